@@ -215,6 +215,7 @@ int gen_start(struct gen *gen, const struct event_sink *sink, struct error *err)
 			worker_init(&gen->workers[gen->nr_workers++], &gen->crew, &job->clones[i],
 				    ring_size(plan, job));
 	}
+	gen->crew.start_ns = clock_now_ns();
 	return start_threads(gen, err);
 }
 

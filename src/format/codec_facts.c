@@ -110,6 +110,8 @@ static const struct field_def job_end_fields[] = {
 	ONE(job_end, end_ns, NUMBER),	    ONE(job_end, user_ns, NUMBER),
 	ONE(job_end, system_ns, NUMBER),    ONE(job_end, context_switches, NUMBER),
 	ONE(job_end, major_faults, NUMBER), ONE(job_end, minor_faults, NUMBER),
+	ONE(job_end, read_ns, NUMBER),	    ONE(job_end, write_ns, NUMBER),
+	MANY(job_end, short_ios, NUMBERS),
 };
 
 static const struct field_def totals_fields[] = {
@@ -142,7 +144,7 @@ SAVED_WHOLE(device_info, 960);
 SAVED_WHOLE(trace_info, 80);
 SAVED_WHOLE(job_info, 2668);
 SAVED_WHOLE(job_io, 64);
-SAVED_WHOLE(job_end, 64);
+SAVED_WHOLE(job_end, 96);
 
 #define FACT(type, fields)                                                                         \
 	{                                                                                          \

@@ -16,14 +16,31 @@ struct handle {
 	uint8_t *map;	     /* of the bytes before end, for mmap */
 };
 
-/* One read or write, with the buffer that it keeps for the whole run. */
+/* One read, write or sync, with the buffer that it keeps for the whole run. */
 struct slot {
 	struct job_io io;
 	size_t file; /* the index of its extent */
 	struct handle *handle;
 	uint8_t *buffer;
-	bool check; /* verify what was read */
+	uint32_t done_bytes; /* by earlier, short transfers; an engine does the rest */
+	bool check;	     /* verify what was read */
+	bool data_only;	     /* the sync is an fdatasync */
 };
+
+static inline uint8_t *rest_buffer(const struct slot *slot)
+{
+	return slot->buffer + slot->done_bytes;
+}
+
+static inline uint64_t rest_offset(const struct slot *slot)
+{
+	return slot->io.offset + slot->done_bytes;
+}
+
+static inline size_t rest_bytes(const struct slot *slot)
+{
+	return slot->io.bytes - slot->done_bytes;
+}
 
 struct completion {
 	uint64_t cookie;
@@ -33,7 +50,7 @@ struct completion {
 /* An engine has either transfer(), or submit() and reap(). The rest is optional. */
 struct engine {
 	const char *name;
-	bool async; /* submit() returns before the I/O is done */
+	bool async; /* submit() returns before the I/O is done, and takes syncs too */
 	bool maps;  /* it reaches the target through the page cache, and needs it at full size */
 
 	/* buffers holds those of all slots. close() is called only after success. */
@@ -61,6 +78,12 @@ struct engine {
 
 extern const struct engine sync_engine, psync_engine, vsync_engine, mmap_engine, libaio_engine,
 	io_uring_engine;
+
+/* At depth 1 a blocking call keeps the same order, and the trace can tell which bios are its. */
+static inline bool job_queues_syncs(const struct job_options *job)
+{
+	return job->engine->async && job->depth > 1;
+}
 
 /* NULL if there is none. */
 const struct engine *engine_named(const char *name);

@@ -94,10 +94,15 @@ static void prepare(const struct uring *u, struct io_uring_sqe *sqe, const struc
 	};
 	const struct job_io *io = &slot->io;
 
-	io_uring_prep_rw(opcodes[u->fixed][io->op == OP_WRITE], sqe, slot->handle->fd, slot->buffer,
-			 io->bytes, io->offset);
-	if (u->fixed)
-		sqe->buf_index = io->cookie % BIT(SLOT_BITS);
+	if (io->op == OP_FLUSH) {
+		io_uring_prep_fsync(sqe, slot->handle->fd,
+				    slot->data_only ? IORING_FSYNC_DATASYNC : 0);
+	} else {
+		io_uring_prep_rw(opcodes[u->fixed][io->op == OP_WRITE], sqe, slot->handle->fd,
+				 rest_buffer(slot), rest_bytes(slot), rest_offset(slot));
+		if (u->fixed)
+			sqe->buf_index = io->cookie % BIT(SLOT_BITS);
+	}
 	sqe->user_data = io->cookie;
 }
 

@@ -47,6 +47,13 @@ static void aio_close(void *state)
 	free(aio);
 }
 
+static short opcode_of(const struct slot *slot)
+{
+	if (slot->io.op == OP_FLUSH)
+		return slot->data_only ? IO_CMD_FDSYNC : IO_CMD_FSYNC;
+	return slot->io.op == OP_READ ? IO_CMD_PREAD : IO_CMD_PWRITE;
+}
+
 /* The kernel copies an iocb while it is submitted, so each batch can use the same ones. */
 static int aio_submit(void *state, struct slot *const *slots, unsigned int count)
 {
@@ -57,11 +64,11 @@ static int aio_submit(void *state, struct slot *const *slots, unsigned int count
 		struct iocb *iocb = aio->batch[i] = &aio->iocbs[i];
 
 		iocb->data = (void *)(uintptr_t)slot->io.cookie;
-		iocb->aio_lio_opcode = slot->io.op == OP_READ ? IO_CMD_PREAD : IO_CMD_PWRITE;
+		iocb->aio_lio_opcode = opcode_of(slot);
 		iocb->aio_fildes = slot->handle->fd;
-		iocb->u.c.buf = slot->buffer;
-		iocb->u.c.nbytes = slot->io.bytes;
-		iocb->u.c.offset = slot->io.offset;
+		iocb->u.c.buf = slot->io.op == OP_FLUSH ? NULL : rest_buffer(slot);
+		iocb->u.c.nbytes = rest_bytes(slot);
+		iocb->u.c.offset = rest_offset(slot);
 	}
 	return io_submit(aio->context, count, aio->batch);
 }

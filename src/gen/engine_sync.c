@@ -16,9 +16,8 @@ _Static_assert(sizeof(long) == sizeof(uint64_t), "an offset is one argument of a
 /* Not pread(), whose upkeep for thread cancellation would be timed as latency. */
 HOT static int64_t psync_transfer(const struct job_options *job, struct slot *slot)
 {
-	const struct job_io *io = &slot->io;
-	long done = syscall(io->op == OP_READ ? SYS_pread64 : SYS_pwrite64, slot->handle->fd,
-			    slot->buffer, (size_t)io->bytes, io->offset);
+	long done = syscall(slot->io.op == OP_READ ? SYS_pread64 : SYS_pwrite64, slot->handle->fd,
+			    rest_buffer(slot), rest_bytes(slot), rest_offset(slot));
 
 	return done < 0 ? -errno : done;
 }
@@ -43,13 +42,13 @@ static int64_t advance(struct handle *handle, ssize_t done)
 
 static int64_t sync_transfer(const struct job_options *job, struct slot *slot)
 {
-	const struct job_io *io = &slot->io;
 	struct handle *handle = slot->handle;
 
-	if (!seek(handle, io->offset))
+	if (!seek(handle, rest_offset(slot)))
 		return -errno;
-	return advance(handle, io->op == OP_READ ? read(handle->fd, slot->buffer, io->bytes) :
-						   write(handle->fd, slot->buffer, io->bytes));
+	return advance(handle, slot->io.op == OP_READ ?
+				       read(handle->fd, rest_buffer(slot), rest_bytes(slot)) :
+				       write(handle->fd, rest_buffer(slot), rest_bytes(slot)));
 }
 
 const struct engine sync_engine = { .name = "sync", .transfer = sync_transfer };
@@ -71,8 +70,8 @@ static int vsync_open(const struct job_options *job, void *buffers, size_t slot_
 static bool follows(const struct slot *slot, const struct slot *first, uint64_t bytes)
 {
 	return slot->handle == first->handle && slot->io.op == first->io.op &&
-	       slot->io.offset == first->io.offset + bytes &&
-	       bytes + slot->io.bytes <= MAX_VECTOR_BYTES;
+	       rest_offset(slot) == rest_offset(first) + bytes &&
+	       bytes + rest_bytes(slot) <= MAX_VECTOR_BYTES;
 }
 
 static int vsync_submit(void *state, struct slot *const *slots, unsigned int count)
@@ -82,21 +81,24 @@ static int vsync_submit(void *state, struct slot *const *slots, unsigned int cou
 	unsigned int run = 0;
 
 	for (uint64_t bytes = 0; run < MIN(count, IOV_MAX) && follows(slots[run], slots[0], bytes);
-	     bytes += slots[run++]->io.bytes)
-		v->vector[run] = (struct iovec){ slots[run]->buffer, slots[run]->io.bytes };
-	if (!seek(handle, slots[0]->io.offset))
+	     bytes += rest_bytes(slots[run++]))
+		v->vector[run] = (struct iovec){ rest_buffer(slots[run]), rest_bytes(slots[run]) };
+	if (!seek(handle, rest_offset(slots[0])))
 		return -errno;
 
 	int64_t left =
 		advance(handle, slots[0]->io.op == OP_READ ? readv(handle->fd, v->vector, run) :
 							     writev(handle->fd, v->vector, run));
 
-	for (unsigned int i = 0; i < run; i++) {
-		v->done[i] = (struct completion){ slots[i]->io.cookie,
-						  MIN(left, (int64_t)slots[i]->io.bytes) };
-		left -= MAX(v->done[i].result, 0);
+	/* The slots that a short call did not reach are not taken. An error is that of them all. */
+	for (v->nr_done = 0; v->nr_done < run && (left || !v->nr_done); v->nr_done++) {
+		const struct slot *slot = slots[v->nr_done];
+		int64_t result = MIN(left, (int64_t)rest_bytes(slot));
+
+		v->done[v->nr_done] = (struct completion){ slot->io.cookie, result };
+		left -= MAX(result, 0);
 	}
-	return v->nr_done = run;
+	return v->nr_done;
 }
 
 /* The caller of an engine that is not async reaps everything after each submit(). */

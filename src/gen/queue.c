@@ -116,28 +116,45 @@ static void report_failure(struct worker *w, struct slot *slot, int64_t result)
 			    verb, io->bytes, io->offset, path, strerror(io->error));
 	else
 		worker_fail(w, io->error,
-			    "%s %u bytes at offset %" PRIu64 " of %s ended after %" PRId64
-			    ": it %s",
-			    verb, io->bytes, io->offset, path, result,
+			    "%s %u bytes at offset %" PRIu64 " of %s ended after %u: it %s", verb,
+			    io->bytes, io->offset, path, slot->done_bytes,
 			    io->op == OP_READ ? "has shrunk" : "has shrunk or is full");
+}
+
+static inline void release(struct worker *w, struct slot *slot)
+{
+	w->nr_syncs -= slot->io.op == OP_FLUSH;
+	w->idle[w->nr_idle++] = slot;
 }
 
 static inline void finish(struct worker *w, struct slot *slot, int64_t result)
 {
 	slot->io.reaped_ns = w->now;
-	if (unlikely(result != slot->io.bytes))
+	if (unlikely(result != (int64_t)rest_bytes(slot)))
 		report_failure(w, slot, result);
 	else if (unlikely(slot->check))
 		check_data(w, slot);
 	if (unlikely(ring_push(&w->ring, &slot->io)))
 		eventfd_write(w->crew->wake_fd, 1);
-	w->idle[w->nr_idle++] = slot;
+	release(w, slot);
 }
 
-/* Returns how many it reaped. */
-static unsigned int reap(struct worker *w, unsigned int min, unsigned int max, uint64_t timeout_ns)
+/* Counts a transfer that moved some of its bytes but not all. The caller submits the rest. */
+static inline bool was_short(struct worker *w, struct slot *slot, int64_t result)
+{
+	if (likely(result >= (int64_t)rest_bytes(slot)) || result <= 0)
+		return false;
+	slot->done_bytes += result;
+	w->end.short_ios[slot->io.op == OP_WRITE] += !slot->io.ramp;
+	return true;
+}
+
+/* Returns how many operations finished. One that was short goes back into the queue. */
+static unsigned int take_completions(struct worker *w, unsigned int min, unsigned int max,
+				     uint64_t timeout_ns)
 {
 	int count = w->engine->reap(w->engine_state, min, max, timeout_ns, w->completions);
+	unsigned int nr_finished = 0;
 
 	w->now = clock_now_ns();
 	if (unlikely(count < 0)) {
@@ -149,31 +166,54 @@ static unsigned int reap(struct worker *w, unsigned int min, unsigned int max, u
 	for (const struct completion *c = w->completions; c < w->completions + count; c++) {
 		struct slot *slot = &w->slots[c->cookie % BIT(SLOT_BITS)];
 
+		if (was_short(w, slot, c->result)) {
+			w->queued[w->nr_queued++] = slot;
+			continue;
+		}
 		if (!w->engine->async)
 			slot->io.cookie = 0;
 		finish(w, slot, c->result);
+		nr_finished++;
 	}
-	return count;
+	return nr_finished;
 }
 
-/* The first queued I/O was refused, or cannot be retried. Those behind it were never begun. */
-static void abandon_queued(struct worker *w, struct slot **slots, int code)
+/* The first queued I/O was refused, or cannot be retried. Those behind it are not submitted. */
+static void abandon_queued(struct worker *w, int code)
 {
+	struct slot **slots = w->queued;
+
 	if (code != EAGAIN) {
 		(*slots)->io.submitted_ns = w->engine->async ? w->now : (*slots)->io.start_ns;
 		finish(w, *slots++, -code);
 		w->nr_queued--;
 	}
 	for (; w->nr_queued; w->nr_queued--)
-		w->idle[w->nr_idle++] = *slots++;
+		release(w, *slots++);
+}
+
+/* Takes slots off the queue. The rest of a short I/O keeps the submit time of its first part. */
+static void mark_submitted(struct worker *w, unsigned int count)
+{
+	for (unsigned int i = 0; i < count; i++) {
+		struct slot *slot = w->queued[i];
+
+		if (w->engine->async && !slot->done_bytes)
+			slot->io.submitted_ns = w->now;
+	}
+	w->nr_queued -= count;
+	w->nr_in_flight += count;
+	if (unlikely(w->nr_queued))
+		memmove(w->queued, w->queued + count, w->nr_queued * sizeof(*w->queued));
 }
 
 static void submit(struct worker *w)
 {
 	for (unsigned int i = 0; i < w->nr_queued; i++)
-		w->queued[i]->io.depth = w->nr_queued + w->nr_in_flight;
-	for (struct slot **slots = w->queued; w->nr_queued;) {
-		int taken = w->engine->submit(w->engine_state, slots, w->nr_queued);
+		if (!w->queued[i]->done_bytes)
+			w->queued[i]->io.depth = w->nr_queued + w->nr_in_flight;
+	while (w->nr_queued) {
+		int taken = w->engine->submit(w->engine_state, w->queued, w->nr_queued);
 
 		if (w->engine->async || taken < 0)
 			w->now = clock_now_ns();
@@ -182,21 +222,28 @@ static void submit(struct worker *w)
 				!taken || taken == -EAGAIN || taken == -EBUSY || taken == -EINTR;
 
 			if (!busy || crew_stopping(w->crew))
-				abandon_queued(w, slots, busy ? EAGAIN : -taken);
+				abandon_queued(w, busy ? EAGAIN : -taken);
 			else if (!w->nr_in_flight)
 				worker_sleep(w, w->now + RETRY_NS);
 			else
-				reap(w, 1, w->job->depth, RETRY_NS);
+				take_completions(w, 1, w->job->depth, RETRY_NS);
 			continue;
 		}
-		w->nr_queued -= taken;
-		w->nr_in_flight += taken;
-		if (w->engine->async)
-			while (taken--)
-				(*slots++)->io.submitted_ns = w->now;
-		else
-			slots += reap(w, taken, taken, 0);
+		mark_submitted(w, taken);
+		if (!w->engine->async)
+			take_completions(w, taken, taken, 0);
 	}
+}
+
+/* Returns how many operations finished, and submits the rest of any that was short. */
+static unsigned int reap(struct worker *w, unsigned int min, unsigned int max, uint64_t timeout_ns)
+{
+	unsigned int nr_queued = w->nr_queued;
+	unsigned int count = take_completions(w, min, max, timeout_ns);
+
+	if (unlikely(w->nr_queued > nr_queued))
+		submit(w);
+	return count;
 }
 
 void queue_reap_until(struct worker *w, uint64_t until_ns)
@@ -228,6 +275,7 @@ static inline struct slot *take_slot(struct worker *w, enum io_op op, const stru
 
 	slot->file = at->file;
 	slot->handle = &w->files[at->file].handle;
+	slot->done_bytes = 0;
 	slot->check = false;
 	slot->io = w->blank;
 	slot->io.op = op;
@@ -235,12 +283,48 @@ static inline struct slot *take_slot(struct worker *w, enum io_op op, const stru
 	slot->io.offset = at->offset;
 	slot->io.bytes = at->bytes;
 	slot->io.depth = 1;
+	w->nr_syncs += op == OP_FLUSH;
 	return slot;
 }
 
 static inline void start(struct worker *w, struct slot *slot)
 {
 	slot->io.start_ns = slot->io.submitted_ns = w->now = clock_now_ns();
+}
+
+static int64_t trim(const struct slot *slot)
+{
+	uint64_t range[2] = { slot->io.offset, slot->io.bytes };
+
+	return ioctl(slot->handle->fd, BLKDISCARD, range) ? -errno : (int64_t)slot->io.bytes;
+}
+
+static void make_space_in_queue(struct worker *w)
+{
+	const struct job_options *job = w->job;
+
+	do {
+		unsigned int min = MIN(MAX(job->min_reap, 1), w->nr_in_flight);
+
+		for (unsigned int got = 0; got < min && w->nr_in_flight;)
+			got += reap(w, MIN(min - got, w->nr_in_flight), job->max_reap - got,
+				    FOREVER);
+	} while (w->nr_in_flight > job->depth_low);
+}
+
+static void enqueue(struct worker *w, struct slot *slot)
+{
+	uint64_t owner = w->cookie_tag << CLONE_BITS | w->clone->number;
+	uint64_t sequence = w->sequence++ % (1ULL << SEQUENCE_BITS);
+
+	slot->io.cookie = (owner << SEQUENCE_BITS | sequence) << SLOT_BITS | (slot - w->slots);
+	w->queued[w->nr_queued++] = slot;
+	if (w->nr_queued >= w->job->submit_batch || !w->nr_idle)
+		submit(w);
+	if (!w->nr_idle)
+		make_space_in_queue(w);
+	else if (!w->job->min_reap && w->nr_in_flight)
+		reap(w, 0, w->job->max_reap, 0);
 }
 
 void queue_sync(struct worker *w, size_t file, bool data_only)
@@ -260,38 +344,21 @@ void queue_sync(struct worker *w, size_t file, bool data_only)
 	finish(w, slot, result);
 }
 
-static int64_t trim(const struct slot *slot)
+void queue_sync_among_ios(struct worker *w, size_t file, bool data_only)
 {
-	uint64_t range[2] = { slot->io.offset, slot->io.bytes };
+	if (!job_queues_syncs(w->job)) {
+		queue_sync(w, file, data_only);
+		return;
+	}
+	if (!make_room(w))
+		return;
 
-	return ioctl(slot->handle->fd, BLKDISCARD, range) ? -errno : (int64_t)slot->io.bytes;
-}
+	/* The file stays dirty, since the sync need not cover the writes that are in flight. */
+	struct slot *slot = take_slot(w, OP_FLUSH, &(struct placement){ .file = file });
 
-static void make_space_in_queue(struct worker *w)
-{
-	const struct job_options *job = w->job;
-
-	do {
-		unsigned int min = MIN(MAX(job->min_reap, 1), w->nr_in_flight);
-
-		for (unsigned int got = 0; got < min && w->nr_in_flight;)
-			got += reap(w, min - got, job->max_reap - got, FOREVER);
-	} while (w->nr_in_flight > job->depth_low);
-}
-
-static void enqueue(struct worker *w, struct slot *slot)
-{
-	uint64_t owner = w->cookie_tag << CLONE_BITS | w->clone->number;
-	uint64_t sequence = w->sequence++ % (1ULL << SEQUENCE_BITS);
-
-	slot->io.cookie = (owner << SEQUENCE_BITS | sequence) << SLOT_BITS | (slot - w->slots);
-	w->queued[w->nr_queued++] = slot;
-	if (w->nr_queued >= w->job->submit_batch || !w->nr_idle)
-		submit(w);
-	if (!w->nr_idle)
-		make_space_in_queue(w);
-	else if (!w->job->min_reap && w->nr_in_flight)
-		reap(w, 0, w->job->max_reap, 0);
+	slot->data_only = data_only;
+	start(w, slot);
+	enqueue(w, slot);
 }
 
 HOT void queue_io(struct worker *w, enum direction dir, const struct placement *at, bool check)
@@ -321,8 +388,11 @@ HOT void queue_io(struct worker *w, enum direction dir, const struct placement *
 		return;
 	}
 
-	int64_t result = dir == DIR_TRIM ? trim(slot) : w->engine->transfer(job, slot);
+	int64_t result;
 
+	do
+		result = dir == DIR_TRIM ? trim(slot) : w->engine->transfer(job, slot);
+	while (was_short(w, slot, result));
 	w->now = clock_now_ns();
 	finish(w, slot, result);
 }

@@ -21,7 +21,6 @@ void options_init(struct job_options *job)
 		.randseed = UNSET,
 		.think_blocks = 1,
 		.depth = 1,
-		.depth_low = UNSET,
 		.submit_batch = 1,
 		.min_reap = 1,
 		.nrfiles = 1,
@@ -115,7 +114,7 @@ static void settle_depth(struct job_options *job, struct notes *notes)
 		notes_add(notes,
 			  "without direct=1, libaio finishes each I/O inside the submit call");
 	}
-	job->depth_low = MIN(job->depth_low, job->depth);
+	job->depth_low = MIN(job->depth_low ?: job->depth, job->depth);
 	job->submit_batch = MIN(job->submit_batch ?: job->depth, job->depth);
 	job->min_reap = MIN(job->min_reap, job->depth);
 	job->max_reap = MIN(MAX(job->max_reap, MAX(job->min_reap, 1)), job->depth);

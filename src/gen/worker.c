@@ -112,7 +112,8 @@ static void charge(const struct job_options *job, struct run *run, enum directio
 /* As in fio, the I/Os that a pause waits for count towards the next one. */
 static void think_if_due(struct worker *w, struct run *run)
 {
-	int64_t count = run->nr_ios - (w->job->think_on_issue ? 0 : w->nr_queued + w->nr_in_flight);
+	unsigned int nr_unfinished = w->nr_queued + w->nr_in_flight - w->nr_syncs;
+	int64_t count = run->nr_ios - (w->job->think_on_issue ? 0 : nr_unfinished);
 
 	if (count - run->count_at_think < (int64_t)w->job->think_blocks)
 		return;
@@ -161,7 +162,7 @@ static void periodic_sync(struct worker *w, struct run *run)
 {
 	run->sync_due = false;
 	if (ensure_open(w, run->written_file))
-		queue_sync(w, run->written_file, !is_nth(run->nr_writes, w->job->fsync));
+		queue_sync_among_ios(w, run->written_file, !is_nth(run->nr_writes, w->job->fsync));
 }
 
 static void sync_if_dirty(struct worker *w, size_t file)
@@ -238,10 +239,16 @@ static void end_pass(struct worker *w, bool sync)
 	}
 }
 
-/* Repeats the pass's nr_ios choices, and reads what it wrote. The runtime does not cut it short. */
-static void read_back(struct worker *w, uint64_t seed, uint64_t nr_ios)
+/*
+ * Repeats the pass's nr_ios choices, and reads what it wrote. The runtime does not cut it short.
+ * Returns how long that took.
+ */
+static uint64_t read_back(struct worker *w, uint64_t seed, uint64_t nr_ios)
 {
-	end_pass(w, !w->job->direct);
+	uint64_t from_ns = w->now = clock_now_ns();
+
+	if (!w->job->direct)
+		end_pass(w, true);
 	invalidate_all(w);
 	pattern_rewind(w->pattern, seed);
 	pattern_begin(w->pattern, false);
@@ -261,6 +268,8 @@ static void read_back(struct worker *w, uint64_t seed, uint64_t nr_ios)
 	}
 	if (nr_ios)
 		w->crew->unverified = true;
+	end_pass(w, false);
+	return w->now - from_ns;
 }
 
 static struct run begin_run(struct worker *w, uint64_t length_ns)
@@ -291,6 +300,7 @@ static void run_passes(struct worker *w)
 	const struct job_options *job = w->job;
 	bool reads_back = job->verify && job->do_verify && job_does(job, DIR_WRITE);
 	struct run run = begin_run(w, job->runtime_ns);
+	uint64_t read_back_ns = 0;
 
 	w->end.start_ns = w->now;
 	if (job->number_ios && __builtin_mul_overflow(job->number_ios, job->loops, &run.ios_left))
@@ -310,11 +320,17 @@ static void run_passes(struct worker *w)
 			pattern_rewind(w->pattern, seed);
 		pattern_begin(w->pattern, job->wraps && !reads_back);
 		run_pass(w, &run);
-		if (reads_back)
-			read_back(w, seed, run.nr_ios - ios_before);
 		end_pass(w, job->end_fsync || job->fsync_on_close);
+		if (reads_back)
+			read_back_ns += read_back(w, seed, run.nr_ios - ios_before);
 	}
 	queue_drain(w);
+	if (reads_back) {
+		uint64_t whole_ns = w->now - w->end.start_ns;
+
+		w->end.read_ns = job_does(job, DIR_READ) ? whole_ns : read_back_ns;
+		w->end.write_ns = whole_ns - read_back_ns;
+	}
 }
 
 static uint64_t elapsed_ns(struct timeval from, struct timeval to)
@@ -349,6 +365,7 @@ static void work(struct worker *w)
 	w->end.minor_faults = after.ru_minflt - before.ru_minflt;
 }
 
+/* As in fio, split deals out the CPUs in turn to the threads of all jobs, not of each job. */
 static bool pin_to_cpus(struct worker *w)
 {
 	cpu_set_t cpus = w->job->cpus;
@@ -357,7 +374,7 @@ static bool pin_to_cpus(struct worker *w)
 	if (!count)
 		return true;
 	for (int cpu = 0, nth = 0; w->job->split_cpus && cpu < CPU_SETSIZE; cpu++)
-		if (CPU_ISSET(cpu, &cpus) && nth++ != w->clone->index % count)
+		if (CPU_ISSET(cpu, &cpus) && nth++ != w->clone->number % count)
 			CPU_CLR(cpu, &cpus);
 	if (!sched_setaffinity(0, sizeof(cpus), &cpus))
 		return true;
@@ -391,7 +408,7 @@ static bool await_start(struct worker *w)
 		pthread_cond_wait(&crew->changed, &crew->lock);
 	pthread_mutex_unlock(&crew->lock);
 
-	worker_sleep(w, clock_now_ns() + job->min_delay_ns +
+	worker_sleep(w, crew->start_ns + job->min_delay_ns +
 				random_below(&random, job->max_delay_ns - job->min_delay_ns + 1));
 	return !crew_stopping(crew);
 }

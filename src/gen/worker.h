@@ -19,6 +19,7 @@ struct crew {
 	int stop_fd;		/* readable from then on, to end sleeps */
 	int wake_fd;
 	uint64_t nonce;
+	uint64_t start_ns; /* of the run, from which every startdelay counts */
 
 	pthread_mutex_t lock; /* for the rest */
 	pthread_cond_t changed;
@@ -59,6 +60,7 @@ struct worker {
 	struct slot *slots, **idle, **queued;
 	struct completion *completions;
 	unsigned int nr_idle, nr_queued, nr_in_flight;
+	unsigned int nr_syncs; /* among those that are queued or in flight */
 	uint64_t cookie_tag, sequence, data_random;
 
 	struct ring ring;
@@ -86,6 +88,9 @@ void queue_io(struct worker *w, enum direction dir, const struct placement *at, 
 
 /* Waits for all I/O, and then syncs the file. */
 void queue_sync(struct worker *w, size_t file, bool data_only);
+
+/* Queues the sync like any I/O if the job can, and otherwise calls queue_sync(). */
+void queue_sync_among_ios(struct worker *w, size_t file, bool data_only);
 
 /* Submits what is queued, and reaps until the given time, or until nothing is in flight. */
 void queue_reap_until(struct worker *w, uint64_t until_ns);

@@ -71,4 +71,7 @@ struct job_end {
 	uint64_t start_ns, end_ns;
 	uint64_t user_ns, system_ns;
 	uint64_t context_switches, major_faults, minor_faults;
+	/* Under verify, the time during which it read and during which it wrote; otherwise 0. */
+	uint64_t read_ns, write_ns;
+	uint64_t short_ios[2]; /* transfers that left a rest to submit: reads, then writes */
 };

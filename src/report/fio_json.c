@@ -72,8 +72,9 @@ static json_t *fio_direction(const struct job_summary *job, enum op_class class)
 	put_whole(object, "bw_bytes", direction->bytes_per_s);
 	put_whole(object, "bw", direction->bytes_per_s / 1024);
 	json_put(object, "iops", json_real(direction->iops));
-	json_put_count(object, "runtime", direction->ios ? howmany(job->runtime_ns, NS_PER_MS) : 0);
+	json_put_count(object, "runtime", howmany(direction->runtime_ns, NS_PER_MS));
 	json_put_count(object, "total_ios", direction->ios);
+	json_put_count(object, "short_ios", direction->short_ios);
 	json_put(object, "slat_ns", fio_latency(&direction->times[JOB_SLAT]));
 	json_put(object, "clat_ns", fio_clat(job, direction));
 	json_put(object, "lat_ns", fio_latency(&direction->times[JOB_LAT]));

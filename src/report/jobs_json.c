@@ -25,6 +25,8 @@ static json_t *json_direction(const struct job_summary *job, const struct job_di
 
 	json_put_count(object, "ios", direction->ios);
 	json_put_count(object, "bytes", direction->bytes);
+	json_put_count(object, "short_ios", direction->short_ios);
+	json_put_count(object, "runtime_ns", direction->runtime_ns);
 	json_put(object, "iops", json_real(direction->iops));
 	json_put(object, "bytes_per_s", json_real(direction->bytes_per_s));
 	for (int time = 0; time < NR_JOB_TIMES; time++)

@@ -23,6 +23,10 @@ static void text_speed(struct page *page, const struct job_summary *job)
 			page_phrase(page, separator, "%s %s IOPS, %s/s", direction_names[class],
 				    text_rate(direction->iops).s,
 				    text_bytes(direction->bytes_per_s).s);
+		if (direction->runtime_ns != job->runtime_ns)
+			page_phrase(page, " ", "for %s", text_ns(direction->runtime_ns).s);
+		if (direction->short_ios)
+			page_phrase(page, ", ", "%" PRIu64 " short", direction->short_ios);
 		separator = "; ";
 	}
 	if (job->errors)

@@ -9,6 +9,8 @@
 struct samples {
 	uint64_t pending; /* in the window that is open */
 	double min, max, sum, sum_of_squares;
+	double busy_min; /* of the windows that had I/O */
+	uint64_t nr_busy;
 };
 
 /* A clone's events come in the order of their times; those of different clones need not. */
@@ -18,7 +20,8 @@ struct sampler {
 };
 
 struct direction_stats {
-	uint64_t bytes;
+	uint64_t bytes, short_ios;
+	uint64_t own_ns; /* under verify, the longest time that a clone spent on this direction */
 	struct hist times[NR_JOB_TIMES];
 	struct hist blocking; /* calls that wait for their I/O: clat and lat at once */
 };
@@ -76,6 +79,8 @@ static void close_samples(struct samples *samples, bool first, bool then_idle)
 	double rate = (double)samples->pending * NS_PER_S / SAMPLE_NS;
 
 	samples->min = then_idle ? 0 : first ? rate : MIN(samples->min, rate);
+	if (samples->pending)
+		samples->busy_min = samples->nr_busy++ ? MIN(samples->busy_min, rate) : rate;
 	samples->max = MAX(samples->max, rate);
 	samples->sum += rate;
 	samples->sum_of_squares += rate * rate;
@@ -144,6 +149,13 @@ static void add_cpu(struct job_cpu *sum, const struct job_cpu *cpu)
 	sum->minor_faults += cpu->minor_faults;
 }
 
+static void add_direction_end(struct direction_stats *direction, uint64_t own_ns,
+			      uint64_t short_ios)
+{
+	direction->own_ns = MAX(direction->own_ns, own_ns);
+	direction->short_ios += short_ios;
+}
+
 static void add_end(struct job *job, const struct job_end *end)
 {
 	job->error = job->error ?: end->error;
@@ -151,6 +163,8 @@ static void add_end(struct job *job, const struct job_end *end)
 		return;
 	job->first_ns = MIN(job->first_ns, end->start_ns);
 	job->last_ns = MAX(job->last_ns, end->end_ns);
+	add_direction_end(&job->directions[CLASS_READ], end->read_ns, end->short_ios[0]);
+	add_direction_end(&job->directions[CLASS_WRITE], end->write_ns, end->short_ios[1]);
 	if (end->clone < job->nr_samplers)
 		advance_sampler(&job->samplers[end->clone], end->end_ns);
 	add_cpu(&job->cpu, &(struct job_cpu){ .thread_ns = end->end_ns - end->start_ns,
@@ -179,8 +193,12 @@ uint64_t job_stats_ios(const struct job_stats *stats)
 	return stats->ios;
 }
 
-static void add_rate(struct job_rate *rate, const struct samples *samples, uint64_t count)
+/* Where the directions take turns, a window in which one had no I/O is no sample of it. */
+static void add_rate(struct job_rate *rate, const struct samples *samples, uint64_t nr_windows,
+		     bool takes_turns)
 {
+	uint64_t count = takes_turns ? samples->nr_busy : nr_windows;
+
 	if (!count)
 		return;
 
@@ -188,7 +206,7 @@ static void add_rate(struct job_rate *rate, const struct samples *samples, uint6
 	double variance =
 		count > 1 ? (samples->sum_of_squares - mean * samples->sum) / (count - 1) : 0;
 
-	rate->min += samples->min;
+	rate->min += takes_turns ? samples->busy_min : samples->min;
 	rate->mean += mean;
 	rate->max += samples->max;
 	rate->stddev = sqrt(rate->stddev * rate->stddev + MAX(variance, 0));
@@ -198,16 +216,19 @@ static void add_rate(struct job_rate *rate, const struct samples *samples, uint6
 static void summarize_rates(struct job *const *jobs, enum op_class class, struct job_summary *out)
 {
 	struct job_direction *direction = &out->directions[class];
-	double per_s = out->runtime_ns ? (double)NS_PER_S / out->runtime_ns : 0;
+	double per_s = direction->runtime_ns ? (double)NS_PER_S / direction->runtime_ns : 0;
 	double iops = direction->iops = direction->ios * per_s;
 	double speed = direction->bytes_per_s = direction->bytes * per_s;
 
 	for (size_t i = 0; direction->ios && i < out->nr_jobs; i++) {
 		for (size_t clone = 0; clone < jobs[i]->nr_samplers; clone++) {
 			const struct sampler *s = &jobs[i]->samplers[clone];
+			bool takes_turns = jobs[i]->directions[class].own_ns;
 
-			add_rate(&direction->sampled_iops, &s->ios[class], s->nr_windows);
-			add_rate(&direction->sampled_bytes_per_s, &s->bytes[class], s->nr_windows);
+			add_rate(&direction->sampled_iops, &s->ios[class], s->nr_windows,
+				 takes_turns);
+			add_rate(&direction->sampled_bytes_per_s, &s->bytes[class], s->nr_windows,
+				 takes_turns);
 		}
 	}
 	if (direction->sampled_iops.samples)
@@ -236,8 +257,15 @@ static void summarize_direction(struct job *const *jobs, enum op_class class,
 								     100 * PERCENTILE_SCALE);
 	}
 	direction->ios = direction->times[JOB_LAT].count;
-	for (size_t i = 0; i < out->nr_jobs; i++)
-		direction->bytes += jobs[i]->directions[class].bytes;
+	for (size_t i = 0; i < out->nr_jobs; i++) {
+		const struct direction_stats *part = &jobs[i]->directions[class];
+
+		direction->bytes += part->bytes;
+		direction->short_ios += part->short_ios;
+		if (part->times[JOB_LAT].count || part->blocking.count)
+			direction->runtime_ns =
+				MAX(direction->runtime_ns, part->own_ns ?: out->runtime_ns);
+	}
 	summarize_rates(jobs, class, out);
 }
 

@@ -22,7 +22,8 @@ struct job_rate {
 };
 
 struct job_direction {
-	uint64_t ios, bytes;
+	uint64_t ios, bytes, short_ios;
+	uint64_t runtime_ns; /* that the rates are over: the job's, or under verify a part of it */
 	double iops, bytes_per_s;
 	struct job_rate sampled_iops, sampled_bytes_per_s;
 	struct dist times[NR_JOB_TIMES];

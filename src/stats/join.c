@@ -264,7 +264,10 @@ struct joined join_claim(struct join *join, const struct job_io *io, const struc
 	struct joined joined = { .outcome = JOIN_MISSED, .claimed = haul.claimed };
 
 	if (!haul.last.end_ns) {
-		joined.outcome = direct ? JOIN_MISSED : JOIN_CACHED;
+		/* A kernel worker does a queued sync, and nothing ties its bios to the sync. */
+		bool queued_sync = io->op == OP_FLUSH && io->cookie;
+
+		joined.outcome = direct || queued_sync ? JOIN_MISSED : JOIN_CACHED;
 	} else if (!haul.untrusted && enough && !(by_submit_call && haul.own_bytes != io->bytes)) {
 		joined.outcome = JOIN_FOUND;
 		cut(io, &haul.last, joined.part_ns);

@@ -333,7 +333,7 @@ static void the_queue_follows_its_limits(void **state)
 
 static void syncs_follow_the_writes(void **state)
 {
-	run("f", "write,size=64k,fdatasync=4,qd=8");
+	run("f", "write,size=64k,fdatasync=4,qd=8,ioengine=vsync");
 	assert_int_equal(seen.nr_ios, 19);
 	for (size_t i = 0; i < 19; i++)
 		assert_int_equal(seen.ios[i].op, i % 5 == 4 ? OP_FLUSH : OP_WRITE);
