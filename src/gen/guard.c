@@ -10,7 +10,7 @@
 #include <sys/statvfs.h>
 #include <sys/xattr.h>
 
-#include "gen/users.h"
+#include "sys/usage.h"
 #include "util/text.h"
 
 #define BIOS_BOOT_PARTITION "21686148-6449-6e6f-744e-656564454649"
@@ -74,7 +74,7 @@ static bool is_scratch(const struct target *t)
 }
 
 /* What a change would put at stake, as a sentence; NULL if nothing. The caller frees it. */
-static char *stake(const struct target *t)
+static char *stake(struct usage *usage, const struct target *t)
 {
 	if (!target_changes(t))
 		return NULL;
@@ -82,7 +82,12 @@ static char *stake(const struct target *t)
 		AUTO_CLOSE int fd = target_open(t, O_RDONLY, &(struct error){ 0 });
 		AUTO_FREE char *contents = device_contents(t, fd);
 
-		return contents ? xasprintf("%s holds %s", t->path, contents) : NULL;
+		if (contents)
+			return xasprintf("%s holds %s", t->path, contents);
+
+		AUTO_FREE char *writer = usage_find_writer(usage, target_store(t), t->path);
+
+		return writer ? xasprintf("%s may hold data: %s", t->path, writer) : NULL;
 	}
 	if (!t->bytes || is_scratch(t))
 		return NULL;
@@ -92,34 +97,11 @@ static char *stake(const struct target *t)
 			 text_bytes(t->bytes).s, text_bytes(t->end).s);
 }
 
-/* Virtual machines and databases lock the files that they have open. */
-static char *locker_of(const struct target *t)
+static int check_unused(struct usage *usage, const struct target *t, struct error *err)
 {
-	AUTO_CLOSE int fd = target_open(t, O_RDONLY, &(struct error){ 0 });
-	struct flock lock = { .l_type = F_WRLCK };
+	int ret = t->kind == TARGET_NEW ? 0 : usage_check(usage, target_store(t), t->path, err);
 
-	if (fd < 0 || fcntl(fd, F_OFD_GETLK, &lock) || lock.l_type == F_UNLCK)
-		return NULL;
-	return xstrdup("another program has locked it");
-}
-
-static int refuse_in_use(const struct target *t, const char *user, struct error *err)
-{
-	return fail(err, EBUSY, "%s is in use: %s; iolat never writes to what is in use", t->path,
-		    user);
-}
-
-static int check_unused(const struct target *t, struct error *err)
-{
-	AUTO_FREE char *user = NULL;
-
-	if (t->kind == TARGET_DEVICE)
-		user = users_of_device(t->dev) ?: users_as_loop(t) ?: users_of_backing(t);
-	else if (t->kind == TARGET_FILE)
-		user = users_as_swap(t) ?: users_as_loop(t) ?: locker_of(t);
-	if (user)
-		return refuse_in_use(t, user, err);
-	return t->read_only ? fail(err, EROFS, "%s is read-only", t->path) : 0;
+	return !ret && t->read_only ? fail(err, EROFS, "%s is read-only", t->path) : ret;
 }
 
 /* The same device or file among targets that have passed the guard to be changed or made; or NULL.
@@ -151,7 +133,8 @@ static int claim(struct target *t, const struct target *twin, struct error *err)
 	int fd = target_open(t, O_RDONLY | O_EXCL, err);
 
 	if (fd == -EBUSY)
-		return refuse_in_use(t, "the kernel, another program or another job holds it", err);
+		return usage_refuse(t->path, "the kernel, another program or another job holds it",
+				    err);
 	if (fd < 0)
 		return fd;
 	t->claim_fd = fd;
@@ -216,14 +199,15 @@ static bool typed_yes(void)
 	return fgets(answer, sizeof(answer), stdin) && !strcasecmp(script_trim(answer), "yes");
 }
 
-static int ask_consent(const struct targets *targets, const struct targets *earlier,
-		       struct error *err)
+static int ask_consent(struct usage *usage, const struct targets *targets,
+		       const struct targets *earlier, bool *asked, struct error *err)
 {
-	bool can_ask = isatty(STDIN_FILENO) && isatty(STDERR_FILENO), at_stake = false;
+	bool can_ask = isatty(STDIN_FILENO) && isatty(STDERR_FILENO);
 
 	for (size_t i = 0; i < targets->count; i++) {
-		AUTO_FREE char *what =
-			passed_before(targets->all[i], earlier) ? NULL : stake(targets->all[i]);
+		AUTO_FREE char *what = passed_before(targets->all[i], earlier) ?
+					       NULL :
+					       stake(usage, targets->all[i]);
 
 		if (!what)
 			continue;
@@ -231,45 +215,66 @@ static int ask_consent(const struct targets *targets, const struct targets *earl
 			return fail(err, EPERM, "%s; add --destroy-data to write to it anyway",
 				    what);
 		notice("%s", what);
-		at_stake = true;
+		*asked = true;
 	}
-	return !at_stake || typed_yes() ? 0 :
-					  fail(err, EPERM, "not confirmed; nothing was written");
+	return !*asked || typed_yes() ? 0 : fail(err, EPERM, "not confirmed; nothing was written");
+}
+
+/* All that no consent can override. */
+static int check_and_claim(struct usage *usage, struct target *t, const struct targets *earlier,
+			   struct error *err)
+{
+	int ret = target_changes(t) ? check_unused(usage, t, err) : 0;
+
+	ret = ret ?: check_access(t, err);
+	if (!ret && target_changes(t) && t->kind == TARGET_DEVICE)
+		ret = claim(t, passed_before(t, earlier), err);
+	return ret;
 }
 
 int guard_pass(struct targets *targets, const struct targets *earlier, bool consent,
 	       struct error *err)
 {
-	for (size_t i = 0; i < targets->count; i++) {
-		struct target *t = targets->all[i];
-		int ret = target_changes(t) ? check_unused(t, err) : 0;
+	CLEANUP(usage_free) struct usage usage = { 0 };
+	bool asked = false;
+	int ret = 0;
 
-		ret = ret ?: check_access(t, err);
-		if (!ret && target_changes(t) && t->kind == TARGET_DEVICE)
-			ret = claim(t, passed_before(t, earlier), err);
-		if (ret)
-			return ret;
-	}
-	return check_space(targets, err) ?: consent ? 0 : ask_consent(targets, earlier, err);
+	for (size_t i = 0; !ret && i < targets->count; i++)
+		ret = check_and_claim(&usage, targets->all[i], earlier, err);
+	ret = ret ?: check_space(targets, err);
+	if (!ret && !consent)
+		ret = ask_consent(&usage, targets, earlier, &asked, err);
+
+	/* A program may have begun to use a target while the question waited for its answer. */
+	usage_free(&usage);
+	for (size_t i = 0; !ret && asked && i < targets->count; i++)
+		if (target_changes(targets->all[i]))
+			ret = check_unused(&usage, targets->all[i], err);
+	return ret;
 }
 
-void guard_preview(const struct targets *targets, bool consent, struct notes *notes)
+void guard_preview(struct targets *targets, bool consent, struct notes *notes)
 {
+	CLEANUP(usage_free) struct usage usage = { 0 };
 	struct error err;
 
 	for (size_t i = 0; i < targets->count; i++) {
-		const struct target *t = targets->all[i];
+		struct target *t = targets->all[i];
 
-		if ((target_changes(t) && check_unused(t, &err)) || check_access(t, &err)) {
+		if (check_and_claim(&usage, t, NULL, &err)) {
 			notes_add(notes, "a real run would be refused: %s", err.text);
 			continue;
 		}
 
-		AUTO_FREE char *what = consent ? NULL : stake(t);
+		AUTO_FREE char *what = consent ? NULL : stake(&usage, t);
 
 		if (what)
 			notes_add(notes, "a real run would need --destroy-data: %s", what);
 	}
 	if (check_space(targets, &err))
 		notes_add(notes, "a real run would be refused: %s", err.text);
+	for (size_t i = 0; i < targets->count; i++) {
+		close_fd(&targets->all[i]->claim_fd);
+		targets->all[i]->claim_fd = -1;
+	}
 }

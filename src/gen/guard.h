@@ -15,5 +15,5 @@
 int guard_pass(struct targets *targets, const struct targets *earlier, bool consent,
 	       struct error *err);
 
-/* Notes what guard_pass() is likely to object to. Claims nothing and asks nothing. */
-void guard_preview(const struct targets *targets, bool consent, struct notes *notes);
+/* Notes what guard_pass() would object to. Asks nothing, and gives up its claims at once. */
+void guard_preview(struct targets *targets, bool consent, struct notes *notes);

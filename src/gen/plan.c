@@ -72,6 +72,11 @@ static int place_extent(const struct clone *clone, size_t file, struct notes *no
 	bool sized = !job->max_file_bytes && (job->size.bytes || job->size.percent);
 	unsigned __int128 end = sized ? start + size_share(clone, whole) : whole;
 
+	/* As in fio, a size in bytes extends a file, and a share of the file does not. */
+	bool stops = t->kind == TARGET_DEVICE || job->size.percent;
+
+	if (job->size.percent && t->kind != TARGET_DEVICE)
+		end = MIN(end, whole);
 	if (t->kind == TARGET_DEVICE && end > t->bytes) {
 		if (start < t->bytes)
 			notes_add(notes, "%s has only %s, so a larger size stops there", t->path,
@@ -80,7 +85,7 @@ static int place_extent(const struct clone *clone, size_t file, struct notes *no
 	}
 	if (end > INT64_MAX)
 		return fail(err, EINVAL, "job %s: offset and size reach beyond 2^63", job->name);
-	if (start && start >= end && (!sized || t->kind == TARGET_DEVICE))
+	if (start && start >= end && (!sized || stops))
 		return fail(err, EINVAL, "job %s would start at %s, and %s ends at %s", job->name,
 			    text_bytes(start).s, t->path, text_bytes(end).s);
 	extent->start = start;
@@ -162,7 +167,7 @@ static void record_needs(const struct job_options *job, const struct extent *ext
 	struct target *t = extent->target;
 
 	if (t->kind == TARGET_FILE && job_does(job, DIR_READ) && !t->nr_writers &&
-	    t->first_hole < MIN(extent->end, t->bytes))
+	    target_first_hole(t) < MIN(extent->end, t->bytes))
 		notes_add(notes,
 			  "%s has parts that were never written; reading them reaches no device",
 			  t->path);

@@ -5,38 +5,13 @@
 #include <fcntl.h>
 #include <libgen.h>
 #include <linux/fs.h>
-#include <linux/magic.h>
 #include <search.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/sysmacros.h>
-#include <sys/vfs.h>
 
 #include "sys/sysfs.h"
-
-#define CONFIGFS_MAGIC 0x62656570
-
-struct device_folder device_folder(dev_t dev)
-{
-	struct device_folder folder;
-
-	snprintf(folder.s, sizeof(folder.s), "/sys/dev/block/%u:%u", major(dev), minor(dev));
-	return folder;
-}
-
-dev_t device_disk(dev_t dev)
-{
-	struct device_folder folder = device_folder(dev);
-	unsigned int high, low;
-	char text[32];
-
-	if (sysfs_has(folder.s, "partition") &&
-	    sysfs_text(folder.s, "../dev", text, sizeof(text)) &&
-	    sscanf(text, "%u:%u", &high, &low) == 2)
-		return makedev(high, low);
-	return dev;
-}
+#include "sys/usage.h"
 
 /* 0 if sysfs does not say. */
 static uint64_t device_number(dev_t dev, const char *name)
@@ -91,24 +66,6 @@ static bool would_be_in_dev(const char *path)
 	return real && !stat(real, &st) && is_in_dev(real, &st);
 }
 
-/* Writing to one of these files gives the kernel or the firmware a command. */
-static bool is_control_file(const char *path)
-{
-	static const uint32_t kinds[] = {
-		PROC_SUPER_MAGIC, SYSFS_MAGIC,	       DEBUGFS_MAGIC,  TRACEFS_MAGIC,
-		SECURITYFS_MAGIC, CGROUP_SUPER_MAGIC,  CONFIGFS_MAGIC, EFIVARFS_MAGIC,
-		PSTOREFS_MAGIC,	  CGROUP2_SUPER_MAGIC,
-	};
-	struct statfs fs;
-
-	if (statfs(path, &fs))
-		return false;
-	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
-		if ((uint32_t)fs.f_type == kinds[i])
-			return true;
-	return false;
-}
-
 static int refuse_dangling(const char *path, struct error *err)
 {
 	char link[PATH_MAX + 1] = "";
@@ -145,7 +102,7 @@ static int identify_new(struct target *t, struct error *err)
 
 	if (!*name || !real || stat(real, &st))
 		return fail(err, ENOENT, "%s: no such folder", *name ? folder : t->path);
-	if (is_control_file(real))
+	if (path_is_kernel_control(real))
 		return fail(err, EINVAL, "%s is one of the kernel's folders, not storage", folder);
 	t->kind = TARGET_NEW;
 	t->real = xasprintf("%s/%s", real[1] ? real : "", name);
@@ -168,7 +125,7 @@ static int identify(struct target *t, struct error *err)
 	}
 	if (S_ISDIR(st.st_mode))
 		return fail(err, EISDIR, "%s is a folder; name it with directory=", t->path);
-	if (!S_ISREG(st.st_mode) || is_control_file(t->real))
+	if (!S_ISREG(st.st_mode) || path_is_kernel_control(t->real))
 		return fail(err, EINVAL, "%s is neither a block device nor an ordinary file",
 			    t->path);
 	if (is_in_dev(t->real, &st))
@@ -203,11 +160,16 @@ static int measure_device(struct target *t, struct error *err)
 	return 0;
 }
 
-static void measure_file(struct target *t)
+uint64_t target_first_hole(const struct target *t)
 {
 	AUTO_CLOSE int fd = t->bytes ? open(t->real, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
 
-	t->first_hole = MIN((uint64_t)lseek(fd, 0, SEEK_HOLE), t->bytes);
+	return MIN((uint64_t)lseek(fd, 0, SEEK_HOLE), t->bytes);
+}
+
+/* Does not open the file, which would break a lease before the guard has seen it. */
+static void measure_file(struct target *t)
+{
 	t->block_bytes = device_block_bytes(t->dev);
 #ifdef STATX_DIOALIGN
 	struct statx st;

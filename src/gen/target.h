@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "gen/options.h"
+#include "sys/layers.h"
 
 enum target_kind {
 	TARGET_DEVICE,
@@ -20,7 +21,6 @@ struct target {
 	dev_t dev;	      /* the device itself, or the one that holds the file */
 	ino_t ino;	      /* of a file, once it exists */
 	uint64_t bytes;	      /* when planned */
-	uint64_t first_hole;  /* of a file: where the first gap in its data is, or its size */
 	uint32_t block_bytes; /* what direct I/O must be a multiple of; 0 if it is impossible */
 	bool read_only;	      /* of a device */
 
@@ -54,6 +54,14 @@ void targets_free(struct targets *targets);
 /* Returns a descriptor or a negative errno. Fails if the path now leads to something else. */
 int target_open(const struct target *target, int flags, struct error *err);
 
+/* Where the first gap in a file's data is, or its size. */
+uint64_t target_first_hole(const struct target *target);
+
+static inline struct store target_store(const struct target *target)
+{
+	return (struct store){ target->dev, target->ino };
+}
+
 static inline bool target_grows(const struct target *target)
 {
 	return target->kind != TARGET_DEVICE && target->end > target->bytes;
@@ -63,13 +71,3 @@ static inline bool target_changes(const struct target *target)
 {
 	return target->nr_writers || target->unlink || target_grows(target);
 }
-
-struct device_folder {
-	char s[40];
-};
-
-/* In sysfs. */
-struct device_folder device_folder(dev_t dev);
-
-/* The disk of a partition; any other device is its own. */
-dev_t device_disk(dev_t dev);
