@@ -38,15 +38,15 @@ SOURCES := $(wildcard src/*.c src/*/*.c)
 UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
 UNIT_SUPPORT := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
 UNIT_TESTS := $(UNIT_SOURCES:%.c=$(B)/%)
-USER_C := $(SOURCES) $(wildcard tests/*/*.c bench/*.c)
-ALL_C := $(USER_C) $(wildcard src/*.h src/*/*.h tests/*/*.h bpf/*.[ch]) vmlinux.h
+USER_C := $(SOURCES) $(filter-out %.bpf.c,$(wildcard tests/*/*.c bench/*.c))
+ALL_C := $(USER_C) $(wildcard src/*.h src/*/*.h tests/*/*.h tests/*/*.bpf.c bpf/*.[ch]) vmlinux.h
 SCRIPTS := .ci/run $(wildcard scripts/* packaging/*.bash tests/*/*.sh tests/*/*/*.sh)
 # A benchmark is a script with a main(); the other files there are what they share.
 BENCHMARKS = $(filter-out bench/soak.py,$(shell grep -l '^def main' bench/*.py))
 SKELETON := $(B)/skel/iolat.skel.h
 
 .PHONY: all static install uninstall deb demo check check-kernels bench soak lint format unit \
-	system guests check-programs clean
+	witness system guests check-programs clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -145,7 +145,7 @@ $(B)/tidy/%.o: %.c .clang-tidy
 	clang-tidy --quiet $< -- $(LANGUAGE) 2>$@.log || { cat $@.log; false; }
 
 lint: $(VENV)/ready $(USER_C:%.c=$(B)/tidy/%.o)
-	clang-tidy --quiet bpf/iolat.bpf.c -- $(BPF_FLAGS)
+	clang-tidy --quiet bpf/iolat.bpf.c tests/witness/witness.bpf.c -- $(BPF_FLAGS)
 	clang-format --dry-run --Werror $(ALL_C)
 	shellcheck $(SCRIPTS)
 	$(VENV)/bin/ruff check .
@@ -172,12 +172,22 @@ $(B)/tests/unit/%: $(B)/san/tests/unit/%.o $(B)/san/libiolat.a
 unit: $(UNIT_TESTS)
 	@set -e; for test in $^; do $$test; done
 
+witness: $(B)/witness/witness $(B)/witness/witness.bpf.o
+
+$(B)/witness/witness: tests/witness/witness.c tests/witness/counts.h
+	@mkdir -p $(@D)
+	$(CC) $(LANGUAGE) $(WARNINGS) $(CFLAGS) $(LDFLAGS) -o $@ $< -lbpf
+
+$(B)/witness/witness.bpf.o: tests/witness/witness.bpf.c tests/witness/counts.h
+	@mkdir -p $(@D)
+	$(CLANG) $(BPF_FLAGS) -c -o $@ $<
+
 PYTEST = $(if $(SUDO),sudo --preserve-env=CI) $(VENV)/bin/python -B -m pytest $(PYTEST_FLAGS)
 
-system: all static deb $(VENV)/ready
+system: all static deb witness $(VENV)/ready
 	$(PYTEST) --machines=host
 
-guests: all static $(VENV)/ready
+guests: all static witness $(VENV)/ready
 	$(VENV)/bin/python -B tests/vm/kernels.py
 	$(VENV)/bin/python -B -m pytest $(PYTEST_FLAGS) --machines=5.10,6.1,6.12
 

@@ -1,16 +1,16 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Running a trace, and holding its report against the kernel's own counters."""
 
-import json
+import re
 import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
 from devices import wait_for
-from machine import UncountedSkip
+from machine import EXIT_LOSSY
+from witness import GROUPS, Skipped
 
 MS = 1_000_000
-GROUPS = ("read", "write", "discard")
 
 
 def fio(dev, options, engine="libaio"):
@@ -28,56 +28,79 @@ class Trace:
     report: dict
     rises: dict  # of stat, by device name, read by the test and not by iolat
     text: str  # standard error, which has the COMMAND's output
+    skipped: Skipped  # by the kernel meanwhile, on the report's disks, as the witness has it
+    skipped_on: dict[str, Skipped]  # the same by device name; a partition has its disk's
 
     def __getitem__(self, dev):
         return next(d for d in self.report["devices"] if d["name"] == Path(dev).name)
 
     @property
     def lost_events(self):
-        return self.report["loss"]["dropped_events"] + self.report["loss"]["missed_programs"]
+        return self.skipped.ios
 
     def findings(self, dev):
         """Their ids, the likeliest cause first."""
         return [f["id"] for f in self.report["findings"] if f["device"] == Path(dev).name]
 
     def near(self, value, expected):
-        """Equal, unless iolat itself has said that it lost events."""
-        assert abs(value - expected) <= self.lost_events + self.report["loss"]["incomplete_ios"], (
-            value,
-            expected,
-        )
+        """For a count of I/Os: equal, but for those whose events the kernel skipped."""
+        self.skipped.near(value, expected)
 
     def assert_sound(self):
-        """Nothing is amiss, beyond what reported loss explains."""
+        """Nothing is amiss, beyond what the kernel's skips explain."""
         loss = self.report["loss"]
-        assert loss["dropped_events"] == 0
-        assert self.report["exact"] or loss["missed_programs"], loss
+        if not self.report["exact"]:
+            keys = ("dropped_events", "missed_programs", "incomplete_ios")
+            self.skipped.assert_explains(*(loss[key] for key in keys))
         for device in self.report["devices"]:
-            assert device["counts"]["began_before"] == 0, device["name"]
-            assert device["counts"]["unfinished"] <= self.lost_events, device["unfinished"]
+            self.near(device["counts"]["began_before"], 0)
+            self.near(device["counts"]["unfinished"], 0)
             for phase in device["phases"].values():
                 assert_ordered(phase)
 
+    def assert_agreement(self, dev, *expected):
+        """iolat's own comparison with stat, which a skip on this disk may turn into another."""
+        excused = ("loss", "different", "edges") if self.skipped_on[Path(dev).name] else ()
+        assert self[dev]["iostat"]["agreement"] in (*expected, *excused), self.skipped
+
     def assert_equals_stat(self, dev):
-        device, rise = self[dev], self.rises[Path(dev).name]
+        """iolat has counted all that stat has, less exactly the completions that were skipped."""
+        name = Path(dev).name
+        device, rise, skipped = self[dev], self.rises[name], self.skipped_on[name]
         counts, ops = device["counts"], device["ops"]
-        theirs = {
-            "requests": sum(rise[f"{g}_ios"] for g in GROUPS),
-            "merges": sum(rise[f"{g}_merges"] for g in GROUPS),
-            "flushes": rise["flush_ios"],
-            "reads": rise["read_ios"],
-            "discards": rise["discard_ios"],
-        }
-        ours = {key: counts[key] for key in ("requests", "merges", "flushes")}
-        ours |= {"reads": ops["read"]["requests"], "discards": ops["discard"]["requests"]}
-        assert theirs["requests"] > 0
-        largest = device["request_sizes"].get("max_bytes", 0)
-        for key, value in theirs.items():
-            assert abs(ours[key] - value) <= self.lost_events, (key, ours, theirs)
+        # Merges are counted as they happen, so a skipped completion takes none away.
+        merges = sum(rise[f"{group}_merges"] for group in GROUPS)
+        assert abs(counts["merges"] - merges) <= skipped.misses, (counts, rise)
+        assert sum(rise[f"{group}_ios"] for group in GROUPS) > 0
+
+        def assert_counted(ours, *keys, unit=1, slack=skipped.misses):
+            whole = sum(rise[key] for key in keys) * unit
+            seen = whole - sum(skipped.stat[key] for key in keys) * unit
+            # The witness cannot tell in which partition of a disk a completion was skipped.
+            most = whole if is_partition(name) else seen
+            assert seen - slack <= ours <= most + slack, (keys, ours, whole, skipped)
+
+        assert_counted(counts["requests"], *(f"{group}_ios" for group in GROUPS))
+        assert_counted(counts["flushes"], "flush_ios")
+        assert_counted(ops["read"]["requests"], "read_ios")
+        assert_counted(ops["discard"]["requests"], "discard_ios")
+        # stat counts a request's sectors at each step of its completion, and iolat at the last.
+        in_steps = skipped.steps or (skipped and (rise["flush_ios"] or counts["requeues"]))
+        doubtful = skipped.ios if in_steps else skipped.misses
+        slack = doubtful * device["request_sizes"].get("max_bytes", 1 << 20)
         for group in GROUPS:
-            gap = abs(ops[group]["bytes"] - 512 * rise[f"{group}_sectors"])
-            assert gap <= self.lost_events * largest, group
-        assert device["iostat"]["agreement"] == "equal" or self.lost_events
+            assert_counted(ops[group]["bytes"], f"{group}_sectors", unit=512, slack=slack)
+        self.assert_agreement(dev, "equal")
+        if skipped.requests and not skipped.misses and not is_partition(name):
+            assert not self.report["exact"], skipped
+
+
+def is_partition(name):
+    return disk_of(name) != name
+
+
+def disk_of(name):
+    return re.sub(r"(?<=\d)p\d+$", "", name)
 
 
 def assert_ordered(stat):
@@ -102,19 +125,27 @@ def stop_iolat(m, pid, signal="INT"):
     m.run(f"kill -{signal} {pid}")
     wait_for(m, f"test ! -e /proc/{pid}/fd/1")
     out = (m.dir / "out").read_text()
-    UncountedSkip.note(m, out + (m.dir / "err").read_text())
+    m.audit(out + (m.dir / "err").read_text())
     return out
 
 
 def run_iolat(m, arguments, watch=(), status=0, timeout=60, prefix="") -> Trace:
     """`watch` names the devices whose stat the test reads before and after."""
-    before = m.stats(watch)
+    before, start = m.stats(watch), m.witness.first()
     result = m.run(f"{prefix} iolat --json {arguments}", status=status, timeout=timeout)
     rises = {
         name: {key: value - before[name][key] for key, value in after.items()}
         for name, after in m.stats(watch).items()
     }
-    return Trace(json.loads(result.out), rises, result.err)
+    report = result.json
+    disks = {d["name"]: disk_of(d["name"]) for d in report.get("devices", [])}
+    end = m.witness.last()
+    skipped_on = {name: end.since(start, [disk]) for name, disk in disks.items()}
+    skipped = end.since(start, set(disks.values()))
+    if result.status == EXIT_LOSSY and not m.lossy:
+        # That status is for the loss of more than one I/O in 1,000.
+        assert skipped.ios * 1000 > min(d["counts"]["requests"] for d in report["devices"]), skipped
+    return Trace(report, rises, result.err, skipped, skipped_on)
 
 
 def trace(m, targets, script, watch=None, options="") -> Trace:

@@ -5,7 +5,8 @@ import os
 
 import pytest
 import together
-from machine import Machine, UncountedSkip, run_here
+import witness
+from machine import Machine, run_here
 
 GUESTS = ("5.10", "6.1", "6.12")
 # The only reasons for which a test may skip in CI.
@@ -54,17 +55,6 @@ def pytest_pyfunc_call(pyfuncitem):
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_runtest_call(item):
-    UncountedSkip.seen.clear()
-    try:
-        return (yield)
-    except Exception as error:
-        if UncountedSkip.seen:
-            raise UncountedSkip(UncountedSkip.seen[0]) from error
-        raise
-
-
-@pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item, call):
     report = yield
     expected = any(reason in str(report.longrepr) for reason in EXPECTED_SKIPS)
@@ -79,15 +69,16 @@ def site(request, tmp_path_factory):
     if request.param == "host":
         if os.geteuid():
             pytest.skip("needs root")
-        yield "host", folder, run_here
+        with witness.on_host() as watching:
+            yield "host", folder, run_here, watching
     else:
         from guest import Guest
 
         with Guest(request.param, folder) as guest:
-            yield request.param, folder, guest.run
+            yield request.param, folder, guest.run, witness.in_guest(guest.run)
 
 
 @pytest.fixture
-def m(site):
-    with Machine(*site) as machine:
+def m(site, request):
+    with Machine(*site, lossy=bool(request.node.get_closest_marker("lossy"))) as machine:
         yield machine

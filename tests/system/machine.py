@@ -12,33 +12,14 @@ import time
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar
 
-ROOT = Path(__file__).resolve().parents[2]
+from witness import ROOT, STAT_FIELDS, Skipped, Witness
+
 IOLAT = Path(os.environ.get("IOLAT", ROOT / "build/iolat"))
-STAT_FIELDS = (
-    "read_ios read_merges read_sectors read_ms write_ios write_merges write_sectors write_ms "
-    "in_flight busy_ms queue_ms discard_ios discard_merges discard_sectors discard_ms "
-    "flush_ios flush_ms"
-)
-
-
-class UncountedSkip(Exception):
-    """Some kernels now and then run no BPF program for an event, and count nothing: two tracers
-    then lack the same completions. iolat says so, and a test that fails after that is run again,
-    up to the limit in pyproject.toml. The guests' kernels do not do this, so there it is not."""
-
-    SIGN = re.compile(r"exact: 0 events dropped, 0 programs skipped, ([1-9]\d*) I/Os incomplete")
-    seen: ClassVar[list[str]] = []  # by the test that is running
-
-    @classmethod
-    def note(cls, m, text) -> int:
-        """Returns the number of I/Os that iolat reports as incomplete for this reason."""
-        sign = cls.SIGN.search(text)
-        if m.name != "host" or not sign:
-            return 0
-        cls.seen.append(sign[0])
-        return int(sign[1])
+EXIT_LOSSY = 3
+LOSS = r"exact: (\d+) events dropped, (\d+) programs skipped, (\d+) I/Os incomplete"
+LOSS_NOTICE = re.compile(rf"iolat: the trace is not {LOSS}\n")
+DISK_NAME = re.compile(r"\b(?:loop\d+|nullb\d+|dm-\d+|nvme\d+(?:c\d+)?n\d+|(?:[sv]|xv)d[a-z]+)")
 
 
 @dataclass
@@ -77,30 +58,69 @@ class Machine:
     """One test's view of a machine. What it makes through these methods is undone afterwards.
 
     `dir` is the test's folder, where commands start; it has the same path in a guest.
+
+    Whenever iolat says that a trace is not exact, the witness must account for the loss, unless
+    the test is `lossy`. The test's disks are those that its commands or their output name.
     """
 
-    def __init__(self, name, parent: Path, runner=run_here):
-        self.name, self._runner = name, runner
+    def __init__(self, name, parent: Path, runner, witness: Witness, lossy=False):
+        self.name, self._runner, self.witness, self.lossy = name, runner, witness, lossy
         self.dir = Path(tempfile.mkdtemp(dir=parent))
         self.undo = ExitStack()
+        self._start, self._disks, self._losses = witness.first(), set(), set()
 
     def __enter__(self):
         return self
 
     def __exit__(self, *exception):
         self.undo.close()
+        self._check_losses()  # again, since the witness is exact only once the loads have ended
 
     def sibling(self):
         """Another test's view of the same machine."""
-        return Machine(self.name, self.dir.parent, self._runner)
+        return Machine(self.name, self.dir.parent, self._runner, self.witness)
+
+    def skipped(self, *devs) -> Skipped:
+        """What the kernel has skipped during this test, on these disks or on all of the test's."""
+        names = [Path(dev).name for dev in devs] or self._disks
+        return self.witness.last().since(self._start, names)
+
+    def near(self, value, expected):
+        """For a traced count of I/Os: equal, but for those whose events the kernel skipped."""
+        self.skipped().near(value, expected)
+
+    def audit(self, text):
+        """Holds any loss that iolat states in `text` against the witness. `run` does this."""
+        self._disks.update(DISK_NAME.findall(text))
+        if self.lossy:
+            return
+        losses = {tuple(map(int, figures)) for figures in re.findall(LOSS, text)}
+        if re.search(r'"exact": ?false|NOT EXACT', text):
+            losses.add((0, 0, 0))
+        if losses - self._losses:
+            self._losses |= losses
+            self._check_losses()
+
+    def _check_losses(self):
+        for loss in self._losses:
+            self.skipped().assert_explains(*loss)
 
     def run(self, script, status=0, timeout=60) -> Result:
-        """Runs bash, with iolat on the PATH, and expects `status` unless that is None."""
+        """Runs bash, with iolat on the PATH, and expects `status` unless that is None.
+
+        After a skip that the witness confirms, iolat's status for a lossy trace passes for 0, and
+        its notice of the loss is taken out of `err`. That status still ends the script, so give
+        each command that traces, or reads a recording, a call of its own.
+        """
         head = f"PATH={IOLAT.parent}:$PATH:/usr/sbin:/sbin; cd {self.dir}; set -e -o pipefail\n"
         code, out, err = self._runner(os.fsencode(head + script), timeout)
         # Strict decoding: everything that iolat prints must be valid UTF-8.
         result = Result(code, out.decode(), err.decode())
-        UncountedSkip.note(self, result.err + result.out)
+        self.audit(f"{script}\n{result.err}\n{result.out}")
+        if not self.lossy:
+            result.err = LOSS_NOTICE.sub("", result.err)
+        if (status, code) == (0, EXIT_LOSSY) and self.skipped():
+            return result
         assert status in (None, code), f"{script}\nexit {code}\n{result.err}\n{result.out[:4000]}"
         return result
 
@@ -126,6 +146,7 @@ class Machine:
             + f"truncate -s {size} {image}; losetup --find --show {flags} {image}"
         )
         self.later(f"losetup -d {dev}")
+        self._start.restart(Path(dev).name, self.witness.first())  # it was someone else's before
         self.set_queue(dev, **queue)
         return dev
 

@@ -71,6 +71,7 @@ def test_a_hung_request_is_found(m):
     assert done.findings(dev) == ["stuck-io"] and done[dev]["unfinished"][0]["age_ns"] > 1000 * MS
 
 
+@pytest.mark.lossy
 def test_a_paused_reader_loses_nothing_and_a_full_trace_suggests_it(m):
     dev, reports = m.loop(), {}
     for mode in ("--light", "--buffer=128k"):

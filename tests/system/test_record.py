@@ -62,6 +62,7 @@ def test_a_file_on_the_traced_disk_is_warned_of(m):
     assert "is on the traced disk" in m.run(f"iolat -d 0.1 -w {m.mount(dev)}/r {dev}").err
 
 
+@pytest.mark.lossy
 def test_after_a_kill_it_opens_up_to_its_last_second(m):
     dev = m.loop()
     reads = f"dd if={dev} of=/dev/null bs=4k count=50 iflag=direct status=none"
@@ -74,6 +75,7 @@ def test_after_a_kill_it_opens_up_to_its_last_second(m):
     assert m.run(f"iolat --json -d 0.1 {dev}").json["exact"]
 
 
+@pytest.mark.lossy
 def test_what_a_paused_tracer_lost_is_saved(m):
     dev = m.loop()
     load = fio(dev, "--rw=randread --iodepth=8 --number_ios=20000 >/dev/null")
@@ -96,6 +98,7 @@ def small_disk(m):
     return folder
 
 
+@pytest.mark.lossy
 def test_a_full_disk_ends_the_run_and_what_was_written_opens(m):
     dev, folder = m.loop(), small_disk(m)
     live = m.run(f"iolat --json -w {folder}/r --gen randread,qd=8,runtime=60 {dev}", status=1)

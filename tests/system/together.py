@@ -105,8 +105,5 @@ def run(item):
         except Exception as error:
             for other in items:
                 other.stash[OUTCOME] = error
-    outcome = item.stash[OUTCOME]
-    if m.name == "host":
-        del item.stash[OUTCOME]  # it may be run again
-    if outcome:
+    if outcome := item.stash[OUTCOME]:
         raise outcome

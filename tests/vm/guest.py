@@ -11,6 +11,7 @@ import kernels
 
 BOOT_SECONDS = 60
 BOOT_TRIES = 3
+WITNESS = Path(__file__).resolve().parents[2] / "build/witness/witness"
 DISK_BYTES = 1 << 30
 NVME_BAD_SECTOR = 1_900_000
 
@@ -67,7 +68,7 @@ class Guest:
             raise
 
     def _boot(self) -> None:
-        """An emulated boot now and then hangs, before any test has run."""
+        """An emulated boot now and then hangs. Nothing of iolat or of a test has run by then."""
         for tries_left in reversed(range(BOOT_TRIES)):
             self._start_qemu()
             try:
@@ -86,7 +87,7 @@ class Guest:
             "console=ttyS0 quiet panic=-1 mitigations=off tsc=reliable cryptomgr.notests "
             # With fixed addresses, QEMU translates each program once and not at every start.
             "norandmaps rcupdate.rcu_expedited=1 init_on_alloc=0 "
-            f"modules={self.tree}/lib/modules share={self.share}"
+            f"modules={self.tree}/lib/modules share={self.share} witness={WITNESS}"
         )
         image = self.share / "nvme.img"
         image.touch()

@@ -1,7 +1,7 @@
 #!/busybox sh
 # SPDX-License-Identifier: GPL-2.0-or-later
 # The guest's first process. It runs on the host's files, read-only under a layer of memory, and
-# can write to one shared folder. `modules` and `share` come from the kernel's command line.
+# can write to one shared folder. The kernel's command line sets `modules`, `share` and `witness`.
 # shellcheck shell=dash disable=SC2154
 set -e
 /busybox mkdir -p /bin /host /memory /new
@@ -41,6 +41,8 @@ cat >run/agent <<'AGENT'
 until port=(/dev/vport*p1); [ -e "$port" ]; do sleep 0.1; done
 exec 3<>"$port"
 modprobe() { [[ $1 != -* && -e /sys/module/${1//-/_} ]] || command modprobe "$@"; }
+mkfifo /run/witness.in /run/witness.out
+"$witness" <>/run/witness.in 1<>/run/witness.out 3<&- &
 printf '0\0\0\0' >&3
 while IFS= read -r -d '' -u 3 script; do
 	(eval "$script") </dev/null >/run/out 2>/run/err 3<&-
