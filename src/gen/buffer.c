@@ -54,7 +54,9 @@ void buffer_fill(const struct job_options *job, uint8_t *buffer, size_t bytes, u
 void buffer_refresh(const struct job_options *job, uint8_t *buffer, size_t bytes, uint64_t *random)
 {
 	/* In a mix, reads have replaced what the buffer held. */
-	if (is_plain(job) ? job_does(job, DIR_READ) : job->refill_buffers) {
+	bool replaced = job_does(job, DIR_READ) && (is_plain(job) || job->compress_percent);
+
+	if (replaced || (job->refill_buffers && !is_plain(job))) {
 		buffer_fill(job, buffer, bytes, random);
 	} else if (!is_plain(job) && job->scramble_buffers) {
 		/* Enough that no two sectors are alike, for devices that deduplicate. */

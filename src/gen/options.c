@@ -30,6 +30,7 @@ struct option_def {
 	size_t offset;
 	uint64_t min, max; /* of a number; no max means any */
 	uint64_t unit_ns;  /* of a bare time */
+	bool fixed;
 	const struct choice {
 		const char *names;
 		uint64_t value;
@@ -105,9 +106,23 @@ static int parse_opposite(struct input *in)
 	return ret;
 }
 
-/* An option that asks for what iolat always does, or never does. */
+static int parse_refill(struct input *in)
+{
+	in->job->refill_given = true;
+	return parse_boolean(in);
+}
+
 static int parse_nothing(struct input *in)
 {
+	return 0;
+}
+
+/* A switch that iolat holds at def->fixed, whatever it is told. */
+static int parse_fixed(struct input *in)
+{
+	if ((*in->text != '0') != in->def->fixed)
+		notes_add(in->notes, "%s=%d has no effect: iolat always acts as with %s=%d",
+			  in->setting->key, !in->def->fixed, in->setting->key, in->def->fixed);
 	return 0;
 }
 
@@ -431,7 +446,7 @@ static const struct option_def options[] = {
 	{ "offset fileoffset ", parse_amount, AT(offset) },
 	{ "offset_increment ", parse_amount, AT(offset_increment) },
 	{ "number_ios ", parse_number, AT(number_ios) },
-	{ "loops ", parse_number, AT(loops), .min = 1, .max = UINT32_MAX },
+	{ "loops ", parse_number, AT(loops), .max = UINT32_MAX },
 	{ "numjobs ", parse_number, AT(numjobs), .min = 1, .max = MAX_CLONES },
 	{ "norandommap ", parse_flag, AT(norandommap) },
 	{ "randrepeat allrandrepeat ", parse_boolean, AT(randrepeat) },
@@ -482,7 +497,7 @@ static const struct option_def options[] = {
 	{ "fadvise_hint ", parse_boolean, AT(fadvise_hint) },
 
 	{ "zero_buffers ", parse_flag, AT(zero_buffers) },
-	{ "refill_buffers ", parse_flag, AT(refill_buffers) },
+	{ "refill_buffers ", parse_refill, AT(refill_buffers) },
 	{ "scramble_buffers ", parse_boolean, AT(scramble_buffers) },
 	{ "buffer_pattern ", .parse = parse_buffer_pattern },
 	{ "buffer_compress_percentage ", parse_number, AT(compress_percent), .max = 100 },
@@ -500,16 +515,16 @@ static const struct option_def options[] = {
 	{ "percentile_list ", .parse = parse_percentiles },
 	{ "readonly ", parse_flag, AT(readonly) },
 
-	/* Jobs are always threads, files are laid out in turn and synced, and any error ends all.
-	 */
-	{ "thread ", .parse = parse_nothing },
 	{ "description ", .parse = parse_nothing },
-	{ "create_serialize ", .parse = parse_nothing },
-	{ "create_fsync ", .parse = parse_nothing },
-	{ "exitall_on_error ", .parse = parse_nothing },
-	{ "verify_fatal ", .parse = parse_nothing },
-	{ "allow_mounted_write ",
-	  .parse = parse_nothing }, /* the write guard is not open to persuasion */
+
+	/* Jobs are threads, files are laid out in turn and synced, and any error ends all jobs. */
+	{ "thread ", parse_fixed, .fixed = true },
+	{ "create_serialize ", parse_fixed, .fixed = true },
+	{ "create_fsync ", parse_fixed, .fixed = true },
+	{ "exitall_on_error ", parse_fixed, .fixed = true },
+	{ "verify_fatal ", parse_fixed, .fixed = true },
+	/* The write guard always refuses a mounted device. */
+	{ "allow_mounted_write ", parse_fixed, .fixed = false },
 };
 
 const char *option_names_at(size_t i)
@@ -529,13 +544,15 @@ bool option_is_flag(const char *name)
 {
 	const struct option_def *def = option_named(name);
 
-	return def ? def->parse == parse_flag : option_is_foreign_flag(name);
+	return def ? def->parse == parse_flag || def->parse == parse_refill :
+		     option_is_foreign_flag(name);
 }
 
 static bool may_stand_alone(const struct option_def *def)
 {
 	return def->parse == parse_flag || def->parse == parse_boolean ||
-	       def->parse == parse_opposite || def->parse == parse_nothing;
+	       def->parse == parse_opposite || def->parse == parse_refill ||
+	       def->parse == parse_fixed || def->parse == parse_nothing;
 }
 
 int options_apply(struct job_options *job, const struct job_setting *setting, struct notes *notes,

@@ -46,6 +46,11 @@ struct amount {
 	unsigned int percent;
 };
 
+static inline bool amount_given(struct amount amount)
+{
+	return amount.bytes || amount.percent;
+}
+
 enum allocation {
 	ALLOCATE_NONE,
 	ALLOCATE_NATIVE,
@@ -85,6 +90,7 @@ struct job_options {
 
 	const struct engine *engine;
 	uint64_t depth, depth_low, submit_batch, min_reap, max_reap;
+	bool polls; /* reaps after every submission, without waiting */
 	bool direct, fixedbufs, sqthread_poll;
 	uint64_t sync_flags; /* for open() */
 	uint64_t fsync, fdatasync;
@@ -94,6 +100,7 @@ struct job_options {
 	bool overwrite, unlink, create_on_open, allow_file_create, invalidate, fadvise_hint;
 
 	bool zero_buffers, refill_buffers, scramble_buffers;
+	bool refill_given;
 	uint64_t compress_percent, compress_chunk;
 	size_t pattern_len;
 	uint8_t pattern_bytes[MAX_PATTERN_BYTES];
@@ -111,6 +118,9 @@ struct job_options {
 /* The job of one section, complete and consistent. default_ns is how long a bare SPEC runs. */
 int options_resolve(const struct script *script, const struct section *section, uint64_t default_ns,
 		    struct job_options *job, struct notes *notes, struct error *err);
+
+/* Says where the resolved job's load or figures will not be fio's. */
+void options_note_differences(const struct job_options *job, bool spec, struct notes *notes);
 
 /* fio's defaults, and one setting on top of them. */
 void options_init(struct job_options *job);
@@ -154,6 +164,11 @@ static inline bool job_does(const struct job_options *job, enum direction dir)
 static inline bool job_modifies(const struct job_options *job)
 {
 	return job->pattern->directions != BIT(DIR_READ);
+}
+
+static inline bool job_reads_back(const struct job_options *job)
+{
+	return job->verify && job->do_verify && job_does(job, DIR_WRITE);
 }
 
 /* The smallest and the largest I/O of the job. */

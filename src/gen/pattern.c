@@ -164,6 +164,18 @@ static void begin_lap(struct pattern *p)
 	}
 }
 
+bool pattern_exhausted(const struct pattern *p)
+{
+	if (p->endless)
+		return false;
+	if (p->amount_bytes)
+		return p->done_bytes >= p->amount_bytes;
+	for (size_t i = 0; i < p->nr_serving; i++)
+		if (p->files[p->serving[i]].left >= job_min_bs(p->job))
+			return false;
+	return p->next_file == p->clone->nr_extents;
+}
+
 HOT enum step pattern_next(struct pattern *p, enum direction dir, struct placement *out)
 {
 	uint64_t amount = p->amount_bytes;

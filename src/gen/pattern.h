@@ -34,4 +34,7 @@ void pattern_begin(struct pattern *pattern, bool endless);
 /* Draws the direction of the next I/O. */
 enum direction pattern_direction(struct pattern *pattern);
 
+/* Whether the pass has no I/O left, though pattern_next() may still have files to finish. */
+bool pattern_exhausted(const struct pattern *pattern);
+
 enum step pattern_next(struct pattern *pattern, enum direction dir, struct placement *out);

@@ -323,7 +323,7 @@ static void enqueue(struct worker *w, struct slot *slot)
 		submit(w);
 	if (!w->nr_idle)
 		make_space_in_queue(w);
-	else if (!w->job->min_reap && w->nr_in_flight)
+	else if (w->job->polls && w->nr_in_flight)
 		reap(w, 0, w->job->max_reap, 0);
 }
 

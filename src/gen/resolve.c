@@ -76,14 +76,9 @@ static int apply_section(const struct script *script, const struct section *sect
 	return 0;
 }
 
-static bool is_given(struct amount amount)
-{
-	return amount.bytes || amount.percent;
-}
-
 static void settle_spec(struct job_options *job, uint64_t default_ns)
 {
-	bool sized = is_given(job->size) || is_given(job->io_size) || job->max_file_bytes;
+	bool sized = amount_given(job->size) || amount_given(job->io_size) || job->max_file_bytes;
 
 	if (!job->engine && (job->fixedbufs || job->sqthread_poll))
 		job->engine = &io_uring_engine;
@@ -116,6 +111,7 @@ static void settle_depth(struct job_options *job, struct notes *notes)
 	}
 	job->depth_low = MIN(job->depth_low ?: job->depth, job->depth);
 	job->submit_batch = MIN(job->submit_batch ?: job->depth, job->depth);
+	job->polls = !job->min_reap && !job->max_reap;
 	job->min_reap = MIN(job->min_reap, job->depth);
 	job->max_reap = MIN(MAX(job->max_reap, MAX(job->min_reap, 1)), job->depth);
 }
@@ -142,9 +138,18 @@ static void settle(struct job_options *job, struct notes *notes)
 		notes_add(notes, "time_based needs a runtime; %s runs once", job->name);
 		job->time_based = false;
 	}
+	if (job->time_based && job->number_ios) {
+		notes_add(notes, "number_ios has no effect on a time_based job, as in fio");
+		job->number_ios = 0;
+	}
 	job->wraps |= job->time_based;
 	job->think_spin_ns = MIN(job->think_spin_ns, job->think_ns);
-	job->refill_buffers |= job->compress_percent > 0;
+	if (job->compress_percent) {
+		job->refill_buffers |= !job->refill_given;
+		job->scramble_buffers = false;
+	}
+	if (job->create_on_open && !job_does(job, DIR_READ))
+		job->allocation = ALLOCATE_NONE;
 	if (job->file_service == SERVICE_SEQUENTIAL)
 		job->openfiles = 1;
 }
@@ -233,8 +238,10 @@ int options_resolve(const struct script *script, const struct section *section, 
 		return ret;
 	job->file_stem = section->spec ? job->name : section->name;
 	job->stonewall |= section->waits;
+	job->loops = job->loops ?: 1;
 	if (section->spec)
 		settle_spec(job, default_ns);
 	settle(job, notes);
+	options_note_differences(job, section->spec, notes);
 	return check(job, err);
 }

@@ -188,13 +188,47 @@ static void invalidate_all(struct worker *w)
 		handle_invalidate(w, file);
 }
 
+/* Syncs, and closes what is not meant to stay open, as a job does after each of its loops. */
+static void end_pass(struct worker *w, bool sync)
+{
+	queue_drain(w);
+	for (size_t file = 0; file < w->clone->nr_extents; file++) {
+		if (sync)
+			sync_if_dirty(w, file);
+		retire(w, file);
+	}
+}
+
+/*
+ * fio starts each lap anew, and so syncs before it, except where it only wraps around: in a
+ * time_based job that is random or has one file, and in a random job without a map.
+ */
+static bool syncs_after_lap(const struct worker *w)
+{
+	const struct job_options *job = w->job;
+
+	if (!job->end_fsync && !job->fsync_on_close)
+		return false;
+	if (job->pattern->random)
+		return !job->wraps && !job->norandommap;
+	return !job->wraps || w->clone->nr_extents > 1;
+}
+
+static void end_lap(struct worker *w)
+{
+	if (syncs_after_lap(w))
+		end_pass(w, true);
+	if (!w->clone->job->info.direct)
+		invalidate_all(w);
+}
+
 /* Returns false at the end of the pass. */
 static bool between_ios(struct worker *w, enum step step, const struct placement *at)
 {
 	if (step == STEP_FILE_DONE)
 		retire(w, at->file);
-	else if (step == STEP_LAP_DONE && !w->clone->job->info.direct)
-		invalidate_all(w);
+	else if (step == STEP_LAP_DONE)
+		end_lap(w);
 	return step != STEP_PASS_DONE;
 }
 
@@ -206,7 +240,7 @@ HOT static void run_pass(struct worker *w, struct run *run)
 		enum direction dir = pattern_direction(w->pattern);
 		struct placement at;
 
-		if (run->paced) {
+		if (run->paced && !pattern_exhausted(w->pattern)) {
 			dir = await_turn(w, run, dir);
 			if (is_over(w, run))
 				break;
@@ -225,17 +259,6 @@ HOT static void run_pass(struct worker *w, struct run *run)
 			queue_io(w, dir, &at, check);
 			after_io(w, run, dir, &at);
 		}
-	}
-}
-
-/* Syncs, and closes what is not meant to stay open, as a job does after each of its loops. */
-static void end_pass(struct worker *w, bool sync)
-{
-	queue_drain(w);
-	for (size_t file = 0; file < w->clone->nr_extents; file++) {
-		if (sync)
-			sync_if_dirty(w, file);
-		retire(w, file);
 	}
 }
 
@@ -298,7 +321,8 @@ static void ramp(struct worker *w)
 static void run_passes(struct worker *w)
 {
 	const struct job_options *job = w->job;
-	bool reads_back = job->verify && job->do_verify && job_does(job, DIR_WRITE);
+	bool reads_back = job_reads_back(job);
+	bool same_order = job->randrepeat && job->randseed == UNSET; /* in every loop, as in fio */
 	struct run run = begin_run(w, job->runtime_ns);
 	uint64_t read_back_ns = 0;
 
@@ -307,10 +331,10 @@ static void run_passes(struct worker *w)
 		run.ios_left = UINT64_MAX;
 
 	for (w->pass = 1; job->wraps || w->pass <= job->loops; w->pass++) {
-		uint64_t seed = random_derive(w->clone->seed, w->pass), ios_before = run.nr_ios;
+		uint64_t seed =
+			same_order ? w->clone->seed : random_derive(w->clone->seed, w->pass);
+		uint64_t ios_before = run.nr_ios;
 
-		if (job->number_ios && !job->wraps)
-			run.ios_left = job->number_ios;
 		if (is_over(w, &run))
 			break;
 		if (w->pass > 1)
