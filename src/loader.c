@@ -17,6 +17,8 @@
 #define UNPLUG_NS (2 * NS_PER_MS)      /* for requests that stat counts already to reach I or D */
 #define SETTLE_NS (250 * NS_PER_MS)
 #define PRESENCE_CHECK_NS (250 * NS_PER_MS)
+/* stat's 32-bit times wrap between two readings only above a mean depth of 140,000. */
+#define READING_EVERY_NS (30 * NS_PER_S)
 
 struct device_state {
 	struct diskstat stat;
@@ -34,7 +36,7 @@ struct loader {
 	struct decoder decoder;
 	struct device_state *devices;
 	uint64_t sent_ns; /* all before this time has been sent */
-	uint64_t presence_check_ns;
+	uint64_t presence_check_ns, next_reading_ns;
 };
 
 static int print_libbpf(enum libbpf_print_level level, const char *fmt, va_list args) PRINTF(2, 0);
@@ -342,11 +344,20 @@ void loader_start(struct loader *loader, const struct event_sink *sink)
 	send_devices(loader, 0);
 	send_fact(loader, (struct event){ .type = EV_START, .trace = &trace });
 	open_ledgers(loader, 0);
+	loader->next_reading_ns = loader->sent_ns + READING_EVERY_NS;
 }
 
 bool loader_drain(struct loader *loader)
 {
+	bool reads_stat = loader->sent_ns >= loader->next_reading_ns;
+
+	if (reads_stat)
+		read_diskstats(loader, 0);
 	drain(loader);
+	if (reads_stat) {
+		send_diskstats(loader, 0);
+		loader->next_reading_ns = loader->sent_ns + READING_EVERY_NS;
+	}
 	if (loader->sent_ns < loader->presence_check_ns)
 		return true;
 	loader->presence_check_ns = loader->sent_ns + PRESENCE_CHECK_NS;

@@ -62,9 +62,11 @@ static void tell_fact(void *ctx, const struct event *ev)
 
 static void count_neighbour(void *ctx, const struct io_bio *bio)
 {
-	struct stats *stats = ctx;
+	const struct analysis *analysis = ctx;
+	struct stats *stats = analysis->stats;
 	struct device_stats *dev = stats->devices[bio->dev], *disk = stats->devices[dev->info.disk];
 
+	stats->unnamed_bios += filter_lacks_only_a_path(analysis->filter, bio);
 	who_add_neighbour(&dev->who, bio, &stats->cgroups);
 	if (disk != dev)
 		who_add_neighbour(&disk->who, bio, &stats->cgroups);
@@ -99,7 +101,7 @@ void analysis_init_filtered(struct analysis *analysis, const struct filter_spec 
 	if (*spec->text) {
 		analysis->filter = filter_new(spec);
 		analysis->stats->selection = spec->text;
-		filter_show_neighbours(analysis->filter, count_neighbour, analysis->stats);
+		filter_show_neighbours(analysis->filter, count_neighbour, analysis);
 	}
 	connect_stages(analysis);
 }
@@ -180,6 +182,12 @@ struct event_sink analysis_sink(struct analysis *analysis)
 
 static void tell_damage(const struct input_info *input)
 {
+	if (input->missing_files)
+		notice("%s is missing%s%s", input->first_missing,
+		       input->missing_files > 1 ? ", with other files" : "",
+		       input->lacks_cpu_0 ? "" : ", unless that CPU was offline");
+	if (*input->hole)
+		notice("%" PRIu64 " events are missing, such as %s", input->skipped, input->hole);
 	if (input->damaged > 1)
 		notice("the input is damaged in %" PRIu64 " places; the first: %s", input->damaged,
 		       input->first_fault);
@@ -206,7 +214,11 @@ static void tell_absent_cgroups(const struct analysis *analysis)
 	if (analysis->filter && filter_lacks_cgroups(analysis->filter))
 		notice(analysis->stats->input.by_range ?
 			       "--cgroup chose nothing: blktrace's files hold no cgroup paths" :
-			       "--cgroup chose nothing: no I/O came from such a cgroup");
+			       "--cgroup chose nothing: no I/O was charged to such a cgroup; "
+			       "one without the io controller is charged none");
+	if (analysis->stats->unnamed_bios && !analysis->stats->input.by_range)
+		notice("--cgroup left out %" PRIu64 " bios whose cgroups' paths were not found",
+		       analysis->stats->unnamed_bios);
 }
 
 enum exit_status analysis_verdict(const struct analysis *analysis)

@@ -5,14 +5,17 @@
 #include <errno.h>
 #include <string.h>
 
+#include "sys/cgroup.h"
 #include "util/parse.h"
 
 static void describe(struct filter_spec *spec, const char *option, const char *value)
 {
 	size_t len = strlen(spec->text);
+	size_t room = sizeof(spec->text) - len;
 
-	snprintf(spec->text + len, sizeof(spec->text) - len, "%s--%s %s", len ? " " : "", option,
-		 value);
+	if ((size_t)snprintf(spec->text + len, room, "%s--%s %s", len ? " " : "", option, value) >=
+	    room)
+		memcpy(spec->text + sizeof(spec->text) - sizeof("..."), "...", sizeof("..."));
 }
 
 static int take_time(struct filter_spec *spec, const char *option, const char *text, uint64_t *ns,
@@ -123,6 +126,18 @@ static int take_cgroups(const struct words *paths, struct filter_spec *spec, str
 		describe(spec, "cgroup", paths->word[i]);
 	}
 	return 0;
+}
+
+void selection_warn_of_cgroups(const struct filter_spec *spec)
+{
+	for (const struct filter_path *top = spec->cgroups; top < spec->cgroups + spec->nr_cgroups;
+	     top++) {
+		AUTO_FREE char *path = xasprintf("%.*s", (int)top->len, top->bytes);
+		AUTO_FREE char *why = cgroup_explain_no_controller(path);
+
+		if (why)
+			notice("%s", why);
+	}
 }
 
 int selection_parse(const struct options *options, struct filter_spec *spec, struct error *err)

@@ -7,3 +7,6 @@
 
 /* The spec points into the options. */
 int selection_parse(const struct options *options, struct filter_spec *spec, struct error *err);
+
+/* For a live trace: warns of each chosen cgroup to which this machine will charge no I/O. */
+void selection_warn_of_cgroups(const struct filter_spec *spec);

@@ -83,6 +83,7 @@ enum exit_status cmd_top(const struct options *options)
 	if (terminal_check(&err) || selection_parse(options, &top.selection, &err) ||
 	    live_open(options, &top.live, &err))
 		return exit_with(EXIT_REFUSED, &err);
+	selection_warn_of_cgroups(&top.selection);
 	top.interval_ns = options->interval_ns ?: DEFAULT_INTERVAL_NS;
 	top.board->shows_idle = options->operands.count;
 	top.view.phase = options->light ? HEAT_D2C : HEAT_Q2C;

@@ -155,6 +155,7 @@ enum exit_status cmd_trace(const struct options *options)
 
 	if (selection_parse(options, &run.selection, &err) || live_open(options, &run.live, &err))
 		return exit_with(EXIT_REFUSED, &err);
+	selection_warn_of_cgroups(&run.selection);
 	if (options->dry_run) {
 		live_describe(run.live, stdout);
 		return EXIT_DONE;

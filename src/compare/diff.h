@@ -6,7 +6,7 @@
 
 #define DEFAULT_TOLERANCE 0.1
 #define MAX_DIFF_ROWS 10
-#define MAX_COMPARED 1024 /* devices, and jobs, of each run */
+#define MAX_COMPARED 4096 /* devices, and jobs, of each run: as many as a report can hold */
 
 enum side {
 	BEFORE,

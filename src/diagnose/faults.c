@@ -14,13 +14,17 @@
 bool rule_stuck_io(const struct subject *s, struct finding *f)
 {
 	const struct device_summary *dev = s->dev;
-	const struct io_open *oldest = &s->stats->oldest[0].io;
+	const struct io_open *oldest = dev->oldest_open ? &dev->oldest_open->io : NULL;
 	uint64_t usual_ns = MAX(dev->phases[PHASE_Q2C].p99, dev->phases[PHASE_D2C].p99);
 	uint64_t limit_ns = MAX(STUCK_NS, STUCK_OVER_P99 * usual_ns);
 	uint64_t end_ns = s->stats->removed_ns ?: s->summary->stats->end_ns;
-	bool certain = dev->nr_listed && !(oldest->uncertain && s->summary->stats->input.by_range);
-	uint64_t age_ns = certain ? end_ns - MIN(end_ns, oldest->since_ns) : 0;
-	uint64_t older = s->summary->duration_ns >= limit_ns ? dev->iostat.in_flight_unseen : 0;
+	uint64_t age_ns = oldest ? end_ns - MIN(end_ns, oldest->since_ns) : 0;
+	uint64_t older =
+		MIN(dev->iostat.in_flight_unseen, s->stats->ledger.first.field[DS_IN_FLIGHT]);
+
+	/* Young I/O whose events were dropped is unseen too. */
+	if (s->summary->duration_ns < limit_ns || s->summary->loss.dropped_events)
+		older = 0;
 
 	if ((age_ns < limit_ns && !older) || s->summary->stats->input.absent & BIT(EV_COMPLETE))
 		return false;
@@ -32,10 +36,18 @@ bool rule_stuck_io(const struct subject *s, struct finding *f)
 	if (older)
 		add_evidence(f, "The kernel has had %" PRIu64 " in flight since before the trace.",
 			     older);
-	if (age_ns >= limit_ns)
-		add_evidence(f, "The oldest traced, a %s at sector %" PRIu64 ", was last %s.",
-			     class_names[op_classify(oldest->op, oldest->flags, oldest->bytes)],
-			     oldest->sector, open_stage_name(oldest->last_event));
+	if (oldest && age_ns >= limit_ns) {
+		AUTO_FREE char *place = oldest->bytes && oldest->op != OP_PASSTHROUGH ?
+						xasprintf(" at sector %" PRIu64, oldest->sector) :
+						NULL;
+
+		add_evidence(
+			f, "The oldest traced, a %s%s, was last %s.",
+			oldest->op == OP_PASSTHROUGH ?
+				"passthrough command" :
+				class_names[op_classify(oldest->op, oldest->flags, oldest->bytes)],
+			place ?: "", open_stage_name(oldest->last_event));
+	}
 	f->next = xasprintf("cat %s/inflight; " READ_THE_LOG, s->sysfs);
 	return true;
 }

@@ -165,11 +165,14 @@ static void frame_opening(struct framer *framer, const struct stats *stats,
 					      .device = &stats->devices[i]->info });
 	frame(framer, (struct event){ .type = EV_START, .trace = &stats->trace });
 	frame_cut(framer);
-	for (size_t slot = 0; slot < CGROUP_NAME_SLOTS; slot++) {
-		struct cgroup_name name = { stats->cgroups.id[slot], stats->cgroups.path[slot] };
 
-		if (name.path)
-			frame(framer, (struct event){ .type = EV_CGROUP, .cgroup = &name });
+	size_t nr_cgroups;
+	AUTO_FREE uint64_t *ids = cgroup_names_ids(&stats->cgroups, &nr_cgroups);
+
+	for (size_t i = 0; i < nr_cgroups; i++) {
+		struct cgroup_name name = { ids[i], cgroup_name_of(&stats->cgroups, ids[i]) };
+
+		frame(framer, (struct event){ .type = EV_CGROUP, .cgroup = &name });
 	}
 	for (size_t i = 0; i < stats->nr_devices; i++)
 		for (size_t at = 0; at < stats->devices[i]->nr_limits; at++)

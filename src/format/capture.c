@@ -5,15 +5,19 @@
 #include <string.h>
 
 #include "format/blk_file.h"
+#include "util/table.h"
 
 #define BATCH_RECORDS 128
 #define LANE_BITS 12
 
-/* The records of one device on one CPU, which the kernel numbers and writes in order. */
+/* A filter leaves holes all through the sequence numbers. A part that is missing leaves a few. */
+#define LEAST_FILTER_HOLES 3
+#define MOST_EVENTS_PER_FILTER_HOLE 100
+
+/* The records of one device on one CPU, which the kernel writes in order. */
 struct lane {
 	uint64_t key;
 	uint64_t time_ns, earlier_ns; /* of its last two records */
-	uint32_t sequence;
 };
 
 struct stream {
@@ -160,24 +164,60 @@ static void stream_free(struct stream *stream)
 	free(stream->records);
 }
 
+/* The kernel numbers the events of each device on each CPU. */
+struct numbering {
+	struct table_entry entry;
+	uint32_t sequence;
+};
+
 struct merger {
 	const struct blk_sink *sink;
-	struct lane *lanes;
+	struct table numberings;
 	bool rebase;
 	uint64_t origin_ns, now_ns;
-	uint64_t nr_events, nr_remaps, nr_skipped;
-	struct stream **heap; /* by the time of their next record */
+	uint64_t nr_events, nr_remaps, nr_skipped, nr_holes;
+	uint32_t widest_hole;
+	struct blk_record after_hole; /* the widest */
+	struct stream **heap;	      /* by the time of their next record */
 	size_t nr_streams;
 };
 
 static void count_skipped(struct merger *merger, const struct blk_record *record)
 {
-	struct lane *lane = find_lane(merger->lanes, record);
+	uint64_t key = (uint64_t)record->device << 16 | record->cpu;
+	struct numbering *lane = table_find(&merger->numberings, key);
+
+	if (unlikely(!lane) && merger->numberings.nr_allocated == BLK_MAX_SEQUENCES)
+		return;
+	lane = lane ?: table_add(&merger->numberings, key, sizeof(*lane));
+
 	uint32_t step = record->sequence - lane->sequence;
 
-	if (unlikely(step != 1) && lane->sequence && (int32_t)step > 1)
+	if (unlikely(step != 1) && lane->sequence && (int32_t)step > 1) {
 		merger->nr_skipped += step - 1;
+		merger->nr_holes++;
+		if (step - 1 > merger->widest_hole) {
+			merger->widest_hole = step - 1;
+			merger->after_hole = *record;
+		}
+	}
 	lane->sequence = record->sequence;
+}
+
+/* Each A leaves a hole of its own, since it is not counted on any lane. */
+static void note_holes(const struct merger *merger, struct input_info *input)
+{
+	const struct blk_record *after = &merger->after_hole;
+	uint64_t holes = merger->nr_holes - MIN(merger->nr_remaps, merger->nr_holes);
+
+	input->skipped = merger->nr_skipped - MIN(merger->nr_remaps, merger->nr_skipped);
+	if (!input->skipped || (holes >= LEAST_FILTER_HOLES &&
+				holes * MOST_EVENTS_PER_FILTER_HOLE >= merger->nr_events))
+		return;
+	snprintf(input->hole, sizeof(input->hole),
+		 "numbers %" PRIu32 " to %" PRIu32 " of CPU %u on %u,%u",
+		 after->sequence - merger->widest_hole, after->sequence - 1, after->cpu,
+		 after->device >> BLK_MINOR_BITS, after->device & BLK_MAX_MINOR);
 }
 
 static void count_event(struct merger *merger, struct stream *stream, struct blk_record *record)
@@ -235,9 +275,9 @@ uint64_t capture_read(const struct capture_file *files, size_t nr_files, bool pa
 {
 	AUTO_FREE struct stream *streams = xcalloc(nr_files, sizeof(*streams));
 	AUTO_FREE struct stream **heap = xcalloc(nr_files, sizeof(*heap));
-	AUTO_FREE struct lane *lanes = xcalloc(BIT(LANE_BITS), sizeof(*lanes));
-	struct merger merger = { .sink = sink, .lanes = lanes, .heap = heap };
+	struct merger merger = { .sink = sink, .heap = heap };
 
+	table_init(&merger.numberings, sizeof(struct numbering));
 	for (size_t i = 0; i < nr_files; i++) {
 		stream_init(&streams[i], &files[i], payloads, input);
 		merger.rebase |= !files[i].text;
@@ -256,6 +296,7 @@ uint64_t capture_read(const struct capture_file *files, size_t nr_files, bool pa
 	}
 	for (size_t i = 0; i < nr_files; i++)
 		stream_free(&streams[i]);
-	input->skipped = merger.nr_skipped - MIN(merger.nr_remaps, merger.nr_skipped);
+	table_destroy(&merger.numberings);
+	note_holes(&merger, input);
 	return merger.nr_events;
 }

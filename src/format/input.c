@@ -217,6 +217,28 @@ static int add_file(struct input *input, const char *path, bool one_cpu, struct 
 	return ret ?: add_source(input, src, one_cpu, err);
 }
 
+/* blktrace writes a file for every CPU that is online, even one that stays empty. */
+static void note_missing_members(struct input_info *info, const char *base,
+				 const struct paths *members)
+{
+	unsigned long expected = 0;
+
+	for (size_t i = 0; i < members->count; i++) {
+		const char *packing, *suffix = set_suffix(members->path[i], &packing);
+		unsigned long cpu = suffix ? strtoul(suffix + strlen(SET_INFIX), NULL, 10) : 0;
+
+		if (cpu < expected || cpu > UINT16_MAX)
+			continue;
+		if (cpu > expected && (!info->missing_files || (!expected && !info->lacks_cpu_0))) {
+			snprintf(info->first_missing, sizeof(info->first_missing),
+				 "%s" SET_INFIX "%lu", basename(base), expected);
+			info->lacks_cpu_0 = !expected;
+		}
+		info->missing_files += cpu - expected;
+		expected = cpu + 1;
+	}
+}
+
 static int add_operand(struct input *input, const char *operand, struct error *err)
 {
 	CLEANUP(paths_free) struct paths members = { 0 };
@@ -234,6 +256,8 @@ static int add_operand(struct input *input, const char *operand, struct error *e
 		return add_file(input, operand, false, err);
 	for (size_t i = 0; i < members.count && !ret; i++)
 		ret = add_file(input, members.path[i], members.count > 1, err);
+	if (input->nr_files > before)
+		note_missing_members(&input->info, base, &members);
 	if (input->nr_files > before && !input->nr_sets++)
 		input->device_name = xstrdup(basename(base));
 	return ret;

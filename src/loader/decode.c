@@ -9,6 +9,21 @@
 #define MOST_SEARCH_NS (50 * NS_PER_MS)
 #define SEARCH_SHARE 100
 
+/* A failed look-up is tried again at the cgroup's next bio after a pause, which doubles. */
+#define FIRST_RETRY_NS (10 * NS_PER_MS)
+#define LONGEST_RETRY_NS (10 * NS_PER_S)
+
+/* Beyond this many cgroups the idle ones are forgotten, and named again if they return. */
+#define CGROUPS_KEPT 16384
+#define IDLE_CGROUP_NS (3600 * NS_PER_S)
+
+struct met_cgroup {
+	struct table_entry entry;
+	uint64_t seen_ns;
+	uint64_t look_up_ns; /* not before this time; UINT64_MAX once it has a name */
+	uint64_t pause_ns;
+};
+
 #define SAME(a, b) _Static_assert((int)(a) == (int)(b), #a " is not " #b)
 SAME(WIRE_COMPLETE, EV_COMPLETE);
 SAME(WIRE_REMAP, EV_REMAP);
@@ -26,7 +41,8 @@ SAME(WIRE_COOKIE_TAG_SHIFT, JOB_COOKIE_TAG_SHIFT);
 
 void decoder_init(struct decoder *decoder, const struct kernel *kernel, const struct topology *topo)
 {
-	*decoder = (struct decoder){ .kernel = kernel, .topo = topo };
+	*decoder = (struct decoder){ .kernel = kernel, .topo = topo, .forget_at = CGROUPS_KEPT };
+	table_init(&decoder->cgroups, sizeof(struct met_cgroup));
 	decoder->cgroup_root_fd = cgroup_open_root();
 	for (size_t i = 0; i < topo->count && !kernel->bios_know_partition; i++)
 		decoder->partition_by_sector |= topo->devices[i].info.disk != i;
@@ -35,6 +51,7 @@ void decoder_init(struct decoder *decoder, const struct kernel *kernel, const st
 void decoder_close(struct decoder *decoder)
 {
 	close_fd(&decoder->cgroup_root_fd);
+	table_destroy(&decoder->cgroups);
 }
 
 uint8_t decode_flags(const struct kernel *kernel, uint8_t op, uint16_t flags)
@@ -95,27 +112,67 @@ static char *find_cgroup(struct decoder *decoder, const struct owner *owner)
 	return path;
 }
 
-static void name_cgroup(struct decoder *decoder, const struct owner *owner, uint64_t time_ns)
+static void send_name(struct decoder *decoder, uint64_t id, const char *path, uint64_t time_ns)
 {
-	uint64_t id = owner->cgroup;
-
-	decoder->named_cgroups[cgroup_name_slot(id)] = id;
-
-	AUTO_FREE char *path = id ? find_cgroup(decoder, owner) : NULL;
 	struct cgroup_name name = { id, path };
-	struct event ev = { .type = EV_CGROUP, .time_ns = time_ns, .cgroup = &name };
 
-	if (!path)
+	event_send(&decoder->sink,
+		   &(struct event){ .type = EV_CGROUP, .time_ns = time_ns, .cgroup = &name });
+}
+
+static void name_cgroup(struct decoder *decoder, struct met_cgroup *cgroup,
+			const struct owner *owner, uint64_t time_ns)
+{
+	AUTO_FREE char *path = owner->cgroup ? find_cgroup(decoder, owner) : NULL;
+
+	if (!path) {
+		cgroup->pause_ns = MIN(cgroup->pause_ns * 2 ?: FIRST_RETRY_NS, LONGEST_RETRY_NS);
+		cgroup->look_up_ns = time_ns + cgroup->pause_ns;
 		return;
-	event_send(&decoder->sink, &ev);
+	}
+	cgroup->look_up_ns = UINT64_MAX;
+	send_name(decoder, owner->cgroup, path, time_ns);
 	send_limits(decoder, path, time_ns);
 }
 
-static void put_owner(struct decoder *decoder, struct event *ev, const struct owner *owner)
+static void forget_idle_cgroups(struct decoder *decoder, uint64_t time_ns)
 {
+	size_t count;
+	AUTO_FREE uint64_t *ids = table_keys(&decoder->cgroups, &count);
+
+	for (size_t i = 0; i < count; i++) {
+		struct met_cgroup *cgroup = table_find(&decoder->cgroups, ids[i]);
+
+		if (cgroup->seen_ns + IDLE_CGROUP_NS > time_ns)
+			continue;
+		send_name(decoder, ids[i], "", time_ns);
+		table_remove(&decoder->cgroups, &cgroup->entry);
+		table_release(&decoder->cgroups, &cgroup->entry);
+	}
+	decoder->forget_at = MAX(CGROUPS_KEPT, 2 * decoder->cgroups.nr_allocated);
+}
+
+static struct met_cgroup *meet_cgroup(struct decoder *decoder, uint64_t id, uint64_t time_ns)
+{
+	struct met_cgroup *cgroup = table_find(&decoder->cgroups, id);
+
+	if (likely(cgroup))
+		return cgroup;
+	if (decoder->cgroups.nr_allocated >= decoder->forget_at)
+		forget_idle_cgroups(decoder, time_ns);
+	return table_add(&decoder->cgroups, id, sizeof(*cgroup));
+}
+
+static inline void put_owner(struct decoder *decoder, struct event *ev, const struct owner *owner)
+{
+	struct met_cgroup *cgroup = decoder->last_cgroup;
+
 	ev->owner = owner;
-	if (unlikely(decoder->named_cgroups[cgroup_name_slot(owner->cgroup)] != owner->cgroup))
-		name_cgroup(decoder, owner, ev->time_ns);
+	if (!cgroup || cgroup->entry.key != owner->cgroup)
+		cgroup = decoder->last_cgroup = meet_cgroup(decoder, owner->cgroup, ev->time_ns);
+	cgroup->seen_ns = ev->time_ns;
+	if (unlikely(ev->time_ns >= cgroup->look_up_ns))
+		name_cgroup(decoder, cgroup, owner, ev->time_ns);
 }
 
 HOT void decoder_feed(void *ctx, const struct ring_record *record)

@@ -5,6 +5,7 @@
 #include "loader/kernel.h"
 #include "loader/rings.h"
 #include "sys/topology.h"
+#include "util/table.h"
 
 struct decoder {
 	const struct kernel *kernel;
@@ -12,9 +13,10 @@ struct decoder {
 	struct event_sink sink;
 	bool partition_by_sector;
 	int cgroup_root_fd;
-	uint64_t
-		searched_until_ns; /* when the time spent on searches for cgroups has been earned */
-	uint64_t named_cgroups[CGROUP_NAME_SLOTS];
+	uint64_t searched_until_ns; /* a token bucket for the time spent searching for cgroups */
+	struct table cgroups;	    /* those met in the stream */
+	struct met_cgroup *last_cgroup;
+	size_t forget_at; /* the number of cgroups at which the idle ones are next forgotten */
 };
 
 void decoder_init(struct decoder *decoder, const struct kernel *kernel,

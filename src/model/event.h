@@ -9,6 +9,7 @@
  */
 #pragma once
 
+#include <limits.h>
 #include <string.h>
 
 #include "model/device.h"
@@ -45,11 +46,11 @@ enum event_type {
 	EV_START,	/* the window opens: trace */
 	EV_CLOSING,	/* EV_DISKSTATs are about to be read, for the end or for a report so far */
 	EV_END,
-	EV_DISKSTAT, /* dev's counters, read just before this time: at the start, and after each
-			EV_CLOSING */
+	EV_DISKSTAT, /* dev's counters, read just before this time: at the start, after each
+			EV_CLOSING, and often enough in between to follow their wrapping */
 	EV_REMOVED,  /* dev has gone */
 	EV_LOSS,
-	EV_CGROUP, /* names a cgroup before the first owner in it */
+	EV_CGROUP, /* names a cgroup: before its first owner, unless the look-up failed then */
 	EV_JOB,
 	EV_JOB_IO,
 	EV_JOB_END,
@@ -122,27 +123,23 @@ struct input_info {
 	uint64_t ambiguous; /* completions that fitted several requests, and went to the oldest */
 	uint64_t skipped;   /* sequence numbers that do not appear */
 	char first_fault[512];
+	uint64_t missing_files;	 /* gaps in the CPU numbers of per-CPU sets */
+	char first_missing[256]; /* the name of such a file, without its folder */
+	bool lacks_cpu_0;	 /* which, unlike the others, cannot have been offline */
+	char hole[128]; /* the widest in the sequence numbers, unless a filter explains them */
 };
 
 struct cgroup_name {
 	uint64_t id;
-	const char *path; /* any bytes */
+	const char *path; /* any bytes; empty once the source has forgotten an idle cgroup */
 };
 
 /* A cgroup's limits on one disk, for each second; 0 where there is none. */
 struct io_limit {
-	char cgroup[256]; /* the path of the one that sets them */
+	char cgroup[PATH_MAX]; /* the path of the one that sets them */
 	uint64_t ios[CLASS_WRITE + 1], bytes[CLASS_WRITE + 1];
 	bool version_1; /* they do not bind the cgroups below */
 };
-
-/* A source names a cgroup again once another has taken its slot, so a sink needs no more. */
-#define CGROUP_NAME_SLOTS 4093
-
-static inline size_t cgroup_name_slot(uint64_t id)
-{
-	return id % CGROUP_NAME_SLOTS;
-}
 
 /* bio, rq and parent are opaque, never 0 for an object, and reused as soon as the object ends. */
 struct event {

@@ -107,6 +107,7 @@ enum tally {
 	TALLY_CONTRADICTION, /* an event did not fit what was known */
 	TALLY_EVICTION,
 	TALLY_LOST_COMMAND, /* a request with no bios was given up: nothing else accounts for it */
+	TALLY_UNTIMED_HOLD, /* a cgroup's limit held a bio, and there was no room to time that */
 	NR_TALLIES
 };
 

@@ -84,9 +84,9 @@ static bool has_sector(const struct io_request *rq)
 
 static const char *cgroup_of(const struct stats *stats, const struct owner *owner)
 {
-	size_t slot = cgroup_name_slot(owner->cgroup);
+	const char *path = cgroup_name_of(&stats->cgroups, owner->cgroup);
 
-	return stats->cgroups.id[slot] == owner->cgroup ? stats->cgroups.path[slot] : NULL;
+	return *path ? path : NULL;
 }
 
 static void put_cells(const struct ios_printer *printer, const struct line *line, bool names_only)

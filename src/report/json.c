@@ -93,6 +93,10 @@ static json_t *json_input(const struct input_info *input)
 	json_put_count(object, "orphans", input->orphans);
 	json_put_count(object, "ambiguous", input->ambiguous);
 	json_put_count(object, "skipped", input->skipped);
+	json_put(object, "hole", *input->hole ? json_string(input->hole) : json_null());
+	json_put_count(object, "missing_files", input->missing_files);
+	json_put(object, "first_missing",
+		 input->missing_files ? json_name(input->first_missing) : json_null());
 	return object;
 }
 
@@ -110,6 +114,8 @@ json_t *json_report(const struct summary *summary, const struct diagnosis *diagn
 		json_put(root, "input", json_input(&summary->stats->input));
 	if (summary->stats->selection)
 		json_put(root, "selection", json_name(summary->stats->selection));
+	if (summary->stats->unnamed_bios)
+		json_put_count(root, "unnamed_bios", summary->stats->unnamed_bios);
 	for (size_t i = 0; i < summary->nr_devices; i++)
 		json_array_append_new(devices, json_device(summary, &summary->devices[i]));
 	json_put(root, "devices", devices);

@@ -333,7 +333,7 @@ json_t *json_device(const struct summary *summary, const struct device_summary *
 	json_put(object, "slowest", slowest);
 	for (size_t i = 0; i < dev->nr_listed; i++)
 		json_array_append_new(unfinished,
-				      json_open_io(&stats->oldest[i], summary->stats->end_ns));
+				      json_open_io(dev->listed[i], summary->stats->end_ns));
 	json_put(object, "unfinished", unfinished);
 	json_put(object, "iostat", json_iostat(&dev->iostat));
 	json_put(object, "series", json_series(&stats->series));

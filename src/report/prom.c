@@ -141,7 +141,7 @@ static double figure_of(const struct exported *device, enum device_figure figure
 {
 	const struct device_stats *dev = device->dev;
 	double figures[] = {
-		[ERRORS] = device->totals.errors,
+		[ERRORS] = dev->clues.failures,
 		[INCOMPLETE] = dev->incomplete_bios + dev->tallies[TALLY_LOST_COMMAND],
 		[IN_FLIGHT] = dev->in_flight.level,
 		[IN_FLIGHT_TIME] = device->totals.in_flight_ns / NS_PER_S,
@@ -156,7 +156,8 @@ static void by_device(const struct export *export)
 	static const struct {
 		const char *name, *type, *help;
 	} defs[NR_FIGURES] = {
-		[ERRORS] = { "errors_total", "counter", "I/Os that failed." },
+		[ERRORS] = { "errors_total", "counter",
+			     "I/Os that failed, without passthrough commands, EAGAIN and EOPNOTSUPP." },
 		[INCOMPLETE] = { "incomplete_ios_total", "counter",
 				 "I/Os left out of the latencies because events were lost." },
 		[IN_FLIGHT] = { "in_flight", "gauge", "Requests in the device now." },

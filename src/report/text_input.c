@@ -22,10 +22,21 @@ static void text_capture(struct page *page, const struct input_info *input)
 	page_line(page,
 		  "A blktrace capture: matched by range and order, with no stat to check against.");
 	text_absent(page, input->absent);
-	if (input->skipped)
+	if (input->missing_files) {
+		AUTO_FREE char *name =
+			page_name(input->first_missing, sizeof(input->first_missing));
+
+		page_alert(page, "  %s is MISSING%s%s.", name,
+			   input->missing_files > 1 ? ", with other files" : "",
+			   input->lacks_cpu_0 ? "" : ", unless that CPU was offline");
+	}
+	if (*input->hole)
+		page_alert(page, "  %" PRIu64 " events are MISSING, such as %s.", input->skipped,
+			   input->hole);
+	else if (input->skipped)
 		page_line(page,
 			  "  Its sequence numbers skip %" PRIu64
-			  " events: it was filtered, or a part is missing.",
+			  " events, as they do when it was filtered.",
 			  input->skipped);
 	if (input->ambiguous)
 		page_line(
@@ -51,6 +62,11 @@ void text_input(struct page *page)
 			    stats->selection);
 		page_end(page);
 	}
+	if (stats->unnamed_bios)
+		page_alert(page,
+			   "  %" PRIu64
+			   " more bios may belong here: their cgroups' paths were not found.",
+			   stats->unnamed_bios);
 	if (input->by_range)
 		text_capture(page, input);
 	if (!input->damaged)

@@ -12,7 +12,10 @@ static void text_loss(struct page *page)
 	const struct loss_summary *loss = &page->summary->loss;
 	const struct input_info *input = &page->summary->stats->input;
 
-	if ((input->by_range || input->damaged) && !loss->dropped_events && !loss->missed_programs)
+	if ((input->missing_files || *input->hole) && !loss->incomplete_ios && !input->orphans)
+		page_alert(page, "The trace is NOT exact: a part of the capture is missing.");
+	else if ((input->by_range || input->damaged) && !loss->dropped_events &&
+		 !loss->missed_programs)
 		page_alert(page, "The trace is NOT exact: %" PRIu64 " I/Os incomplete.",
 			   MAX(loss->incomplete_ios, input->orphans));
 	else
@@ -94,6 +97,12 @@ void text_trust(struct page *page)
 				  " %s began before the trace, and give only their later phases.",
 				  name, dev->stats->early_bios,
 				  stats_are_light(summary->stats) ? "requests" : "bios");
+		if (dev->stats->tallies[TALLY_UNTIMED_HOLD])
+			page_line(page, "  %s: %" PRIu64 " throttled bios were too many to time.",
+				  name, dev->stats->tallies[TALLY_UNTIMED_HOLD]);
+		if (dev->stats->limits_left_out)
+			page_line(page, "  %s: only the first %d cgroups' limits were checked.",
+				  name, MAX_LIMITS);
 		if (dev->stats->unmeasured_bios)
 			page_line(
 				page,
@@ -129,11 +138,12 @@ void text_unfinished(struct page *page, const struct device_summary *dev)
 	page_heading(page, "Unfinished when the trace ended: %" PRIu64 "%s", dev->counts.unfinished,
 		     dev->nr_listed ? ", oldest first" : "");
 	if (dev->iostat.in_flight_unseen)
-		page_alert(page,
-			   "  %" PRIu64 " in flight for the whole trace, by the kernel's count.",
-			   dev->iostat.in_flight_unseen);
+		page_alert(page, "  %" PRIu64 " in flight %s, by the kernel's count.",
+			   dev->iostat.in_flight_unseen,
+			   page->summary->loss.dropped_events ? "whose events were not seen" :
+								"for the whole trace");
 	for (size_t i = 0; i < MIN(dev->nr_listed, UNFINISHED_SHOWN); i++)
-		text_open_io(page, &dev->stats->oldest[i]);
+		text_open_io(page, dev->listed[i]);
 }
 
 static void counted(struct page *page, const char *title, uint64_t count, const char *what)

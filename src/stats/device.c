@@ -113,9 +113,16 @@ void device_add_request(struct device_stats *dev, const struct io_request *rq)
 	clues_add_request(&dev->clues, rq);
 }
 
+/* Cgroups differ in their last characters, so a path that is too long loses its first. */
 static void copy_cgroup(char *path, size_t size, const struct cgroup_names *cgroups, uint64_t id)
 {
-	snprintf(path, size, "%s", cgroup_name_of(cgroups, id));
+	const char *whole = cgroup_name_of(cgroups, id);
+	size_t len = strlen(whole);
+
+	if (len < size)
+		snprintf(path, size, "%s", whole);
+	else
+		snprintf(path, size, "...%s", whole + len - (size - sizeof("...")));
 }
 
 static uint64_t q2c_ns(const struct io_bio *bio)
@@ -189,8 +196,10 @@ void device_add_limit(struct device_stats *dev, const struct io_limit *limit)
 
 	while (at < dev->nr_limits && strcmp(dev->limits[at].cgroup, limit->cgroup) != 0)
 		at++;
-	if (at == MAX_LIMITS)
+	if (at == MAX_LIMITS) {
+		dev->limits_left_out = true;
 		return;
+	}
 	if (at == dev->nr_limits)
 		dev->limits = xreallocarray(dev->limits, ++dev->nr_limits, sizeof(*limit));
 	dev->limits[at] = *limit;

@@ -64,6 +64,7 @@ struct device_stats {
 	struct who who;
 	struct io_limit *limits; /* the first MAX_LIMITS */
 	size_t nr_limits;
+	bool limits_left_out;
 
 	uint64_t next_sector; /* where the last read or write ended, plus 1; 0 before the first */
 	uint64_t sequential;

@@ -3,6 +3,14 @@
 
 #include <string.h>
 
+#include "util/table.h"
+
+/* A cgroup that the stream has named. */
+struct judged_cgroup {
+	struct table_entry entry;
+	bool chosen;
+};
+
 struct filter {
 	const struct filter_spec *spec;
 	struct io_observer next;
@@ -10,7 +18,8 @@ struct filter {
 	uint64_t now_ns;
 	uint64_t since_ns, until_ns; /* in the stream's time */
 	bool opened, met_cgroup;
-	uint64_t cgroups[CGROUP_NAME_SLOTS]; /* the ids of those chosen, by cgroup_name_slot() */
+	struct table cgroups;
+	bool takes_every_cgroup; /* the root was chosen, so even those without a name are */
 	void (*take_neighbour)(void *ctx, const struct io_bio *bio);
 	void *neighbour_ctx;
 	struct {
@@ -45,28 +54,41 @@ struct filter *filter_new(const struct filter_spec *spec)
 	struct filter *filter = xcalloc(1, sizeof(*filter));
 
 	filter->spec = spec;
+	table_init(&filter->cgroups, sizeof(struct judged_cgroup));
+	for (size_t i = 0; i < spec->nr_cgroups; i++)
+		filter->takes_every_cgroup |= !spec->cgroups[i].len;
 	return filter;
 }
 
 void filter_free(struct filter *filter)
 {
+	if (filter)
+		table_destroy(&filter->cgroups);
 	free(filter);
 }
 
 static void judge_cgroup(struct filter *filter, const struct cgroup_name *name)
 {
 	const char *path = name->path + (*name->path == '/');
+	struct judged_cgroup *judged = table_find(&filter->cgroups, name->id);
 	bool chosen = false;
 
+	if (!*name->path) {
+		/* A chosen one stays, since some I/O of its own may still be open. */
+		if (judged && !judged->chosen) {
+			table_remove(&filter->cgroups, &judged->entry);
+			table_release(&filter->cgroups, &judged->entry);
+		}
+		return;
+	}
 	for (size_t i = 0; i < filter->spec->nr_cgroups; i++) {
 		struct filter_path top = filter->spec->cgroups[i];
 
 		chosen |= !strncmp(path, top.bytes, top.len) &&
 			  (!top.len || !path[top.len] || path[top.len] == '/');
 	}
-	/* A chosen cgroup keeps its slot against others, for its I/O that is still open. */
-	if (chosen)
-		filter->cgroups[cgroup_name_slot(name->id)] = name->id;
+	judged = judged ?: table_add(&filter->cgroups, name->id, sizeof(*judged));
+	judged->chosen = chosen;
 	filter->met_cgroup |= chosen;
 }
 
@@ -86,7 +108,7 @@ void filter_feed(struct filter *filter, const struct event *ev)
 		filter->zero_ns = ev->time_ns - ev->trace->clock_ns;
 		filter->since_ns = MAX(filter->zero_ns + spec->since_ns, ev->time_ns);
 		filter->until_ns = spec->until_ns ? filter->zero_ns + spec->until_ns : UINT64_MAX;
-	} else if (ev->type == EV_CGROUP) {
+	} else if (ev->type == EV_CGROUP && spec->nr_cgroups) {
 		judge_cgroup(filter, ev->cgroup);
 	}
 }
@@ -101,14 +123,28 @@ bool filter_in_window(const struct filter *filter)
 	return filter->now_ns >= filter->since_ns && filter->now_ns <= filter->until_ns;
 }
 
+static bool takes_cgroup(const struct filter *filter, uint64_t id)
+{
+	const struct judged_cgroup *judged = table_find(&filter->cgroups, id);
+
+	return id && (judged ? judged->chosen : filter->takes_every_cgroup);
+}
+
 static bool takes_owner(const struct filter *filter, const struct owner *owner)
 {
-	uint64_t cgroup = owner ? owner->cgroup : 0;
-
-	if (filter->spec->nr_cgroups &&
-	    (!cgroup || filter->cgroups[cgroup_name_slot(cgroup)] != cgroup))
+	if (filter->spec->nr_cgroups && !takes_cgroup(filter, owner ? owner->cgroup : 0))
 		return false;
 	return filter_spec_takes_owner(filter->spec, owner);
+}
+
+bool filter_lacks_only_a_path(const struct filter *filter, const struct io_bio *bio)
+{
+	const struct filter_spec *spec = filter->spec;
+
+	return spec->nr_cgroups && bio->owner.cgroup &&
+	       !table_find(&filter->cgroups, bio->owner.cgroup) &&
+	       filter_spec_takes_owner(spec, &bio->owner) &&
+	       filter_spec_takes_class(spec, op_classify(bio->op, bio->flags, bio->bytes));
 }
 
 static bool takes_kind(const struct filter *filter, enum op_class class, const struct owner *owner)
@@ -287,6 +323,9 @@ void filter_pass_fact(struct filter *filter, const struct event *ev, const struc
 	case EV_END:
 		if (!filter->opened && filter->now_ns >= filter->since_ns)
 			open_window(filter);
+		narrowed.time_ns = MIN(ev->time_ns, filter->until_ns);
+		break;
+	case EV_CLOSING:
 		narrowed.time_ns = MIN(ev->time_ns, filter->until_ns);
 		break;
 	case EV_REMOVED:

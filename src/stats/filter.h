@@ -59,5 +59,8 @@ void filter_show_neighbours(struct filter *filter,
 /* Whether cgroups were asked for, and the stream has named none of them. */
 bool filter_lacks_cgroups(const struct filter *filter);
 
+/* Whether a bio that was left out might have been chosen, had its cgroup had a path. */
+bool filter_lacks_only_a_path(const struct filter *filter, const struct io_bio *bio);
+
 /* Passes on a fact as it holds for the chosen I/O, or not at all if it cannot be narrowed. */
 void filter_pass_fact(struct filter *filter, const struct event *ev, const struct event_sink *next);

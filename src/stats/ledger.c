@@ -63,18 +63,37 @@ void ledger_add_flushes(struct ledger *ledger, uint64_t count)
 	ledger->counted.field[DS_FLUSH_IOS] += count;
 }
 
-void ledger_add_reading(struct ledger *ledger, const struct diskstat *stat)
+static bool is_time(enum diskstat_field field)
 {
-	if (!ledger->nr_readings++) {
-		ledger->first = *stat;
+	return field == DS_READ_MS || field == DS_WRITE_MS || field == DS_DISCARD_MS ||
+	       field == DS_FLUSH_MS || field == DS_BUSY_MS || field == DS_QUEUE_MS;
+}
+
+bool ledger_add_reading(struct ledger *ledger, const struct diskstat *stat)
+{
+	bool at_edge = !ledger->nr_readings || ledger->closing;
+
+	if (!ledger->nr_readings) {
+		ledger->first = ledger->latest = *stat;
 		ledger->at_opening = ledger->counted;
 	}
-	ledger->last = *stat;
+	/* The times are 32-bit milliseconds, summed over requests: at depth 128, 9.3 hours. */
+	for (int field = 0; field < NR_DS_FIELDS; field++) {
+		uint64_t rise = stat->field[field] - ledger->latest.field[field];
+
+		ledger->latest.field[field] += is_time(field) ? (uint32_t)rise : rise;
+	}
+	if (at_edge)
+		ledger->last = ledger->latest;
+	ledger->nr_readings += at_edge;
+	ledger->closing = false;
+	return at_edge;
 }
 
 void ledger_close(struct ledger *ledger)
 {
 	ledger->at_closing = ledger->counted;
+	ledger->closing = true;
 }
 
 uint64_t diskstat_ios(const struct diskstat *stat)
@@ -86,6 +105,11 @@ uint64_t diskstat_merges(const struct diskstat *stat)
 {
 	return stat->field[DS_READ_MERGES] + stat->field[DS_WRITE_MERGES] +
 	       stat->field[DS_DISCARD_MERGES];
+}
+
+static uint64_t completions(const struct diskstat *stat)
+{
+	return diskstat_ios(stat) + stat->field[DS_FLUSH_IOS];
 }
 
 bool diskstat_is_merges(enum diskstat_field field)
@@ -162,31 +186,31 @@ struct iostat ledger_compare(const struct ledger *ledger, const struct ledger_co
 	if (ledger->nr_readings < 2 || !context->window_ns)
 		return (struct iostat){ .agreement = AGREE_UNKNOWN };
 
-	/* The times are 32-bit milliseconds and wrap. A count only falls if the device was reset.
-	 */
 	for (int field = 0; field < NR_DS_FIELDS; field++)
-		iostat.rise.field[field] =
-			(uint32_t)(ledger->last.field[field] - ledger->first.field[field]);
+		iostat.rise.field[field] = ledger->last.field[field] - ledger->first.field[field];
 	for (int i = 0; i < NR_COMPARED_FIELDS; i++) {
 		enum diskstat_field field = compared_fields[i];
 
+		/* A count only falls if the device was reset. */
 		if (ledger->last.field[field] < ledger->first.field[field])
 			return (struct iostat){ .agreement = AGREE_UNKNOWN };
-
-		uint64_t rise = ledger->last.field[field] - ledger->first.field[field];
-
-		iostat.rise.field[field] = rise;
 		iostat.agreement =
-			MAX(iostat.agreement, compare_field(ledger, field, rise, context));
+			MAX(iostat.agreement,
+			    compare_field(ledger, field, iostat.rise.field[field], context));
 	}
 	if (context->device->settings[SETTING_IOSTATS] == 0 && iostat.agreement != AGREE_EQUAL)
 		iostat.agreement = AGREE_IOSTATS_OFF;
 	fill_rows(&iostat, context->window_ns);
 
 	uint64_t in_flight = iostat.rise.field[DS_IN_FLIGHT] = ledger->last.field[DS_IN_FLIGHT];
-	uint64_t seen = context->unfinished + diskstat_ios(&ledger->counted) -
-			diskstat_ios(&ledger->at_closing);
+	uint64_t ended_since = diskstat_ios(&ledger->counted) - diskstat_ios(&ledger->at_closing);
+	uint64_t seen = context->unfinished + ended_since;
 
+	iostat.in_flight_traced = in_flight - MIN(ended_since, in_flight);
+	if (iostat.agreement == AGREE_LOSS || iostat.agreement == AGREE_NOT)
+		iostat.unseen_completions =
+			completions(&iostat.rise) -
+			MIN(completions(&iostat.rise), completions(&ledger->counted));
 	if (context->is_light && context->device->bio_based)
 		return iostat;
 	/* Only I/O that was in flight at the start can be older than the trace. */

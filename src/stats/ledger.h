@@ -9,16 +9,20 @@ struct ledger {
 	struct diskstat counted;
 	struct diskstat passthrough;		/* some kernels count these too */
 	struct diskstat at_opening, at_closing; /* counted, as it stood at the window's edges */
-	struct diskstat first, last;		/* the kernel's */
-	unsigned int nr_readings;
+	struct diskstat first, last;		/* the kernel's, at those edges */
+	struct diskstat latest;	  /* its times have gone on where the kernel's 32 bits wrapped */
+	unsigned int nr_readings; /* at an edge */
+	bool closing;		  /* the next reading is at an edge */
 };
 
 void ledger_add_ios(struct ledger *ledger, enum io_op op, unsigned int flags, uint64_t count,
 		    uint64_t bytes);
 void ledger_add_merge(struct ledger *ledger, enum io_op op, unsigned int flags);
 void ledger_add_flushes(struct ledger *ledger, uint64_t count);
-void ledger_add_reading(struct ledger *ledger, const struct diskstat *stat);
 void ledger_close(struct ledger *ledger);
+
+/* Returns whether it is at an edge: the first, or the next after ledger_close(). */
+bool ledger_add_reading(struct ledger *ledger, const struct diskstat *stat);
 
 uint64_t diskstat_ios(const struct diskstat *stat);
 uint64_t diskstat_merges(const struct diskstat *stat);
@@ -53,6 +57,9 @@ struct iostat {
 	struct diskstat rise;			/* in_flight is the last reading */
 	struct iostat_row rows[NR_IOSTAT_ROWS]; /* by enum op_class */
 	double queue_size, util_percent;
+	uint64_t in_flight_traced; /* the kernel's in-flight count, less what was seen to end since
+				    */
+	uint64_t unseen_completions; /* that the kernel counted, and iolat did not */
 	uint64_t in_flight_unseen; /* the kernel's in-flight count, beyond what may have been traced
 				    */
 };

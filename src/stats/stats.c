@@ -18,8 +18,7 @@ void stats_free(struct stats *stats)
 		return;
 	for (size_t i = 0; i < stats->nr_devices; i++)
 		device_stats_free(stats->devices[i]);
-	for (size_t i = 0; i < CGROUP_NAME_SLOTS; i++)
-		free(stats->cgroups.path[i]);
+	cgroup_names_free(&stats->cgroups);
 	job_stats_free(stats->jobs);
 	budget_stats_free(stats->budgets);
 	free(stats->loss.dropped_on_cpu);
@@ -117,15 +116,6 @@ static void add_loss(struct loss_stats *sum, const struct loss *loss)
 	sum->dropped_on_cpu[loss->cpu] += loss_total(loss->dropped);
 }
 
-static void name_cgroup(struct cgroup_names *names, const struct cgroup_name *name)
-{
-	size_t slot = cgroup_name_slot(name->id);
-
-	free(names->path[slot]);
-	names->path[slot] = xstrdup(name->path);
-	names->id[slot] = name->id;
-}
-
 static void on_window(struct stats *stats, struct device_stats *dev, const struct event *ev)
 {
 	if (ev->type == EV_START) {
@@ -194,9 +184,10 @@ void stats_feed(struct stats *stats, const struct event *ev)
 			on_window(stats, stats->devices[i], ev);
 		break;
 	case EV_DISKSTAT:
+		if (!ledger_add_reading(&stats->devices[ev->dev]->ledger, ev->diskstat))
+			break;
 		stats->first_reading_ns = stats->first_reading_ns ?: ev->time_ns;
 		stats->last_reading_ns = MAX(stats->first_reading_ns, ev->time_ns);
-		ledger_add_reading(&stats->devices[ev->dev]->ledger, ev->diskstat);
 		break;
 	case EV_REMOVED:
 		stats->devices[ev->dev]->removed_ns = ev->time_ns;
@@ -220,7 +211,7 @@ void stats_feed(struct stats *stats, const struct event *ev)
 		stats->input = *ev->input;
 		break;
 	case EV_CGROUP:
-		name_cgroup(&stats->cgroups, ev->cgroup);
+		cgroup_names_set(&stats->cgroups, ev->cgroup);
 		break;
 	default:
 		job_stats_feed(stats->jobs, ev);

@@ -25,6 +25,7 @@ struct stats {
 	struct budget_stats *budgets;
 	struct input_info input; /* zeroed for a live trace or a whole recording */
 	const char *selection;	 /* the options that chose the I/O, or NULL for all of it */
+	uint64_t unnamed_bios;	 /* that --cgroup left out because their cgroup had no path */
 };
 
 struct stats *stats_new(void);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "stats/summary.h"
 
-#define MAX_LAYERS 8 /* through which the budget follows I/O */
+#define MAX_LAYERS 17 /* as many as the correlator links */
 
 static enum io_op op_of_slot(size_t slot)
 {
@@ -75,18 +75,52 @@ static void summarize_ops(struct device_summary *out, uint64_t duration_ns)
 	}
 }
 
-/* What may have lost its completion counts as stuck only as far as the kernel has I/O in flight. */
+/* The kernel's count of I/O in flight leaves out passthrough commands, and bios with no request. */
+static bool stat_counts(const struct io_open *io)
+{
+	return io->op != OP_PASSTHROUGH && io->last_event != EV_QUEUE;
+}
+
+/*
+ * Lists those that no known loss puts in doubt. The kernel may skip a program without counting it:
+ * if it has more completions than iolat saw, and fewer I/Os in flight, the oldest have ended.
+ */
+static uint64_t list_certain(struct device_summary *out)
+{
+	const struct device_stats *dev = out->stats;
+	uint64_t certain = dev->unfinished - dev->uncertain;
+	uint64_t ended = MIN(out->iostat.unseen_completions,
+			     certain - MIN(certain, out->iostat.in_flight_traced));
+
+	for (size_t i = 0; i < MIN(dev->nr_oldest, certain); i++) {
+		if (out->ended_unseen < ended && stat_counts(&dev->oldest[i].io))
+			out->ended_unseen++;
+		else
+			out->listed[out->nr_listed++] = &dev->oldest[i];
+	}
+	out->oldest_open = out->listed[0];
+	return certain - out->ended_unseen;
+}
+
+/*
+ * What may have lost its completion is unfinished only as far as the kernel has I/O in flight. The
+ * youngest are then taken to be those, so that an age is never overstated.
+ */
 static uint64_t count_unfinished(struct device_summary *out)
 {
 	const struct device_stats *dev = out->stats;
-	uint64_t certain = dev->unfinished - dev->uncertain, doubtful = dev->uncertain;
+	bool has_stat = out->iostat.agreement > AGREE_IOSTATS_OFF;
+	uint64_t certain = list_certain(out), in_flight = out->iostat.in_flight_traced;
+	uint64_t doubtful = has_stat ? MIN(dev->uncertain, in_flight - MIN(certain, in_flight)) :
+				       dev->uncertain;
 
-	if (out->iostat.agreement > AGREE_IOSTATS_OFF) {
-		uint64_t in_flight = out->iostat.rise.field[DS_IN_FLIGHT];
+	for (uint64_t i = dev->unfinished - doubtful; i < dev->nr_oldest; i++) {
+		const struct open_io *open = out->listed[out->nr_listed++] = &dev->oldest[i];
 
-		doubtful = MIN(doubtful, in_flight - MIN(certain, in_flight));
+		if (has_stat &&
+		    (!out->oldest_open || open->io.since_ns < out->oldest_open->io.since_ns))
+			out->oldest_open = open;
 	}
-	out->nr_listed = MIN(dev->nr_oldest, certain + doubtful);
 	return certain + doubtful + out->iostat.in_flight_unseen;
 }
 
@@ -125,7 +159,7 @@ static void summarize_device(struct device_summary *out, const struct summary *s
 	if (context.is_light)
 		out->counts.merges = diskstat_merges(&out->iostat.rise);
 	for (int view = 0; view < NR_WHO_VIEWS; view++)
-		out->who[view] = who_summarize(&dev->who, view);
+		out->who[view] = who_summarize(&dev->who, view, &summary->stats->cgroups);
 	out->mean_in_flight = gauge_mean(&dev->in_flight);
 	out->mean_queued = gauge_mean(&dev->queued);
 	out->second_latency = out->phases[PHASE_I2C].count ? PHASE_I2C : PHASE_Q2C;
@@ -232,8 +266,8 @@ static void summarize_loss(struct summary *summary)
 		agrees &= out->iostat.agreement != AGREE_NOT;
 		if (disk != dev && disk->info.role != ROLE_CARRIER)
 			continue; /* counted with its disk */
-		loss->incomplete_ios +=
-			dev->incomplete_bios + dev->tallies[TALLY_LOST_COMMAND] + dev->uncertain;
+		loss->incomplete_ios += dev->incomplete_bios + dev->tallies[TALLY_LOST_COMMAND] +
+					dev->uncertain + out->ended_unseen;
 		loss->contradictions += dev->tallies[TALLY_CONTRADICTION];
 		loss->truncated += dev->tallies[TALLY_TRUNCATED];
 		loss->evictions += dev->tallies[TALLY_EVICTION];
@@ -243,8 +277,10 @@ static void summarize_loss(struct summary *summary)
 	}
 	unseen += stats->loss.dropped[stats_are_light(stats) ? EV_COMPLETE : EV_QUEUE];
 	unseen += stats->input.orphans;
-	loss->serious = MAX(loss->incomplete_ios, unseen) * 1000 > ios || stats->input.damaged;
+	loss->serious = MAX(loss->incomplete_ios, unseen) * 1000 > ios || stats->input.damaged ||
+			stats->input.lacks_cpu_0;
 	summary->exact = agrees && !stats->input.damaged && !stats->input.orphans &&
+			 !stats->input.missing_files && !*stats->input.hole &&
 			 !loss->dropped_events && !loss->missed_programs && !loss->incomplete_ios &&
 			 !loss->contradictions;
 }

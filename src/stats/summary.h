@@ -53,7 +53,10 @@ struct device_summary {
 	double layer_ns;
 	enum layer_method layer_method;
 	struct iostat iostat;
-	size_t nr_listed; /* of stats->oldest, those to show */
+	const struct open_io *listed[NR_OLDEST]; /* the unfinished I/Os to show */
+	size_t nr_listed;
+	const struct open_io *oldest_open; /* that cannot be the leftover of a loss; or NULL */
+	uint64_t ended_unseen; /* open in the trace, but finished by the kernel's counts */
 };
 
 struct loss_summary {

@@ -13,23 +13,70 @@
 #define FILEID_KERNFS 0xfe
 #define MAX_DEPTH 32
 
-int cgroup_open_root(void)
+/* The mount points of version 1's blkio hierarchy and of version 2; NULL for one that is absent. */
+struct hierarchies {
+	char *blkio, *unified;
+};
+
+static void hierarchies_free(struct hierarchies *found)
+{
+	free(found->blkio);
+	free(found->unified);
+}
+
+static struct hierarchies find_hierarchies(void)
 {
 	FILE *mounts = setmntent("/proc/self/mounts", "re");
-	AUTO_FREE char *root = NULL;
+	struct hierarchies found = { 0 };
 
 	if (!mounts)
-		return -1;
+		return found;
 	for (struct mntent *mount; (mount = getmntent(mounts));) {
-		bool v1 = !strcmp(mount->mnt_type, "cgroup") && hasmntopt(mount, "blkio");
-
-		if (v1 || (!root && !strcmp(mount->mnt_type, "cgroup2"))) {
-			free(root);
-			root = xstrdup(mount->mnt_dir);
+		if (!strcmp(mount->mnt_type, "cgroup") && hasmntopt(mount, "blkio")) {
+			free(found.blkio);
+			found.blkio = xstrdup(mount->mnt_dir);
+		} else if (!found.unified && !strcmp(mount->mnt_type, "cgroup2")) {
+			found.unified = xstrdup(mount->mnt_dir);
 		}
 	}
 	endmntent(mounts);
+	return found;
+}
+
+int cgroup_open_root(void)
+{
+	CLEANUP(hierarchies_free) struct hierarchies found = find_hierarchies();
+	const char *root = found.blkio ?: found.unified;
+
 	return root ? open(root, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+}
+
+static bool cgroup_has(const char *root, const char *path, const char *file)
+{
+	AUTO_FREE char *whole = root ? xasprintf("%s/%s/%s", root, path, file) : NULL;
+
+	return whole && !access(whole, F_OK);
+}
+
+char *cgroup_explain_no_controller(const char *path)
+{
+	CLEANUP(hierarchies_free) struct hierarchies found = find_hierarchies();
+
+	if (!*path || cgroup_has(found.blkio, path, ".") || !cgroup_has(found.unified, path, ".") ||
+	    cgroup_has(found.unified, path, "io.stat"))
+		return NULL;
+	if (found.blkio)
+		return xasprintf("cgroup /%s has no io controller: on this machine I/O is charged "
+				 "to the cgroups below %s; name one of those, or use --pid",
+				 path, found.blkio);
+
+	AUTO_FREE char *charged = xstrdup(path);
+
+	while (*charged && !cgroup_has(found.unified, charged, "io.stat"))
+		*(strrchr(charged, '/') ?: charged) = '\0';
+	return xasprintf("cgroup /%s has no io controller, so its I/O is charged to /%s; write +io "
+			 "to cgroup.subtree_control in each cgroup above it, or use --pid",
+			 path, charged);
 }
 
 static char *path_of_fd(int fd)

@@ -7,6 +7,12 @@
 /* Opens the hierarchy that has the io controller, version 1 or 2. Returns -1 if none is mounted. */
 int cgroup_open_root(void);
 
+/*
+ * Why the kernel will charge no I/O to the cgroup at this path, which has no leading slash, though
+ * it exists. The caller frees the sentence. NULL if it has the controller, or does not exist.
+ */
+char *cgroup_explain_no_controller(const char *path);
+
 /* The path below the root, which the caller frees; NULL if it is gone. Needs CAP_DAC_READ_SEARCH.
  */
 char *cgroup_path(int root_fd, uint64_t id);

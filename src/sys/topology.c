@@ -168,6 +168,9 @@ static void add_if_ready(struct topology *topo, const char *path)
 
 	struct topology_device *device = &topo->devices[index];
 
+	if (lower.count > MAX_LOWER)
+		notice("%s lies on more than %d devices; its budget covers only the first",
+		       basename(path), MAX_LOWER);
 	sysfs_describe(device->dir, device->dir, &device->info);
 	device->info.nr_lower = nr_lower;
 	memcpy(device->info.lower, indexes, nr_lower * sizeof(*indexes));

@@ -117,7 +117,8 @@ static void take_processes(struct board_device *device, const struct summary *su
 	clear_processes(device);
 	for (size_t i = 0; i < MIN(rows->count, (size_t)BOARD_PROCESSES); i++) {
 		const struct who_row *row = &rows->row[i];
-		AUTO_FREE char *name = who_process_name(row);
+		AUTO_FREE char *process = who_process_name(row);
+		AUTO_FREE char *name = xasprintf("%s%s", row->missed_bios ? ">= " : "", process);
 
 		device->processes[device->nr_processes++] = (struct board_process){
 			text_escape(name), row->bios / seconds, row->bytes / seconds,
