@@ -33,6 +33,8 @@ EXACT_JOBS = [
     "rw=write size=2m ioengine=vsync iodepth=8 iodepth_batch=8",
     f"rw=read size=4m {ASYNC} iodepth_batch=4 iodepth_batch_complete=4",
     f"rw=randread size=4m {ASYNC} iodepth_low=2",
+    f"rw=randread size=4m {ASYNC} iodepth_low=0",
+    f"rw=randread size=4m {ASYNC} iodepth_batch_complete=0 iodepth_batch_complete_max=1",
     f"rw=randread size=1m {ASYNC} thinktime=100 thinktime_blocks=3",
     f"rw=read size=1m {ASYNC} thinktime=100 thinktime_blocks=3 thinktime_blocks_type=issue",
     "rw=randread size=2m direct=0",
@@ -125,6 +127,15 @@ def test_a_drawn_load_is_like_fios(m, options):
             sum(map(bool, load.regions(op))) / len(load.regions(op)) for load in (ours, fios)
         ]
         assert reached[0] == pytest.approx(reached[1], abs=0.05)
+
+
+@pytest.mark.parametrize("engine", ["libaio", "io_uring"])
+def test_syncs_leave_the_depth_as_it_is_in_fio(m, engine):
+    options = f"rw=randwrite size=2m fsync=1 iodepth=8 ioengine={engine}"
+    ours, fios = Load(m, "iolat", options), Load(m, "fio", options)
+    assert fios.depths()["8"] > 0.95
+    assert ours.depths() == pytest.approx(fios.depths(), abs=0.02)
+    assert ours.written == fios.written
 
 
 def test_fio_json_has_fios_fields_and_types(m):

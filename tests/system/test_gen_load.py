@@ -37,6 +37,26 @@ def test_counts_equal_the_devices_stat(m, engine):
         assert job[op]["slat"]["count"] == (job[op]["ios"] if "qd" in engine else 0)
 
 
+@pytest.mark.on("host", "5.10")
+@pytest.mark.parametrize("engine", ["libaio", "io_uring"])
+def test_queued_syncs_reach_the_device(m, engine):
+    dev = m.loop("16M", nomerges=2)
+    before = m.stat(dev)
+    job = generate(m, f"randwrite,qd=8,fsync=1,number_ios=200,ioengine={engine}", dev, "")
+    after = m.stat(dev)
+    assert (job["write"]["ios"], job["flush"]["ios"]) == (200, 199)
+    assert after["write_ios"] - before["write_ios"] == 200 + 199  # a sync is an empty write
+    assert after["flush_ios"] > before["flush_ios"]
+    assert (job["flush"]["cached"], job["flush"]["unjoined"]) == (0, 199)
+
+
+def test_a_recording_keeps_the_times_of_verify(m):
+    spec = "write,size=1m,qd=4,verify=crc32c"
+    live = generate(m, spec, m.loop("16M"), "-w run.iolat")
+    assert live["read"]["runtime_ns"] + live["write"]["runtime_ns"] == live["runtime_ns"]
+    assert m.run("iolat report --json run.iolat", status=None).json["jobs"][0] == live
+
+
 def test_direct_mmap_reaches_the_device_every_time(m):
     dev = m.loop("16M")
     before = m.stat(dev)

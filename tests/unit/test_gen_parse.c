@@ -217,6 +217,9 @@ static void surprises_get_a_note(void **state)
 		{ "write,bs=64k,", "leaves writes at their default" },
 		{ "randread,ba=512", "norandommap is on" },
 		{ "--time_based", "needs a runtime" },
+		{ "read,time_based,number_ios=5", "number_ios has no effect" },
+		{ "read,thread=0", "always acts as with thread=1" },
+		{ "write,allow_mounted_write=1", "always acts as with allow_mounted_write=0" },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
@@ -226,6 +229,42 @@ static void surprises_get_a_note(void **state)
 	}
 	spec("read,gtod_reduce=1,write_bw_log=x,gtod_reduce=1,random_distribution=random");
 	assert_string_equal(notes.ignored, "gtod_reduce write_bw_log ");
+}
+
+/* The second of each pair is a near miss, which iolat runs as fio does. */
+static void each_difference_from_fio_gets_a_note(void **state)
+{
+	static const char *const cases[][3] = {
+		{ "read,io_size=1m,loops=2", "read,size=1m,loops=2", "io_size x loops" },
+		{ "read,size=1m,ramp_time=1", "read,ramp_time=1", "after ramp_time" },
+		{ "read,rate=1m,rate_iops=9", "read,rate=1m", "both apply" },
+		{ "read,bsrange=4k-8k,rate_iops=9", "rw,bs=4k,8k,rate_iops=9", "of any size" },
+		{ "write,fsync=1,qd=2", "write,fsync=1,ioengine=libaio", "blocking call" },
+		{ "rw,fsync=1", "read,fsync=1", "every Nth write" },
+		{ "write,fsync=1,qd=2,ioengine=io_uring", "write,fsync=1", "every Nth write" },
+		{ "write,fsync=1,nrfiles=2", "write,nrfiles=2", "last written" },
+		{ "write,fsync=1,end_fsync=1", "write,end_fsync=1", "include those of end_fsync" },
+		{ "read,verify=md5", "read,verify=0", "format of its own" },
+		{ "write,verify=md5", "write,verify=md5,size=1m", "after runtime" },
+		{ "write,verify=md5,size=1m,direct=0", "write,direct=0", "syncs the file" },
+		{ "write,verify=md5,io_size=1m", "write,io_size=1m", "once for each write" },
+		{ "read,qd=4,iodepth_batch_complete=0",
+		  "read,qd=4,iodepth_batch_complete=0,iodepth_batch_complete_max=4", "polls" },
+		{ "read,qd=4,ioengine=vsync", "read,qd=4,ioengine=vsync,iodepth_batch=4",
+		  "vsync's depth" },
+		{ "--numjobs=2", "--numjobs=2 --group_reporting --thread", "reported together" },
+		{ "--startdelay=1 --group_reporting", "--startdelay=1", "joint rates" },
+		{ "--ioengine=io_uring --iodepth=6", "--ioengine=io_uring --iodepth=8",
+		  "power of two" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		spec(cases[i][0]);
+		assert_int_equal(notes.count, 1);
+		assert_says(notes.lines[0], cases[i][2]);
+		spec(cases[i][1]);
+		assert_int_equal(notes.count, 0);
+	}
 }
 
 static void a_bad_spec_names_its_cause(void **state)
@@ -393,6 +432,7 @@ int main(void)
 		cmocka_unit_test(lists_run_read_write_trim),
 		cmocka_unit_test(times_are_what_the_person_meant),
 		cmocka_unit_test(surprises_get_a_note),
+		cmocka_unit_test(each_difference_from_fio_gets_a_note),
 		cmocka_unit_test(a_bad_spec_names_its_cause),
 		cmocka_unit_test(a_pasted_command_line_is_understood),
 		cmocka_unit_test(globals_apply_to_later_jobs_only),

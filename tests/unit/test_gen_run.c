@@ -3,11 +3,15 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
+#include <libaio.h>
+#include <liburing.h>
 #include <poll.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
 
 #include "gen.h"
 #include "util/clock.h"
@@ -446,6 +450,62 @@ static void a_file_that_shrinks_fails_the_job(void **state)
 	}
 }
 
+/* These stand in for the libraries' functions, so that a test can have the kernel do less. */
+static uint32_t max_transfer_bytes = UINT32_MAX;
+
+int io_submit(io_context_t ctx, long nr, struct iocb *ios[])
+{
+	for (long i = 0; i < nr; i++)
+		ios[i]->u.c.nbytes = MIN(ios[i]->u.c.nbytes, max_transfer_bytes);
+
+	long taken = syscall(SYS_io_submit, ctx, nr, ios);
+
+	return taken < 0 ? -errno : taken;
+}
+
+int io_uring_submit(struct io_uring *ring)
+{
+	for (unsigned int i = ring->sq.sqe_head; i != ring->sq.sqe_tail; i++) {
+		struct io_uring_sqe *sqe = &ring->sq.sqes[i & ring->sq.ring_mask];
+
+		sqe->len = MIN(sqe->len, max_transfer_bytes);
+	}
+	return io_uring_submit_and_wait(ring, 0);
+}
+
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
+ssize_t writev(int fd, const struct iovec *vector, int count)
+{
+	if (vector->iov_len > max_transfer_bytes)
+		return write(fd, vector->iov_base, max_transfer_bytes);
+	if (count > 1 && vector[1].iov_len > max_transfer_bytes)
+		count = 1;
+	return syscall(SYS_writev, fd, vector, count);
+}
+
+static void short_transfers_are_finished_and_counted(void **state)
+{
+	static const char *const engines[] = {
+		"vsync,qd=8,iodepth_batch=4",
+		"libaio",
+		"libaio,qd=8,iodepth_batch=3,iodepth_batch_complete=8",
+		"io_uring,qd=8,fsync=4",
+		"io_uring,qd=8,fixedbufs,iodepth_batch=4,iodepth_batch_complete=0",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(engines); i++) {
+		unlink("f");
+		max_transfer_bytes = 1536;
+		run("f", "write,size=256k,verify=crc32c,ioengine=%s", engines[i]);
+		max_transfer_bytes = UINT32_MAX;
+		assert_int_equal(sectors_visited(256 * KIB, 2), 512);
+		assert_int_equal(count_op(OP_WRITE), 64);
+		assert_int_equal(seen.ends[0].short_ios[1], 2 * 64);
+		assert_int_equal(seen.ends[0].short_ios[0], seen.jobs[0].async ? 2 * 64 : 0);
+		assert_int_equal(attempt("read,size=256k,direct=0,verify=crc32c", "f", false), 0);
+	}
+}
+
 static void existing_data_needs_consent(void **state)
 {
 	static const char *const specs[] = { "write,bs=4,size=4,direct=0", "read,size=1m,direct=0",
@@ -544,6 +604,7 @@ int main(void)
 		TEST(data_is_as_asked),
 		TEST(verify_names_the_first_bad_offset),
 		TEST(a_file_that_shrinks_fails_the_job),
+		TEST(short_transfers_are_finished_and_counted),
 		TEST(existing_data_needs_consent),
 		TEST(odd_targets_are_refused_and_nothing_is_made),
 		TEST(a_cancelled_layout_leaves_no_file),

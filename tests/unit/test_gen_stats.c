@@ -105,6 +105,24 @@ static void a_stall_gives_samples_of_zero(void **state)
 	assert_true(iops->min == 10 && iops->mean == 12 && iops->max == 16 && iops->samples == 8);
 }
 
+static void under_verify_each_direction_has_its_own_time_and_samples(void **state)
+{
+	job((struct job_info){ 0 });
+	for (uint64_t ms = 0; ms < 3000; ms += ms < 2000 ? 100 : 50)
+		io((struct job_io){ .op = ms < 2000 ? OP_WRITE : OP_READ,
+				    .start_ns = ms * NS_PER_MS,
+				    .reaped_ns = ms * NS_PER_MS + 1 });
+	end((struct job_end){
+		.end_ns = 3 * NS_PER_S, .read_ns = NS_PER_S, .write_ns = 2 * NS_PER_S });
+
+	const struct job_direction *reads = &first_job()->directions[CLASS_READ];
+	const struct job_direction *writes = &summary.jobs->directions[CLASS_WRITE];
+
+	assert_true(writes->iops == 10 && writes->sampled_iops.mean == 10);
+	assert_true(reads->iops == 20 && reads->sampled_iops.mean == 20);
+	assert_true(reads->sampled_iops.min == 20 && reads->sampled_iops.samples == 2);
+}
+
 static void events_that_fit_no_job_do_no_harm(void **state)
 {
 	io((struct job_io){ .job = 0 });
@@ -139,6 +157,8 @@ int main(void)
 		cmocka_unit_test_setup_teardown(a_groups_percentiles_come_from_all_its_samples,
 						begin, tidy),
 		cmocka_unit_test_setup_teardown(a_stall_gives_samples_of_zero, begin, tidy),
+		cmocka_unit_test_setup_teardown(
+			under_verify_each_direction_has_its_own_time_and_samples, begin, tidy),
 		cmocka_unit_test_setup_teardown(events_that_fit_no_job_do_no_harm, begin, tidy),
 	};
 
