@@ -21,6 +21,9 @@ static const char reporting[] = REPORTING_FLAGS
 	"verify_state_save write_iolog output output-format eta eta-newline eta-interval "
 	"status-interval idle-prof terse-version max-jobs alloc-size ";
 
+_Static_assert(sizeof(reporting) <= sizeof(((struct notes *)0)->ignored),
+	       "a note can name them all");
+
 /* These change the I/O, and iolat does not have them. */
 static const char unsupported[] =
 	"wait_for lockfile unique_filename opendir bs_unaligned blocksize_unaligned bs_is_seq_rand "

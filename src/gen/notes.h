@@ -7,7 +7,7 @@
 struct notes {
 	char *lines[32];
 	size_t count;
-	char ignored[512]; /* the names of the options that only shape fio's own output */
+	char ignored[1024]; /* the names of the options that only shape fio's own output */
 };
 
 void notes_add(struct notes *notes, const char *fmt, ...) PRINTF(2, 3);
