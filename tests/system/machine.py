@@ -89,6 +89,10 @@ class Machine:
         """For a traced count of I/Os: equal, but for those whose events the kernel skipped."""
         self.skipped().near(value, expected)
 
+    def succeeded(self, status) -> bool:
+        """Whether iolat's status is 0, or is the one for a lossy trace after a skip."""
+        return status == 0 or (status == EXIT_LOSSY and bool(self.skipped()))
+
     def audit(self, text):
         """Holds any loss that iolat states in `text` against the witness. `run` does this."""
         self._disks.update(DISK_NAME.findall(text))
@@ -119,9 +123,8 @@ class Machine:
         self.audit(f"{script}\n{result.err}\n{result.out}")
         if not self.lossy:
             result.err = LOSS_NOTICE.sub("", result.err)
-        if (status, code) == (0, EXIT_LOSSY) and self.skipped():
-            return result
-        assert status in (None, code), f"{script}\nexit {code}\n{result.err}\n{result.out[:4000]}"
+        as_expected = self.succeeded(code) if status == 0 else status in (None, code)
+        assert as_expected, f"{script}\nexit {code}\n{result.err}\n{result.out[:4000]}"
         return result
 
     def sh(self, script) -> str:

@@ -100,7 +100,7 @@ def test_a_failed_command_is_still_reported(m):
     dev = m.loop()
     script = f"dd if={dev} of=/dev/null count=3 iflag=direct status=none; echo hello; exit 7"
     done = run_iolat(m, f"{dev} -- sh -c '{script}'", status=1)
-    assert done[dev]["counts"]["requests"] == 3
+    done.near(done[dev]["counts"]["requests"], 3)
     assert done.text == "hello\niolat: sh failed with exit status 7\n"
     assert m.sh(f"iolat {dev} -- echo hello").startswith("hello\n")
 
@@ -151,8 +151,9 @@ def test_names_stay_text(m):
     os.symlink(shutil.which("dd"), os.fsencode(m.dir) + b'/n\x1b[2J\xff"\n\xc3\xa9')
     load = f"{dev} -- ./n?[[]* if={dev} of=/dev/null count=1 iflag=direct status=none"
     escaped = 'n\\x1b[2J\\xff"\\x0aé'
-    assert run_iolat(m, load)[dev]["slowest"][0]["owner"]["comm"] == escaped
-    assert f"by {escaped} (" in m.sh(f"iolat {load}")
+    done = run_iolat(m, f"-w r {load}")
+    done.near([io["owner"]["comm"] for io in done[dev]["slowest"]].count(escaped), 1)
+    done.near(m.sh("iolat report r").count(f"by {escaped} ("), 1)
 
 
 def on_terminal(arguments, until, **environment):
@@ -175,7 +176,7 @@ def on_terminal(arguments, until, **environment):
 def test_progress_and_colour_on_a_terminal(m):
     arguments = ["--gen", "randread,runtime=100", m.loop()]
     status, screen = on_terminal(arguments, b"Ctrl-C for the report")
-    assert status == 0
+    assert m.succeeded(status)
     assert re.search(rb"\r0\.\d s, \d+ I/Os, \S+ IOPS", screen) and b"\x1b[1mLatency" in screen
     status, screen = on_terminal(arguments, b"Ctrl-C for the report", NO_COLOR="1")
-    assert status == 0 and b"Latency" in screen and b"\x1b[1m" not in screen
+    assert m.succeeded(status) and b"Latency" in screen and b"\x1b[1m" not in screen

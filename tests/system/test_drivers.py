@@ -23,7 +23,8 @@ def test_the_main_job_shows_the_scsi_phase(m):
     counts = dict(re.findall(r"^  (\w+) .{26} +(\d+) +\d", text, re.MULTILINE))
     assert int(counts["lat"]) > 1000
     assert {"slat", "clat", "D2C", "D2S", "SCSI", "S2C", "Q2C"} <= set(counts)
-    assert counts["SCSI"] == counts["D2C"] == counts["lat"] or "NOT exact" in text
+    m.near(counts["SCSI"], counts["lat"])
+    m.near(counts["D2C"], counts["lat"])
 
 
 @together
@@ -69,9 +70,9 @@ def test_passthrough_stays_out_of_reads_and_writes(m):
     disk, ops = done[dev], done[dev]["ops"]
     done.near(ops["read"]["requests"] + ops["write"]["requests"] + disk["counts"]["merges"], 512)
     done.near(disk["counts"]["requests"] + disk["counts"]["merges"], 512)
-    assert ops["other"]["requests"] == disk["counts"]["passthrough"] >= 30 - done.lost_events
+    assert ops["other"]["requests"] == disk["counts"]["passthrough"] >= 30 - done.skipped.ios
     assert ops["other"]["phases"]["q2c"] == {"count": 0}
-    assert disk["iostat"]["agreement"] in ("equal", "passthrough") or done.lost_events
+    done.assert_agreement(dev, "equal", "passthrough")
 
 
 @together
@@ -115,9 +116,7 @@ def test_d2c_agrees_with_btt_and_with_littles_law(m):
     assert d2c["min_ns"] >= 2 * MS
     assert d2c["mean_ns"] == pytest.approx(mean_s * 1e9, rel=0.02)
     little = disk["ops"]["read"]["iops"] * d2c["mean_ns"] / 1e9
-    assert disk["in_flight"]["mean"] == pytest.approx(
-        little, rel=0.01 if done.lost_events else 1e-9
-    )
+    assert disk["in_flight"]["mean"] == pytest.approx(little, rel=0.01 if done.skipped else 1e-9)
 
 
 @pytest.mark.order(1)

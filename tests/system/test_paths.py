@@ -4,6 +4,7 @@
 import json
 import re
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 from checks import MS, assert_ordered, fio, gen, run_iolat, trace
@@ -43,7 +44,7 @@ def test_one_bio_split_into_16_requests(m):
     done.near(disk["phases"]["q2c"]["count"], 1)
     done.near(disk["phases"]["d2c"]["count"], 16)
     done.near(disk["counts"]["splits"], 15)
-    assert [io["pieces"] for io in disk["slowest"]] == [16] or done.lost_events
+    assert [io["pieces"] for io in disk["slowest"]] == [16] * disk["phases"]["q2c"]["count"]
 
 
 @guests
@@ -128,7 +129,8 @@ def test_a_request_of_many_bios(m):
     done = yield Load(dev, gen(dev, f"read,bs=512,size=1m,{batches(512)}"))
     done.assert_equals_stat(dev)
     done.near(done[dev]["phases"]["q2c"]["count"], 2048)
-    assert done[dev]["request_sizes"]["max_bytes"] >= most * 512
+    if done.skipped.bios < most:  # or that request may be the one that was skipped
+        assert done[dev]["request_sizes"]["max_bytes"] >= most * 512
 
 
 @guests
@@ -207,7 +209,9 @@ def test_labels_are_those_of_blkparse(m):
     )
     theirs = Counter(label for action, label in lines if action == "Q" or label == "FN")
     assert set(theirs) >= {"WFS", "FWS", "FN", "RA"}
-    assert kinds_by_label(done[dev]) == theirs or done.lost_events
+    ours = kinds_by_label(done[dev])
+    for label in ours | theirs:
+        done.near(ours[label], theirs[label])
     assert {"discard", "write-zeroes"} <= {kind["op"] for kind in done[dev]["kinds"]}
 
 
@@ -218,10 +222,10 @@ def test_discard_write_zeroes_and_emulated_fua(m):
     done = yield Load(dev, odd_operations(dev))
     done.assert_equals_stat(dev)
     disk = done[dev]
-    by_op = Counter()
-    for kind in disk["kinds"]:
-        by_op[kind["op"]] += kind["bytes"]
-    assert (by_op["discard"], by_op["write-zeroes"]) == (K * K, K * K) or done.lost_events
+    for op in ("discard", "write-zeroes"):
+        kinds = [kind for kind in disk["kinds"] if kind["op"] == op]
+        done.near(sum(kind["requests"] for kind in kinds), 1)
+        assert all(kind["bytes"] == kind["requests"] * K * K for kind in kinds)
     fua = sum(kind["requests"] for kind in disk["kinds"] if "fua" in kind["flags"])
     done.near(fua, 3)
     done.near(disk["phases"]["postflush"]["count"], 3)
@@ -234,8 +238,8 @@ def test_zoned_writes_and_resets(m):
     load = fio(dev, "--rw=write --zonemode=zbd --size=16m --bs=64k --iodepth=8")
     done = yield Load(dev, f"{load}; blkzone reset -c 1 {dev}")
     disk = done[dev]
-    assert disk["iostat"]["agreement"] == "equal" or done.lost_events
-    assert disk["ops"]["write"]["bytes"] == 16 * K * K or done.lost_events
+    done.assert_agreement(dev, "equal")
+    done.near(disk["ops"]["write"]["bytes"] / (64 * K), 256)
     assert "zone-manage" in {kind["op"] for kind in disk["kinds"]}
 
 
@@ -247,7 +251,7 @@ def test_percentiles_of_few_samples(m, count):
     done = yield Load(dev, dd_read(dev, "4k", f"count={count}"))
     disk = done[dev]
     for phase in ("d2c", "q2c"):
-        assert disk["phases"][phase]["count"] == count
+        done.near(disk["phases"][phase]["count"], count)
         assert_ordered(disk["phases"][phase])
 
 
@@ -256,18 +260,22 @@ def test_attaching_in_mid_flight(m):
     dev = m.loop() if m.name == "host" else null_blk(m, delay_us=50_000)
     before = m.stat(dev)["read_ios"]
     pid = m.sh(f"{gen(dev, 'randread,qd=16,runtime=100')} 2>&1 & echo $!")
-    m.later(f"kill {pid}; while [ -e /proc/{pid}/fd/1 ]; do sleep 0.05; done")
+    stop = f"kill {pid} 2>/dev/null || true; while [ -e /proc/{pid}/fd/1 ]; do sleep 0.05; done"
+    m.later(stop)
     wait_for(m, f"read -r ios _ </sys/block/{dev[5:]}/stat; [ $ios -gt {before + 99} ]")
-    done = run_iolat(m, f"-d 0.5 {dev}", status=None)
+    done = run_iolat(m, f"-d 0.5 {dev}")
+    # The witness is exact only on a disk at rest.
+    m.run(stop)
+    m.stat(dev)
+    done = replace(done, skipped=m.skipped(dev), skipped_on={dev[5:]: m.skipped(dev)})
     disk = done[dev]
     counts, phases = disk["counts"], disk["phases"]
-    assert done.report["exact"] or done.lost_events
-    assert disk["iostat"]["agreement"] in ("equal", "edges") or done.lost_events
+    done.assert_agreement(dev, "equal", "edges")
     done.near(phases["q2c"]["count"], counts["bios"] - counts["began_before"])
     assert phases["q2c"]["count"] <= phases["d2c"]["count"] + counts["merges"]
-    assert counts["unfinished_older"] == 0 or done.lost_events
+    done.near(counts["unfinished_older"], 0)
     if m.name != "host":
-        assert counts["began_before"] > 0 or done.lost_events
+        assert counts["began_before"] + done.skipped.ios > 0
         assert phases["d2c"]["min_ns"] >= 50 * MS
 
 
@@ -279,8 +287,11 @@ def test_d2c_without_the_requests_own_timestamps(m):
     done = yield Load(dev, gen(dev, "randread,number_ios=40", output="load.json"))
     d2c = done[dev]["phases"]["d2c"]
     lat = json.loads((m.dir / "load.json").read_text())["jobs"][0]["read"]["lat"]
-    assert d2c["count"] == 40
-    assert planted < d2c["min_ns"] < lat["min_ns"] and d2c["max_ns"] < lat["max_ns"]
+    done.near(d2c["count"], 40)
+    if d2c["count"]:
+        # The quickest I/O may be one that was skipped.
+        quickest_ns = lat["max_ns"] if done.skipped else lat["min_ns"]
+        assert planted < d2c["min_ns"] < quickest_ns and d2c["max_ns"] < lat["max_ns"]
     assert done[dev]["iostat"]["agreement"] == "iostats-off"
 
 
@@ -295,7 +306,9 @@ def test_the_owner_is_who_queued_the_bio(m):
     owners = {
         (o["comm"], o["pid"], o["cgroup"]) for o in (io["owner"] for io in done[dev]["slowest"])
     }
-    assert owners == {("dd", int((m.dir / "pid").read_text()), f"/iolat-{m.dir.name}")}
+    done.near(done[dev]["phases"]["q2c"]["count"], 12)
+    owner = ("dd", int((m.dir / "pid").read_text()), f"/iolat-{m.dir.name}")
+    assert owners == ({owner} if done[dev]["phases"]["q2c"]["count"] else set())
 
 
 @guests

@@ -7,7 +7,7 @@ import subprocess
 from collections import Counter
 
 import pytest
-from checks import fio
+from checks import fio, run_iolat
 
 LOAD = "--gen randrw,qd=8,number_ios=5000,fsync=500 --gen write,bs=1m,number_ios=8"
 # Runs "$@" in the background, and returns once its recording has begun.
@@ -34,7 +34,8 @@ def test_a_recording_gives_the_live_report_byte_for_byte(m, form):
 def test_a_recording_is_small_has_no_addresses_and_needs_no_privileges(m):
     dev, folder = m.loop(max_sectors_kb=128), m.scratch()
     live = m.run(f"iolat --json -w r {LOAD} {dev}").json
-    m.run(f"iolat export --to blktrace -o out r; cp r $(which iolat) {folder}; chmod 755 {folder}")
+    m.run("iolat export --to blktrace -o out r")
+    m.run(f"cp r $(which iolat) {folder}; chmod 755 {folder}")
     assert (m.dir / "r").stat().st_size * 5 <= (m.dir / "out").stat().st_size
     # The format's bytes for any number from ffff800000000000 to ffffdfffffffffff.
     assert not re.search(rb"[\x80-\xff]{6}[\xe0-\xf7]\xff\xff\x01", unpacked(m.dir / "r"))
@@ -70,9 +71,9 @@ def test_after_a_kill_it_opens_up_to_its_last_second(m):
     m.run(f"{START} start iolat -w r {dev}; {reads}; sleep 1; kill -9 $pid; wait $pid || true")
     result = m.run("iolat report --json r", status=3)
     assert "cut off" in result.err and result.json["input"]["cut"]
-    assert result.json["devices"][0]["ops"]["read"]["bytes"] == 50 * 4096
+    m.near(result.json["devices"][0]["ops"]["read"]["bytes"] / 4096, 50)
     assert result.json["duration_ns"] > 0.4e9  # though nothing happened after the reads
-    assert m.run(f"iolat --json -d 0.1 {dev}").json["exact"]
+    run_iolat(m, f"-d 0.1 {dev}").assert_sound()
 
 
 @pytest.mark.lossy
@@ -121,13 +122,20 @@ def test_events_and_ios_are_printed_live(m):
     command = f"{dev} -- dd if={dev} of=/dev/null bs=4k skip=3 count=20 iflag=direct"
     lines = [line.split() for line in m.run(f"iolat events {command}").out.splitlines()]
     counts = Counter(words[5] for words in lines)
-    assert [counts[action] for action in "QGIDC"] == [20] * 5
+    assert [counts[action] for action in "QGID"] == [20] * 4
+    m.near(counts["C"], 20)
     assert lines[0][7:] == lines[1][7:] == ["24", "+", "8", "[dd]"]
     batch = f"--gen read,qd=8,iodepth_batch_submit=8,number_ios=8 {dev}"
-    assert m.sh(f"iolat events -f %a {batch}") == "QGP" + "QM" * 7 + "UIDC"
+    actions = m.sh(f"iolat events -f %a {batch}")
+    assert actions.removesuffix("C") == "QGP" + "QM" * 7 + "UID"
+    m.near(actions.count("C"), 1)
 
     rows = m.run(f"iolat ios --csv --comm dd {command}").out.splitlines()[1:]
-    assert [int(row.split(",")[4]) for row in rows] == list(range(24, 184, 8))
+    sectors = [int(row.split(",")[4]) for row in rows]
+    m.near(len(sectors), 20)
+    in_order = sectors if m.skipped() else sorted(sectors)  # an incomplete I/O is listed late
+    assert sectors == in_order and set(sectors) <= set(range(24, 184, 8))
+    assert len(set(sectors)) == len(sectors)
 
 
 @pytest.mark.on("host", "guests")
@@ -135,7 +143,8 @@ def test_the_programs_load_with_every_option_on(m):
     # The verifier skips code that an option turns off: owners, plugs, the join, PID namespaces.
     command = f"iolat events -f %a --gen read,number_ios=3 {m.loop(scheduler='none')}"
     actions = Counter(m.sh(f"unshare --pid --fork --mount-proc {command}"))
-    assert [actions[action] for action in "QGDC"] == [3] * 4
+    assert [actions[action] for action in "QGD"] == [3] * 3
+    m.near(actions["C"], 3)
 
 
 def test_the_files_are_whole_if_nobody_reads_the_report(m):

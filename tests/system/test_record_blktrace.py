@@ -37,7 +37,11 @@ def test_btt_gives_the_same_on_the_export_as_on_blktraces_capture(m):
         # Each tracer reads the clock for itself, and emulation stretches the time between them.
         assert float(phases(ours)[phase][1]) == pytest.approx(float(mean), rel=0.02, abs=100e-6)
     for title in ("Device Merge Information", "Device D2D Seek Information"):
-        assert first_row(ours, title) == first_row(theirs, title) or done.lost_events
+        # The rows begin with a count of I/Os. Their means are only equal if no I/O is missing.
+        our_row, their_row = first_row(ours, title), first_row(theirs, title)
+        done.near(int(our_row[0]), int(their_row[0]))
+        if not done.skipped:
+            assert our_row == their_row
 
 
 def test_matching_by_range_finds_what_the_addresses_show(m):
@@ -58,7 +62,7 @@ def test_matching_by_range_finds_what_the_addresses_show(m):
     ours, theirs = done[dev], by_range["devices"][0]
     assert theirs["counts"]["splits"] and theirs["counts"]["merges"] and theirs["counts"]["flushes"]
     for name, count in ours["counts"].items():
-        assert abs(theirs["counts"][name] - count) <= done.lost_events, name
+        assert abs(theirs["counts"][name] - count) <= done.skipped.ios, name
     for phase in ("q2g", "i2d", "d2c", "postflush", "q2c"):
         done.near(theirs["phases"][phase]["count"], ours["phases"][phase]["count"])
 
@@ -66,4 +70,5 @@ def test_matching_by_range_finds_what_the_addresses_show(m):
     columns = ["-f", r"@ %a %d %S %N %e\n"]
     lines = Counter(re.findall(r"(?m)^@.*", blkparse(base, *columns)))
     lines.subtract(iolat("events", *columns, m.dir / "r", status=None).out.splitlines())
-    assert sum(map(abs, lines.values())) <= done.lost_events, {k: n for k, n in lines.items() if n}
+    differing = {line: count for line, count in lines.items() if count}
+    assert sum(map(abs, differing.values())) <= done.skipped.misses, differing

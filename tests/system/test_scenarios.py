@@ -18,10 +18,12 @@ def run(m, dev, load, cause):
     return done, done[dev]
 
 
-def parts(disk):
-    budget = disk["budget"]["all"]
-    assert sum(budget["parts_ns"].values()) == pytest.approx(budget["mean_ns"])
-    return budget["parts_ns"]
+def parts(done, dev):
+    """The budget. Its parts must add up to the time for which the kernel had each request."""
+    parts_ns, rise = done[dev]["budget"]["all"]["parts_ns"], done.rises[dev[5:]]
+    total_ms, count = (rise[f"read_{key}"] + rise[f"write_{key}"] for key in ("ms", "ios"))
+    assert sum(parts_ns.values()) == pytest.approx(total_ms * MS / count, rel=0.05)
+    return parts_ns
 
 
 def test_healthy(m):
@@ -34,10 +36,10 @@ def test_healthy(m):
 
 def test_slow_device(m):
     dev = null_blk(m, delay_us=20_000)
-    _, disk = run(m, dev, fio(dev, f"{TIMED} --rw=randread --iodepth=4"), "slow-device")
+    done, disk = run(m, dev, fio(dev, f"{TIMED} --rw=randread --iodepth=4"), "slow-device")
     assert disk["phases"]["d2c"]["min_ns"] >= 20 * MS
-    assert parts(disk)["device"] > 0.9 * disk["phases"]["q2c"]["mean_ns"]
-    assert disk["in_flight"]["max"] == 4
+    assert parts(done, dev)["device"] > 0.9 * disk["phases"]["q2c"]["mean_ns"]
+    done.near(disk["in_flight"]["max"], 4)
 
 
 @pytest.mark.parametrize("strict", [0, 1], ids=["cgroups", "strict"])
@@ -58,7 +60,7 @@ def test_bfq(m, strict):
         assert done.findings(dev)[0] == "scheduler-serializes"
         assert "serialises 4 cgroups; the disk is fine" in done.report["verdict"]
     if strict:
-        assert disk["in_flight"]["max"] == 1 or done.lost_events
+        done.near(disk["in_flight"]["max"], 1)
         assert disk["phases"]["i2c"]["mean_ns"] > 1.5 * disk["phases"]["d2c"]["mean_ns"]
 
 
@@ -97,7 +99,7 @@ def test_flush_bound(m):
     done.near(flush["requests"], disk["counts"]["flushes"])
     assert flush["requests"] >= 19
     assert flush["phases"]["q2c"]["mean_ns"] > flush["phases"]["d2c"]["min_ns"] > 20 * MS
-    assert parts(disk)["flush"] > 3 * parts(disk)["device"]
+    assert parts(done, dev)["flush"] > 3 * parts(done, dev)["device"]
 
 
 def test_late_reap(m):
@@ -132,7 +134,7 @@ def test_request_starvation(m):
     done, disk = run(
         m, dev, fio(dev, f"{TIMED} --rw=randread --numjobs=16", "psync"), "request-starvation"
     )
-    assert disk["in_flight"]["max"] == 4 or done.lost_events
+    done.near(disk["in_flight"]["max"], 4)
     assert disk["phases"]["q2g"]["mean_ns"] > disk["phases"]["d2c"]["mean_ns"]
 
 
@@ -144,8 +146,8 @@ def test_requeues(m):
     assert counts["requeues"] >= counts["requeued_requests"] >= 8
     done.near(disk["driver"]["refused"], counts["requeued_requests"])
     done.near(phases["requeue"]["count"], counts["requeued_requests"])
-    assert sum(parts(disk).values()) == pytest.approx(phases["q2c"]["mean_ns"])
-    assert parts(disk)["requeued"] > 0.2 * phases["q2c"]["mean_ns"]
+    assert sum(parts(done, dev).values()) == pytest.approx(phases["q2c"]["mean_ns"])
+    assert parts(done, dev)["requeued"] > 0.2 * phases["q2c"]["mean_ns"]
 
 
 def test_splits(m):
@@ -221,5 +223,5 @@ def test_queue_wait(m):
 def test_a_control_gives_no_finding(m, delay_us, options, queue, spec):
     dev = null_blk(m, delay_us, 1, options, **queue)
     done = yield Load(dev, gen(dev, spec))
-    assert done[dev]["phases"]["q2c"]["count"] >= 30 - done.lost_events
+    assert done[dev]["phases"]["q2c"]["count"] >= 30 - done.skipped.ios
     assert done.findings(dev) == [], done.report["findings"]

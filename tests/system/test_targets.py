@@ -35,7 +35,7 @@ def test_a_partition_shows_only_its_own_io(m):
     done.assert_equals_stat(second)
     assert names(done) == [Path(second).name]
     done.near(done[second]["counts"]["bios"], 256)
-    assert done[second]["in_flight"]["max"] == 1 or done.lost_events
+    done.near(done[second]["in_flight"]["max"], 1)
     assert sum(done[second]["position"]["write"][1:]) == 0
 
 
@@ -47,7 +47,7 @@ def test_a_disk_includes_its_traced_partitions(m):
     done = yield Load(f"{first} {disk}", f"{gen(first, MIXED + ',fsync=50')}; {gen(second, MIXED)}")
     done.assert_equals_stat(first)
     done.assert_equals_stat(disk)
-    assert done[first]["counts"]["flushes"] == 0 < done[disk]["counts"]["flushes"]
+    assert done[first]["counts"]["flushes"] == 0 < done.rises[disk[5:]]["flush_ios"]
 
 
 def test_a_link_and_a_bare_name_are_the_same_device(m):
@@ -104,8 +104,9 @@ def test_file_systems(m, mkfs, work):
     done = trace(m, folder, script, watch=[dev])
     done.assert_equals_stat(dev)
     disk = done[dev]
-    assert disk["counts"]["flushes"] > (100 if work == "fsync" else 0)
-    assert disk["ops"]["discard"]["requests"] > 0 or work != "discard"
+    rise = done.rises[dev[5:]]
+    assert rise["flush_ios"] > (100 if work == "fsync" else 0)
+    assert rise["discard_ios"] > 0 or work != "discard"
     assert any("meta" in kind["flags"] for kind in disk["kinds"])
 
 
@@ -208,7 +209,7 @@ def test_zram(m):
     unload(m, "zram")
     m.run("echo 64M >/sys/block/zram0/disksize")
     done = yield from check_stack(m, "/dev/zram0", [], ["bottom"])
-    assert done["zram0"]["iostat"]["agreement"] == "equal" or done.lost_events
+    done.assert_agreement("zram0", "equal")
 
 
 @guests
@@ -222,7 +223,7 @@ def test_nvme_multipath(m):
     done.near(done[dev]["phases"]["layer"]["count"], done[dev]["counts"]["bios"])
     assert done[dev]["counts"]["bios"] >= 60
     used = [path for path in paths if done[path]["counts"]["requests"]]
-    assert sum(done[path]["phases"]["nvme"]["count"] for path in used) >= 60 - done.lost_events
+    assert sum(done[path]["phases"]["nvme"]["count"] for path in used) >= 60 - done.skipped.ios
     for path in used:
         done.assert_equals_stat(path)
 

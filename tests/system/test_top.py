@@ -38,7 +38,8 @@ class Terminal:
         raise AssertionError(f"no {pattern} in\n{screen}")
 
     def assert_restored(self, status):
-        self.shows(f"^status {status}\nrestored")
+        actual = int(re.search(r"(?m)^status (\d+)", self.shows(r"^status \d+\nrestored"))[1])
+        assert self.m.succeeded(actual) if status == 0 else actual == status
         assert self.do("display -p '#{alternate_on} #{cursor_flag}'") == "0 1\n"
         assert self.do("capture-pane -p -S -").startswith("first words")
 
