@@ -7,16 +7,19 @@
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
+#include <sys/sysmacros.h>
 
 #include "gen/guard.h"
 #include "gen/layout.h"
 #include "gen/worker.h"
+#include "sys/cpu.h"
 #include "util/clock.h"
 #include "util/text.h"
 
 #define DEFAULT_RUNTIME_NS (10 * NS_PER_S)
 #define ALL_RINGS_RECORDS 65536 /* 4 MiB */
 #define MAX_RING_RECORDS 16384
+#define MIN_RING_RECORDS 1024
 #define STACK_BYTES (256 << 10)
 #define JOIN_SECONDS 1
 #define LONG_LAYOUT_BYTES (512 << 20)
@@ -29,6 +32,8 @@ struct gen {
 	struct crew crew;
 	struct worker *workers;
 	size_t nr_workers;
+	bool priority_raised;
+	int nice; /* of the caller's thread, before that */
 };
 
 static int read_sources(struct script *script, const struct gen_options *options, struct error *err)
@@ -165,12 +170,15 @@ int gen_prepare(struct gen *gen, bool (*cancelled)(void), struct error *err)
 	return ret;
 }
 
-/* A share of the whole, but never so little that the depth could not be reached. */
+/*
+ * A share of the whole, but enough for the I/O of one time slice, and never so little that the
+ * depth could not be reached.
+ */
 static size_t ring_size(const struct plan *plan, const struct job *job)
 {
 	size_t size = MAX_RING_RECORDS;
 
-	while (size * plan->nr_clones > ALL_RINGS_RECORDS)
+	while (size > MIN_RING_RECORDS && size * plan->nr_clones > ALL_RINGS_RECORDS)
 		size /= 2;
 	while (size < 2 * job->options.depth)
 		size *= 2;
@@ -199,7 +207,23 @@ static int start_threads(struct gen *gen, struct error *err)
 	if (!code)
 		return 0;
 	crew_stop(&gen->crew);
+	for (struct worker *w = gen->workers; w < gen->workers + gen->nr_workers; w++)
+		if (!w->started)
+			worker_arrive(w);
 	return fail(err, code, "cannot start %zu threads: %s", gen->nr_workers, strerror(code));
+}
+
+static void send_targets(const struct targets *targets, const struct event_sink *sink)
+{
+	for (size_t i = 0; i < targets->count; i++) {
+		const struct target *t = targets->all[i];
+		struct job_target device = { t->index, major(t->dev), minor(t->dev) };
+
+		if (t->kind == TARGET_DEVICE)
+			event_send(sink, &(struct event){ .time_ns = clock_now_ns(),
+							  .type = EV_JOB_TARGET,
+							  .job_target = &device });
+	}
 }
 
 int gen_start(struct gen *gen, const struct event_sink *sink, struct error *err)
@@ -214,9 +238,24 @@ int gen_start(struct gen *gen, const struct event_sink *sink, struct error *err)
 		for (size_t i = 0; i < job->info.nr_clones; i++)
 			worker_init(&gen->workers[gen->nr_workers++], &gen->crew, &job->clones[i],
 				    ring_size(plan, job));
+		gen->crew.gates[job->waits_for].nr_threads += job->info.nr_clones;
 	}
+	send_targets(&plan->targets, sink);
 	gen->crew.start_ns = clock_now_ns();
-	return start_threads(gen, err);
+
+	/*
+	 * This thread must keep up with all the workers, and as their equal it would get one share
+	 * of the CPU in up to 1,025. They are created first, and keep the priority that the user
+	 * gave: the I/O schedulers derive a thread's I/O priority from it.
+	 */
+	gen->crew.gates[0].nr_threads++;
+
+	int ret = start_threads(gen, err);
+
+	gen->nice = cpu_raise_priority();
+	gen->priority_raised = true;
+	gate_arrive(&gen->crew.gates[0]);
+	return ret;
 }
 
 int gen_wake_fd(const struct gen *gen)
@@ -224,11 +263,26 @@ int gen_wake_fd(const struct gen *gen)
 	return gen->crew.wake_fd;
 }
 
+static void send_pause(const struct job_io *record, const struct event_sink *sink)
+{
+	struct job_pause pause = { record->job, record->clone,
+				   record->reaped_ns - record->start_ns };
+
+	if (!record->ramp)
+		event_send(sink, &(struct event){ .time_ns = record->reaped_ns,
+						  .type = EV_JOB_PAUSE,
+						  .job_pause = &pause });
+}
+
 /* Returns whether it is empty now. */
 static bool drain_ring(struct ring *ring, const struct event_sink *sink, uint64_t until_ns)
 {
 	uint64_t head = atomic_load_explicit(&ring->head, memory_order_acquire);
 	uint64_t tail = atomic_load_explicit(&ring->tail, memory_order_relaxed);
+
+	if (tail == head)
+		return true;
+
 	struct event ev = { .type = EV_JOB_IO };
 
 	for (; tail != head; tail++) {
@@ -236,10 +290,21 @@ static bool drain_ring(struct ring *ring, const struct event_sink *sink, uint64_
 		ev.time_ns = ev.job_io->reaped_ns;
 		if (ev.time_ns >= until_ns)
 			break;
-		event_send(sink, &ev);
+		if (unlikely(ev.job_io->op == RING_PAUSE))
+			send_pause(ev.job_io, sink);
+		else
+			event_send(sink, &ev);
 	}
 	atomic_store_explicit(&ring->tail, tail, memory_order_release);
+	ring_wake(ring);
 	return tail == head;
+}
+
+static void restore_priority(struct gen *gen)
+{
+	if (gen->priority_raised)
+		cpu_restore_priority(gen->nice);
+	gen->priority_raised = false;
 }
 
 bool gen_drain(struct gen *gen, const struct event_sink *sink, uint64_t until_ns)
@@ -262,6 +327,8 @@ bool gen_drain(struct gen *gen, const struct event_sink *sink, uint64_t until_ns
 		w->reported = ended;
 		running |= !ended;
 	}
+	if (!running)
+		restore_priority(gen);
 	if (!running && atomic_exchange(&gen->crew.unverified, false))
 		notice("the jobs were stopped before verify had read back their last pass");
 	return running;
@@ -293,6 +360,10 @@ static bool join_threads(struct gen *gen)
 	bool all = true;
 
 	crew_stop(&gen->crew);
+	restore_priority(gen);
+	gen->crew.abandoned = true;
+	for (size_t i = 0; i < gen->nr_workers; i++)
+		ring_wake(&gen->workers[i].ring);
 	clock_gettime(CLOCK_REALTIME, &deadline);
 	deadline.tv_sec += JOIN_SECONDS;
 	for (struct worker *w = gen->workers; w < gen->workers + gen->nr_workers; w++)

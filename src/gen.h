@@ -51,14 +51,18 @@ const char *const *gen_trace_paths(const struct gen *gen, size_t *nr_paths);
  */
 int gen_prepare(struct gen *gen, bool (*cancelled)(void), struct error *err);
 
-/* Sends an EV_JOB for each job and starts them. */
+/*
+ * Sends an EV_JOB for each job and an EV_JOB_TARGET for each device, and starts the jobs. While
+ * they run, the calling thread has a raised priority.
+ */
 int gen_start(struct gen *gen, const struct event_sink *sink, struct error *err);
 
 /* Readable when gen_drain() should be called early: a job has ended, or its timings pile up. */
 int gen_wake_fd(const struct gen *gen);
 
 /*
- * Sends an EV_JOB_IO for each operation reaped before until_ns; none is ever dropped.
+ * Sends an EV_JOB_IO for each operation reaped before until_ns; none is ever dropped. A
+ * clone whose timings are not taken in time pauses instead, and an EV_JOB_PAUSE says so.
  * An EV_JOB_END follows the last of each clone. Returns false once all jobs have ended and
  * everything has been sent.
  */

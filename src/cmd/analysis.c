@@ -8,6 +8,7 @@
 #include "report/html.h"
 #include "report/json.h"
 #include "stats/so_far.h"
+#include "util/text.h"
 
 #define TELL_ALL(ctx, callback, ...)                                                               \
 	do {                                                                                       \
@@ -256,6 +257,7 @@ enum exit_status analysis_report(const struct analysis *analysis, const struct o
 	struct summary *summary = summary_new(analysis->stats);
 	struct diagnosis diagnosis = diagnose(summary);
 	struct loss_summary loss = summary->loss;
+	struct job_pauses pauses = summary->jobs.pauses;
 	bool exact = summary->exact;
 	struct error err;
 
@@ -271,6 +273,9 @@ enum exit_status analysis_report(const struct analysis *analysis, const struct o
 	/* The text says so itself, but nobody may be reading it. */
 	if (!exact && (options->json || results->output.path))
 		tell_loss(&loss, &analysis->stats->input);
+	if (pauses.count && (options->json || results->output.path))
+		notice("the statistics fell behind, and paused the load for %s of its time",
+		       text_percent(pauses.share, 1).s);
 	if (results_close(results, &err))
 		return exit_with(EXIT_FAILED, &err);
 	return loss.serious ? EXIT_LOSSY : EXIT_DONE;

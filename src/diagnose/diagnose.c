@@ -2,6 +2,8 @@
 /* Runs the rules, ranks what they find, and gives the verdict. */
 #include "diagnose/rules.h"
 
+#define MOSTLY_CACHED 0.9
+
 static const struct rule_def {
 	const char *id;
 	enum rank rank;
@@ -71,18 +73,61 @@ static uint64_t samples_of(const struct device_summary *dev)
 	return MAX(dev->phases[PHASE_Q2C].count, dev->phases[PHASE_D2C].count);
 }
 
+/* The jobs' operations, and how many of them the page cache served. */
+struct cache_use {
+	uint64_t ios, cached;
+	double total_ns;
+};
+
+static struct cache_use cache_use_of(const struct summary *summary)
+{
+	struct cache_use use = { .cached = summary->budgets.cached };
+
+	for (size_t i = 0; i < summary->budgets.count; i++) {
+		for (int class = 0; class < NR_JOB_DIRECTIONS; class ++) {
+			const struct job_direction *direction =
+				&summary->jobs.jobs[i].directions[class];
+
+			use.ios += direction->ios;
+			use.total_ns += direction->times[JOB_LAT].mean * direction->ios;
+		}
+	}
+	return use;
+}
+
+/* The budget has only the I/O that waited for a device, so its mean is not that of the jobs. */
+static char *cached_verdict(const char *opening, const struct summary *summary)
+{
+	const struct share_means *all = &summary->shares.all;
+	struct cache_use use = cache_use_of(summary);
+	enum share largest = share_largest(all);
+	AUTO_FREE char *rest =
+		!summary->shares_of_jobs ?
+			xstrdup("") :
+			xasprintf(
+				" One that waits for the device takes %s, and %s of that goes %s.",
+				text_ns(all->total_ns).s, percent(share_fraction(all, largest)).s,
+				share_defs[largest].phrase);
+
+	return xasprintf("%s: an I/O takes %s, and the page cache served %" PRIu64 " of %" PRIu64
+			 ".%s",
+			 opening, text_ns(use.total_ns / use.ios).s, use.cached, use.ios, rest);
+}
+
 static char *quiet_verdict(const struct summary *summary)
 {
 	const struct share_means *all = &summary->shares.all;
 	const struct device_summary *dev = summary->busiest;
 
+	if (!dev && summary->budgets.cached)
+		return cached_verdict("No I/O reached the device", summary);
 	if (!dev)
 		return xstrdup(summary->nr_devices ? "No I/O to judge." : "Nothing was traced.");
 
 	bool few = samples_of(dev) < LEAST_SAMPLES;
 	/* Only a whole view can show health. */
 	bool whole = all->count && !summary->loss.serious && !summary->stats->selection &&
-		     !summary->stats->input.absent;
+		     !summary->stats->input.absent && !summary->jobs.pauses.count;
 	const char *opening = few ? "Too little I/O to judge" : whole ? "Healthy" : "No finding";
 	enum share largest = share_largest(all);
 	const struct dist *whole_time = &dev->phases[all->count ? PHASE_Q2C : PHASE_D2C];
@@ -91,6 +136,8 @@ static char *quiet_verdict(const struct summary *summary)
 		return xasprintf("No finding, but a stall: an I/O on %s took %s, and most take %s.",
 				 dev->stats->info.name, text_ns(whole_time->max).s,
 				 text_ns(whole_time->p50).s);
+	if (summary->budgets.cached)
+		return cached_verdict(opening, summary);
 	if (all->count)
 		return xasprintf("%s: an I/O takes %s, and %s of that goes %s.", opening,
 				 text_ns(all->total_ns).s, percent(share_fraction(all, largest)).s,
@@ -100,6 +147,13 @@ static char *quiet_verdict(const struct summary *summary)
 			"%s: a request takes %s in the device; what came before is not known.",
 			opening, text_ns(dev->phases[PHASE_D2C].mean).s);
 	return xstrdup("No I/O was timed, so there is nothing to judge.");
+}
+
+/* It comes first, since the rates are wrong by that much whatever else is found. */
+static char *after_pauses(const struct job_pauses *pauses, const char *verdict)
+{
+	return xasprintf("iolat fell behind, and paused the load for %s of its time. %s",
+			 percent(pauses->share).s, verdict);
 }
 
 struct diagnosis diagnose(const struct summary *summary)
@@ -114,6 +168,21 @@ struct diagnosis diagnose(const struct summary *summary)
 				  diagnosis.findings->summary);
 	else
 		diagnosis.verdict = quiet_verdict(summary);
+
+	struct cache_use cache = cache_use_of(summary);
+
+	/* A finding is about the device, which little of such a load reaches. */
+	if (diagnosis.count && cache.cached > MOSTLY_CACHED * cache.ios) {
+		AUTO_FREE char *opening = xasprintf("%s For the jobs", diagnosis.verdict);
+
+		free(diagnosis.verdict);
+		diagnosis.verdict = cached_verdict(opening, summary);
+	}
+	if (summary->jobs.pauses.count) {
+		AUTO_FREE char *rest = diagnosis.verdict;
+
+		diagnosis.verdict = after_pauses(&summary->jobs.pauses, rest);
+	}
 	return diagnosis;
 }
 

@@ -67,6 +67,9 @@ struct decoded {
 		struct job_info job;
 		struct job_io job_io;
 		struct job_end job_end;
+		struct job_pause job_pause;
+		struct job_target job_target;
+		struct job_period job_period;
 		struct io_limit limit;
 		struct totals totals;
 		struct levels levels;

@@ -111,7 +111,26 @@ static const struct field_def job_end_fields[] = {
 	ONE(job_end, system_ns, NUMBER),    ONE(job_end, context_switches, NUMBER),
 	ONE(job_end, major_faults, NUMBER), ONE(job_end, minor_faults, NUMBER),
 	ONE(job_end, read_ns, NUMBER),	    ONE(job_end, write_ns, NUMBER),
-	MANY(job_end, short_ios, NUMBERS),
+	MANY(job_end, short_ios, NUMBERS),  ONE(job_end, cpu_wait_ns, NUMBER),
+};
+
+static const struct field_def job_pause_fields[] = {
+	ONE(job_pause, job, NUMBER),
+	ONE(job_pause, clone, NUMBER),
+	ONE(job_pause, paused_ns, NUMBER),
+};
+
+static const struct field_def job_target_fields[] = {
+	ONE(job_target, target, NUMBER),
+	ONE(job_target, major, NUMBER),
+	ONE(job_target, minor, NUMBER),
+};
+
+static const struct field_def job_period_fields[] = {
+	ONE(job_period, period_ns, NUMBER),
+	ONE(job_period, reader_ns, NUMBER),
+	ONE(job_period, busy_ns, NUMBER),
+	ONE(job_period, idle_ns, NUMBER),
 };
 
 static const struct field_def totals_fields[] = {
@@ -144,7 +163,7 @@ SAVED_WHOLE(device_info, 960);
 SAVED_WHOLE(trace_info, 80);
 SAVED_WHOLE(job_info, 2668);
 SAVED_WHOLE(job_io, 64);
-SAVED_WHOLE(job_end, 96);
+SAVED_WHOLE(job_end, 104);
 
 #define FACT(type, fields)                                                                         \
 	{                                                                                          \
@@ -168,6 +187,9 @@ static const struct fact_def {
 	[EV_TOTALS] = FACT(totals, totals_fields),
 	[EV_LEVELS] = FACT(levels, levels_fields),
 	[EV_OPEN] = FACT(open_request, open_fields),
+	[EV_JOB_PAUSE] = FACT(job_pause, job_pause_fields),
+	[EV_JOB_TARGET] = FACT(job_target, job_target_fields),
+	[EV_JOB_PERIOD] = FACT(job_period, job_period_fields),
 };
 
 static uint64_t load(const void *base, const struct field_def *def, size_t index)

@@ -259,14 +259,8 @@ void queue_reap_until(struct worker *w, uint64_t until_ns)
  */
 static bool make_room(struct worker *w)
 {
-	while (unlikely(!ring_has_room(&w->ring, w->nr_queued + w->nr_in_flight + 1))) {
-		queue_drain(w);
-		if (crew_stopping(w->crew))
-			return false;
-		eventfd_write(w->crew->wake_fd, 1);
-		worker_sleep(w, clock_now_ns() + RETRY_NS);
-	}
-	return true;
+	return likely(ring_has_room(&w->ring, w->nr_queued + w->nr_in_flight + 1)) ||
+	       worker_await_room(w);
 }
 
 static inline struct slot *take_slot(struct worker *w, enum io_op op, const struct placement *at)

@@ -13,6 +13,7 @@
 #include <sys/resource.h>
 
 #include "gen/random.h"
+#include "sys/cpu.h"
 #include "util/clock.h"
 #include "util/text.h"
 
@@ -65,6 +66,28 @@ void worker_sleep(struct worker *w, uint64_t until_ns)
 
 		ppoll(&stop, 1, &left, NULL);
 	}
+}
+
+void worker_arrive(struct worker *w)
+{
+	if (!w->arrived)
+		gate_arrive(&w->crew->gates[w->clone->job->waits_for]);
+	w->arrived = true;
+}
+
+bool worker_await_room(struct worker *w)
+{
+	struct job_io pause = w->blank;
+
+	pause.op = RING_PAUSE;
+	pause.start_ns = w->now = clock_now_ns();
+	eventfd_write(w->crew->wake_fd, 1);
+	queue_drain(w);
+	ring_await_room(&w->ring, 2, &w->crew->abandoned);
+	pause.reaped_ns = w->now = clock_now_ns();
+	if (ring_has_room(&w->ring, 1))
+		ring_push(&w->ring, &pause);
+	return !crew_stopping(w->crew);
 }
 
 static bool is_over(const struct worker *w, const struct run *run)
@@ -298,9 +321,11 @@ static uint64_t read_back(struct worker *w, uint64_t seed, uint64_t nr_ios)
 static struct run begin_run(struct worker *w, uint64_t length_ns)
 {
 	struct run run = { .ios_left = UINT64_MAX };
+	uint64_t missed_ns = MIN(w->late_ns, length_ns);
 
+	w->late_ns -= missed_ns;
 	run.paced_from_ns = w->now = clock_now_ns();
-	run.deadline_ns = length_ns ? w->now + length_ns : FOREVER;
+	run.deadline_ns = length_ns ? w->now + length_ns - missed_ns : FOREVER;
 	for (enum direction dir = 0; dir < NR_DIRECTIONS; dir++)
 		run.paced |= job_does(w->job, dir) && (w->job->rate[dir] || w->job->rate_iops[dir]);
 	return run;
@@ -363,6 +388,15 @@ static uint64_t elapsed_ns(struct timeval from, struct timeval to)
 	       (to.tv_usec - from.tv_usec) * (int64_t)NS_PER_US;
 }
 
+static void await_others(struct worker *w)
+{
+	struct gate *gate = &w->crew->gates[w->clone->job->waits_for];
+
+	worker_arrive(w);
+	worker_sleep(w, gate_wait(gate));
+	w->late_ns = gate_lateness_ns(gate, w->now);
+}
+
 static void work(struct worker *w)
 {
 	const struct job_options *job = w->job;
@@ -373,14 +407,20 @@ static void work(struct worker *w)
 		if (!handle_open(w, file))
 			return;
 	pattern_rewind(w->pattern, w->clone->seed);
+	if (!w->arrived)
+		await_others(w);
 	if (job->ramp_ns)
 		ramp(w);
+
+	uint64_t waited_ns = cpu_thread_wait_ns();
 
 	getrusage(RUSAGE_THREAD, &before);
 	run_passes(w);
 	w->end.end_ns = w->now;
 	getrusage(RUSAGE_THREAD, &after);
 
+	w->end.cpu_wait_ns = cpu_thread_wait_ns();
+	w->end.cpu_wait_ns -= MIN(waited_ns, w->end.cpu_wait_ns);
 	w->end.user_ns = elapsed_ns(before.ru_utime, after.ru_utime);
 	w->end.system_ns = elapsed_ns(before.ru_stime, after.ru_stime);
 	w->end.context_switches =
@@ -432,6 +472,8 @@ static bool await_start(struct worker *w)
 		pthread_cond_wait(&crew->changed, &crew->lock);
 	pthread_mutex_unlock(&crew->lock);
 
+	if (job->max_delay_ns)
+		worker_arrive(w);
 	worker_sleep(w, crew->start_ns + job->min_delay_ns +
 				random_below(&random, job->max_delay_ns - job->min_delay_ns + 1));
 	return !crew_stopping(crew);
@@ -466,6 +508,7 @@ void *worker_main(void *worker)
 			work(w);
 		pattern_free(w->pattern);
 	}
+	worker_arrive(w); /* if it failed before its gate */
 	for (size_t file = 0; file < w->clone->nr_extents; file++)
 		handle_close(w, file);
 	announce_end(w);

@@ -9,17 +9,20 @@
 #include <pthread.h>
 
 #include "gen/engine.h"
+#include "gen/gate.h"
 #include "gen/pattern.h"
 #include "gen/ring.h"
 
 /* What all workers share with the thread that runs them. */
 struct crew {
 	atomic_bool stop;
+	atomic_bool abandoned;	/* the rings will not be drained again */
 	atomic_bool unverified; /* the stop came before all writes were read back */
 	int stop_fd;		/* readable from then on, to end sleeps */
 	int wake_fd;
 	uint64_t nonce;
-	uint64_t start_ns; /* of the run, from which every startdelay counts */
+	struct gate gates[MAX_CLONES]; /* by waits_for: one for the jobs between two stonewalls */
+	uint64_t start_ns;	       /* of the run, from which every startdelay counts */
 
 	pthread_mutex_t lock; /* for the rest */
 	pthread_cond_t changed;
@@ -63,6 +66,8 @@ struct worker {
 	unsigned int nr_syncs; /* among those that are queued or in flight */
 	uint64_t cookie_tag, sequence, data_random;
 
+	bool arrived;	  /* at its gate */
+	uint64_t late_ns; /* still to be taken off its ramp_time and runtime */
 	struct ring ring;
 	struct job_end end; /* start_ns stays 0 if it never began */
 	atomic_bool ended;  /* the ring and end are complete */
@@ -79,6 +84,15 @@ void worker_fail(struct worker *w, int code, const char *fmt, ...) PRINTF(3, 4);
 
 /* Sleeps until then, or until the crew stops. */
 void worker_sleep(struct worker *w, uint64_t until_ns);
+
+/* Tells the threads that start with this one not to wait for it any longer. It may be repeated. */
+void worker_arrive(struct worker *w);
+
+/*
+ * Pauses the load until the ring has room for one more operation, and records the pause. Returns
+ * false if the crew has stopped meanwhile.
+ */
+bool worker_await_room(struct worker *w);
 
 bool queue_open(struct worker *w);
 void queue_close(struct worker *w);

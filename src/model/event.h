@@ -61,6 +61,11 @@ enum event_type {
 	EV_TOTALS,
 	EV_LEVELS,
 	EV_OPEN, /* after EV_CLOSING */
+
+	/* More of the generator's. */
+	EV_JOB_PAUSE,
+	EV_JOB_TARGET, /* before the first EV_JOB_IO */
+	EV_JOB_PERIOD,
 	NR_EVENT_TYPES
 };
 
@@ -175,6 +180,9 @@ struct event {
 		const struct job_info *job;
 		const struct job_io *job_io;
 		const struct job_end *job_end;
+		const struct job_pause *job_pause;
+		const struct job_target *job_target;
+		const struct job_period *job_period;
 		const struct input_info *input;
 		const struct io_limit *limit;
 		const struct totals *totals;

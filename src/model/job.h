@@ -74,4 +74,25 @@ struct job_end {
 	/* Under verify, the time during which it read and during which it wrote; otherwise 0. */
 	uint64_t read_ns, write_ns;
 	uint64_t short_ios[2]; /* transfers that left a rest to submit: reads, then writes */
+	uint64_t cpu_wait_ns;  /* on a run queue */
+};
+
+/* A clone submitted nothing, because the thread that takes its timings had fallen behind. */
+struct job_pause {
+	uint16_t job;
+	uint16_t clone;
+	uint64_t paused_ns; /* up to the event's time */
+};
+
+/* The block device that job_io.target stands for. Files have none. */
+struct job_target {
+	uint32_t target;
+	uint32_t major, minor;
+};
+
+/* What a traced run with the generator used in the period that ends at the event's time. */
+struct job_period {
+	uint64_t period_ns;
+	uint64_t reader_ns;	   /* CPU time of the thread that reads the trace */
+	uint64_t busy_ns, idle_ns; /* added up over the CPUs that iolat may use */
 };

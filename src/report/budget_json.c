@@ -44,4 +44,5 @@ void json_add_budgets(json_t *root, const struct summary *summary)
 	json_put_count(other, "bios", budgets->other_bios);
 	json_put_count(other, "bytes", budgets->other_bytes);
 	json_put(root, "other_io", other);
+	json_put(root, "tracing_cost", json_competition(&summary->jobs.competition));
 }

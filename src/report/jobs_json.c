@@ -55,11 +55,40 @@ static json_t *json_cpu(const struct job_cpu *cpu)
 
 	json_put_count(object, "user_ns", cpu->user_ns);
 	json_put_count(object, "system_ns", cpu->system_ns);
+	json_put_count(object, "wait_ns", cpu->wait_ns);
 	json_put(object, "user_percent", json_real(cpu->user_percent));
 	json_put(object, "system_percent", json_real(cpu->system_percent));
 	json_put_count(object, "context_switches", cpu->context_switches);
 	json_put_count(object, "major_faults", cpu->major_faults);
 	json_put_count(object, "minor_faults", cpu->minor_faults);
+	return object;
+}
+
+static json_t *json_pauses(const struct job_pauses *pauses)
+{
+	json_t *object = json_object();
+
+	json_put_count(object, "count", pauses->count);
+	json_put_count(object, "total_ns", pauses->total_ns);
+	json_put_count(object, "longest_ns", pauses->longest_ns);
+	json_put(object, "percent", json_real(100 * pauses->share));
+	return object;
+}
+
+json_t *json_competition(const struct competition *competition)
+{
+	if (!competition->all.period_ns)
+		return json_null();
+
+	json_t *object = json_object();
+
+	json_put(object, "competed", json_boolean(competition->noticeable));
+	json_put(object, "loss_percent", json_real(100 * competition->loss));
+	json_put_count(object, "short_ns", competition->during.period_ns);
+	json_put_count(object, "measured_ns", competition->all.period_ns);
+	json_put_count(object, "reader_ns", competition->all.reader_ns);
+	json_put_count(object, "busy_ns", competition->all.busy_ns);
+	json_put_count(object, "idle_ns", competition->all.idle_ns);
 	return object;
 }
 
@@ -73,6 +102,7 @@ static void put_figures(json_t *object, const struct job_summary *job)
 		json_put(object, class_names[class], json_direction(job, &job->directions[class]));
 	json_put(object, "depths", json_depths(job));
 	json_put(object, "cpu", json_cpu(&job->cpu));
+	json_put(object, "pauses", json_pauses(&job->pauses));
 }
 
 json_t *json_jobs(const struct jobs_summary *jobs)

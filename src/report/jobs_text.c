@@ -36,6 +36,42 @@ static void text_speed(struct page *page, const struct job_summary *job)
 	page_end(page);
 }
 
+static void text_pauses(struct page *page, const struct job_pauses *pauses)
+{
+	if (!pauses->count)
+		return;
+	page_alert(page,
+		   "  PAUSED for %s of its time, because iolat fell behind: %" PRIu64
+		   " pause%s, the longest %s.",
+		   text_percent(pauses->share, 1).s, pauses->count, pauses->count > 1 ? "s" : "",
+		   text_ns(pauses->longest_ns).s);
+	page_line(page, "  Its rates count that time. No latency does.");
+}
+
+static void text_competition(struct page *page, const struct competition *competition)
+{
+	const struct job_period *during = &competition->during;
+	double cpus_ns = (double)during->busy_ns + during->idle_ns;
+
+	if (!competition->noticeable)
+		return;
+	page_phrase(page, "",
+		    "Tracing competed with the load for CPU, and slowed it by roughly %.0f%%:",
+		    100 * competition->loss);
+	if (competition->shortage == SHORT_OF_CPUS)
+		page_phrase(
+			page, " ",
+			"for %s the CPUs were %s idle, and reading the trace took %s of their time.",
+			text_ns(during->period_ns).s, text_percent(during->idle_ns, cpus_ns).s,
+			text_percent(during->reader_ns, cpus_ns).s);
+	else
+		page_phrase(
+			page, " ",
+			"the jobs' threads hardly slept, and the BPF programs run inside them.");
+	page_phrase(page, " ", "--no-trace gives the speed of the load alone.");
+	page_end(page);
+}
+
 void text_jobs(struct page *page)
 {
 	const struct jobs_summary *jobs = &page->summary->jobs;
@@ -48,6 +84,7 @@ void text_jobs(struct page *page)
 			page_phrase(page, "", "job %s: %s", job->info.name, job->info.summary);
 			page_end(page);
 			text_speed(page, job);
+			text_pauses(page, &job->pauses);
 		}
 		if (group->nr_jobs > 1) {
 			page_line(page, "group %u: the %zu jobs above together", group->info.group,
@@ -55,6 +92,7 @@ void text_jobs(struct page *page)
 			text_speed(page, group);
 		}
 	}
+	text_competition(page, &jobs->competition);
 }
 
 bool text_jobs_have(const struct page *page, enum op_class class)
@@ -137,6 +175,8 @@ static void text_cpu(struct page *page, const struct job_cpu *cpu)
 		return;
 	page_phrase(page, "", "  CPU for each thread: %.1f%% user, %.1f%% system",
 		    cpu->user_percent, cpu->system_percent);
+	if (cpu->wait_ns)
+		page_phrase(page, ", ", "%.1f%% waiting", 100.0 * cpu->wait_ns / cpu->thread_ns);
 	page_phrase(page, "; ", "%" PRIu64 " context switches", cpu->context_switches);
 	page_phrase(page, "; ", "faults: %" PRIu64 " major, %" PRIu64 " minor", cpu->major_faults,
 		    cpu->minor_faults);

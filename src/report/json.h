@@ -32,4 +32,5 @@ json_t *json_shares(const struct shares *shares);
 json_t *json_device(const struct summary *summary, const struct device_summary *dev);
 void json_add_budgets(json_t *root, const struct summary *summary); /* once it has its jobs */
 json_t *json_jobs(const struct jobs_summary *jobs);
+json_t *json_competition(const struct competition *competition);
 json_t *json_groups(const struct jobs_summary *jobs);

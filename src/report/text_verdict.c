@@ -34,7 +34,8 @@ static void text_shares(struct page *page)
 
 	share_thousandths(&shares->all, all);
 	share_thousandths(&shares->tail, tail);
-	page_heading(page, "%-20s %9s%-28s %s", name, "all I/O", "", "slowest 1%");
+	page_heading(page, "%-20s %9s%-28s %s", name,
+		     summary->budgets.cached ? "uncached" : "all I/O", "", "slowest 1%");
 	for (int share = 0; share < NR_SHARES; share++)
 		if (all[share] || tail[share])
 			share_row(page, shares, share, all, tail);
@@ -67,7 +68,8 @@ void text_verdict(struct page *page, const struct diagnosis *diagnosis)
 	AUTO_FREE char *verdict = text_escape(diagnosis->verdict);
 
 	/* The lines that follow say it better. */
-	if (!page->summary->busiest && !diagnosis->count)
+	if (!page->summary->busiest && !diagnosis->count && !page->summary->budgets.cached &&
+	    !page->summary->jobs.pauses.count)
 		return;
 	if (diagnosis->count && strlen(verdict) <= PAGE_COLUMNS)
 		page_alert(page, "%s", verdict);

@@ -133,6 +133,8 @@ void budget_stats_feed(struct budget_stats *stats, const struct event *ev)
 		stats->jobs[stats->nr_jobs]->info = *ev->job;
 		stats->first_thread[stats->nr_jobs++] = stats->nr_threads;
 		stats->nr_threads = MIN(stats->nr_threads + ev->job->nr_clones, (size_t)MAX_CLONES);
+	} else if (ev->type == EV_JOB_TARGET) {
+		join_add_target(stats->join, ev->job_target);
 	} else if (ev->type == EV_END) {
 		for (const struct thread *t = stats->threads;
 		     t < stats->threads + stats->nr_threads; t++) {
@@ -169,10 +171,13 @@ struct budget_summary budget_stats_summarize(const struct budget_stats *stats)
 		.other_bytes = stats->other_bytes,
 	};
 
-	for (size_t i = 0; i < stats->nr_jobs; i++)
+	for (size_t i = 0; i < stats->nr_jobs; i++) {
 		for (int dir = 0; dir < NR_JOB_DIRECTIONS; dir++)
 			summary.jobs[i][dir] =
 				summarize_direction(&stats->jobs[i]->directions[dir]);
+		summary.cached += summary.jobs[i][CLASS_READ].outcomes[JOIN_CACHED] +
+				  summary.jobs[i][CLASS_WRITE].outcomes[JOIN_CACHED];
+	}
 	return summary;
 }
 

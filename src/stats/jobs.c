@@ -34,6 +34,7 @@ struct job {
 	struct direction_stats directions[NR_JOB_DIRECTIONS];
 	uint64_t depths[NR_JOB_DEPTHS];
 	struct job_cpu cpu;
+	struct job_pauses pauses;
 	struct sampler *samplers;
 	size_t nr_samplers;
 };
@@ -41,6 +42,7 @@ struct job {
 struct job_stats {
 	struct job *jobs[MAX_JOBS];
 	size_t count, nr_samplers;
+	struct competition_stats competition;
 	uint64_t ios;
 };
 
@@ -144,6 +146,7 @@ static void add_cpu(struct job_cpu *sum, const struct job_cpu *cpu)
 	sum->thread_ns += cpu->thread_ns;
 	sum->user_ns += cpu->user_ns;
 	sum->system_ns += cpu->system_ns;
+	sum->wait_ns += cpu->wait_ns;
 	sum->context_switches += cpu->context_switches;
 	sum->major_faults += cpu->major_faults;
 	sum->minor_faults += cpu->minor_faults;
@@ -170,9 +173,23 @@ static void add_end(struct job *job, const struct job_end *end)
 	add_cpu(&job->cpu, &(struct job_cpu){ .thread_ns = end->end_ns - end->start_ns,
 					      .user_ns = end->user_ns,
 					      .system_ns = end->system_ns,
+					      .wait_ns = end->cpu_wait_ns,
 					      .context_switches = end->context_switches,
 					      .major_faults = end->major_faults,
 					      .minor_faults = end->minor_faults });
+}
+
+static void add_pauses(struct job_pauses *sum, const struct job_pauses *pauses)
+{
+	sum->count += pauses->count;
+	sum->total_ns += pauses->total_ns;
+	sum->longest_ns = MAX(sum->longest_ns, pauses->longest_ns);
+}
+
+static void add_pause(struct job *job, uint64_t ns)
+{
+	add_pauses(&job->pauses,
+		   &(struct job_pauses){ .count = 1, .longest_ns = ns, .total_ns = ns });
 }
 
 void job_stats_feed(struct job_stats *stats, const struct event *ev)
@@ -185,6 +202,10 @@ void job_stats_feed(struct job_stats *stats, const struct event *ev)
 		add_job(stats, ev->job);
 	} else if (ev->type == EV_JOB_END && ev->job_end->job < stats->count) {
 		add_end(stats->jobs[ev->job_end->job], ev->job_end);
+	} else if (ev->type == EV_JOB_PAUSE && ev->job_pause->job < stats->count) {
+		add_pause(stats->jobs[ev->job_pause->job], ev->job_pause->paused_ns);
+	} else if (ev->type == EV_JOB_PERIOD) {
+		competition_add(&stats->competition, ev->job_period);
 	}
 }
 
@@ -274,6 +295,34 @@ static double percent(uint64_t part, uint64_t whole)
 	return whole ? 100.0 * part / whole : 0;
 }
 
+/* A clone's own run time is known only once it has ended, so the job's stands for it. */
+static struct job_pauses summarize_pauses(struct job *const *jobs, size_t count)
+{
+	struct job_pauses sum = { 0 };
+	double thread_ns = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		const struct job *job = jobs[i];
+
+		add_pauses(&sum, &job->pauses);
+		thread_ns += (double)(job->last_ns - MIN(job->first_ns, job->last_ns)) *
+			     job->info.nr_clones;
+	}
+	if (sum.total_ns)
+		sum.share = sum.total_ns / MAX(thread_ns, (double)sum.total_ns);
+	return sum;
+}
+
+static struct competition summarize_competition(const struct job_stats *stats)
+{
+	struct job_cpu cpu = { 0 };
+
+	for (size_t i = 0; i < stats->count; i++)
+		add_cpu(&cpu, &stats->jobs[i]->cpu);
+	return competition_judge(&stats->competition, cpu.thread_ns, cpu.user_ns + cpu.system_ns,
+				 cpu.wait_ns);
+}
+
 static void summarize(struct job *const *jobs, size_t count, struct job_summary *out)
 {
 	uint64_t first_ns = UINT64_MAX, last_ns = 0, nr_ios = 0;
@@ -291,6 +340,7 @@ static void summarize(struct job *const *jobs, size_t count, struct job_summary 
 		}
 	}
 	out->runtime_ns = last_ns - MIN(first_ns, last_ns);
+	out->pauses = summarize_pauses(jobs, count);
 	out->cpu.user_percent = percent(out->cpu.user_ns, out->cpu.thread_ns);
 	out->cpu.system_percent = percent(out->cpu.system_ns, out->cpu.thread_ns);
 	for (int level = 0; level < NR_JOB_DEPTHS; level++)
@@ -310,6 +360,8 @@ struct jobs_summary job_stats_summarize(const struct job_stats *stats)
 		.groups = xcalloc(stats->count + 1, sizeof(*summary.groups)),
 		.results = xcalloc(stats->count + 1, sizeof(*summary.results)),
 		.count = stats->count,
+		.pauses = summarize_pauses(jobs, stats->count),
+		.competition = summarize_competition(stats),
 	};
 
 	for (size_t first = 0, end = 0; first < stats->count; first = end) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "model/event.h"
+#include "stats/competition.h"
 #include "stats/hist.h"
 
 enum job_time {
@@ -33,8 +34,16 @@ struct job_direction {
 struct job_cpu {
 	uint64_t thread_ns; /* the run times of the clones, added up */
 	uint64_t user_ns, system_ns;
+	uint64_t wait_ns;		     /* for a CPU */
 	double user_percent, system_percent; /* of thread_ns */
 	uint64_t context_switches, major_faults, minor_faults;
+};
+
+/* The times that a clone submitted nothing because iolat had fallen behind. */
+struct job_pauses {
+	uint64_t count, longest_ns;
+	uint64_t total_ns; /* added up over the clones */
+	double share;	   /* of the clones' run times */
 };
 
 /* Of one job, or of a group, whose info is that of its first job. */
@@ -49,6 +58,7 @@ struct job_summary {
 	uint64_t depths[NR_JOB_DEPTHS]; /* I/Os submitted at each depth; syncs are not counted */
 	double depth_percents[NR_JOB_DEPTHS];
 	struct job_cpu cpu;
+	struct job_pauses pauses;
 };
 
 struct jobs_summary {
@@ -57,6 +67,8 @@ struct jobs_summary {
 	/* Each job, or in place of its jobs a group that asks for group_reporting. */
 	const struct job_summary **results;
 	size_t nr_results;
+	struct job_pauses pauses; /* of all jobs */
+	struct competition competition;
 };
 
 struct job_stats;

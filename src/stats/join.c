@@ -2,6 +2,7 @@
 #include "stats/join.h"
 
 #include <errno.h>
+#include <sys/sysmacros.h>
 
 #include "util/table.h"
 
@@ -14,6 +15,7 @@ struct waiting {
 	uint64_t queue_ns, placed_ns, issue_ns, end_ns;
 	uint64_t share_ns[NR_CUTS];
 	uint32_t bytes;
+	dev_t device;
 	uint8_t op;
 	bool metadata;
 	bool trusted;
@@ -26,8 +28,14 @@ struct pile {
 	struct waiting *first, **end;
 };
 
+/* A block device that jobs name. */
+struct named_device {
+	struct table_entry entry; /* its key is the target's number, plus 1 */
+	dev_t device;
+};
+
 struct join {
-	struct table piles;
+	struct table piles, named_devices;
 	struct waiting *spare;
 	size_t nr_waiting;
 	uint64_t now_ns;
@@ -46,6 +54,7 @@ struct join *join_new(void)
 	struct join *join = xcalloc(1, sizeof(*join));
 
 	table_init(&join->piles, sizeof(struct pile));
+	table_init(&join->named_devices, sizeof(struct named_device));
 	return join;
 }
 
@@ -91,7 +100,25 @@ void join_free(struct join *join)
 		free(bio);
 	}
 	table_destroy(&join->piles);
+	table_destroy(&join->named_devices);
 	free(join);
+}
+
+void join_add_target(struct join *join, const struct job_target *target)
+{
+	uint64_t key = target->target + 1ULL;
+	struct named_device *named = table_find(&join->named_devices, key) ?:
+					     table_add(&join->named_devices, key, sizeof(*named));
+
+	named->device = makedev(target->major, target->minor);
+}
+
+/* Early recordings do not say which device a target is, and then any may be the one. */
+static bool is_on_target(struct join *join, const struct waiting *bio, const struct job_io *io)
+{
+	const struct named_device *named = table_find(&join->named_devices, io->target + 1ULL);
+
+	return !named || named->device == bio->device;
 }
 
 static void make_room(struct join *join)
@@ -131,6 +158,7 @@ void join_add_bio(struct join *join, const struct io_bio *bio, const struct io_r
 		.queue_ns = bio->queue_ns,
 		.end_ns = bio->end_ns ?: join->now_ns,
 		.bytes = bio->bytes,
+		.device = makedev(device->major, device->minor),
 		.op = bio->op,
 		.metadata = bio->flags & IO_META,
 		.refused = bio->error == EAGAIN,
@@ -187,7 +215,8 @@ static void collect(struct join *join, struct haul *haul, const struct job_io *i
 		const struct waiting *bio = *link;
 
 		if (bio->queue_ns >= from_ns && bio->queue_ns <= until_ns &&
-		    (!by_range || (bio->op == io->op && !haul->own_bytes))) {
+		    (!by_range ||
+		     (bio->op == io->op && !haul->own_bytes && is_on_target(join, bio, io)))) {
 			take(haul, bio, io);
 			unlink_bio(join, pile, link);
 		} else if (++passed < MAX_SCAN) {

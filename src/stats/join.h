@@ -41,6 +41,9 @@ struct join;
 struct join *join_new(void);
 void join_free(struct join *join);
 
+/* A bio that is known only by its sectors goes to an operation on the same device. */
+void join_add_target(struct join *join, const struct job_target *target);
+
 /* Takes each bio of a target as it ends. */
 void join_add_bio(struct join *join, const struct io_bio *bio, const struct io_request *last,
 		  const struct device_info *device);

@@ -129,7 +129,10 @@ static void every_field_of_a_fact_is_kept(void **state)
 		{ 1, OP_READ, false, 0, 76, 1, 0, 0, 1, 511, 0, 9, 9, 6000 },
 		{ 0, OP_FLUSH, false, 0, 1, 0, 0, 0, 1, UINT64_MAX - 700, 1, 1, 2, 3 },
 	};
-	static const struct job_end end = { 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, { 13, 14 } };
+	static const struct job_end end = { 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, { 13, 14 }, 15 };
+	static const struct job_pause pause = { 1, 2, 1ULL << 40 };
+	static const struct job_target target = { 1, 259, 1 << 19 };
+	static const struct job_period period = { 1, 2, 3, 1ULL << 40 };
 	static const struct loss loss = { 6000, 5, 9, { 1, 0, 2 }, { [NR_BLOCK_EVENTS - 1] = 3 } };
 	static const struct trace_info trace = { "6.1.0", FEATURE_PLUGS, 0 };
 	static const struct diskstat stat = { { 1, UINT64_MAX, [NR_DS_FIELDS - 1] = 2 } };
@@ -144,6 +147,9 @@ static void every_field_of_a_fact_is_kept(void **state)
 	for (size_t i = 0; i < ARRAY_SIZE(ios); i++)
 		assert_fact_kept(trip, EV_JOB_IO, &ios[i], sizeof(ios[i]));
 	assert_fact_kept(trip, EV_JOB_END, &end, sizeof(end));
+	assert_fact_kept(trip, EV_JOB_PAUSE, &pause, sizeof(pause));
+	assert_fact_kept(trip, EV_JOB_TARGET, &target, sizeof(target));
+	assert_fact_kept(trip, EV_JOB_PERIOD, &period, sizeof(period));
 	round_trip(trip, &(struct event){ .type = EV_CGROUP, .cgroup = &name });
 	assert_int_equal(trip->decoded.ev.cgroup->id, 42);
 	assert_string_equal(trip->decoded.ev.cgroup->path, name.path);

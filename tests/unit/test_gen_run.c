@@ -39,7 +39,7 @@ static void collect(void *ctx, const struct event *ev)
 		seen.jobs[seen.nr_jobs++] = *ev->job;
 	else if (ev->type == EV_JOB_END)
 		seen.ends[seen.nr_ends++] = *ev->job_end;
-	else if (seen.nr_ios < MAX_IOS)
+	else if (ev->type == EV_JOB_IO && seen.nr_ios < MAX_IOS)
 		seen.ios[seen.nr_ios++] = *ev->job_io;
 }
 
