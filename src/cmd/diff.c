@@ -11,7 +11,6 @@
 #include "report/diff.h"
 #include "report/html.h"
 #include "report/json.h"
-#include "sys/sysfs.h"
 #include "util/text.h"
 
 #define SNIFF_BYTES 256
@@ -90,8 +89,7 @@ static int parse_tolerance(const char *text, double *tolerance, struct error *er
 	return 0;
 }
 
-static int open_operands(const struct options *options, struct operand *operands,
-			 struct paths *paths, struct error *err)
+static int open_operands(const struct options *options, struct operand *operands, struct error *err)
 {
 	const char **words = options->operands.word;
 
@@ -103,7 +101,6 @@ static int open_operands(const struct options *options, struct operand *operands
 		return fail(err, EINVAL, "only one of the two runs can be standard input");
 	for (int side = 0; side < NR_SIDES; side++) {
 		int ret = input_open(&words[side], 1, &operands[side].input, err);
-		size_t count;
 
 		if (ret)
 			return ret;
@@ -111,11 +108,6 @@ static int open_operands(const struct options *options, struct operand *operands
 			return fail(err, EINVAL, "--%s needs each I/O, and %s is a JSON report",
 				    options->since ? "since" : "until", words[side]);
 		operands[side].label = text_escape(words[side]);
-
-		const char *const *members = input_paths(operands[side].input, &count);
-
-		for (size_t i = 0; i < count; i++)
-			paths_add(paths, xstrdup(members[i]));
 	}
 	return 0;
 }
@@ -165,15 +157,13 @@ enum exit_status cmd_diff(const struct options *options)
 {
 	CLEANUP(operands_free) struct operand operands[NR_SIDES] = { 0 };
 	CLEANUP(results_free) struct results results = { 0 };
-	CLEANUP(paths_free) struct paths paths = { 0 };
 	CLEANUP(diff_free) struct diff diff = { 0 };
 	struct filter_spec selection;
 	struct error err;
 
 	if (selection_parse(options, &selection, &err) ||
 	    parse_tolerance(options->tolerance, &diff.tolerance, &err) ||
-	    open_operands(options, operands, &paths, &err) ||
-	    results_open(&results, options, (const char *const *)paths.path, paths.count, &err))
+	    open_operands(options, operands, &err) || results_open(&results, options, &err))
 		return exit_with(EXIT_REFUSED, &err);
 	if (read_operands(operands, &selection, &err))
 		return exit_with(EXIT_FAILED, &err);

@@ -49,14 +49,12 @@ static int cpu_for(const char *path)
 
 static int check_request(const struct options *options, struct error *err)
 {
-	bool to_standard = !options->output || !strcmp(options->output, "-");
-
 	if (!options->export_to)
 		return fail(err, EINVAL, "export needs a format: --to blktrace");
 	if (strcmp(options->export_to, "blktrace") != 0)
 		return fail(err, EINVAL, "--to: the only format is blktrace, not '%s'",
 			    options->export_to);
-	if (to_standard && isatty(STDOUT_FILENO))
+	if (output_is_standard(options->output) && isatty(STDOUT_FILENO))
 		return fail(err, EINVAL, "the export is binary; give -o FILE or a pipe");
 	return 0;
 }
@@ -67,7 +65,7 @@ enum exit_status cmd_export(const struct options *options)
 	struct error err;
 
 	if (check_request(options, &err) || reading_open(&reading, options, &err) ||
-	    output_protect(&reading.results.output, options->overwrite, &err))
+	    output_check_empty(options->output, options->overwrite, &err))
 		return exit_with(EXIT_REFUSED, &err);
 
 	struct exporter exporter = { &reading.results.output, blk_names_new(), blk_sequences_new(),

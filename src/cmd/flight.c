@@ -64,7 +64,9 @@ static int check_folder(const char *dir, struct error *err)
 		return fail(err, errno, "--flight %s: %m", dir);
 	if (!S_ISDIR(st.st_mode))
 		return fail(err, ENOTDIR, "--flight %s: not a folder", dir);
-	return output_open(&probe, path, NULL, 0, err) ?: output_close(&probe, err);
+	return output_check(path, err)		      ?:
+		       output_open(&probe, path, err) ?:
+							output_close(&probe, err);
 }
 
 int flight_open(const struct options *options, struct flight **out, struct error *err)

@@ -4,11 +4,13 @@
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/signalfd.h>
 
 #include "gen.h"
 #include "loader.h"
 #include "sys/child.h"
+#include "sys/protected.h"
 #include "util/clock.h"
 
 /* How long a load that has been told to stop may take. I/O that hangs must not hang the report. */
@@ -77,6 +79,18 @@ static int open_loader(struct live *live, struct error *err)
 	return ret ?: loader_open(&live->topo, &loader_options, &live->loader, err);
 }
 
+/* The generator protects its own job files and targets. */
+static void protect_operands(const struct options *options)
+{
+	for (size_t i = 0; i < options->operands.count; i++)
+		protected_add_traced(options->operands.word[i]);
+	if (!options->child_argv)
+		return;
+	protected_add_fd(STDIN_FILENO, "standard input");
+	if (strchr(options->child_argv[0], '/'))
+		protected_add_path(options->child_argv[0]);
+}
+
 int live_open(const struct options *options, struct live **out, struct error *err)
 {
 	struct live *live = *out = xcalloc(1, sizeof(*live));
@@ -88,6 +102,7 @@ int live_open(const struct options *options, struct live **out, struct error *er
 	sigprocmask(SIG_BLOCK, &report, NULL);
 	live->options = options;
 	live->signal_fd = -1;
+	protect_operands(options);
 
 	int ret = options_generate(options) ? open_generator(live, err) : 0;
 

@@ -49,24 +49,19 @@ static void replace_file(void *ctx)
 		unlink(temporary);
 }
 
-static int check_file(const struct options *options, const char *const *keep, size_t nr_keep,
-		      struct error *err)
+int metrics_check(const struct options *options, struct error *err)
 {
-	const char *path = options->prom,
-		   *others[] = { options->output, options->html, options->record };
-	struct output probe;
+	const char *path = options->prom;
 	struct stat st;
 
-	if (!strcmp(path, "-") || (!lstat(path, &st) && !S_ISREG(st.st_mode)))
+	if (!path)
+		return 0;
+	if (output_is_standard(path) || (!lstat(path, &st) && !S_ISREG(st.st_mode)))
 		return fail(err, EINVAL,
 			    "--prom replaces its file whole, and %s is no regular file", path);
 
-	int ret = output_open(&probe, path, keep, nr_keep, err) ?: output_close(&probe, err);
+	int ret = output_check(path, err);
 
-	for (size_t i = 0; i < ARRAY_SIZE(others) && !ret; i++)
-		if (others[i])
-			ret = output_open(&probe, path, &others[i], 1, err) ?:
-				      output_close(&probe, err);
 	if (!ret && !options->overwrite && file_holds_other_than(path, PROM_FIRST_WORDS))
 		return fail(err, EEXIST,
 			    "%s holds something else than iolat's metrics; "
@@ -86,13 +81,12 @@ static int check_folder(const char *path, struct error *err)
 	return 0;
 }
 
-int metrics_open(const struct options *options, const char *const *keep, size_t nr_keep,
-		 struct metrics **out, struct error *err)
+int metrics_open(const struct options *options, struct metrics **out, struct error *err)
 {
 	if (!options->prom)
 		return 0;
 
-	int ret = check_file(options, keep, nr_keep, err) ?: check_folder(options->prom, err);
+	int ret = metrics_check(options, err) ?: check_folder(options->prom, err);
 
 	if (ret)
 		return ret;

@@ -7,9 +7,11 @@
 
 struct metrics;
 
+/* What metrics_open() would refuse, for a dry run. Changes nothing on disk. */
+int metrics_check(const struct options *options, struct error *err);
+
 /* Leaves *out NULL if there is no --prom, which the others accept. */
-int metrics_open(const struct options *options, const char *const *keep, size_t nr_keep,
-		 struct metrics **out, struct error *err);
+int metrics_open(const struct options *options, struct metrics **out, struct error *err);
 void metrics_free(struct metrics **metrics);
 
 void metrics_tick(struct metrics *metrics, const struct stats *stats, uint64_t now_ns);

@@ -56,9 +56,6 @@ static int open_files(struct reading *reading, struct error *err)
 
 int reading_open(struct reading *reading, const struct options *options, struct error *err)
 {
-	const char *const *paths;
-	size_t nr_paths;
-
 	reading->options = *options;
 
 	int ret = selection_parse(options, &reading->selection, err);
@@ -78,9 +75,7 @@ int reading_open(struct reading *reading, const struct options *options, struct 
 	if (reading->input &&
 	    (options->command != CMD_REPORT || options->btt || *reading->selection.text))
 		input_require_ios(reading->input);
-	paths = reading->live ? live_paths(reading->live, &nr_paths) :
-				input_paths(reading->input, &nr_paths);
-	return results_open(&reading->results, options, paths, nr_paths, err);
+	return results_open(&reading->results, options, err);
 }
 
 void reading_free(struct reading *reading)

@@ -17,40 +17,37 @@ struct recording {
 	bool failed;
 };
 
-static int open_file(struct recording *recording, const struct options *options,
-		     const char *const *keep, size_t nr_keep, struct error *err)
+int recording_check(const struct options *options, struct error *err)
 {
-	AUTO_FREE const char **paths = xcalloc(nr_keep + 2, sizeof(*paths));
-	struct error ignored;
-
-	if (!strcmp(options->record, "-"))
+	if (!options->record)
+		return 0;
+	if (output_is_standard(options->record))
 		return fail(err, EINVAL, "-w needs a file or a named pipe, not standard output");
-	for (size_t i = 0; i < nr_keep; i++)
-		paths[i] = keep[i];
-	if (options->output)
-		paths[nr_keep++] = options->output;
-	if (options->html)
-		paths[nr_keep++] = options->html;
+	return output_check(options->record, err) ?:
+		       output_check_empty(options->record, options->overwrite, err);
+}
 
-	int ret = output_open(&recording->output, options->record, paths, nr_keep, err);
+static int open_file(struct recording *recording, const struct options *options, struct error *err)
+{
+	struct error ignored;
+	int ret = recording_check(options, err) ?:
+			  output_open(&recording->output, options->record, err);
 
 	if (ret)
 		return ret;
-	ret = output_protect(&recording->output, options->overwrite, err);
-	ret = ret ?: recorder_open(fileno(recording->output.file), &recording->recorder, err);
+	ret = recorder_open(fileno(recording->output.file), &recording->recorder, err);
 	if (ret)
 		output_close(&recording->output, &ignored);
 	return ret;
 }
 
-int recording_open(const struct options *options, const char *const *keep, size_t nr_keep,
-		   struct recording **out, struct error *err)
+int recording_open(const struct options *options, struct recording **out, struct error *err)
 {
 	if (!options->record)
 		return 0;
 
 	struct recording *recording = xcalloc(1, sizeof(*recording));
-	int ret = open_file(recording, options, keep, nr_keep, err);
+	int ret = open_file(recording, options, err);
 
 	if (ret) {
 		free(recording);

@@ -7,9 +7,11 @@
 
 struct recording;
 
-/* Leaves *out NULL if there is no -w. It will not write over any of `keep`, or the report. */
-int recording_open(const struct options *options, const char *const *keep, size_t nr_keep,
-		   struct recording **out, struct error *err);
+/* What recording_open() would refuse, for a dry run. Changes nothing on disk. */
+int recording_check(const struct options *options, struct error *err);
+
+/* Leaves *out NULL if there is no -w. */
+int recording_open(const struct options *options, struct recording **out, struct error *err);
 
 /* These all accept NULL. */
 struct event_sink recording_sink(struct recording *recording, struct event_sink next);

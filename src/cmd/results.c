@@ -5,43 +5,32 @@
 
 #include "report/html.h"
 
-static int open_one(struct output *output, const char *path, const struct options *options,
-		    const char *const *keep, size_t nr_keep, struct error *err)
-{
-	AUTO_FREE const char **all = xcalloc(nr_keep + options->job_files.count, sizeof(*all));
-
-	for (size_t i = 0; i < nr_keep; i++)
-		all[i] = keep[i];
-	for (size_t i = 0; i < options->job_files.count; i++)
-		all[nr_keep++] = options->job_files.word[i];
-
-	int ret = output_open(output, path, all, nr_keep, err);
-
-	if (ret)
-		output->file = NULL;
-	return ret;
-}
-
 /* A forgotten file name makes the next operand the output, and that may be a recording. */
-int results_open(struct results *results, const struct options *options, const char *const *keep,
-		 size_t nr_keep, struct error *err)
+int results_check(const struct options *options, struct error *err)
 {
-	int ret = open_one(&results->output, options->output, options, keep, nr_keep, err);
+	int ret = output_check(options->output, err);
 
 	if (!ret && !options->overwrite && options->command != CMD_EXPORT &&
-	    file_holds_other_than(results->output.path, ""))
+	    file_holds_other_than(options->output, ""))
 		return fail(err, EEXIST, "%s holds data that is not text; --overwrite replaces it",
 			    options->output);
 	if (ret || !options->html)
 		return ret;
-	ret = open_one(&results->html, options->html, options, keep, nr_keep, err);
-	if (!ret && output_same(&results->html, &results->output))
+	if (output_is_standard(options->output) && output_is_standard(options->html))
 		return fail(err, EINVAL, "--html needs a file of its own, apart from the report's");
-	if (!ret && !options->overwrite &&
-	    file_holds_other_than(results->html.path, HTML_FIRST_WORDS))
+	ret = output_check(options->html, err);
+	if (!ret && !options->overwrite && file_holds_other_than(options->html, HTML_FIRST_WORDS))
 		return fail(err, EEXIST, "%s is not a page of iolat's; --overwrite replaces it",
 			    options->html);
 	return ret;
+}
+
+int results_open(struct results *results, const struct options *options, struct error *err)
+{
+	int ret =
+		results_check(options, err) ?: output_open(&results->output, options->output, err);
+
+	return ret || !options->html ? ret : output_open(&results->html, options->html, err);
 }
 
 static int close_one(struct output *output, struct error *err)

@@ -9,9 +9,11 @@ struct results {
 	struct output output, html; /* a member's file is NULL unless it is open */
 };
 
-/* Before the work begins. `keep` names the files that neither may overwrite. */
-int results_open(struct results *results, const struct options *options, const char *const *keep,
-		 size_t nr_keep, struct error *err);
+/* What results_open() would refuse, for a dry run. Changes nothing on disk. */
+int results_check(const struct options *options, struct error *err);
+
+/* After the inputs and targets have been opened, and before the work begins. */
+int results_open(struct results *results, const struct options *options, struct error *err);
 int results_close(struct results *results, struct error *err);
 
 /* Closes what is still open, and removes new files that were never begun. */

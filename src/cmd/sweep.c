@@ -145,7 +145,6 @@ static int prepare(struct sweeper *sweeper, struct point_options *first, struct 
 {
 	const struct options *options = sweeper->options;
 	struct live *live = NULL;
-	size_t nr_paths;
 	int ret = sweep_plan(sweeper->sweep, options->vary.word, options->vary.count, err);
 
 	if (ret)
@@ -154,14 +153,14 @@ static int prepare(struct sweeper *sweeper, struct point_options *first, struct 
 		return fail(err, EINVAL, "sweep needs a job to repeat; add --gen SPEC");
 	ret = open_point(sweeper, 0, false, first, &live, err);
 	sweeper->first = live;
+	if (!ret && options->dry_run)
+		ret = output_check(NULL, err);
 	ret = ret ?: check_points(sweeper, err);
+	if (!ret && options->dry_run && results_check(options, err))
+		notice("a real run would be refused: %s", err->text);
 	if (ret || options->dry_run)
 		return ret;
-
-	const char *const *paths = live_paths(live, &nr_paths);
-
-	return results_open(&sweeper->results, options, paths, nr_paths, err) ?:
-		       borrow_schedulers(sweeper, err);
+	return results_open(&sweeper->results, options, err) ?: borrow_schedulers(sweeper, err);
 }
 
 enum exit_status cmd_sweep(const struct options *options)

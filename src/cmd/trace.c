@@ -95,12 +95,10 @@ static void report_so_far(void *ctx)
 static int open_outputs(struct run *run, struct error *err)
 {
 	const struct options *options = run->options;
-	size_t nr_paths;
-	const char *const *paths = live_paths(run->live, &nr_paths);
-	int ret = results_open(&run->results, options, paths, nr_paths, err);
+	int ret = results_open(&run->results, options, err);
 
-	ret = ret ?: recording_open(options, paths, nr_paths, &run->recording, err);
-	ret = ret ?: metrics_open(options, paths, nr_paths, &run->metrics, err);
+	ret = ret ?: recording_open(options, &run->recording, err);
+	ret = ret ?: metrics_open(options, &run->metrics, err);
 	return ret ?: flight_open(options, &run->flight, err);
 }
 
@@ -147,6 +145,20 @@ static enum exit_status finish(struct run *run)
 	return status ?: reported;
 }
 
+static enum exit_status describe(const struct run *run)
+{
+	const struct options *options = run->options;
+	struct error err;
+
+	if (output_check(NULL, &err))
+		return exit_with(EXIT_REFUSED, &err);
+	if (results_check(options, &err) || recording_check(options, &err) ||
+	    metrics_check(options, &err))
+		notice("a real run would be refused: %s", err.text);
+	live_describe(run->live, stdout);
+	return EXIT_DONE;
+}
+
 enum exit_status cmd_trace(const struct options *options)
 {
 	CLEANUP(run_free) struct run run = { .options = options };
@@ -156,10 +168,8 @@ enum exit_status cmd_trace(const struct options *options)
 	if (selection_parse(options, &run.selection, &err) || live_open(options, &run.live, &err))
 		return exit_with(EXIT_REFUSED, &err);
 	selection_warn_of_cgroups(&run.selection);
-	if (options->dry_run) {
-		live_describe(run.live, stdout);
-		return EXIT_DONE;
-	}
+	if (options->dry_run)
+		return describe(&run);
 	if (open_outputs(&run, &err))
 		return exit_with(EXIT_REFUSED, &err);
 

@@ -294,12 +294,6 @@ int input_open_memory(const void *data, size_t size, struct input **out, struct 
 	return ret ?: add_source(input, src, false, err);
 }
 
-const char *const *input_paths(const struct input *input, size_t *count)
-{
-	*count = input->paths.count;
-	return (const char *const *)input->paths.path;
-}
-
 struct source *input_lone_source(struct input *input)
 {
 	return input->nr_files == 1 ? input->files[0].src : NULL;

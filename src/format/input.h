@@ -22,8 +22,6 @@ void input_free(struct input **input); /* accepts NULL */
 /* Whether the operand names a regular file, a pipe or a set, and not something to trace. */
 bool input_exists(const char *operand);
 
-const char *const *input_paths(const struct input *input, size_t *count);
-
 /* The bytes of an input that is one file, for a reader of another format; else NULL. */
 struct source *input_lone_source(struct input *input);
 

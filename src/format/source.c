@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "format/source.h"
+#include "sys/protected.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -259,6 +260,7 @@ int source_open(const char *path, struct source **out, struct error *err)
 
 	if (fd < 0)
 		return fail(err, errno, "cannot read %s: %m", name);
+	protected_add_fd(fd, name);
 
 	struct source *src = source_new(name, NULL);
 

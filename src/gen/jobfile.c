@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "gen/script.h"
+#include "sys/protected.h"
 
 #define MAX_LINE_BYTES 8192
 
@@ -47,6 +48,7 @@ static int load_text(struct reader *r, const char *path, const char *from, char 
 		return fail(r->err, E2BIG, "%s: a job file with its includes may have %u bytes",
 			    path, MAX_TEXT_BYTES);
 	r->bytes_left -= len;
+	protected_add_fd(fd, path);
 
 	if (len >= 2 && (!memcmp(text, "\xff\xfe", 2) || !memcmp(text, "\xfe\xff", 2)) &&
 	    (len = narrow_utf16(text, len)) < 0)

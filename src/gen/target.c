@@ -10,6 +10,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 
+#include "sys/protected.h"
 #include "sys/sysfs.h"
 #include "sys/usage.h"
 
@@ -226,6 +227,7 @@ int targets_add(struct targets *targets, const char *path, struct target **out, 
 	targets->all[targets->count++] = t;
 	if (t->kind == TARGET_DEVICE)
 		return measure_device(t, err);
+	protected_add_path(t->path);
 	measure_file(t);
 	return 0;
 }

@@ -4,12 +4,17 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <linux/major.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 
+#include "sys/protected.h"
+#include "sys/usage.h"
 #include "util/text.h"
 
 #define SNIFF_BYTES 4096
+#define STANDARD_OUTPUT "standard output"
 
 static bool would_lie_in_dev(const char *path)
 {
@@ -22,38 +27,110 @@ static bool would_lie_in_dev(const char *path)
 	       !stat("/dev", &dev) && !stat(dir, &parent) && dev.st_dev == parent.st_dev;
 }
 
-static int check_existing(const char *path, const struct stat *st, const char *const *keep,
-			  size_t nr_keep, struct error *err)
+/* A terminal, or /dev/null, zero, full or kmsg. Others, such as /dev/sg0 or a tape, take commands
+ * or store data. */
+static bool is_harmless_device(dev_t dev)
+{
+	AUTO_FREE char *link = xasprintf("/sys/dev/char/%u:%u/subsystem", major(dev), minor(dev));
+	AUTO_FREE char *class = realpath(link, NULL);
+
+	if (major(dev) == MEM_MAJOR)
+		return minor(dev) == 3 || minor(dev) == 5 || minor(dev) == 7 || minor(dev) == 11;
+	return major(dev) == TTY_MAJOR || major(dev) == TTYAUX_MAJOR ||
+	       major(dev) == UNIX98_PTY_SLAVE_MAJOR ||
+	       (class &&
+		(!strcmp(class, "/sys/class/tty") || !strcmp(class, "/sys/class/virtio-ports")));
+}
+
+static int check_unused(const struct stat *st, const char *path, struct error *err)
+{
+	CLEANUP(usage_free) struct usage usage = { 0 };
+
+	return usage_check(&usage, store_of(st), path, err);
+}
+
+/* The shell has emptied a file named after ">" already. After ">>" or "1<>" it can be saved. */
+static int check_standard(struct error *err)
+{
+	const char *other = protected_find_fd(STDOUT_FILENO, STANDARD_OUTPUT);
+	struct stat st;
+
+	if (other)
+		return fail(err, EINVAL, STANDARD_OUTPUT " would overwrite %s", other);
+	if (fstat(STDOUT_FILENO, &st))
+		return 0;
+	if (S_ISBLK(st.st_mode))
+		return fail(err, EINVAL,
+			    STANDARD_OUTPUT " is a block device; output goes to a file");
+	protected_add_fd(STDOUT_FILENO, STANDARD_OUTPUT);
+
+	/* Adding to a log is safe, even to one that is locked. */
+	bool overwrites = S_ISREG(st.st_mode) && !(fcntl(STDOUT_FILENO, F_GETFL) & O_APPEND) &&
+			  lseek(STDOUT_FILENO, 0, SEEK_CUR) < st.st_size;
+
+	return overwrites ? check_unused(&st, "/dev/stdout", err) : 0;
+}
+
+static int check_existing(const char *path, const struct stat *st, struct error *err)
 {
 	if (S_ISBLK(st->st_mode))
 		return fail(err, EINVAL, "%s is a block device; output goes to a file", path);
-	for (size_t i = 0; i < nr_keep && S_ISREG(st->st_mode); i++) {
-		struct stat other;
+	if (S_ISCHR(st->st_mode) && !is_harmless_device(st->st_rdev))
+		return fail(err, EINVAL, "%s is a device and no terminal; output goes to a file",
+			    path);
+	if (S_ISDIR(st->st_mode))
+		return fail(err, EISDIR, "cannot write %s: %s", path, strerror(EISDIR));
+	if (S_ISREG(st->st_mode) && path_is_kernel_control(path))
+		return fail(err, EINVAL, "%s is one of the kernel's files, not storage", path);
+	return S_ISREG(st->st_mode) ? check_unused(st, path, err) : 0;
+}
 
-		if (!stat(keep[i], &other) && other.st_dev == st->st_dev &&
-		    other.st_ino == st->st_ino)
-			return fail(err, EINVAL, "the output %s would overwrite %s", path, keep[i]);
-	}
+static int check_new(const char *path, struct error *err)
+{
+	AUTO_FREE char *copy = xstrdup(path);
+
+	if (would_lie_in_dev(path))
+		return fail(err, EINVAL, "%s: nothing is ever created under /dev", path);
+	if (eaccess(dirname(copy), W_OK | X_OK))
+		return fail(err, errno, "cannot write %s: %m", path);
 	return 0;
 }
 
-int output_open(struct output *out, const char *path, const char *const *keep, size_t nr_keep,
-		struct error *err)
+int output_check(const char *path, struct error *err)
+{
+	if (output_is_standard(path))
+		return check_standard(err);
+
+	const char *other = protected_find_path(path);
+	struct stat st;
+
+	if (other)
+		return fail(err, EINVAL, "the output %s would overwrite %s", path, other);
+
+	int ret = stat(path, &st) ? check_new(path, err) : check_existing(path, &st, err);
+
+	if (!ret)
+		protected_add_path(path);
+	return ret;
+}
+
+int output_check_empty(const char *path, bool may_replace, struct error *err)
 {
 	struct stat st;
 
-	*out = (struct output){ .file = stdout };
-	if (!path || !strcmp(path, "-"))
+	if (!output_is_standard(path) && !may_replace && !stat(path, &st) && S_ISREG(st.st_mode) &&
+	    st.st_size)
+		return fail(err, EEXIST, "%s exists; --overwrite replaces it", path);
+	return 0;
+}
+
+int output_open(struct output *out, const char *path, struct error *err)
+{
+	*out = (struct output){ .file = output_is_standard(path) ? stdout : NULL };
+	if (out->file)
 		return 0;
 
-	bool exists = !stat(path, &st);
-	int ret = exists ? check_existing(path, &st, keep, nr_keep, err) : 0;
-
-	if (ret)
-		return ret;
-	if (!exists && would_lie_in_dev(path))
-		return fail(err, EINVAL, "%s: nothing is ever created under /dev", path);
-
+	bool exists = !access(path, F_OK);
 	int fd =
 		open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY | (exists ? 0 : O_CREAT | O_EXCL), 0666);
 	FILE *file = fd < 0 ? NULL : fdopen(fd, "w");
@@ -61,16 +138,6 @@ int output_open(struct output *out, const char *path, const char *const *keep, s
 	if (!file)
 		return fail(err, errno, "cannot write %s: %m", path);
 	*out = (struct output){ .file = file, .path = path, .created = !exists };
-	return 0;
-}
-
-int output_protect(const struct output *out, bool may_replace, struct error *err)
-{
-	struct stat st;
-
-	if (out->path && !may_replace && !fstat(fileno(out->file), &st) && S_ISREG(st.st_mode) &&
-	    st.st_size)
-		return fail(err, EEXIST, "%s exists; --overwrite replaces it", out->path);
 	return 0;
 }
 
@@ -97,7 +164,7 @@ int output_close(struct output *out, struct error *err)
 	if (out->path && out->created && !out->begun)
 		unlink(out->path);
 	if (failed)
-		return fail(err, code, "cannot write %s: %s", out->path ?: "standard output",
+		return fail(err, code, "cannot write %s: %s", out->path ?: STANDARD_OUTPUT,
 			    strerror(code));
 	return 0;
 }
@@ -107,16 +174,6 @@ bool output_wants_colour(const struct output *out)
 	const char *no_colour = getenv("NO_COLOR");
 
 	return text_is_terminal(fileno(out->file)) && !(no_colour && *no_colour);
-}
-
-bool output_same(const struct output *a, const struct output *b)
-{
-	struct stat first, second;
-
-	return a->file == b->file ||
-	       (!fstat(fileno(a->file), &first) && !fstat(fileno(b->file), &second) &&
-		S_ISREG(first.st_mode) && first.st_dev == second.st_dev &&
-		first.st_ino == second.st_ino);
 }
 
 int write_all(int fd, const void *data, size_t size)
@@ -137,7 +194,7 @@ bool file_holds_other_than(const char *path, const char *first_words)
 	char start[SNIFF_BYTES + 1] = "";
 	struct stat st;
 
-	if (!path || stat(path, &st) || !S_ISREG(st.st_mode) || !st.st_size)
+	if (output_is_standard(path) || stat(path, &st) || !S_ISREG(st.st_mode) || !st.st_size)
 		return false;
 
 	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);

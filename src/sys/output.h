@@ -3,6 +3,7 @@
 #pragma once
 
 #include <stdio.h>
+#include <string.h>
 
 #include "util/error.h"
 
@@ -13,14 +14,18 @@ struct output {
 };
 
 /*
- * path may be NULL or "-" for standard output. Refuses a block device, a new file under /dev, and
- * any file among `keep`. An existing file keeps its contents until output_begin().
+ * Refuses a path that must not be written: a protected file (sys/protected.h), a file in use
+ * (sys/usage.h), a device that stores data, one of the kernel's files, or a new file under /dev.
+ * Otherwise the path is protected from later outputs. It may be NULL or "-" for standard output.
+ * Changes nothing on disk.
  */
-int output_open(struct output *out, const char *path, const char *const *keep, size_t nr_keep,
-		struct error *err);
+int output_check(const char *path, struct error *err);
 
 /* Refuses a file that holds something, unless may_replace is set. */
-int output_protect(const struct output *out, bool may_replace, struct error *err);
+int output_check_empty(const char *path, bool may_replace, struct error *err);
+
+/* For a path that has passed output_check(). A file keeps its contents until output_begin(). */
+int output_open(struct output *out, const char *path, struct error *err);
 FILE *output_begin(struct output *out);
 
 /* Fails if anything could not be written. Removes a new file that was never begun. */
@@ -28,8 +33,10 @@ int output_close(struct output *out, struct error *err);
 
 bool output_wants_colour(const struct output *out);
 
-/* Whether both would write into one file. */
-bool output_same(const struct output *a, const struct output *b);
+static inline bool output_is_standard(const char *path)
+{
+	return !path || !strcmp(path, "-");
+}
 
 /* Returns 0 or a negative errno. */
 int write_all(int fd, const void *data, size_t size);

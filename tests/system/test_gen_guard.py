@@ -7,6 +7,7 @@ import struct
 import subprocess
 
 import pytest
+from holders import attach
 from machine import IOLAT
 
 WRITE = "write,bs=4k,size=64k"
@@ -29,12 +30,6 @@ def digest(m, path):
 def partitioned(m, table="gpt", first=",16M"):
     dev = m.loop("64M", flags="--partscan")
     m.run(f"printf 'label: {table}\\n{first}\\n,16M\\n' | sfdisk -q {dev}; partx -u {dev}")
-    return dev
-
-
-def attach(m, backing):
-    dev = m.sh(f"losetup --find --show {backing}")
-    m.later(f"losetup -d {dev}")
     return dev
 
 
@@ -240,3 +235,14 @@ def test_a_misaligned_job_creates_no_file(m):
     folder = m.mount(m.loop("64M", flags="--sector-size 4096"))
     refused(m, f"--gen write,bs=512,size=1m {folder}/new", "4096-byte block size")
     assert m.sh(f"ls {folder}") == "lost+found"
+
+
+@pytest.mark.parametrize(("offset", "size"), [("50%", "100%"), ("768k", "50%"), ("25%", "50%")])
+def test_a_share_of_a_file_stops_at_its_end_as_in_fio(m, offset, size):
+    m.run("head -c 1M /dev/urandom >file")
+    ours = m.run(f"iolat --no-trace --json --gen read,direct=0,offset={offset},size={size} file")
+    fio = m.run(
+        f"fio --name=a --filename=file --offset={offset} --size={size} --output-format=json"
+    )
+    assert ours.json["jobs"][0]["read"]["ios"] == fio.json["jobs"][0]["read"]["total_ios"]
+    assert (m.dir / "file").stat().st_size == 1 << 20
