@@ -19,6 +19,14 @@ static void note_amounts(const struct job_options *job, struct notes *notes)
 		"the job does its whole amount after ramp_time; fio counts the ramp's I/O towards it");
 }
 
+static void note_files(const struct job_options *job, struct notes *notes)
+{
+	note_if(notes,
+		job->numjobs > 1 && !job->filename && job->filename_format &&
+			!strstr(job->filename_format, "$jobnum"),
+		"filename_format lacks $jobnum, so threads share files; fio runs only the first thread of those");
+}
+
 static void note_rates(const struct job_options *job, struct notes *notes)
 {
 	bool by_bytes = false, by_count = false, varied = false;
@@ -89,6 +97,7 @@ static void note_for_fio_users(const struct job_options *job, struct notes *note
 void options_note_differences(const struct job_options *job, bool spec, struct notes *notes)
 {
 	note_amounts(job, notes);
+	note_files(job, notes);
 	note_rates(job, notes);
 	note_syncs(job, notes);
 	note_verify(job, notes);

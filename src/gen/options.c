@@ -112,6 +112,15 @@ static int parse_refill(struct input *in)
 	return parse_boolean(in);
 }
 
+static int parse_repeat(struct input *in)
+{
+	if (*in->text == '0' && !strcmp(in->setting->key, "allrandrepeat"))
+		notes_add(
+			in->notes,
+			"allrandrepeat=0 is randrepeat=0; in fio 3.33 it leaves the order the same");
+	return parse_boolean(in);
+}
+
 static int parse_nothing(struct input *in)
 {
 	return 0;
@@ -449,7 +458,7 @@ static const struct option_def options[] = {
 	{ "loops ", parse_number, AT(loops), .max = UINT32_MAX },
 	{ "numjobs ", parse_number, AT(numjobs), .min = 1, .max = MAX_CLONES },
 	{ "norandommap ", parse_flag, AT(norandommap) },
-	{ "randrepeat allrandrepeat ", parse_boolean, AT(randrepeat) },
+	{ "randrepeat allrandrepeat ", parse_repeat, AT(randrepeat) },
 	{ "randseed ", parse_number, AT(randseed) },
 
 	{ "runtime timeout ", parse_time, AT(runtime_ns), .unit_ns = NS_PER_S },
@@ -552,7 +561,8 @@ static bool may_stand_alone(const struct option_def *def)
 {
 	return def->parse == parse_flag || def->parse == parse_boolean ||
 	       def->parse == parse_opposite || def->parse == parse_refill ||
-	       def->parse == parse_fixed || def->parse == parse_nothing;
+	       def->parse == parse_repeat || def->parse == parse_fixed ||
+	       def->parse == parse_nothing;
 }
 
 int options_apply(struct job_options *job, const struct job_setting *setting, struct notes *notes,

@@ -65,6 +65,10 @@ static int place_extent(const struct clone *clone, size_t file, struct notes *no
 		return fail(err, EINVAL, "%s %s; give size= to have job %s make a file of it",
 			    t->path, t->kind == TARGET_NEW ? "does not exist" : "is empty",
 			    job->name);
+	if (!present && (job->offset.percent || job->size.percent))
+		notes_add(
+			notes,
+			"for a new file, a percentage is of the size that the job gives it; fio starts such a file at offset 0, and makes only its share");
 
 	unsigned __int128 start =
 		offset_of(job->offset, whole, block) +

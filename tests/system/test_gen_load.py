@@ -170,6 +170,12 @@ def test_a_new_file_is_filled_before_the_trace_and_read_from_the_device(m, mkfs)
     assert ops["write"]["bytes"] < 1 << 20
 
 
+def test_a_percentage_of_a_new_file_gets_a_note(m):
+    command = "iolat --dry-run --gen write,size=1m,offset=50%,direct=0 file"
+    assert "fio starts such a file at offset 0" in m.run(command).err
+    assert "fio starts" not in m.run(f"truncate -s 4M file; {command}").err
+
+
 def test_reading_holes_is_pointed_out(m):
     m.run("truncate -s 1M sparse")
     assert "never written" in m.run("iolat --no-trace --gen read,size=1m,direct=0 sparse").err
