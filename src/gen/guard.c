@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "gen/guard.h"
 
-#include <blkid/blkid.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
@@ -10,63 +9,9 @@
 #include <sys/statvfs.h>
 #include <sys/xattr.h>
 
+#include "gen/contents.h"
 #include "sys/usage.h"
 #include "util/text.h"
-
-#define BIOS_BOOT_PARTITION "21686148-6449-6e6f-744e-656564454649"
-
-static const char *probed(blkid_probe probe, const char *key)
-{
-	const char *value;
-
-	return blkid_probe_lookup_value(probe, key, &value, NULL) ? NULL : value;
-}
-
-static char *name_signature(blkid_probe probe)
-{
-	const char *type = probed(probe, "TYPE"), *label = probed(probe, "LABEL");
-	const char *usage = probed(probe, "USAGE"), *table = probed(probe, "PTTYPE");
-	const char *entry = probed(probe, "PART_ENTRY_TYPE");
-
-	if (type)
-		return xasprintf("%s (%s%s%s%s)",
-				 usage && !strcmp(usage, "filesystem") ? "a file system" :
-				 usage && !strcmp(usage, "raid") ? "a member of a volume or array" :
-								   "a signature",
-				 type, label ? ", label \"" : "", label ?: "", label ? "\"" : "");
-	if (table)
-		return xasprintf("a partition table (%s)", table);
-	/* GRUB's code has no signature, and the machine does not start without it. */
-	if (entry && !strcmp(entry, BIOS_BOOT_PARTITION))
-		return xstrdup("a boot loader (BIOS boot partition)");
-	return NULL;
-}
-
-/* The first signature, even one with a bad checksum; unlike a "safe" probe, whatever follows it. */
-static char *device_contents(const struct target *t, int fd)
-{
-	blkid_probe probe = blkid_new_probe();
-	char *found = NULL;
-	int ret = -1;
-
-	/* Another path may have written to the disk. */
-	posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
-	if (probe && !blkid_probe_set_device(probe, fd, 0, 0)) {
-		blkid_probe_enable_superblocks(probe, true);
-		blkid_probe_set_superblocks_flags(probe, BLKID_SUBLKS_TYPE | BLKID_SUBLKS_USAGE |
-								 BLKID_SUBLKS_LABEL |
-								 BLKID_SUBLKS_BADCSUM);
-		blkid_probe_enable_partitions(probe, true);
-		blkid_probe_set_partitions_flags(probe,
-						 BLKID_PARTS_FORCE_GPT | BLKID_PARTS_ENTRY_DETAILS);
-		while (!found && !(ret = blkid_do_probe(probe)))
-			found = name_signature(probe);
-	}
-	blkid_free_probe(probe);
-	if (!found && device_has_partitions(t->dev))
-		return xstrdup("partitions");
-	return ret < 0 ? xstrdup("data that could not be read to check it") : found;
-}
 
 static bool is_scratch(const struct target *t)
 {
@@ -79,11 +24,8 @@ static char *stake(struct usage *usage, const struct target *t)
 	if (!target_changes(t))
 		return NULL;
 	if (t->kind == TARGET_DEVICE) {
-		AUTO_CLOSE int fd = target_open(t, O_RDONLY, &(struct error){ 0 });
-		AUTO_FREE char *contents = device_contents(t, fd);
-
-		if (contents)
-			return xasprintf("%s holds %s", t->path, contents);
+		if (t->contents)
+			return xasprintf("%s holds %s", t->path, t->contents);
 
 		AUTO_FREE char *writer = usage_find_writer(usage, target_store(t), t->path);
 
@@ -191,6 +133,18 @@ static int check_space(const struct targets *targets, struct error *err)
 	return 0;
 }
 
+/* Those that have been claimed and have no consent yet. */
+static void probe_devices(const struct targets *targets, const struct targets *earlier)
+{
+	AUTO_FREE struct target **devices = xcalloc(targets->count + 1, sizeof(*devices));
+	size_t count = 0;
+
+	for (size_t i = 0; i < targets->count; i++)
+		if (targets->all[i]->claim_fd >= 0 && !passed_before(targets->all[i], earlier))
+			devices[count++] = targets->all[i];
+	contents_probe(devices, count);
+}
+
 static bool typed_yes(void)
 {
 	char answer[16];
@@ -204,6 +158,7 @@ static int ask_consent(struct usage *usage, const struct targets *targets,
 {
 	bool can_ask = isatty(STDIN_FILENO) && isatty(STDERR_FILENO);
 
+	probe_devices(targets, earlier);
 	for (size_t i = 0; i < targets->count; i++) {
 		AUTO_FREE char *what = passed_before(targets->all[i], earlier) ?
 					       NULL :
@@ -256,17 +211,18 @@ int guard_pass(struct targets *targets, const struct targets *earlier, bool cons
 void guard_preview(struct targets *targets, bool consent, struct notes *notes)
 {
 	CLEANUP(usage_free) struct usage usage = { 0 };
+	AUTO_FREE bool *refused = xcalloc(targets->count + 1, sizeof(bool));
 	struct error err;
 
 	for (size_t i = 0; i < targets->count; i++) {
-		struct target *t = targets->all[i];
-
-		if (check_and_claim(&usage, t, NULL, &err)) {
+		refused[i] = check_and_claim(&usage, targets->all[i], NULL, &err);
+		if (refused[i])
 			notes_add(notes, "a real run would be refused: %s", err.text);
-			continue;
-		}
-
-		AUTO_FREE char *what = consent ? NULL : stake(&usage, t);
+	}
+	if (!consent)
+		probe_devices(targets, NULL);
+	for (size_t i = 0; !consent && i < targets->count; i++) {
+		AUTO_FREE char *what = refused[i] ? NULL : stake(&usage, targets->all[i]);
 
 		if (what)
 			notes_add(notes, "a real run would need --destroy-data: %s", what);

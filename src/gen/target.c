@@ -199,6 +199,7 @@ static void free_target(void *target)
 	struct target *t = target;
 
 	close_fd(&t->claim_fd);
+	free(t->contents);
 	free(t->path);
 	free(t->real);
 	free(t);

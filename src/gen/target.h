@@ -33,8 +33,9 @@ struct target {
 	uint64_t size_end;		  /* so far it must exist, if only as a hole */
 	const struct job_options *layout; /* the job whose fallocate and data it is laid out with */
 
-	int claim_fd; /* holds a device exclusively, or -1 */
-	bool ready;   /* laid out */
+	char *contents; /* of a device, in words, once probed; NULL if it is blank */
+	int claim_fd;	/* holds a device exclusively, or -1 */
+	bool ready;	/* laid out */
 	bool created;
 };
 

@@ -165,10 +165,17 @@ def test_the_guards_work_grows_in_line_with_the_number_of_devices(m):
 
     def opens(count):
         jobs = f"--gen {WRITE},filename={':'.join(devs[:count])}"
-        m.run(f"strace -o calls -e trace=openat iolat --dry-run {jobs}")
+        m.run(f"strace -f -o calls -e trace=openat iolat --dry-run {jobs}")
         return len(re.findall(f'"{devs[0]}"', (m.dir / "calls").read_text()))
 
     assert 0 < opens(12) == opens(1)
+
+
+def test_each_signature_is_found_among_many_devices(m):
+    devs = [m.loop("1M") for _ in range(6)]
+    m.run(f"mkswap {devs[1]}; mkswap {devs[5]}")
+    notes = m.run(f"iolat --dry-run --gen {WRITE},filename={':'.join(devs)}").err
+    assert re.findall(r"(/dev/\w+) holds a signature", notes) == [devs[1], devs[5]]
 
 
 @pytest.mark.on("guests")
