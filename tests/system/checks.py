@@ -3,7 +3,7 @@
 
 import re
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from devices import wait_for
@@ -33,10 +33,6 @@ class Trace:
 
     def __getitem__(self, dev):
         return next(d for d in self.report["devices"] if d["name"] == Path(dev).name)
-
-    @property
-    def lost_events(self):
-        return self.skipped.ios
 
     def findings(self, dev):
         """Their ids, the likeliest cause first."""
@@ -146,6 +142,19 @@ def run_iolat(m, arguments, watch=(), status=0, timeout=60, prefix="") -> Trace:
         # That status is for the loss of more than one I/O in 1,000.
         assert skipped.ios * 1000 > min(d["counts"]["requests"] for d in report["devices"]), skipped
     return Trace(report, rises, result.err, skipped, skipped_on)
+
+
+def run_beside(m, pid, dev, arguments) -> Trace:
+    """Runs iolat beside the load of process `pid`, and then ends that load, since the witness is
+    exact only for a disk at rest."""
+    stop = f"kill {pid} 2>/dev/null || true; while [ -e /proc/{pid}/fd/1 ]; do sleep 0.05; done"
+    try:
+        done = run_iolat(m, arguments)
+    finally:
+        m.run(stop)
+    m.stat(dev)
+    skipped = m.skipped(dev)
+    return replace(done, skipped=skipped, skipped_on={Path(dev).name: skipped})
 
 
 def trace(m, targets, script, watch=None, options="") -> Trace:

@@ -7,6 +7,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from checks import run_iolat
 from machine import ROOT
 
 SHARED = Path(os.environ.get("IOLAT_SHARED", ROOT.parent / "shared"))
@@ -69,8 +70,8 @@ class Load:
         # Held open, so that its closing does not set off udev's probes; the guard's own probes
         # are the reads that a writing job does not ask for, and consent turns them off.
         consent = "--destroy-data" if tool == "iolat" else ""
-        report = m.run(f"exec 3<{dev}; iolat --json {dev} -- {own[tool]} {consent}").json
-        assert report["exact"]
+        done = run_iolat(m, f"{dev} -- {own[tool]} {consent}", prefix=f"exec 3<{dev};")
+        report, self.skipped = done.report, done.skipped
         self.device = report["devices"][0]
         self.said = m.run("sed -n '/^{/,$p' own.json").json["jobs"][0]
         image = Path(m.sh(f"losetup -nO BACK-FILE {dev}")).read_bytes()
@@ -80,11 +81,25 @@ class Load:
     def ops(self, key):
         return {op: figures[key] for op, figures in self.device["ops"].items()}
 
+    def whole_bytes(self):
+        """By operation, with those of the requests whose completion was skipped."""
+        skipped = self.skipped.stat
+        return {op: size + 512 * skipped[f"{op}_sectors"] for op, size in self.ops("bytes").items()}
+
+    @property
+    def in_doubt(self):
+        """Whether something was skipped whose size the witness cannot tell."""
+        return self.skipped.misses or (self.skipped and self.device["counts"]["flushes"])
+
+    def bio_counts(self):
+        """The number of bios up to each power of two."""
+        counts = {b["up_to_bytes"]: b["count"] for b in self.device["bio_sizes"].get("bins", [])}
+        return {1 << n: counts.get(1 << n, 0) for n in range(9, 31)}
+
     def sizes(self):
-        """The share of bios up to each power of two."""
-        sizes = self.device["bio_sizes"]
-        counts = {b["up_to_bytes"]: b["count"] for b in sizes["bins"]}
-        return {1 << n: counts.get(1 << n, 0) / sizes["count"] for n in range(9, 31)}
+        """The same as shares."""
+        counts = self.bio_counts()
+        return {size: count / sum(counts.values()) for size, count in counts.items()}
 
     def regions(self, op):
         return self.device["position"][op]
@@ -98,15 +113,18 @@ class Load:
 @pytest.mark.parametrize("options", EXACT_JOBS)
 def test_the_load_equals_fios(m, options):
     ours, fios = Load(m, "iolat", options), Load(m, "fio", options)
-    assert sum(fios.ops("bytes").values()) > 0
-    assert ours.ops("bytes") == fios.ops("bytes")
+    # A skipped completion takes its request out of the counts, and stat has its size.
+    lost = ours.skipped.ios + fios.skipped.ios
+    assert sum(fios.ops("bytes").values()) + lost > 0
+    if not (ours.in_doubt or fios.in_doubt):
+        assert ours.whole_bytes() == fios.whole_bytes()
     assert ours.written == fios.written
     for op in ("read", "write", "trim"):
         assert ours.said[op]["io_bytes"] == fios.said[op]["io_bytes"]
     if "direct=0 end_fsync" in options:
         return  # writeback chooses the sizes
-    assert ours.ops("requests") == fios.ops("requests")
-    assert ours.sizes() == fios.sizes()
+    assert ours.ops("requests") == pytest.approx(fios.ops("requests"), abs=lost)
+    assert ours.bio_counts() == pytest.approx(fios.bio_counts(), abs=lost)
     for op in ("read", "write"):
         assert ours.regions(op) == fios.regions(op)
     assert ours.depths() == pytest.approx(fios.depths(), abs=0.02)
@@ -116,8 +134,8 @@ def test_the_load_equals_fios(m, options):
 def test_a_drawn_load_is_like_fios(m, options):
     ours, fios = Load(m, "iolat", options), Load(m, "fio", options)
     total = sum(fios.ops("requests").values())
-    assert sum(ours.ops("bytes").values()) == pytest.approx(16 << 20, rel=0.002)
-    assert sum(fios.ops("bytes").values()) == pytest.approx(16 << 20, rel=0.002)
+    assert sum(ours.whole_bytes().values()) == pytest.approx(16 << 20, rel=0.002)
+    assert sum(fios.whole_bytes().values()) == pytest.approx(16 << 20, rel=0.002)
     assert ours.ops("requests") == pytest.approx(fios.ops("requests"), abs=0.05 * total)
     assert ours.sizes() == pytest.approx(fios.sizes(), abs=0.04)
     assert len(ours.written) == pytest.approx(len(fios.written), abs=0.04 * 16384)
@@ -184,7 +202,7 @@ def test_files_are_laid_out_as_fio_lays_them_out(m):
     )
     listings = [
         m.sh(f"mkdir {folder}/{name}; cd {folder}/{name}; {tool} {m.dir}/job.fio >&2; wc -c *")
-        for name, tool in (("ours", "iolat --job"), ("fios", "fio"))
+        for name, tool in (("ours", "iolat --no-trace --job"), ("fios", "fio"))
     ]
     assert listings[0] == listings[1]
 

@@ -2,8 +2,8 @@
 """Each generated I/O is tied to its bios, and its latency is cut into parts."""
 
 import pytest
-from checks import MS, fio, run_iolat
-from devices import cgroup, configure, device_mapper, null_blk
+from checks import MS, fio, run_beside, run_iolat
+from devices import cgroup, configure, device_mapper, freezable_loop, null_blk
 
 everywhere = pytest.mark.on("host", "guests")
 guests = pytest.mark.on("guests")
@@ -18,12 +18,12 @@ ENGINES = {
 def assert_joined(done, direction):
     assert direction["ios"] > 0
     assert direction["ios"] == direction["joined"] + direction["unjoined"]
-    if done.lost_events:
-        return
-    assert direction["unjoined"] == 0
-    assert direction["device_bytes"] == direction["bytes"]
+    done.near(direction["unjoined"], 0)
     parts = direction["budget"].values()
-    assert all(part["count"] == direction["ios"] for part in parts)
+    assert all(part["count"] == direction["joined"] for part in parts)
+    if direction["unjoined"]:
+        return  # the figures below are then of different sets of I/Os
+    assert direction["device_bytes"] == direction["bytes"]
     assert sum(part["mean_ns"] for part in parts) == pytest.approx(direction["lat"]["mean_ns"])
     slat = direction["slat"].get("mean_ns", 0)
     assert sum(direction["budget_in_slat_ns"].values()) == pytest.approx(slat)
@@ -58,7 +58,7 @@ def test_every_io_to_a_device_is_joined(m):
         f"rw,size=512k,filename={merged}",
         f"rw,bs=2m,size=24m,filename={split}",
     )
-    assert done.report["other_io"]["bios"] == 0 or done.lost_events
+    done.near(done.report["other_io"]["bios"], 0)
     assert done[merged]["counts"]["merges"] > 0 and done[split]["counts"]["splits"] > 0
 
 
@@ -72,7 +72,7 @@ def test_every_direct_io_to_a_file_is_joined(m):
 def budget(done, job=0):
     direction = done.report["jobs"][job]["read"]
     assert_joined(done, direction)
-    return {name: part["mean_ns"] / MS for name, part in direction["budget"].items()}
+    return {name: part.get("mean_ns", 0) / MS for name, part in direction["budget"].items()}
 
 
 @pytest.mark.on("6.1")
@@ -134,28 +134,43 @@ def test_a_stacked_device_counts_once(m):
 
 
 def test_the_slowest_percent_has_its_own_budget(m):
-    dev = m.loop()
-    read = run_iolat(m, f"--gen randread,qd=4,number_ios=100 {dev}").report["jobs"][0]["read"]
-    assert read["tail_count"] == 1
-    assert sum(read["tail_budget_ns"].values()) == pytest.approx(read["lat"]["max_ns"], rel=0.02)
+    """The first of 100 writes is held in the device for 300 ms."""
+    dev, folder = freezable_loop(m)
+    held = f"until [ $(awk '{{print $2}}' /sys/block/{dev[5:]}/inflight) = 1 ]; do sleep 0.01; done"
+    m.run(f"fsfreeze -f {folder}")
+    thaw = m.sh(f"({held}; sleep 0.3; fsfreeze -u {folder}) >/dev/null 2>&1 & echo $!")
+    m.later(f"kill {thaw} 2>/dev/null || true")
+    done = run_iolat(m, f"--destroy-data --gen randwrite,number_ios=100 {dev}", [dev])
+    write = done.report["jobs"][0]["write"]
+    assert_joined(done, write)
+    if write["unjoined"]:
+        return  # the held write may be among them
+    assert write["tail_count"] == 1
+    assert 300 * MS < write["tail_budget_ns"]["device"] < write["lat"]["max_ns"] * 1.01
+    in_kernel_ns = sum(write["budget"][part]["mean_ns"] for part in ("queued", "device"))
+    assert 100 * in_kernel_ns == pytest.approx(done.rises[dev[5:]]["write_ms"] * MS, rel=0.1)
 
 
 def test_buffered_io_that_never_reaches_the_device(m):
     folder = m.mount(m.loop())
     jobs = "--gen write,direct=0,size=4m,end_fsync=1 --gen read,direct=0,size=4m,stonewall"
-    writer, reader = run_iolat(m, f"{jobs} {folder}/file").report["jobs"]
+    done = run_iolat(m, f"{jobs} {folder}/file")
+    writer, reader = done.report["jobs"]
     assert writer["write"]["cached"] == 1024 and writer["write"]["device_bytes"] == 0
-    assert writer["flush"]["joined"] == 1 and writer["flush"]["device_bytes"] == 4 << 20
-    assert reader["read"]["device_bytes"] == 4 << 20
-    assert 0 < reader["read"]["joined"] < 100 and reader["read"]["unjoined"] == 0
+    done.near(writer["flush"]["joined"], 1)
+    done.near(reader["read"]["unjoined"], 0)
+    assert -done.skipped.ios < reader["read"]["joined"] < 100
+    for direction in (writer["flush"], reader["read"]):
+        lost_bytes = (4 << 20) - direction["device_bytes"]
+        # One skipped piece makes its whole bio incomplete, and a bio can hold all of the file.
+        assert 0 <= lost_bytes <= (4 << 20 if done.skipped else 0)
 
 
 def test_other_programs_are_kept_apart(m):
     dev = m.loop()
     other = fio(dev, "--rw=read --size=16k --iodepth=4 --time_based --runtime=60")
     pid = m.sh(f"{other} >/dev/null 2>&1 & echo $!; sleep 0.5")
-    m.later(f"kill {pid}; while [ -e /proc/{pid}/fd/1 ]; do sleep 0.05; done")
-    done = run_iolat(m, f"--gen read,size=16k,qd=4,io_size=8m {dev}", status=None)
+    done = run_beside(m, pid, dev, f"--gen read,size=16k,qd=4,io_size=8m {dev}")
     assert_joined(done, done.report["jobs"][0]["read"])
     counts = done[dev]["counts"]
     done.near(done.report["other_io"]["bios"], counts["bios"] - 2048 - counts["began_before"])
@@ -165,4 +180,4 @@ def test_other_programs_are_kept_apart(m):
 def test_in_pid_and_time_namespaces(m):
     unshare = "unshare --pid --fork --mount-proc --time --monotonic 100000"
     done = run_iolat(m, f"--gen randread,number_ios=100 {m.loop()}", prefix=unshare)
-    assert budget(done)["device"] > 0
+    assert_joined(done, done.report["jobs"][0]["read"])

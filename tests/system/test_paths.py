@@ -4,10 +4,9 @@
 import json
 import re
 from collections import Counter
-from dataclasses import replace
 
 import pytest
-from checks import MS, assert_ordered, fio, gen, run_iolat, trace
+from checks import MS, assert_ordered, fio, gen, run_beside, trace
 from devices import (
     blktrace,
     cgroup,
@@ -260,14 +259,9 @@ def test_attaching_in_mid_flight(m):
     dev = m.loop() if m.name == "host" else null_blk(m, delay_us=50_000)
     before = m.stat(dev)["read_ios"]
     pid = m.sh(f"{gen(dev, 'randread,qd=16,runtime=100')} 2>&1 & echo $!")
-    stop = f"kill {pid} 2>/dev/null || true; while [ -e /proc/{pid}/fd/1 ]; do sleep 0.05; done"
-    m.later(stop)
+    m.later(f"kill {pid} 2>/dev/null || true")
     wait_for(m, f"read -r ios _ </sys/block/{dev[5:]}/stat; [ $ios -gt {before + 99} ]")
-    done = run_iolat(m, f"-d 0.5 {dev}")
-    # The witness is exact only on a disk at rest.
-    m.run(stop)
-    m.stat(dev)
-    done = replace(done, skipped=m.skipped(dev), skipped_on={dev[5:]: m.skipped(dev)})
+    done = run_beside(m, pid, dev, f"-d 0.5 {dev}")
     disk = done[dev]
     counts, phases = disk["counts"], disk["phases"]
     done.assert_agreement(dev, "equal", "edges")
