@@ -18,6 +18,7 @@
 
 #define DEFAULT_RUNTIME_NS (10 * NS_PER_S)
 #define ALL_RINGS_RECORDS 65536 /* 4 MiB */
+#define BUFFERED_RING_FACTOR 8	/* the page cache answers that much faster than a device */
 #define MAX_RING_RECORDS 16384
 #define MIN_RING_RECORDS 1024
 #define STACK_BYTES (256 << 10)
@@ -176,9 +177,11 @@ int gen_prepare(struct gen *gen, bool (*cancelled)(void), struct error *err)
  */
 static size_t ring_size(const struct plan *plan, const struct job *job)
 {
-	size_t size = MAX_RING_RECORDS;
+	size_t size = MAX_RING_RECORDS, all = ALL_RINGS_RECORDS;
 
-	while (size > MIN_RING_RECORDS && size * plan->nr_clones > ALL_RINGS_RECORDS)
+	if (!job->info.direct)
+		all *= BUFFERED_RING_FACTOR;
+	while (size > MIN_RING_RECORDS && size * plan->nr_clones > all)
 		size /= 2;
 	while (size < 2 * job->options.depth)
 		size *= 2;

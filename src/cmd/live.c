@@ -10,11 +10,21 @@
 #include "gen.h"
 #include "loader.h"
 #include "sys/child.h"
+#include "sys/cpu.h"
 #include "sys/protected.h"
 #include "util/clock.h"
 
 /* How long a load that has been told to stop may take. I/O that hangs must not hang the report. */
 #define GRACE_NS (5 * NS_PER_S)
+
+/* /proc/stat counts in ticks of 10 ms, so it says little about a shorter period. */
+#define CPU_PERIOD_NS NS_PER_S
+#define LEAST_CPU_PERIOD_NS (100 * NS_PER_MS)
+
+struct cpu_reading {
+	uint64_t time_ns, reader_ns;
+	struct cpu_times cpus;
+};
 
 static const int stop_signals[] = { SIGINT, SIGTERM, SIGHUP };
 
@@ -27,7 +37,8 @@ struct live {
 	struct event_sink sink;
 	int signal_fd;
 	bool started, interrupted, report_wanted;
-	uint64_t give_up_ns; /* set once the load has been told to stop */
+	uint64_t give_up_ns;	/* set once the load has been told to stop */
+	struct cpu_reading cpu; /* at the end of the last period */
 };
 
 static int open_generator(struct live *live, struct error *err)
@@ -247,12 +258,39 @@ static bool drain(struct live *live)
 	return target_left && !live->give_up_ns;
 }
 
+/* Sends what tracing and the generator have used since the last time, unless that was too recent.
+ */
+static void send_cpu_period(struct live *live, uint64_t least_ns)
+{
+	struct cpu_reading then = live->cpu;
+	uint64_t now_ns = clock_now_ns();
+
+	if (!live->gen || !live->loader || now_ns - then.time_ns < least_ns)
+		return;
+
+	struct cpu_reading now = { now_ns, cpu_thread_time_ns(), cpu_times_read() };
+	/* The sums fall when a CPU goes offline. */
+	struct job_period period = {
+		.period_ns = now.time_ns - then.time_ns,
+		.reader_ns = now.reader_ns - then.reader_ns,
+		.busy_ns = now.cpus.busy_ns - MIN(then.cpus.busy_ns, now.cpus.busy_ns),
+		.idle_ns = now.cpus.idle_ns - MIN(then.cpus.idle_ns, now.cpus.idle_ns),
+	};
+
+	live->cpu = now;
+	if (then.time_ns)
+		event_send(&live->sink, &(struct event){ .type = EV_JOB_PERIOD,
+							 .time_ns = live_now_ns(live),
+							 .job_period = &period });
+}
+
 /* Returns whether the load has ended. */
 static bool follow(struct live *live, const struct live_hooks *hooks)
 {
 	uint64_t start_ns = clock_now_ns(), duration_ns = live->options->duration_ns;
 	uint64_t deadline_ns = duration_ns ? start_ns + duration_ns : UINT64_MAX;
 
+	send_cpu_period(live, 0);
 	for (;;) {
 		wait_a_moment(live, deadline_ns);
 
@@ -260,7 +298,11 @@ static bool follow(struct live *live, const struct live_hooks *hooks)
 
 		if (now_ns >= deadline_ns)
 			stop_load(live, SIGTERM);
-		if (!drain(live))
+
+		bool running = drain(live);
+
+		send_cpu_period(live, running ? CPU_PERIOD_NS : LEAST_CPU_PERIOD_NS);
+		if (!running)
 			return true;
 		if (live->give_up_ns && now_ns >= live->give_up_ns)
 			return false;

@@ -4,6 +4,7 @@
 
 #include "gen/futex.h"
 #include "model/job.h"
+#include "util/clock.h"
 
 /* The op of a record that is no I/O: the thread waited for room from start_ns to reaped_ns. */
 #define RING_PAUSE UINT8_MAX
@@ -19,6 +20,7 @@ struct ring {
 	char before_tail[64];
 	_Atomic uint64_t tail;
 	_Atomic uint32_t producer_waits;
+	_Atomic uint64_t woken_ns; /* when the consumer last ended such a wait */
 	char after_tail[64];
 };
 
@@ -64,6 +66,9 @@ static inline void ring_await_room(struct ring *ring, uint64_t count, const atom
 static inline void ring_wake(struct ring *ring)
 {
 	atomic_thread_fence(memory_order_seq_cst);
-	if (ring->producer_waits && atomic_exchange(&ring->producer_waits, false))
-		futex_wake_all(&ring->producer_waits);
+	if (!ring->producer_waits)
+		return;
+	ring->woken_ns = clock_now_ns();
+	ring->producer_waits = false;
+	futex_wake_all(&ring->producer_waits);
 }

@@ -84,7 +84,12 @@ bool worker_await_room(struct worker *w)
 	eventfd_write(w->crew->wake_fd, 1);
 	queue_drain(w);
 	ring_await_room(&w->ring, 2, &w->crew->abandoned);
-	pause.reaped_ns = w->now = clock_now_ns();
+	w->now = clock_now_ns();
+
+	/* The time that it has since waited for a CPU is not the consumer's doing. */
+	uint64_t woken_ns = w->ring.woken_ns;
+
+	pause.reaped_ns = woken_ns > pause.start_ns ? woken_ns : w->now;
 	if (ring_has_room(&w->ring, 1))
 		ring_push(&w->ring, &pause);
 	return !crew_stopping(w->crew);

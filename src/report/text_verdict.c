@@ -35,7 +35,8 @@ static void text_shares(struct page *page)
 	share_thousandths(&shares->all, all);
 	share_thousandths(&shares->tail, tail);
 	page_heading(page, "%-20s %9s%-28s %s", name,
-		     summary->budgets.cached ? "uncached" : "all I/O", "", "slowest 1%");
+		     summary->shares_of_jobs && summary->budgets.cached ? "uncached" : "all I/O",
+		     "", "slowest 1%");
 	for (int share = 0; share < NR_SHARES; share++)
 		if (all[share] || tail[share])
 			share_row(page, shares, share, all, tail);

@@ -10,6 +10,7 @@ void recent_free(struct recent *recent)
 {
 	stats_free(recent->stats);
 	free(recent->jobs);
+	free(recent->targets);
 }
 
 static void feed(void *ctx, const struct event *ev)
@@ -19,6 +20,10 @@ static void feed(void *ctx, const struct event *ev)
 	if (ev->type == EV_JOB) {
 		recent->jobs = xreallocarray(recent->jobs, recent->nr_jobs + 1, sizeof(*ev->job));
 		recent->jobs[recent->nr_jobs++] = *ev->job;
+	} else if (ev->type == EV_JOB_TARGET) {
+		recent->targets = xreallocarray(recent->targets, recent->nr_targets + 1,
+						sizeof(*ev->job_target));
+		recent->targets[recent->nr_targets++] = *ev->job_target;
 	}
 	stats_feed(recent->stats, ev);
 }
@@ -59,5 +64,9 @@ void recent_restart(struct recent *recent, uint64_t now_ns)
 		stats_feed(stats, &(struct event){ .type = EV_JOB,
 						   .time_ns = now_ns,
 						   .job = &recent->jobs[i] });
+	for (size_t i = 0; i < recent->nr_targets; i++)
+		stats_feed(stats, &(struct event){ .type = EV_JOB_TARGET,
+						   .time_ns = now_ns,
+						   .job_target = &recent->targets[i] });
 	stats_free(old);
 }

@@ -7,7 +7,8 @@
 struct recent {
 	struct stats *stats; /* stays at this address */
 	struct job_info *jobs;
-	size_t nr_jobs;
+	struct job_target *targets;
+	size_t nr_jobs, nr_targets;
 };
 
 void recent_init(struct recent *recent);

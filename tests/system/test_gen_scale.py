@@ -102,3 +102,18 @@ def test_the_first_line_of_a_cached_job_gives_the_jobs_mean(m):
     mean_ns = float(said[1]) * {"ns": 1, "us": 1e3, "ms": 1e6}[said[2]]
     assert mean_ns == pytest.approx(read["lat"]["mean_ns"], rel=0.01)
     assert int(said[3]) == read["cached"]
+
+
+def test_tracing_that_competes_for_the_cpu_is_reported(m):
+    dev = m.loop()
+    one_cpu = "taskset -c $(grep -Po 'Cpus_allowed_list:\\s*\\K\\d+' /proc/self/status)"
+    # It polls for its completions, so it leaves that CPU no idle time on any machine.
+    job = "randread,qd=32,iodepth_batch_complete=0,runtime=500ms"
+    done = run_iolat(m, f"-w run.iolat --gen {job} {dev}", prefix=one_cpu, status=None)
+    cost, cpu = done.report["tracing_cost"], done.report["jobs"][0]["cpu"]
+    assert cost["short_ns"] == cost["measured_ns"] >= 500 * MS
+    assert cost["busy_ns"] <= cost["measured_ns"] + 50 * MS  # the other CPUs are left out
+    assert 0 < cost["reader_ns"] < cost["measured_ns"] - cpu["user_ns"] - cpu["system_ns"] + 20 * MS
+    text = m.run("iolat report run.iolat", status=None).out
+    said = f"competed with the load for CPU, and slowed it by roughly {cost['loss_percent']:.0f}%"
+    assert (said in text) == cost["competed"] == (cost["loss_percent"] >= 2)
