@@ -6,6 +6,7 @@
 #   make check-kernels   the system tests on Debian's 5.10, 6.1 and 6.12, in QEMU
 #   make bench           cost beside other tools
 #   make soak            100 million I/Os, for flat memory and exact counts
+#   make golden          rewrite tests/replay/golden after a change of output that is meant
 #   make static          build/static/iolat: one file to copy to other machines
 #   make install         honours PREFIX and DESTDIR; so does uninstall
 #   make deb             build/iolat.deb
@@ -40,13 +41,15 @@ UNIT_SUPPORT := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
 UNIT_TESTS := $(UNIT_SOURCES:%.c=$(B)/%)
 USER_C := $(SOURCES) $(filter-out %.bpf.c,$(wildcard tests/*/*.c bench/*.c))
 ALL_C := $(USER_C) $(wildcard src/*.h src/*/*.h tests/*/*.h tests/*/*.bpf.c bpf/*.[ch]) vmlinux.h
-SCRIPTS := .ci/run $(wildcard scripts/* packaging/*.bash tests/*/*.sh tests/*/*/*.sh)
+PYTHON_SCRIPTS := scripts/check-includes
+SCRIPTS := .ci/run $(filter-out $(PYTHON_SCRIPTS), \
+	$(wildcard scripts/* packaging/*.bash tests/*/*.sh tests/*/*/*.sh))
 # A benchmark is a script with a main(); the other files there are what they share.
 BENCHMARKS = $(filter-out bench/soak.py,$(shell grep -l '^def main' bench/*.py))
 SKELETON := $(B)/skel/iolat.skel.h
 
 .PHONY: all static install uninstall deb demo check check-kernels bench soak lint format unit \
-	witness system guests check-programs clean
+	witness golden system guests check-programs clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -148,14 +151,14 @@ lint: $(VENV)/ready $(USER_C:%.c=$(B)/tidy/%.o)
 	clang-tidy --quiet bpf/iolat.bpf.c tests/witness/witness.bpf.c -- $(BPF_FLAGS)
 	clang-format --dry-run --Werror $(ALL_C)
 	shellcheck $(SCRIPTS)
-	$(VENV)/bin/ruff check .
-	$(VENV)/bin/ruff format --check bench tests
-	$(VENV)/bin/mypy bench tests/vm
+	$(VENV)/bin/ruff check . $(PYTHON_SCRIPTS)
+	$(VENV)/bin/ruff format --check $(PYTHON_SCRIPTS) bench tests
+	$(VENV)/bin/mypy $(PYTHON_SCRIPTS) bench tests/vm
 
 format: $(VENV)/ready
 	clang-format -i $(ALL_C)
 	$(VENV)/bin/ruff check --quiet --select I --fix .
-	$(VENV)/bin/ruff format --quiet bench tests
+	$(VENV)/bin/ruff format --quiet $(PYTHON_SCRIPTS) bench tests
 
 $(B)/san/%.o: %.c
 	@mkdir -p $(@D)
@@ -182,9 +185,19 @@ $(B)/witness/witness.bpf.o: tests/witness/witness.bpf.c tests/witness/counts.h
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_FLAGS) -c -o $@ $<
 
+LIVE_OUTPUTS := $(B)/tests/live_outputs
+
+$(LIVE_OUTPUTS): $(B)/obj/tests/live_outputs/live_outputs.o \
+		$(filter-out %/src/main.o,$(SOURCES:%.c=$(B)/obj/%.o))
+	@mkdir -p $(@D)
+	$(CC) -pthread $(WARNINGS) $(CFLAGS) $(LTO) $(LDFLAGS) -o $@ $^ $(LDLIBS)
+
+golden: all $(LIVE_OUTPUTS) $(VENV)/ready
+	UPDATE_GOLDEN=1 $(VENV)/bin/python -B -m pytest tests/replay/test_golden.py
+
 PYTEST = $(if $(SUDO),sudo --preserve-env=CI) $(VENV)/bin/python -B -m pytest $(PYTEST_FLAGS)
 
-system: all static deb witness $(VENV)/ready
+system: all $(LIVE_OUTPUTS) static deb witness $(VENV)/ready
 	$(PYTEST) --machines=host
 
 guests: all static witness $(VENV)/ready
