@@ -80,8 +80,8 @@ static void add_partition(struct layers *layers, const char *folder, dev_t dev)
 {
 	add(layers,
 	    (struct layer){ .kind = LAYER_PARTITION,
-			    .upper = { dev },
-			    .lower = { read_number(folder, "../dev") },
+			    .upper = { dev, 0 },
+			    .lower = { read_number(folder, "../dev"), 0 },
 			    .lower_start = sectors_as_bytes(folder, "start"),
 			    .bytes = sectors_as_bytes(folder, "size") },
 	    "");
@@ -91,7 +91,7 @@ static void add_partition(struct layers *layers, const char *folder, dev_t dev)
 static void add_loop(struct layers *layers, const char *folder, dev_t dev)
 {
 	struct layer layer = { .kind = LAYER_LOOP,
-			       .upper = { dev },
+			       .upper = { dev, 0 },
 			       .lower_start = MAX(sysfs_number(folder, "loop/offset"), 0),
 			       .bytes = sectors_as_bytes(folder, "size") };
 	AUTO_FREE char *node = node_path(dev);
@@ -129,8 +129,8 @@ static bool add_linear_segment(struct layers *layers, dev_t dev, const struct dm
 		return false;
 	add(layers,
 	    (struct layer){ .kind = LAYER_HOLDER,
-			    .upper = { dev },
-			    .lower = { makedev(high, low) },
+			    .upper = { dev, 0 },
+			    .lower = { makedev(high, low), 0 },
 			    .upper_start = spec->sector_start * SECTOR_BYTES,
 			    .lower_start = sector * SECTOR_BYTES,
 			    .bytes = spec->length * SECTOR_BYTES },
@@ -178,8 +178,8 @@ static void add_holder(struct layers *layers, const char *folder, dev_t dev)
 	for (size_t i = 0; i < members.count; i++)
 		add(layers,
 		    (struct layer){ .kind = LAYER_HOLDER,
-				    .upper = { dev },
-				    .lower = { read_number(members.path[i], "dev") } },
+				    .upper = { dev, 0 },
+				    .lower = { read_number(members.path[i], "dev"), 0 } },
 		    "");
 }
 

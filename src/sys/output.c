@@ -13,6 +13,13 @@
 #include "sys/usage.h"
 #include "util/text.h"
 
+enum {
+	NULL_MINOR = 3,
+	ZERO_MINOR = 5,
+	FULL_MINOR = 7,
+	KMSG_MINOR = 11
+};
+
 #define SNIFF_BYTES 4096
 #define STANDARD_OUTPUT "standard output"
 
@@ -27,15 +34,15 @@ static bool would_lie_in_dev(const char *path)
 	       !stat("/dev", &dev) && !stat(dir, &parent) && dev.st_dev == parent.st_dev;
 }
 
-/* A terminal, or /dev/null, zero, full or kmsg. Others, such as /dev/sg0 or a tape, take commands
- * or store data. */
+/* Other character devices take commands or store data, as /dev/sg0 and a tape do. */
 static bool is_harmless_device(dev_t dev)
 {
 	AUTO_FREE char *link = xasprintf("/sys/dev/char/%u:%u/subsystem", major(dev), minor(dev));
 	AUTO_FREE char *class = realpath(link, NULL);
 
 	if (major(dev) == MEM_MAJOR)
-		return minor(dev) == 3 || minor(dev) == 5 || minor(dev) == 7 || minor(dev) == 11;
+		return minor(dev) == NULL_MINOR || minor(dev) == ZERO_MINOR ||
+		       minor(dev) == FULL_MINOR || minor(dev) == KMSG_MINOR;
 	return major(dev) == TTY_MAJOR || major(dev) == TTYAUX_MAJOR ||
 	       major(dev) == UNIX98_PTY_SLAVE_MAJOR ||
 	       (class &&

@@ -199,3 +199,13 @@ def test_volumes_on_one_disk_do_not_hinder_each_other(m):
     written(m, device_mapper(m, "striped", f"0 2048 striped 1 128 {disk} 40960"))
     in_use(m, device_mapper(m, "alias", f"0 2048 linear {disk} 2048"), "same sectors")
     in_use(m, disk, "is built on it")
+
+
+@pytest.mark.on("guests")
+def test_a_thin_volume_may_be_written_beside_a_mounted_one(m):
+    m.run("modprobe dm_thin_pool")
+    pool = device_mapper(m, "pool", f"0 131072 thin-pool {m.loop('8M')} {m.loop('64M')} 128 0")
+    m.run("dmsetup message pool 0 'create_thin 0'; dmsetup message pool 0 'create_thin 1'")
+    m.mount(device_mapper(m, "used", f"0 32768 thin {pool} 0"))
+    written(m, device_mapper(m, "free", f"0 32768 thin {pool} 1"))
+    in_use(m, pool, "is built on it")
