@@ -51,6 +51,49 @@ def test_a_filter_keeps_the_depth_true_and_shows_the_neighbour(m, option):
     }
 
 
+def test_a_heavy_process_is_listed_after_more_than_a_table_of_short_ones(m):
+    dev = m.loop()
+    (m.dir / "short.py").write_text(
+        "import mmap, os\n"
+        f"fd, page = os.open({dev!r}, os.O_DIRECT), mmap.mmap(-1, 4096)\n"
+        "for _ in range(1200):\n"
+        "    if not os.fork():\n"
+        "        os.preadv(fd, [page], 0)\n"
+        "        os._exit(0)\n"
+        "    os.wait()\n"
+    )
+    heavy = f"dd if={dev} of=/dev/null bs=512 count=10000 iflag=direct"
+    done = run_iolat(m, f"{dev} -- sh -c 'python3 -S short.py; {heavy}'")
+    who = done[dev]["who"]
+    first = who["processes"][0]
+    assert first["comm"] == "dd" and first["missed_bios"] < 100
+    assert 10000 - first["missed_bios"] - done.skipped.ios <= first["bios"] <= 10000
+    done.near(bios(who["names"], "comm")["dd"], 10000)
+    done.near(bios(who["names"], "comm")["python3"], 1200)
+    for view in "processes", "names", "cgroups":
+        done.near(sum(row["bios"] for row in who[view]), 11200)
+
+
+@pytest.mark.on("host", "6.12")
+def test_a_cgroup_without_the_io_controller_is_explained(m):
+    dev, name = m.loop(), f"iolat-test-{m.dir.name}"
+    folder = cgroup(m, name)
+    if m.sh(f"stat -fc %T {folder}") == "cgroup2fs":
+        path, bare, charged = f"/{name}/leaf", f"{folder}/leaf", f"is charged to /{name};"
+    else:
+        unified = m.sh("findmnt -nt cgroup2 -o TARGET | head -n 1")
+        if not unified:
+            pytest.skip("this machine has only cgroups of version 1")
+        path, charged = f"/{name}-bare", "is charged to the cgroups below /"
+        bare = unified + path
+    m.run(f"mkdir {bare}")
+    m.undo.callback(wait_for, m, f"rmdir {bare}")
+    read = f"echo $$ >{bare}/cgroup.procs; exec dd if={dev} of=/dev/null count=9 iflag=direct"
+    said = run_iolat(m, f"--cgroup {path} {dev} -- sh -c '{read}'").text
+    assert f"cgroup {path} has no io controller" in said and charged in said
+    assert "has no io controller" not in run_iolat(m, f"--cgroup /{name} -d 0.01 {dev}").text
+
+
 @pytest.mark.on("host", "5.10")
 def test_in_a_pid_namespace_pids_are_its_own(m):
     dev, go = m.loop(), f"{m.scratch()}/go"
