@@ -108,6 +108,22 @@ void board_add_round(struct board *board, const struct stats *stats, uint64_t no
 	drop_removed(board);
 }
 
+static void add_process(struct board_process *sum, const struct board_process *process)
+{
+	sum->ios_per_s += process->ios_per_s;
+	sum->bytes_per_s += process->bytes_per_s;
+	sum->wait_share += process->wait_share;
+}
+
+struct board_process board_others(const struct board_device *device, size_t shown)
+{
+	struct board_process others = device->others;
+
+	for (size_t i = shown; i < device->nr_processes; i++)
+		add_process(&others, &device->processes[i]);
+	return others;
+}
+
 static void take_processes(struct board_device *device, const struct summary *summary)
 {
 	const struct device_summary *dev = summary_device(summary, device->index);
@@ -115,15 +131,24 @@ static void take_processes(struct board_device *device, const struct summary *su
 	double seconds = MAX((double)summary->duration_ns, 1.0) / NS_PER_S;
 
 	clear_processes(device);
-	for (size_t i = 0; i < MIN(rows->count, (size_t)BOARD_PROCESSES); i++) {
-		const struct who_row *row = &rows->row[i];
-		AUTO_FREE char *process = who_process_name(row);
-		AUTO_FREE char *name = xasprintf("%s%s", row->missed_bios ? ">= " : "", process);
-
-		device->processes[device->nr_processes++] = (struct board_process){
-			text_escape(name), row->bios / seconds, row->bytes / seconds,
-			row->wait_share,   row->q2c.p99,
+	device->others = (struct board_process){ 0 };
+	for (const struct who_row *row = rows->row; row < rows->row + rows->count; row++) {
+		struct board_process process = {
+			NULL,	      row->bios / seconds, row->bytes / seconds, row->wait_share,
+			row->q2c.p99,
 		};
+
+		if (device->nr_processes == BOARD_PROCESSES ||
+		    (!row->owner.pid && !*row->owner.comm)) {
+			add_process(&device->others, &process);
+			continue;
+		}
+
+		AUTO_FREE char *name = who_process_name(row);
+		AUTO_FREE char *marked = xasprintf("%s%s", row->missed_bios ? ">= " : "", name);
+
+		process.name = text_escape(marked);
+		device->processes[device->nr_processes++] = process;
 	}
 }
 

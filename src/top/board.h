@@ -33,7 +33,8 @@ struct board_device {
 	uint32_t heat[BOARD_HISTORY][NR_HEAT_PHASES][BOARD_BINS];
 	struct board_process processes[BOARD_PROCESSES];
 	size_t nr_processes;
-	uint64_t round; /* in which it was last updated */
+	struct board_process others; /* all that are not among those; it has no name or p99 */
+	uint64_t round;		     /* in which it was last updated */
 };
 
 /* Starts zeroed. */
@@ -57,6 +58,9 @@ void board_add_round(struct board *board, const struct stats *stats, uint64_t no
 /* Takes the processes and the findings. The earlier findings stay unless `replace` or any are new.
  */
 void board_take_recent(struct board *board, const struct stats *recent, bool replace);
+
+/* The sum of all but the device's first `shown` processes. It has no name or p99. */
+struct board_process board_others(const struct board_device *device, size_t shown);
 
 /* The least latency in a bin. The first holds all below it as well. */
 static inline uint64_t board_bin_ns(int bin)

@@ -186,22 +186,27 @@ static void draw_heat(int *line, const struct board_device *device, enum heat_ph
 	}
 }
 
+static void draw_process(int *line, const struct board_process *process)
+{
+	put_line(line, A_NORMAL, "  %7s %10s %7s %8s  %s", text_rate(process->ios_per_s).s,
+		 text_bytes(process->bytes_per_s).s, text_percent(process->wait_share, 1).s,
+		 process->name ? text_ns(process->p99_ns).s : "-", process->name ?: "(others)");
+}
+
+/* The last row sums those that do not fit, unless it is the only one. */
 static void draw_processes(int *line, const struct board_device *device, size_t rows)
 {
+	bool needs_sum = rows > 1 && board_others(device, rows).ios_per_s;
+	size_t shown = MIN(device->nr_processes, rows - needs_sum);
+	struct board_process others = board_others(device, shown);
+
 	put_line(line, A_BOLD, "  %7s %10s %7s %8s  %s", "bios/s", "per second", "of wait",
 		 "Q2C p99", "process");
-	for (size_t i = 0; i < rows; i++) {
-		const struct board_process *process = &device->processes[i];
-
-		if (i >= device->nr_processes)
-			(*line)++;
-		else
-			put_line(line, A_NORMAL, "  %7s %10s %7s %8s  %s",
-				 text_rate(process->ios_per_s).s,
-				 text_bytes(process->bytes_per_s).s,
-				 text_percent(process->wait_share, 1).s, text_ns(process->p99_ns).s,
-				 process->name);
-	}
+	for (size_t i = 0; i < shown; i++)
+		draw_process(line, &device->processes[i]);
+	if (needs_sum)
+		draw_process(line, &others);
+	*line += (int)(rows - shown - needs_sum);
 }
 
 /* The first goes on into the lines that the others leave free. */

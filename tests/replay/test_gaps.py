@@ -105,3 +105,9 @@ def test_a_selection_too_long_to_quote_says_so():
     names = [f"--comm=name-{n}" for n in range(60)]
     whole = report(*names, "--comm=cgio", COLLISION)
     assert whole["selection"].endswith("...") and whole["devices"][0]["counts"]["requests"] == 2000
+
+
+def test_an_errno_above_255_is_not_taken_for_another():
+    lines = story("Q R 0 + 8", "G R 0 + 8", "D R 0 + 8", "C R 0 + 8 [-524]")
+    out = iolat("report", "-", stdin=lines).out
+    assert "1 failed: Unknown error 524" in out and "ENOMEM" not in out

@@ -7,6 +7,7 @@
 #include "report.h"
 #include "report/prom.h"
 #include "story.h"
+#include "top/board.h"
 
 #define MS NS_PER_MS
 #define S NS_PER_S
@@ -161,6 +162,29 @@ static void a_late_heavy_process_is_first_and_exact(void **state)
 	/* Five of the 600 have rows of their own. */
 	assert_int_equal(strtoul(strstr(text, "(others)") + strlen("(others)"), NULL, 10), 595);
 	assert_non_null(strstr(text, "By name"));
+}
+
+static void top_marks_a_late_process_and_sums_the_rest(void **state)
+{
+	struct story *story = *state;
+	AUTO_FREE struct board *board = xcalloc(1, sizeof(*board));
+	uint64_t now_ns = 1;
+
+	for (uint32_t pid = 1; pid <= 3000; pid++)
+		read_as(state, &now_ns, &(struct owner){ .pid = pid, .comm = "cron" }, 4096, 9, 0);
+	for (int i = 0; i < 7000; i++)
+		read_as(state, &now_ns, &(struct owner){ .pid = 9999, .comm = "db" }, 4096, 9, 0);
+	story_end(state, 1 + S);
+	board_add_round(board, story->analysis.stats, 1 + S);
+	board_take_recent(board, story->analysis.stats, true);
+
+	const struct board_device *disk = board->devices[0];
+
+	assert_string_equal(disk->processes[0].name, ">= db (9999)");
+	assert_in_range(disk->processes[0].ios_per_s, 6990, 7000);
+	assert_float_equal(disk->processes[0].ios_per_s + board_others(disk, 1).ios_per_s, 10000,
+			   0.01);
+	board_free(board);
 }
 
 static void filter_by(void **state, const struct filter_spec *spec)
@@ -397,6 +421,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		STORY(heavy_owners_are_listed_among_any_number),
 		STORY(a_late_heavy_process_is_first_and_exact),
+		STORY(top_marks_a_late_process_and_sums_the_rest),
 		STORY(any_number_of_cgroups_is_chosen_and_named),
 		STORY(bios_left_out_for_want_of_a_path_are_counted),
 		STORY(a_filtered_report_so_far_counts_no_open_io_twice),
