@@ -222,6 +222,13 @@ static void tell_absent_cgroups(const struct analysis *analysis)
 		       analysis->stats->unnamed_bios);
 }
 
+static void tell_pauses(const struct job_pauses *pauses)
+{
+	if (pauses->count)
+		notice("the statistics fell behind, and paused the load for %s of its time",
+		       text_percent(pauses->share, 1).s);
+}
+
 enum exit_status analysis_verdict(const struct analysis *analysis)
 {
 	const struct input_info *input = &analysis->stats->input;
@@ -236,6 +243,7 @@ enum exit_status analysis_verdict(const struct analysis *analysis)
 	tell_damage(input);
 	if (!summary->exact)
 		tell_loss(&summary->loss, input);
+	tell_pauses(&summary->jobs.pauses);
 	summary_free(summary);
 	return serious ? EXIT_LOSSY : EXIT_DONE;
 }
@@ -273,9 +281,8 @@ enum exit_status analysis_report(const struct analysis *analysis, const struct o
 	/* The text says so itself, but nobody may be reading it. */
 	if (!exact && (options->json || results->output.path))
 		tell_loss(&loss, &analysis->stats->input);
-	if (pauses.count && (options->json || results->output.path))
-		notice("the statistics fell behind, and paused the load for %s of its time",
-		       text_percent(pauses.share, 1).s);
+	if (options->json || results->output.path)
+		tell_pauses(&pauses);
 	if (results_close(results, &err))
 		return exit_with(EXIT_FAILED, &err);
 	return loss.serious ? EXIT_LOSSY : EXIT_DONE;
