@@ -74,7 +74,7 @@ class Machine:
 
     def __exit__(self, *exception):
         self.undo.close()
-        self._check_losses()  # again, since the witness is exact only once the loads have ended
+        self._check(self._losses)  # again: the witness is exact only once the loads have ended
 
     def sibling(self):
         """Another test's view of the same machine."""
@@ -101,12 +101,11 @@ class Machine:
         losses = {tuple(map(int, figures)) for figures in re.findall(LOSS, text)}
         if re.search(r'"exact": ?false|NOT EXACT', text):
             losses.add((0, 0, 0))
-        if losses - self._losses:
-            self._losses |= losses
-            self._check_losses()
+        self._check(losses - self._losses)
+        self._losses |= losses
 
-    def _check_losses(self):
-        for loss in self._losses:
+    def _check(self, losses):
+        for loss in losses:
             self.skipped().assert_explains(*loss)
 
     def run(self, script, status=0, timeout=60) -> Result:

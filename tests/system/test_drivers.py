@@ -20,8 +20,8 @@ def has_module_btf(m):
 def test_the_main_job_shows_the_scsi_phase(m):
     dev = scsi_debug(m)
     text = m.run(f"iolat --gen randwrite,bs=4k,qd=4 {dev}").out
-    counts = dict(re.findall(r"^  (\w+) .{26} +(\d+) +\d", text, re.MULTILINE))
-    assert int(counts["lat"]) > 1000
+    counts = {k: int(n) for k, n in re.findall(r"^  (\w+) .{26} +(\d+) +\d", text, re.MULTILINE)}
+    assert counts["lat"] > 1000
     assert {"slat", "clat", "D2C", "D2S", "SCSI", "S2C", "Q2C"} <= set(counts)
     m.near(counts["SCSI"], counts["lat"])
     m.near(counts["D2C"], counts["lat"])

@@ -195,7 +195,8 @@ def test_a_read_only_device_is_refused(m):
 
 def test_files_that_iolat_named_itself_are_used_again_unasked(m):
     folder = m.mount(m.loop("64M"))
-    m.run(f"iolat --gen {WRITE} {folder}; iolat --gen {WRITE} {folder}")
+    for _ in range(2):
+        m.run(f"iolat --gen {WRITE} {folder}")
     refused(m, f"--gen {WRITE} {folder}/write.0.0", "64 KiB of data")
 
 

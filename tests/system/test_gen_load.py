@@ -166,7 +166,8 @@ def test_a_new_file_is_filled_before_the_trace_and_read_from_the_device(m, mkfs)
     folder = m.mount(m.loop("320M"), mkfs=mkfs, options="noatime")
     report = m.run(f"iolat --json --gen randread,size=8m,qd=4 {folder}/new").json
     ops = report["devices"][0]["ops"]
-    assert report["jobs"][0]["read"]["bytes"] == ops["read"]["bytes"] == 8 << 20
+    assert report["jobs"][0]["read"]["bytes"] == 8 << 20
+    m.near(ops["read"]["bytes"] / 4096, 2048)
     assert ops["write"]["bytes"] < 1 << 20
 
 

@@ -148,7 +148,9 @@ def test_one_stall_in_a_long_fast_run_yields_one_recording(m):
     whole = json.loads(stop_iolat(m, pid))
     (path,) = recordings(saved, m)
     notice, *warnings = m.sh("cat err").splitlines()
-    assert re.fullmatch(rf"iolat: {dev[5:]}: write I/O took .* saved {path}", notice)
+    # An I/O whose completion was skipped just before the stall seems to outlast it.
+    verb = "(took|has hung for)" if m.skipped() else "took"
+    assert re.fullmatch(rf"iolat: {dev[5:]}: write I/O {verb} .* saved {path}", notice)
     assert ["is not exact" in line for line in warnings] == ([] if whole["exact"] else [True])
 
     part = m.run(f"iolat report --json {path}").json

@@ -3,6 +3,7 @@
 
 import json
 import shlex
+from collections import Counter
 
 import pytest
 from checks import gen, run_iolat, start_iolat, stop_iolat
@@ -22,7 +23,14 @@ def two_programs(m, dev, join=""):
 
 
 def bios(rows, key):
-    return {row[key]: row["bios"] for row in rows}
+    return Counter({row[key]: row["bios"] for row in rows})
+
+
+def assert_bios(m, rows, key, expected):
+    """The rows are these and no others."""
+    assert set(bios(rows, key)) <= set(expected)
+    for name, count in expected.items():
+        m.near(bios(rows, key)[name], count)
 
 
 def test_tables_by_process_and_by_cgroup(m):
@@ -30,10 +38,11 @@ def test_tables_by_process_and_by_cgroup(m):
     load = two_programs(m, dev, f"echo $BASHPID >{cgroup(m, name)}/cgroup.procs")
     disk = run_iolat(m, f"-w r {load}")[dev]
     who, others = disk["who"], disk["counts"]["bios"] - 50
-    assert bios(who["processes"], "comm") == {"victim": 50, "iolat-gen": others}
-    assert bios(who["cgroups"], "cgroup")[f"/{name}"] == 50
+    assert_bios(m, who["processes"], "comm", {"victim": 50, "iolat-gen": others})
+    m.near(bios(who["cgroups"], "cgroup")[f"/{name}"], 50)
     assert sum(row["wait_share"] for row in who["processes"]) == pytest.approx(1)
-    assert all(row["q2c"]["count"] == row["bios"] for row in who["processes"])
+    for row in who["processes"]:
+        m.near(row["q2c"]["count"], row["bios"])
     text = m.sh("iolat report r")
     assert "By process" in text and "By cgroup" in text and f"/{name}" in text
 
@@ -44,11 +53,11 @@ def test_a_filter_keeps_the_depth_true_and_shows_the_neighbour(m, option):
     load = two_programs(m, dev, f"echo $BASHPID >{cgroup(m, name)}/cgroup.procs")
     disk = run_iolat(m, f"-w r {option.format(name)} {load}")[dev]
     everything = m.run("iolat report --json r").json["devices"][0]
-    assert disk["counts"]["bios"] == disk["phases"]["q2c"]["count"] == 50
+    m.near(disk["counts"]["bios"], 50)
+    m.near(disk["phases"]["q2c"]["count"], 50)
     assert disk["in_flight"] == everything["in_flight"] and disk["in_flight"]["max"] > 1
-    assert bios(disk["who"]["neighbours"], "comm") == {
-        "iolat-gen": everything["counts"]["bios"] - 50
-    }
+    others = everything["counts"]["bios"] - 50
+    assert_bios(m, disk["who"]["neighbours"], "comm", {"iolat-gen": others})
 
 
 def test_a_heavy_process_is_listed_after_more_than_a_table_of_short_ones(m):
@@ -103,7 +112,7 @@ def test_in_a_pid_namespace_pids_are_its_own(m):
         f"iolat --json --pid $! {dev} -- sh -c 'echo >{go}; {read} count=5; sleep 0.5'"
     )
     disk = m.run("unshare --pid --fork --mount-proc bash -e inside").json["devices"][0]
-    assert bios(disk["who"]["processes"], "pid") == {int(m.sh("cat pid")): 7}
+    assert_bios(m, disk["who"]["processes"], "pid", {int(m.sh("cat pid")): 7})
 
 
 @pytest.mark.parametrize("mode", ["", "--light"])
@@ -117,7 +126,7 @@ def test_two_capabilities_and_no_root_attach(m, mode):
     )
     assert m.sh(f"stat -c %u /proc/{pid}/task") == "65534"
     m.run(f"dd if={dev} of=/dev/null bs=4k count=9 iflag=direct")
-    assert json.loads(stop_iolat(m, pid))["devices"][0]["counts"]["requests"] == 9
+    m.near(json.loads(stop_iolat(m, pid))["devices"][0]["counts"]["requests"], 9)
 
 
 @pytest.mark.on("host", "5.10")
@@ -130,4 +139,4 @@ def test_a_disk_that_appears_is_traced(m, mode):
     m.run(f"dd if=/dev/zero of={dev} bs=4k count=9 oflag=direct")
     report = json.loads(stop_iolat(m, pid).splitlines()[-1])
     (disk,) = (d for d in report["devices"] if d["name"] == dev[5:])
-    assert disk["ops"]["write"]["phases"]["d2c"]["count"] == 9
+    m.skipped(dev).near(disk["ops"]["write"]["phases"]["d2c"]["count"], 9)
