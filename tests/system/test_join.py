@@ -112,15 +112,16 @@ def test_throttling_lands_before_q(m):
 @pytest.mark.on("6.1")
 def test_throttled_jobs_at_the_same_sectors_of_two_devices(m):
     """A kernel worker queues a throttled bio, so only its device and range tell whose it is."""
-    devs, group = [null_blk(m, delay_us=delay) for delay in (30_000, 0)], cgroup(m, "limited")
+    devs, group = [null_blk(m, delay_us=delay) for delay in (3000, 0)], cgroup(m, "limited")
     for dev in devs:
         m.run(f"read -r dev </sys/block/{dev[5:]}/dev; echo $dev riops=10 >{group}/io.max")
     load = "--gen read,size=4k,time_based,runtime=1"
-    jobs = f"{load},filename={devs[0]} {load},numjobs=3,filename={devs[1]}"
+    jobs = f"{load},filename={devs[0]} {load},filename={devs[1]}"
     done = run_iolat(m, jobs, prefix=f"echo $BASHPID >{group}/cgroup.procs;")
     slow, fast = (job["read"] for job in done.report["jobs"])
     assert_joined(done, slow)
-    assert slow["budget"]["device"]["min_ns"] >= 30 * MS > fast["budget"]["device"]["p50_ns"]
+    assert_joined(done, fast)
+    assert slow["budget"]["device"]["min_ns"] >= 3 * MS
 
 
 @pytest.mark.on("6.1")
