@@ -288,17 +288,11 @@ enum exit_status analysis_report(const struct analysis *analysis, const struct o
 	return loss.serious ? EXIT_LOSSY : EXIT_DONE;
 }
 
-/* The checkpoint's EV_CLOSING has emptied the lists of what is unfinished, and the next will too.
- */
-void analysis_list_open(const struct analysis *analysis)
-{
-	timeline_list_open(analysis->timeline, analysis->first.unfinished, analysis->first.ctx);
-}
-
 void analysis_report_so_far(const struct analysis *analysis, const struct options *options,
 			    struct output *output, uint64_t now_ns)
 {
-	analysis_list_open(analysis);
+	/* The checkpoint's EV_CLOSING has emptied the lists of what is unfinished. */
+	timeline_list_open(analysis->timeline, analysis->first.unfinished, analysis->first.ctx);
 
 	struct stats *view = stats_so_far(analysis->stats, now_ns);
 	struct summary *summary = summary_new(view);

@@ -57,8 +57,7 @@ struct event_sink analysis_sink(struct analysis *analysis);
 enum exit_status analysis_report(const struct analysis *analysis, const struct options *options,
 				 struct results *results);
 
-/* One of these may follow each checkpoint of the source. The first counts what is unfinished. */
-void analysis_list_open(const struct analysis *analysis);
+/* May follow a checkpoint of the source, once. */
 void analysis_report_so_far(const struct analysis *analysis, const struct options *options,
 			    struct output *output, uint64_t now_ns);
 

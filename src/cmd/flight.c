@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <time.h>
 
+#include "cmd/still_open.h"
 #include "format/backlog.h"
 #include "sys/errand.h"
 #include "sys/footing.h"
@@ -265,7 +266,7 @@ void flight_tick(struct flight *flight, uint64_t now_ns)
 	flight->now_ns = now_ns;
 	if (now_ns - flight->looked_ns >= LOOK_EVERY_NS) {
 		flight->looked_ns = now_ns;
-		timeline_list_open(flight->analysis->timeline, on_open, flight);
+		still_open_list(flight->analysis, flight->now_ns, on_open, flight);
 	}
 	if (!errand_is_away(&flight->errand)) {
 		clear_delivery(&flight->delivery);
@@ -285,7 +286,7 @@ int flight_finish(struct flight *flight, struct error *err)
 	if (!flight)
 		return 0;
 	flight->now_ns = flight->analysis->stats->end_ns;
-	timeline_list_open(flight->analysis->timeline, on_open, flight);
+	still_open_list(flight->analysis, flight->now_ns, on_open, flight);
 	errand_wait(&flight->errand);
 	if (flight->stall.from_ns)
 		save(flight);

@@ -5,6 +5,7 @@
 #include "cmd/analysis.h"
 #include "cmd/live.h"
 #include "cmd/selection.h"
+#include "cmd/still_open.h"
 #include "stats/recent.h"
 #include "stats/so_far.h"
 #include "top/screen.h"
@@ -38,7 +39,8 @@ static void update(struct top *top)
 	uint64_t now_ns = live_checkpoint(top->live);
 	bool is_old = now_ns - top->recent.stats->start_ns >= RECENT_NS;
 
-	analysis_list_open(&top->analysis);
+	still_open_list(&top->analysis, now_ns, top->analysis.first.unfinished,
+			top->analysis.first.ctx);
 	board_add_round(top->board, top->analysis.stats, now_ns);
 
 	struct stats *recent = stats_so_far(top->recent.stats, now_ns);

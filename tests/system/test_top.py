@@ -93,9 +93,7 @@ def test_a_finding_shows_and_names_stay_text(m):
     m.run(f"fsfreeze -f {folder}; dd if=/dev/zero of={dev} count=1 oflag=direct >/dev/null 2>&1 &")
     top.shows("^stuck-io: ")
     m.run(f"fsfreeze -u {folder}")
-    m.stat(dev)
-    # top cannot tell a request whose completion was skipped from one that hangs.
-    top.shows("No finding|^stuck-io: " if m.skipped() else "No finding")
+    top.shows("No finding")
 
 
 @pytest.mark.parametrize(
