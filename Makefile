@@ -35,12 +35,12 @@ LDLIBS := -lbpf -lelf -lz -lzstd -laio -luring -lblkid -lext2fs -llzma -lmd -lja
 BPF_FLAGS := -target bpf -O2 -g -Wall $(if $(WERROR),-Werror) -I. -Ibpf \
 	-idirafter /usr/include/$(shell $(CC) -print-multiarch)
 
-SOURCES := $(wildcard src/*.c src/*/*.c)
+SOURCES := $(wildcard src/*.c src/*/*.c src/*/*/*.c)
 UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
 UNIT_SUPPORT := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
 UNIT_TESTS := $(UNIT_SOURCES:%.c=$(B)/%)
 USER_C := $(SOURCES) $(filter-out %.bpf.c,$(wildcard tests/*/*.c bench/*.c))
-ALL_C := $(USER_C) $(wildcard src/*.h src/*/*.h tests/*/*.h tests/*/*.bpf.c bpf/*.[ch]) vmlinux.h
+ALL_C := $(USER_C) $(wildcard src/*.h src/*/*.h src/*/*/*.h tests/*/*.h tests/*/*.bpf.c bpf/*.[ch]) vmlinux.h
 PYTHON_SCRIPTS := scripts/check-includes
 SCRIPTS := .ci/run $(filter-out $(PYTHON_SCRIPTS), \
 	$(wildcard scripts/* packaging/*.bash tests/*/*.sh tests/*/*/*.sh))
@@ -79,8 +79,8 @@ $(SKELETON): bpf/iolat.bpf.c $(wildcard bpf/*.h) vmlinux.h
 $(foreach dir,obj/src san/src tidy/src,$(B)/$(dir)/loader.o $(B)/$(dir)/loader/programs.o): $(SKELETON)
 
 # The compiler does not list what .incbin embeds.
-$(foreach dir,obj san tidy,$(patsubst %.c,$(B)/$(dir)/%.o,$(wildcard src/report/html*.c))): \
-	$(wildcard src/report/html/*)
+$(foreach dir,obj san tidy,$(patsubst %.c,$(B)/$(dir)/%.o,$(wildcard src/report/html/*.c))): \
+	$(wildcard src/report/html/*.js src/report/html/*.css)
 
 $(B)/iolat.1: docs/iolat.1.scd
 	@mkdir -p $(@D)

@@ -75,7 +75,7 @@ enum light_kind {
 #define LIGHT_NUMBER_SHIFT 8
 #define LIGHT_ROW_USED 1
 
-#define LIGHT_ROW_BITS 6 /* as in stats/hist.h */
+#define LIGHT_ROW_BITS 6 /* as in util/hist.h */
 #define LIGHT_ROW_BUCKETS (1U << LIGHT_ROW_BITS)
 
 /* Rows are taken as they are needed, so memory follows neither the devices nor the range. */

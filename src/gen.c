@@ -10,9 +10,9 @@
 #include <sys/sysmacros.h>
 
 #include "gen/guard.h"
-#include "gen/layout.h"
-#include "gen/worker.h"
-#include "sys/cpu.h"
+#include "gen/plan/layout.h"
+#include "gen/run/worker.h"
+#include "os/cpu.h"
 #include "util/clock.h"
 #include "util/text.h"
 

@@ -9,7 +9,7 @@
 
 #include "loader/decode.h"
 #include "loader/programs.h"
-#include "sys/sysfs.h"
+#include "os/sysfs.h"
 #include "util/clock.h"
 
 #define CLOCK_SKEW_NS (10 * NS_PER_US) /* between the programs' clock and ours */

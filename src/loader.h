@@ -3,7 +3,7 @@
 #pragma once
 
 #include "model/event.h"
-#include "sys/topology.h"
+#include "os/topology.h"
 
 /* The rings hold more than this at any rate that one reader can follow. */
 #define LOADER_DRAIN_EVERY_MS 10

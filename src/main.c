@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "cmd/commands.h"
-#include "sys/output.h"
+#include "os/output.h"
 
 #define VERSION "0.1.0"
 

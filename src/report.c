@@ -4,8 +4,8 @@
 
 #include <inttypes.h>
 
-#include "report/sections.h"
-#include "report/who.h"
+#include "report/owners.h"
+#include "report/text/sections.h"
 
 static void setting(struct page *page, const struct device_info *info, enum setting which)
 {

@@ -4,8 +4,8 @@
 
 #include "cmd/commands.h"
 #include "loader.h"
-#include "sys/cgroup.h"
-#include "sys/sysfs.h"
+#include "os/cgroup.h"
+#include "os/sysfs.h"
 
 static const struct {
 	enum trace_feature feature;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* iolat demo: the main job, on a device that exists only while it runs. */
 #include "cmd/commands.h"
-#include "sys/scratch.h"
+#include "os/scratch.h"
 
 #define SCRATCH_BYTES (256ULL << 20)
 #define DEMO_SECONDS 3

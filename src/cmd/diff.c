@@ -4,13 +4,13 @@
 #include <math.h>
 #include <string.h>
 
-#include "cmd/analysis.h"
 #include "cmd/selection.h"
-#include "format/input.h"
-#include "format/source.h"
+#include "input/source.h"
 #include "report/diff.h"
-#include "report/html.h"
-#include "report/json.h"
+#include "report/html/html.h"
+#include "report/json/json.h"
+#include "session/analysis.h"
+#include "session/input.h"
 #include "util/text.h"
 
 #define SNIFF_BYTES 256

@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <string.h>
 
+#include "blktrace/print.h"
 #include "cmd/reading.h"
-#include "format/blk_print.h"
 
 struct lines {
 	struct output *output;

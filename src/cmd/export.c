@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <string.h>
 
+#include "blktrace/file.h"
 #include "cmd/reading.h"
-#include "format/blk_file.h"
 
 struct exporter {
 	struct output *output;

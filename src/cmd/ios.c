@@ -2,8 +2,8 @@
 /* iolat ios: one line for each request, live or from files. */
 #include "report/ios.h"
 
-#include "cmd/analysis.h"
 #include "cmd/reading.h"
+#include "session/analysis.h"
 
 struct listing {
 	struct ios_printer printer;

@@ -7,8 +7,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "blktrace/from_events.h"
 #include "cmd/selection.h"
-#include "format/to_blk.h"
 
 static bool is_live(const struct options *options)
 {

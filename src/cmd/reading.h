@@ -3,10 +3,10 @@
 #pragma once
 
 #include "cmd/commands.h"
-#include "cmd/live.h"
-#include "cmd/results.h"
-#include "format/input.h"
-#include "stats/filter.h"
+#include "correlate/filter.h"
+#include "session/input.h"
+#include "session/live.h"
+#include "session/results.h"
 
 struct reading {
 	struct options options; /* as the live trace needs them */

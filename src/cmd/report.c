@@ -2,9 +2,9 @@
 /* iolat report: the report of a live trace, or btt's tables, from files. */
 #include <errno.h>
 
-#include "cmd/analysis.h"
 #include "cmd/reading.h"
-#include "report/btt.h"
+#include "report/text/btt.h"
+#include "session/analysis.h"
 
 /* Up to here, a capture in which nothing ends may be of a device that hangs. */
 #define MOST_IOS_HANGING 256

@@ -5,7 +5,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "sys/cgroup.h"
+#include "os/cgroup.h"
 #include "util/parse.h"
 
 static void describe(struct filter_spec *spec, const char *option, const char *value)

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cmd/options.h"
-#include "stats/filter.h"
+#include "correlate/filter.h"
 
 /* The spec points into the options. */
 int selection_parse(const struct options *options, struct filter_spec *spec, struct error *err);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "cmd/still_open.h"
 
-#include "sys/sysfs.h"
+#include "os/sysfs.h"
 
 /* A younger request is more likely to have ended since the last event was read. */
 #define LEAST_AGE_NS (50 * NS_PER_MS)

@@ -2,7 +2,7 @@
 /* The I/O that is open in a live trace, checked against the kernel's count of I/O in flight. */
 #pragma once
 
-#include "cmd/analysis.h"
+#include "session/analysis.h"
 
 /*
  * Calls `take` for each open I/O. A request that was issued long ago is left out if its device has

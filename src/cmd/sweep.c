@@ -2,13 +2,13 @@
 /* iolat sweep: the same job over a grid of settings. */
 #include <errno.h>
 
-#include "cmd/analysis.h"
-#include "cmd/live.h"
 #include "gen.h"
-#include "report/html.h"
-#include "report/json.h"
+#include "os/scheduler.h"
+#include "report/html/html.h"
+#include "report/json/json.h"
 #include "report/sweep.h"
-#include "sys/scheduler.h"
+#include "session/analysis.h"
+#include "session/live.h"
 #include "util/text.h"
 
 struct sweeper {

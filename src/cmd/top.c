@@ -2,14 +2,14 @@
 /* iolat top: a live view of a trace. */
 #include <errno.h>
 
-#include "cmd/analysis.h"
-#include "cmd/live.h"
 #include "cmd/selection.h"
 #include "cmd/still_open.h"
-#include "stats/recent.h"
-#include "stats/so_far.h"
-#include "top/screen.h"
-#include "top/terminal.h"
+#include "report/top/screen.h"
+#include "report/top/terminal.h"
+#include "session/analysis.h"
+#include "session/live.h"
+#include "stats/rolling.h"
+#include "summary/snapshot.h"
 
 #define DEFAULT_INTERVAL_NS NS_PER_S
 #define RECENT_NS (5 * NS_PER_S) /* what the findings and the processes are judged over */

@@ -3,13 +3,13 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#include "cmd/flight.h"
-#include "cmd/intervals.h"
-#include "cmd/live.h"
-#include "cmd/metrics.h"
-#include "cmd/recording.h"
 #include "cmd/selection.h"
-#include "format/renumber.h"
+#include "recording/renumber.h"
+#include "session/flight.h"
+#include "session/intervals.h"
+#include "session/live.h"
+#include "session/metrics.h"
+#include "session/recording.h"
 #include "util/text.h"
 
 #define PROGRESS_EVERY_NS (250 * NS_PER_MS)

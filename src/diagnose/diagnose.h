@@ -2,7 +2,7 @@
 /* Judges a summary: a verdict, and findings. docs/findings.md gives each rule and threshold. */
 #pragma once
 
-#include "stats/summary.h"
+#include "summary/summary.h"
 
 /* The texts hold names as raw bytes; renderers escape them. */
 struct finding {

@@ -2,7 +2,7 @@
 /* What a device holds, by the signatures that libblkid knows. */
 #pragma once
 
-#include "gen/target.h"
+#include "gen/plan/target.h"
 
 /* Sets the `contents` of each. */
 void contents_probe(struct target *const *devices, size_t count);

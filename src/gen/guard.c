@@ -10,7 +10,7 @@
 #include <sys/xattr.h>
 
 #include "gen/contents.h"
-#include "sys/usage.h"
+#include "os/usage.h"
 #include "util/text.h"
 
 static bool is_scratch(const struct target *t)

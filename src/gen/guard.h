@@ -2,7 +2,7 @@
 /* The write guard: nothing in use is ever changed, and nothing that holds data without consent. */
 #pragma once
 
-#include "gen/target.h"
+#include "gen/plan/target.h"
 
 /* Marks the files that iolat has made and named itself, which it may use again unasked. */
 #define SCRATCH_ATTRIBUTE "user.iolat.scratch"

@@ -4,7 +4,7 @@
 
 #include "loader/kernel.h"
 #include "loader/rings.h"
-#include "sys/topology.h"
+#include "os/topology.h"
 #include "util/table.h"
 
 struct decoder {

@@ -5,7 +5,7 @@
 #include "loader/kernel.h"
 #include "loader/light.h"
 #include "loader/rings.h"
-#include "sys/topology.h"
+#include "os/topology.h"
 
 struct programs;
 

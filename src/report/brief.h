@@ -2,7 +2,7 @@
 /* A distribution in few words, for output that has many of them. */
 #pragma once
 
-#include "report/json.h"
+#include "report/json/json.h"
 #include "util/text.h"
 
 /* One of its figures, or a dash if it has no samples. */

@@ -4,7 +4,7 @@
 #include <time.h>
 
 #include "report/brief.h"
-#include "report/page.h"
+#include "report/text/text_writer.h"
 
 #define NAME_COLUMNS 10
 #define FIGURES "%6s %6s %6s %8s %6s %6s %8s %8s %8s %8s"

@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "stats/window.h"
+#include "summary/window.h"
 
 struct interval {
 	const struct device_info *device;

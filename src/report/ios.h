@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "stats/filter.h"
+#include "correlate/filter.h"
 #include "stats/stats.h"
 
 enum ios_form {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "model/errors.h"
-#include "stats/summary.h"
+#include "summary/summary.h"
 
 extern const struct part_def {
 	const char *name, *phrase, *label;

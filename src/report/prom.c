@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-#include "stats/window.h"
+#include "summary/window.h"
 #include "util/clock.h"
 #include "util/text.h"
 

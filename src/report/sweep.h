@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "sweep/sweep.h"
+#include "compare/sweep.h"
 
 void report_sweep_text(const struct sweep *sweep, FILE *out, bool colour);
 json_t *json_sweep(const struct sweep *sweep);

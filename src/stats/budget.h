@@ -2,8 +2,8 @@
 /* Where the latency of each job's operations went, by the join. */
 #pragma once
 
+#include "correlate/join.h"
 #include "stats/jobs.h"
-#include "stats/join.h"
 
 /* Of one direction of one job. */
 struct budget {

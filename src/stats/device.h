@@ -2,15 +2,15 @@
 /* Everything that is counted for one device. docs/metrics.md defines each figure. */
 #pragma once
 
+#include "model/breakdown.h"
 #include "model/io.h"
-#include "stats/clues.h"
-#include "stats/gauge.h"
-#include "stats/hist.h"
-#include "stats/ledger.h"
+#include "stats/detectors.h"
+#include "stats/diskstats.h"
+#include "stats/owners.h"
 #include "stats/series.h"
-#include "stats/shares.h"
-#include "stats/spread.h"
-#include "stats/who.h"
+#include "util/depth_hist.h"
+#include "util/hist.h"
+#include "util/log2_hist.h"
 
 #define NR_SLOWEST 10
 #define NR_OLDEST 32

@@ -4,7 +4,7 @@
 
 #include "model/event.h"
 #include "stats/competition.h"
-#include "stats/hist.h"
+#include "util/hist.h"
 
 enum job_time {
 	JOB_SLAT,

@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#include "stats/window.h"
+#include "summary/window.h"
 
 #define BINS_PER_ROW 4
 #define BUCKETS_PER_BIN (HIST_ROW_BUCKETS / BINS_PER_ROW)

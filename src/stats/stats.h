@@ -11,7 +11,7 @@ struct loss_stats {
 	size_t nr_cpus;
 };
 
-/* Read it through stats/summary.h. */
+/* Read it through summary/summary.h. */
 struct stats {
 	struct trace_info trace;
 	uint64_t start_ns, end_ns;

@@ -8,8 +8,8 @@
 #include <zlib.h>
 #include <zstd.h>
 
-#include "format/codec.h"
 #include "read_input.h"
+#include "recording/codec.h"
 
 static void read_records(const uint8_t *data, size_t size)
 {

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "report/diff.h"
-#include "report/html.h"
+#include "report/html/html.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

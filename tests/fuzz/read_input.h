@@ -4,14 +4,14 @@
 
 #include <assert.h>
 
-#include "cmd/analysis.h"
-#include "format/blk_file.h"
-#include "format/blk_print.h"
-#include "format/input.h"
-#include "format/to_blk.h"
+#include "blktrace/file.h"
+#include "blktrace/from_events.h"
+#include "blktrace/print.h"
 #include "report.h"
-#include "report/btt.h"
 #include "report/ios.h"
+#include "report/text/btt.h"
+#include "session/analysis.h"
+#include "session/input.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -5,7 +5,7 @@
 #include <assert.h>
 #include <string.h>
 
-#include "gen/pattern.h"
+#include "gen/run/pattern.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

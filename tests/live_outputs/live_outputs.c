@@ -6,10 +6,10 @@
  *   live_outputs prom FILE                the metrics of --prom, at the end of the trace
  *   live_outputs text|json FILE MILLIS    the lines of -i, at that interval
  */
-#include "cmd/analysis.h"
-#include "cmd/intervals.h"
-#include "format/input.h"
 #include "report/prom.h"
+#include "session/analysis.h"
+#include "session/input.h"
+#include "session/intervals.h"
 
 struct ticker {
 	struct event_sink next;

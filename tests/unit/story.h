@@ -2,8 +2,8 @@
 /* Short event stories, played through the whole analysis. */
 #pragma once
 
-#include "cmd/analysis.h"
-#include "stats/summary.h"
+#include "session/analysis.h"
+#include "summary/summary.h"
 #include "unit.h"
 
 /* The devices of every story. Its window opens at time 1. */

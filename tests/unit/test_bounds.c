@@ -6,8 +6,8 @@
 #include "diagnose/diagnose.h"
 #include "report.h"
 #include "report/prom.h"
+#include "report/top/board.h"
 #include "story.h"
-#include "top/board.h"
 
 #define MS NS_PER_MS
 #define S NS_PER_S

@@ -4,9 +4,9 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include "format/backlog.h"
-#include "format/input.h"
 #include "loader/decode.h"
+#include "recording/flight_buffer.h"
+#include "session/input.h"
 #include "unit.h"
 
 #define MS NS_PER_MS

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Random histories, stripped of their addresses as blktrace would, must give the true timelines. */
-#include "format/matcher.h"
-#include "format/to_blk.h"
+#include "blktrace/from_events.h"
+#include "blktrace/matcher.h"
+#include "correlate/timeline.h"
 #include "history.h"
-#include "timeline/timeline.h"
 #include "unit.h"
 
 #define SEEDS 200

@@ -3,12 +3,12 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "format/codec.h"
-#include "format/input.h"
-#include "format/recording.h"
-#include "format/renumber.h"
 #include "history.h"
+#include "recording/codec.h"
+#include "recording/recording.h"
+#include "recording/renumber.h"
 #include "report.h"
+#include "session/input.h"
 #include "story.h"
 
 #define KERNEL_BASE 0xffff888000000000ULL

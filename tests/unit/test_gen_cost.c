@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The estimate of what tracing costs the load, and the join of bios that only a range identifies.
  */
+#include "correlate/join.h"
 #include "stats/competition.h"
-#include "stats/join.h"
 #include "unit.h"
 
 #define MS NS_PER_MS

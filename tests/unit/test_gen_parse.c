@@ -7,10 +7,10 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "gen/engine.h"
-#include "gen/options.h"
-#include "gen/value.h"
-#include "gen/verify.h"
+#include "gen/config/options.h"
+#include "gen/config/value.h"
+#include "gen/engines/engine.h"
+#include "gen/run/verify.h"
 
 #undef fail /* cmocka has its own */
 #include <cmocka.h>

@@ -2,7 +2,7 @@
 /* The histogram against sorted samples. */
 #include <math.h>
 
-#include "stats/chart.h"
+#include "summary/chart.h"
 #include "unit.h"
 
 #define MAX_SAMPLES 3000

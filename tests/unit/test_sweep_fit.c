@@ -2,7 +2,7 @@
 /* The model of depth: it finds times that were planted, and says when there are none. */
 #include <math.h>
 
-#include "sweep/fit.h"
+#include "compare/fit.h"
 #include "unit.h"
 
 #define NR_DEPTHS 8

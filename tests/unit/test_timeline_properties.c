@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The correlator against random histories: whole, joined late, with events missing, and nonsense.
  */
+#include "correlate/timeline.h"
 #include "history.h"
-#include "timeline/timeline.h"
 #include "unit.h"
 
 #define SEEDS 150

@@ -1,0 +1,302 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "blktrace/capture.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "blktrace/file.h"
+#include "util/table.h"
+
+#define BATCH_RECORDS 128
+#define LANE_BITS 12
+
+/* A filter leaves holes all through the sequence numbers. A part that is missing leaves a few. */
+#define LEAST_FILTER_HOLES 3
+#define MOST_EVENTS_PER_FILTER_HOLE 100
+
+/* The records of one device on one CPU, which the kernel writes in order. */
+struct lane {
+	uint64_t key;
+	uint64_t time_ns, earlier_ns; /* of its last two records */
+};
+
+struct stream {
+	struct blk_file file;
+	bool text;
+	struct lane own;    /* of a file that must be in order as a whole */
+	struct lane *lanes; /* instead, of one that may mix CPUs */
+	uint64_t last_ns;
+	bool unsorted;
+
+	/* Those before `ready` can be given out; later ones may yet be moved or corrected. */
+	struct blk_record *records;
+	size_t next, ready, count, capacity, most;
+};
+
+/* A lane that loses its slot just starts afresh. */
+static struct lane *find_lane(struct lane *lanes, const struct blk_record *record)
+{
+	uint64_t key = (uint64_t)record->device << 17 | record->cpu << 1 | 1;
+	struct lane *lane = &lanes[key * 0x9e3779b97f4a7c15ULL >> (64 - LANE_BITS)];
+
+	if (unlikely(lane->key != key))
+		*lane = (struct lane){ .key = key };
+	return lane;
+}
+
+static void mistime(struct stream *stream, struct blk_record *record, uint64_t time_ns)
+{
+	damage_note(stream->file.input,
+		    "%s: the time of event %" PRIu32 " on CPU %u is out of order",
+		    stream->file.src->name, record->sequence, record->cpu);
+	record->time_ns = time_ns;
+	record->mistimed = true;
+}
+
+/* Of two records out of order, the wrong one is that without which the others are in order. */
+static void mend_order(struct stream *stream, struct lane *lane, struct blk_record *record)
+{
+	size_t index = record - stream->records;
+
+	for (size_t back = 1;
+	     record->time_ns >= lane->earlier_ns && back <= MIN(index, BATCH_RECORDS); back++) {
+		struct blk_record *before = record - back;
+
+		if (before->time_ns != lane->time_ns)
+			continue;
+		if (!blk_is_event(before)) {
+			before->time_ns = record->time_ns;
+			continue;
+		}
+		mistime(stream, before, lane->earlier_ns);
+		lane->time_ns = lane->earlier_ns;
+		stream->unsorted = true;
+		return;
+	}
+	mistime(stream, record, lane->time_ns);
+}
+
+static void check_time(struct stream *stream, struct blk_record *record)
+{
+	struct lane *lane = stream->lanes ? find_lane(stream->lanes, record) : &stream->own;
+
+	if (likely(blk_is_event(record))) {
+		if (unlikely(record->time_ns < lane->time_ns))
+			mend_order(stream, lane, record);
+		lane->earlier_ns = lane->time_ns;
+		lane->time_ns = record->time_ns;
+	} else if (record->action == BLK_GAP) {
+		record->time_ns = stream->last_ns;
+	} else if (record->action == BLK_NAME) {
+		record->time_ns = lane->time_ns; /* early enough, and no reason to sort */
+		return;
+	}
+	stream->unsorted |= record->time_ns < stream->last_ns;
+	stream->last_ns = record->time_ns;
+}
+
+static int compare_records(const void *left, const void *right)
+{
+	const struct blk_record *a = left, *b = right;
+
+	if (a->time_ns != b->time_ns)
+		return a->time_ns < b->time_ns ? -1 : 1;
+	if (a->cpu != b->cpu)
+		return a->cpu - b->cpu;
+	return (a->sequence > b->sequence) - (a->sequence < b->sequence);
+}
+
+/* Returns whether a record is ready. */
+static bool refill(struct stream *stream)
+{
+	size_t held_back = stream->lanes ? CAPTURE_SORT_RECORDS : 2;
+
+	stream->count -= stream->next;
+	memmove(stream->records, stream->records + stream->next,
+		stream->count * sizeof(*stream->records));
+	stream->next = 0;
+	stream->unsorted = false;
+	while (!stream->file.ended && stream->count + BATCH_RECORDS <= stream->most) {
+		if (stream->count + BATCH_RECORDS > stream->capacity) {
+			stream->capacity *= 2;
+			stream->records = xreallocarray(stream->records, stream->capacity,
+							sizeof(*stream->records));
+		}
+
+		struct blk_record *batch = stream->records + stream->count;
+		size_t got = (stream->text ? blk_text_read : blk_binary_read)(&stream->file, batch,
+									      BATCH_RECORDS);
+
+		for (size_t i = 0; i < got; i++)
+			check_time(stream, &batch[i]);
+		stream->count += got;
+	}
+	if (stream->lanes && stream->unsorted && stream->count) {
+		qsort(stream->records, stream->count, sizeof(*stream->records), compare_records);
+		stream->last_ns = stream->records[stream->count - 1].time_ns;
+	}
+	stream->ready = stream->count - (stream->file.ended ? 0 : held_back);
+	return stream->ready;
+}
+
+static void stream_init(struct stream *stream, const struct capture_file *from, bool payloads,
+			struct input_info *input)
+{
+	stream->file =
+		(struct blk_file){ .src = from->src, .input = input, .keep_payloads = payloads };
+	stream->text = from->text;
+	stream->most = stream->capacity = 2 * BATCH_RECORDS;
+	if (from->text)
+		stream->file.names = blk_names_new();
+	else
+		blk_binary_version(from->src, &stream->file.swapped);
+	if (!from->text && !from->one_cpu) {
+		stream->lanes = xcalloc(BIT(LANE_BITS), sizeof(*stream->lanes));
+		stream->most = 2 * (size_t)CAPTURE_SORT_RECORDS;
+	}
+	stream->records = xreallocarray(NULL, stream->capacity, sizeof(*stream->records));
+}
+
+static void stream_free(struct stream *stream)
+{
+	blk_names_free(stream->file.names);
+	free(stream->lanes);
+	free(stream->records);
+}
+
+/* The kernel numbers the events of each device on each CPU. */
+struct numbering {
+	struct table_entry entry;
+	uint32_t sequence;
+};
+
+struct merger {
+	const struct blk_sink *sink;
+	struct table numberings;
+	bool rebase;
+	uint64_t origin_ns, now_ns;
+	uint64_t nr_events, nr_remaps, nr_skipped, nr_holes;
+	uint32_t widest_hole;
+	struct blk_record after_hole; /* the widest */
+	struct stream **heap;	      /* by the time of their next record */
+	size_t nr_streams;
+};
+
+static void count_skipped(struct merger *merger, const struct blk_record *record)
+{
+	uint64_t key = (uint64_t)record->device << 16 | record->cpu;
+	struct numbering *lane = table_find(&merger->numberings, key);
+
+	if (unlikely(!lane) && merger->numberings.nr_allocated == BLK_MAX_SEQUENCES)
+		return;
+	lane = lane ?: table_add(&merger->numberings, key, sizeof(*lane));
+
+	uint32_t step = record->sequence - lane->sequence;
+
+	if (unlikely(step != 1) && lane->sequence && (int32_t)step > 1) {
+		merger->nr_skipped += step - 1;
+		merger->nr_holes++;
+		if (step - 1 > merger->widest_hole) {
+			merger->widest_hole = step - 1;
+			merger->after_hole = *record;
+		}
+	}
+	lane->sequence = record->sequence;
+}
+
+/* Each A leaves a hole of its own, since it is not counted on any lane. */
+static void note_holes(const struct merger *merger, struct input_info *input)
+{
+	const struct blk_record *after = &merger->after_hole;
+	uint64_t holes = merger->nr_holes - MIN(merger->nr_remaps, merger->nr_holes);
+
+	input->skipped = merger->nr_skipped - MIN(merger->nr_remaps, merger->nr_skipped);
+	if (!input->skipped || (holes >= LEAST_FILTER_HOLES &&
+				holes * MOST_EVENTS_PER_FILTER_HOLE >= merger->nr_events))
+		return;
+	snprintf(input->hole, sizeof(input->hole),
+		 "numbers %" PRIu32 " to %" PRIu32 " of CPU %u on %u,%u",
+		 after->sequence - merger->widest_hole, after->sequence - 1, after->cpu,
+		 after->device >> BLK_MINOR_BITS, after->device & BLK_MAX_MINOR);
+}
+
+static void count_event(struct merger *merger, struct stream *stream, struct blk_record *record)
+{
+	/* Text shows an A under the device that it leads to, with the traced device's number. */
+	if (record->action == BLK_REMAP)
+		merger->nr_remaps++;
+	else
+		count_skipped(merger, record);
+	if (unlikely(!merger->nr_events++) && merger->rebase)
+		merger->origin_ns = record->time_ns;
+	if (unlikely(record->time_ns < merger->now_ns) && !record->mistimed)
+		mistime(stream, record, merger->now_ns);
+	merger->now_ns = MAX(merger->now_ns, record->time_ns);
+}
+
+static void send_record(struct merger *merger, struct stream *stream, struct blk_record *record)
+{
+	if (likely(blk_is_event(record)))
+		count_event(merger, stream, record);
+	if (likely(record->action != BLK_MESSAGE))
+		record->time_ns = merger->now_ns - merger->origin_ns;
+	else if (merger->nr_events || !merger->rebase)
+		record->time_ns = MAX(record->time_ns, merger->now_ns) - merger->origin_ns;
+	else
+		record->time_ns = 0;
+	merger->sink->fn(merger->sink->ctx, record);
+	if (unlikely(blk_has_payload(record)))
+		free(record->payload);
+}
+
+static bool goes_first(const struct stream *a, const struct stream *b)
+{
+	uint64_t a_ns = a->records[a->next].time_ns, b_ns = b->records[b->next].time_ns;
+
+	return a_ns < b_ns || (a_ns == b_ns && a < b);
+}
+
+static void sift_down(struct merger *merger, size_t at)
+{
+	struct stream **heap = merger->heap, *moving = heap[at];
+
+	for (size_t child; (child = 2 * at + 1) < merger->nr_streams; at = child) {
+		if (child + 1 < merger->nr_streams && goes_first(heap[child + 1], heap[child]))
+			child++;
+		if (goes_first(moving, heap[child]))
+			break;
+		heap[at] = heap[child];
+	}
+	heap[at] = moving;
+}
+
+uint64_t capture_read(const struct capture_file *files, size_t nr_files, bool payloads,
+		      const struct blk_sink *sink, struct input_info *input)
+{
+	AUTO_FREE struct stream *streams = xcalloc(nr_files, sizeof(*streams));
+	AUTO_FREE struct stream **heap = xcalloc(nr_files, sizeof(*heap));
+	struct merger merger = { .sink = sink, .heap = heap };
+
+	table_init(&merger.numberings, sizeof(struct numbering));
+	for (size_t i = 0; i < nr_files; i++) {
+		stream_init(&streams[i], &files[i], payloads, input);
+		merger.rebase |= !files[i].text;
+		if (refill(&streams[i]))
+			heap[merger.nr_streams++] = &streams[i];
+	}
+	for (size_t i = merger.nr_streams / 2; i > 0; i--)
+		sift_down(&merger, i - 1);
+	while (merger.nr_streams) {
+		struct stream *first = heap[0];
+
+		send_record(&merger, first, &first->records[first->next++]);
+		if (unlikely(first->next == first->ready) && !refill(first))
+			heap[0] = heap[--merger.nr_streams];
+		sift_down(&merger, 0);
+	}
+	for (size_t i = 0; i < nr_files; i++)
+		stream_free(&streams[i]);
+	table_destroy(&merger.numberings);
+	note_holes(&merger, input);
+	return merger.nr_events;
+}

@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Prints records as blkparse does, but for escaping the names and messages in them. */
+#pragma once
+
+#include <stdio.h>
+
+#include "blktrace/record.h"
+#include "util/error.h"
+
+#define BLK_MAX_FIELD_WIDTH 999
+
+/* In blkparse's -f language; NULL gives an action its default line. */
+struct blk_formats {
+	const char *by_action[NR_BLK_ACTIONS];
+};
+
+/* blkparse's -f FORMAT, and -F ACTION,FORMAT. The text must outlive the formats. */
+int blk_formats_set_all(struct blk_formats *formats, const char *format, struct error *err);
+int blk_formats_set_one(struct blk_formats *formats, const char *option, struct error *err);
+
+/* An event or a message. comm is the name of its pid, or empty. */
+void blk_print(FILE *out, const struct blk_formats *formats, const struct blk_record *record,
+	       const char *comm);

@@ -1,0 +1,150 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "blktrace/record.h"
+
+#include <strings.h>
+
+#include "util/table.h"
+
+const struct blk_action_def blk_action_defs[NR_BLK_ACTIONS] = {
+	[BLK_QUEUE] = { "Q", BLK_TC_QUEUE },
+	[BLK_BACK_MERGE] = { "M", BLK_TC_QUEUE },
+	[BLK_FRONT_MERGE] = { "F", BLK_TC_QUEUE },
+	[BLK_GETRQ] = { "G", BLK_TC_QUEUE },
+	[BLK_SLEEP] = { "S", BLK_TC_QUEUE },
+	[BLK_REQUEUE] = { "R", BLK_TC_REQUEUE },
+	[BLK_ISSUE] = { "D", BLK_TC_ISSUE },
+	[BLK_COMPLETE] = { "C", BLK_TC_COMPLETE },
+	[BLK_PLUG] = { "P", BLK_TC_QUEUE },
+	[BLK_UNPLUG] = { "U", BLK_TC_QUEUE },
+	[BLK_TIMER_UNPLUG] = { "UT", BLK_TC_QUEUE },
+	[BLK_INSERT] = { "I", BLK_TC_QUEUE },
+	[BLK_SPLIT] = { "X", 0 },
+	[BLK_BOUNCE] = { "B", 0 },
+	[BLK_REMAP] = { "A", BLK_TC_QUEUE },
+	[BLK_MESSAGE] = { "m", BLK_TC_NOTIFY },
+	[BLK_NAME] = { NULL, BLK_TC_NOTIFY },
+};
+
+uint16_t blk_categories(enum io_op op, unsigned int flags)
+{
+	return (flags & IO_OUT ? BLK_TC_WRITE : BLK_TC_READ) | (flags & IO_SYNC ? BLK_TC_SYNC : 0) |
+	       (flags & IO_META ? BLK_TC_META : 0) | (flags & IO_FUA ? BLK_TC_FUA : 0) |
+	       (flags & IO_PREFLUSH || op == OP_FLUSH ? BLK_TC_FLUSH : 0) |
+	       (flags & IO_READAHEAD ? BLK_TC_AHEAD : 0) |
+	       (op_defs[op].class == CLASS_DISCARD ? BLK_TC_DISCARD : 0);
+}
+
+uint16_t blk_category_named(const char *name)
+{
+	static const char *const by_bit[] = {
+		"read", "write", "flush",  "sync",  "queue", "requeue", "issue",    "complete",
+		"fs",	"pc",	 "notify", "ahead", "meta",  "discard", "drv_data", "fua",
+	};
+
+	for (size_t bit = 0; bit < ARRAY_SIZE(by_bit); bit++)
+		if (!strcasecmp(name, by_bit[bit]))
+			return BIT(bit);
+	return strcasecmp(name, "barrier") ? 0 : BLK_TC_FLUSH;
+}
+
+static void *add_within(struct table *table, uint64_t key, size_t limit)
+{
+	size_t size = table->object_size;
+
+	if (table->nr_allocated == limit) {
+		table_destroy(table);
+		table_init(table, size);
+	}
+	return table_add(table, key, size);
+}
+
+struct name {
+	struct table_entry entry;
+	char comm[16];
+};
+
+struct blk_names {
+	struct table table;
+};
+
+struct blk_names *blk_names_new(void)
+{
+	struct blk_names *names = xcalloc(1, sizeof(*names));
+
+	table_init(&names->table, sizeof(struct name));
+	return names;
+}
+
+void blk_names_free(struct blk_names *names)
+{
+	if (names)
+		table_destroy(&names->table);
+	free(names);
+}
+
+bool blk_names_set(struct blk_names *names, uint32_t pid, const char comm[16])
+{
+	struct name *name = table_find(&names->table, pid);
+
+	if (name && !memcmp(name->comm, comm, sizeof(name->comm)))
+		return false;
+	name = name ?: add_within(&names->table, pid, BLK_MAX_NAMES);
+	memcpy(name->comm, comm, sizeof(name->comm));
+	return true;
+}
+
+const char *blk_names_get(const struct blk_names *names, uint32_t pid)
+{
+	static const char unknown[16];
+	const struct name *name = table_find(&names->table, pid);
+
+	return name ? name->comm : unknown;
+}
+
+struct blk_record blk_name_record(const struct blk_record *event, const char *comm)
+{
+	struct blk_record record = {
+		.time_ns = event->time_ns,
+		.pid = event->pid,
+		.device = event->device,
+		.categories = BLK_TC_NOTIFY,
+		.cpu = event->cpu,
+		.action = BLK_NAME,
+	};
+
+	memcpy(record.comm, comm, strnlen(comm, sizeof(record.comm) - 1));
+	return record;
+}
+
+struct sequence {
+	struct table_entry entry;
+	uint32_t last;
+};
+
+struct blk_sequences {
+	struct table table;
+};
+
+struct blk_sequences *blk_sequences_new(void)
+{
+	struct blk_sequences *sequences = xcalloc(1, sizeof(*sequences));
+
+	table_init(&sequences->table, sizeof(struct sequence));
+	return sequences;
+}
+
+void blk_sequences_free(struct blk_sequences *sequences)
+{
+	if (sequences)
+		table_destroy(&sequences->table);
+	free(sequences);
+}
+
+uint32_t blk_sequences_next(struct blk_sequences *sequences, const struct blk_record *record)
+{
+	uint64_t key = (uint64_t)record->device << 16 | record->cpu;
+	struct sequence *sequence = table_find(&sequences->table, key);
+
+	sequence = sequence ?: add_within(&sequences->table, key, BLK_MAX_SEQUENCES);
+	return ++sequence->last;
+}

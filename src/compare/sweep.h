@@ -1,0 +1,89 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* A sweep: the grid of settings, and what was measured at each point. */
+#pragma once
+
+#include <jansson.h>
+
+#include "compare/fit.h"
+#include "util/error.h"
+
+#define MAX_SWEEP_POINTS 256
+
+/* From the outermost loop to the innermost. */
+enum sweep_key {
+	VARY_SCHEDULER,
+	VARY_BS,
+	VARY_NUMJOBS,
+	VARY_QD,
+	NR_SWEEP_KEYS
+};
+
+extern const char *const sweep_key_names[NR_SWEEP_KEYS];
+
+struct sweep_value {
+	char text[32];
+	uint64_t number; /* 0 for a scheduler */
+};
+
+/* Numbers are in rising order. */
+struct sweep_axis {
+	struct sweep_value values[MAX_SWEEP_POINTS];
+	size_t count; /* 0 if the key does not vary */
+};
+
+enum sweep_figure {
+	FIGURE_IOPS,
+	FIGURE_BANDWIDTH,
+	FIGURE_LAT,
+	FIGURE_Q2G,
+	FIGURE_QUEUED,
+	FIGURE_D2C,
+	FIGURE_Q2C,
+	FIGURE_Q2C_P99,
+	FIGURE_IN_FLIGHT,
+	FIGURE_OUTSTANDING, /* depth times threads, over all jobs */
+	NR_SWEEP_FIGURES
+};
+
+struct sweep_point {
+	double figures[NR_SWEEP_FIGURES]; /* NAN if not measured */
+	char finding[32];		  /* the id of the first, or "" */
+	bool exact;
+};
+
+/* The points that differ only in the innermost key. */
+struct sweep_curve {
+	size_t first, count;
+	size_t knee; /* counted from `first` */
+	bool still_rising;
+	bool is_close; /* another point has 90% of the best too */
+	bool has_model;
+	struct depth_model model;
+};
+
+struct sweep {
+	struct sweep_axis axes[NR_SWEEP_KEYS];
+	enum sweep_key inner;
+	size_t nr_points, nr_measured;
+	struct sweep_point points[MAX_SWEEP_POINTS];
+};
+
+/* Each word is KEY=V1,V2,... */
+int sweep_plan(struct sweep *sweep, const char *const *words, size_t count, struct error *err);
+
+/* NULL if the key does not vary. */
+const struct sweep_value *sweep_value_at(const struct sweep *sweep, size_t point,
+					 enum sweep_key key);
+
+/* "scheduler=bfq qd=4", of the keys before `end`. The caller frees it. */
+char *sweep_describe(const struct sweep *sweep, size_t point, enum sweep_key end);
+
+/* Takes the next point's figures from the JSON report of its run. */
+void sweep_add(struct sweep *sweep, const json_t *report);
+
+/* Of the points measured. */
+size_t sweep_count_curves(const struct sweep *sweep);
+struct sweep_curve sweep_curve(const struct sweep *sweep, size_t index);
+
+/* Bandwidth if the size varies along a curve, else IOPS. */
+enum sweep_figure sweep_throughput(const struct sweep *sweep);

@@ -1,0 +1,315 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "correlate/join.h"
+
+#include <errno.h>
+#include <sys/sysmacros.h>
+
+#include "util/table.h"
+
+#define KEY_RANGE (1ULL << 63 | 1ULL << 62) /* beside cookies and threads */
+#define MAX_SCAN 4096
+
+/* A bio that has ended and waits to be claimed. */
+struct waiting {
+	struct waiting *next;
+	uint64_t queue_ns, placed_ns, issue_ns, end_ns;
+	uint64_t share_ns[NR_CUTS];
+	uint32_t bytes;
+	dev_t device;
+	uint8_t op;
+	bool metadata;
+	bool trusted;
+	bool refused; /* io_uring tries without waiting first, and then again from a worker */
+};
+
+/* The bios under one key, in the order in which they ended. */
+struct pile {
+	struct table_entry entry;
+	struct waiting *first, **end;
+};
+
+/* A block device that jobs name. */
+struct named_device {
+	struct table_entry entry; /* its key is the target's number, plus 1 */
+	dev_t device;
+};
+
+struct join {
+	struct table piles, named_devices;
+	struct waiting *spare;
+	size_t nr_waiting;
+	uint64_t now_ns;
+};
+
+/* What an operation has collected so far. */
+struct haul {
+	struct claimed claimed;
+	struct waiting last; /* of those that it waited for; end_ns is 0 if there was none */
+	uint64_t own_bytes;
+	bool untrusted;
+};
+
+struct join *join_new(void)
+{
+	struct join *join = xcalloc(1, sizeof(*join));
+
+	table_init(&join->piles, sizeof(struct pile));
+	table_init(&join->named_devices, sizeof(struct named_device));
+	return join;
+}
+
+static void unlink_bio(struct join *join, struct pile *pile, struct waiting **link)
+{
+	struct waiting *bio = *link;
+
+	*link = bio->next;
+	if (!*link)
+		pile->end = link;
+	bio->next = join->spare;
+	join->spare = bio;
+	join->nr_waiting--;
+}
+
+static void drop_if_empty(struct join *join, struct pile *pile)
+{
+	if (pile->first)
+		return;
+	table_remove(&join->piles, &pile->entry);
+	table_release(&join->piles, &pile->entry);
+}
+
+static void forget_until(struct join *join, uint64_t limit_ns)
+{
+	size_t count;
+	AUTO_FREE uint64_t *keys = table_keys(&join->piles, &count);
+
+	for (size_t i = 0; i < count; i++) {
+		struct pile *pile = table_find(&join->piles, keys[i]);
+
+		while (pile->first && pile->first->end_ns <= limit_ns)
+			unlink_bio(join, pile, &pile->first);
+		drop_if_empty(join, pile);
+	}
+}
+
+void join_free(struct join *join)
+{
+	forget_until(join, UINT64_MAX);
+	for (struct waiting *bio = join->spare, *next; bio; bio = next) {
+		next = bio->next;
+		free(bio);
+	}
+	table_destroy(&join->piles);
+	table_destroy(&join->named_devices);
+	free(join);
+}
+
+void join_add_target(struct join *join, const struct job_target *target)
+{
+	uint64_t key = target->target + 1ULL;
+	struct named_device *named = table_find(&join->named_devices, key) ?:
+					     table_add(&join->named_devices, key, sizeof(*named));
+
+	named->device = makedev(target->major, target->minor);
+}
+
+/* Early recordings do not say which device a target is, and then any may be the one. */
+static bool is_on_target(struct join *join, const struct waiting *bio, const struct job_io *io)
+{
+	const struct named_device *named = table_find(&join->named_devices, io->target + 1ULL);
+
+	return !named || named->device == bio->device;
+}
+
+static void make_room(struct join *join)
+{
+	for (uint64_t age_ns = 16 * NS_PER_S; join->nr_waiting > JOIN_MAX_BIOS / 2; age_ns /= 2)
+		if (age_ns < join->now_ns)
+			forget_until(join, age_ns ? join->now_ns - age_ns : UINT64_MAX);
+}
+
+/* The kernel queues a throttled bio from a worker, and then only its sector tells whose it is. */
+static uint64_t key_of(const struct io_bio *bio, const struct device_info *device)
+{
+	if (bio->cookie)
+		return bio->cookie;
+	if (bio->held_ns || !strncmp(bio->owner.comm, "kworker/", strlen("kworker/")))
+		return KEY_RANGE | (bio->sector - device->start_sector);
+	return 0;
+}
+
+void join_add_bio(struct join *join, const struct io_bio *bio, const struct io_request *last,
+		  const struct device_info *device)
+{
+	uint64_t key = bio->queue_ns ? key_of(bio, device) : 0;
+
+	if (!key)
+		return;
+	join->now_ns = MAX(join->now_ns, MAX(bio->end_ns, bio->queue_ns));
+	if (unlikely(join->nr_waiting >= JOIN_MAX_BIOS))
+		make_room(join);
+
+	struct pile *pile = table_find(&join->piles, key);
+	struct waiting *waiting = join->spare ?: xcalloc(1, sizeof(*waiting));
+
+	join->spare = waiting->next;
+	join->nr_waiting++;
+	*waiting = (struct waiting){
+		.queue_ns = bio->queue_ns,
+		.end_ns = bio->end_ns ?: join->now_ns,
+		.bytes = bio->bytes,
+		.device = makedev(device->major, device->minor),
+		.op = bio->op,
+		.metadata = bio->flags & IO_META,
+		.refused = bio->error == EAGAIN,
+		.trusted = bio->fate == FATE_WHOLE && bio->end_ns,
+	};
+	if (waiting->trusted)
+		shares_cut(bio, last, device, waiting->share_ns);
+	/* Without a request, all is the device's; without a D, as in a flush, all after G is. */
+	if (last) {
+		waiting->placed_ns = MAX(last->at[STAGE_GETRQ], bio->merge_ns);
+		waiting->issue_ns = last->at[STAGE_ISSUE];
+	}
+	if (!pile) {
+		pile = table_add(&join->piles, key, sizeof(*pile));
+		pile->end = &pile->first;
+	}
+	*pile->end = waiting;
+	pile->end = &waiting->next;
+}
+
+static void count_bio(struct claimed *claimed, const struct waiting *bio)
+{
+	claimed->bios++;
+	if (bio->refused)
+		claimed->refused_bytes += bio->bytes;
+	else
+		*(bio->metadata ? &claimed->metadata_bytes : &claimed->data_bytes) += bio->bytes;
+}
+
+static void take(struct haul *haul, const struct waiting *bio, const struct job_io *io)
+{
+	count_bio(&haul->claimed, bio);
+	if (bio->refused)
+		return;
+	if (bio->queue_ns < io->start_ns || bio->end_ns > io->reaped_ns)
+		return; /* read-ahead: it did not wait for this one */
+	haul->untrusted |= !bio->trusted;
+	haul->own_bytes += bio->metadata ? 0 : bio->bytes;
+	if (bio->end_ns >= haul->last.end_ns)
+		haul->last = *bio;
+}
+
+/* Takes the bios under the key that were queued between the two times. */
+static void collect(struct join *join, struct haul *haul, const struct job_io *io, uint64_t key,
+		    uint64_t from_ns, uint64_t until_ns)
+{
+	struct pile *pile = table_find(&join->piles, key);
+	bool by_range = (key & KEY_RANGE) == KEY_RANGE;
+	size_t passed = 0;
+
+	if (!pile)
+		return;
+	for (struct waiting **link = &pile->first; *link && (*link)->end_ns <= io->reaped_ns;) {
+		const struct waiting *bio = *link;
+
+		if (bio->queue_ns >= from_ns && bio->queue_ns <= until_ns &&
+		    (!by_range ||
+		     (bio->op == io->op && !haul->own_bytes && is_on_target(join, bio, io)))) {
+			take(haul, bio, io);
+			unlink_bio(join, pile, link);
+		} else if (++passed < MAX_SCAN) {
+			link = &(*link)->next;
+		} else {
+			break;
+		}
+	}
+	drop_if_empty(join, pile);
+}
+
+/* A large operation has several bios, each of which begins where the one before ends. */
+static void collect_range(struct join *join, struct haul *haul, const struct job_io *io)
+{
+	for (uint64_t found = haul->own_bytes; found < io->bytes;) {
+		struct haul piece = { .claimed = haul->claimed };
+
+		collect(join, &piece, io, KEY_RANGE | (io->offset + found) / SECTOR_BYTES,
+			io->start_ns, io->reaped_ns);
+		haul->claimed = piece.claimed;
+		if (!piece.own_bytes)
+			break;
+		haul->own_bytes = found += piece.own_bytes;
+		haul->untrusted |= piece.untrusted;
+		if (piece.last.end_ns >= haul->last.end_ns)
+			haul->last = piece.last;
+	}
+}
+
+static void cut(const struct job_io *io, const struct waiting *bio, uint64_t *part_ns)
+{
+	const uint64_t ends[NR_BUDGET_PARTS] = {
+		bio->queue_ns, bio->placed_ns, bio->issue_ns, bio->end_ns, io->reaped_ns,
+	};
+	uint64_t before = io->start_ns;
+
+	for (int part = 0; part < NR_BUDGET_PARTS; part++) {
+		uint64_t end = MIN(MAX(ends[part], before), io->reaped_ns);
+
+		part_ns[part] = end - before;
+		before = end;
+	}
+}
+
+/* What comes before Q is unexplained, but for the time that a cgroup's limit held the bio. */
+static void cut_shares(const struct waiting *bio, struct joined *joined)
+{
+	uint64_t *ns = memcpy(joined->share_ns, bio->share_ns, sizeof(bio->share_ns));
+
+	ns[SHARE_THROTTLED] = MIN(ns[SHARE_THROTTLED], joined->part_ns[BUDGET_BEFORE_Q]);
+	ns[SHARE_UNEXPLAINED] += joined->part_ns[BUDGET_BEFORE_Q] - ns[SHARE_THROTTLED];
+	ns[SHARE_REAP] = joined->part_ns[BUDGET_REAP];
+}
+
+struct joined join_claim(struct join *join, const struct job_io *io, const struct job_info *job)
+{
+	uint64_t thread = JOB_COOKIE_THREAD | io->tid;
+	bool direct = job->direct && io->op <= OP_WRITE, by_submit_call = false;
+	struct haul haul = { 0 };
+
+	if (io->cookie) {
+		collect(join, &haul, io, io->cookie, io->start_ns, io->reaped_ns);
+		/* With no cookie in its bios, the submit call's may as well be a neighbour's. */
+		by_submit_call = direct && !haul.own_bytes;
+		collect(join, &haul, io, thread, io->start_ns, io->submitted_ns);
+	} else {
+		collect(join, &haul, io, thread, job->async ? io->start_ns : 0, io->reaped_ns);
+	}
+	if (direct && job->on_devices)
+		collect_range(join, &haul, io);
+
+	/* A file may have holes; a device has none. */
+	bool enough = !direct || haul.own_bytes >= (job->on_devices ? io->bytes : 1);
+	struct joined joined = { .outcome = JOIN_MISSED, .claimed = haul.claimed };
+
+	if (!haul.last.end_ns) {
+		/* A kernel worker does a queued sync, and nothing ties its bios to the sync. */
+		bool queued_sync = io->op == OP_FLUSH && io->cookie;
+
+		joined.outcome = direct || queued_sync ? JOIN_MISSED : JOIN_CACHED;
+	} else if (!haul.untrusted && enough && !(by_submit_call && haul.own_bytes != io->bytes)) {
+		joined.outcome = JOIN_FOUND;
+		cut(io, &haul.last, joined.part_ns);
+		cut_shares(&haul.last, &joined);
+	}
+	return joined;
+}
+
+struct claimed join_claim_rest(struct join *join, uint32_t tid)
+{
+	const struct job_io everything = { .start_ns = UINT64_MAX, .reaped_ns = UINT64_MAX };
+	struct haul haul = { 0 };
+
+	collect(join, &haul, &everything, JOB_COOKIE_THREAD | tid, 0, UINT64_MAX);
+	return haul.claimed;
+}

@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Ties each of the generator's operations to its bios. docs/metrics.md gives the rules. */
+#pragma once
+
+#include "model/breakdown.h"
+
+/* Bios that no operation has claimed are forgotten beyond this. */
+#define JOIN_MAX_BIOS 65536
+
+/* Consecutive parts of an operation's lat, along the bio that ended last. */
+enum budget_part {
+	BUDGET_BEFORE_Q,
+	BUDGET_GET_REQUEST,
+	BUDGET_QUEUED,
+	BUDGET_DEVICE,
+	BUDGET_REAP,
+	NR_BUDGET_PARTS
+};
+
+/* Bios that are known to be the generator's. */
+struct claimed {
+	uint64_t bios, data_bytes, metadata_bytes, refused_bytes;
+};
+
+enum join_outcome {
+	JOIN_FOUND,
+	JOIN_CACHED, /* it waited for no bio of its own, and need not have */
+	JOIN_MISSED,
+	NR_JOIN_OUTCOMES
+};
+
+struct joined {
+	enum join_outcome outcome;
+	uint64_t part_ns[NR_BUDGET_PARTS]; /* if found; they add up to lat */
+	uint64_t share_ns[NR_CUTS];	   /* the same time, cut finer */
+	struct claimed claimed;
+};
+
+struct join;
+
+struct join *join_new(void);
+void join_free(struct join *join);
+
+/* A bio that is known only by its sectors goes to an operation on the same device. */
+void join_add_target(struct join *join, const struct job_target *target);
+
+/* Takes each bio of a target as it ends. */
+void join_add_bio(struct join *join, const struct io_bio *bio, const struct io_request *last,
+		  const struct device_info *device);
+
+/* Every bio that ended before the operation was reaped must have been added. */
+struct joined join_claim(struct join *join, const struct job_io *io, const struct job_info *job);
+
+/* What a thread queued and never waited for, such as read-ahead at the end of its job. */
+struct claimed join_claim_rest(struct join *join, uint32_t tid);

@@ -1,0 +1,152 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What the correlator's parts share. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "correlate/timeline.h"
+#include "util/table.h"
+
+struct request;
+
+/*
+ * One struct bio of the kernel. A bio as it was queued is an origin, and holds the timeline. A
+ * split adds a piece, which points to its origin; the origin is a piece too, of what is left of it.
+ */
+struct bio {
+	struct table_entry entry; /* in the table until this piece ends */
+
+	/* As a piece. */
+	struct bio *origin;
+	struct request *rq; /* the last request that listed it */
+	struct bio *next_in_rq;
+	uint64_t getrq_ns;
+	uint64_t sector;
+	uint32_t bytes;
+	bool merged;	     /* it joined a request, alone or with the request that it had */
+	bool getrq_inferred; /* so getrq_ns is not its time */
+	bool placeholder;    /* first seen in a request's list, so even its size is unknown */
+	bool announced;	     /* a clone's A has been seen, but not yet its Q */
+
+	/* As an origin. */
+	bool broken;
+	bool silent;	/* the kernel will not report its end */
+	bool handed_on; /* its address now stands for a bio on a lower device */
+	bool ended;
+	bool end_unknown; /* it shares a partly completed request with bios from before the trace */
+	uint8_t height;	  /* how many bios lie above it */
+	uint32_t open_pieces;
+	uint32_t holds; /* itself until it ends, and each bio below it */
+	uint64_t first_ns;
+	uint64_t last_done_sector; /* the highest start of a piece that has ended */
+	struct io_bio io;
+
+	/* In a stack. */
+	struct bio *upper;
+	TAILQ_ENTRY(bio) on_disk; /* only on a bio-based device */
+	uint64_t lower_since_ns;
+	uint32_t open_lower;
+	uint32_t cloned_bytes;
+	uint16_t last_lower_disk;
+	bool lower_unknown; /* the end of some bio below it was not seen */
+};
+
+enum request_state {
+	RQ_HELD, /* by a plug, or by a flush sequence */
+	RQ_QUEUED,
+	RQ_ISSUED,
+	RQ_ISSUED_UNSEEN, /* the driver holds it, but its D was before the trace or is lost */
+};
+
+struct request {
+	struct table_entry entry;
+	struct io_request io;
+	struct bio *bios; /* those that have not ended, in order */
+	uint64_t first_ns, last_ns;
+	uint32_t left_bytes;
+	uint8_t state;
+	uint8_t last_event;
+	bool has_start; /* no stage from before its first event is missing */
+	bool was_issued;
+	bool getrq_inferred;
+	bool data_done;	 /* and a flush sequence will complete it once more */
+	bool lost_track; /* of its bios, which began before the trace */
+	bool broken;
+};
+
+struct held {
+	struct table_entry entry;
+	uint64_t since_ns, sector;
+	uint32_t bytes;
+	struct owner owner;
+};
+
+struct disk_state {
+	uint16_t disk;
+	uint8_t driver;
+	bool bio_based;
+	uint32_t in_flight;
+	TAILQ_HEAD(bio_list, bio) open_bios;
+};
+
+struct timeline {
+	struct io_observer out;
+	struct table bios, requests, held;
+	uint64_t now_ns;
+	uint64_t distrust_until_ns; /* what began by then may lack events without showing it */
+	uint64_t loss_until_ns;	    /* the end of the last loss of any kind, or 0 */
+	uint64_t lost_until_ns[NR_BLOCK_EVENTS];
+	struct disk_state devices[MAX_DEVICES];
+};
+
+static inline struct disk_state *disk_of(struct timeline *tl, uint16_t dev)
+{
+	return &tl->devices[tl->devices[dev].disk];
+}
+
+static inline void tally(struct timeline *tl, uint16_t dev, enum tally what, const struct event *ev)
+{
+	tl->out.tally(tl->out.ctx, dev, what, ev ? ev->op : OP_UNKNOWN, ev ? ev->flags : 0);
+}
+
+/* A missing beginning is only innocent while nothing has been lost. */
+static inline enum fate judge(const struct timeline *tl, bool broken, bool has_start,
+			      uint64_t first_ns)
+{
+	if (broken || first_ns <= tl->distrust_until_ns)
+		return FATE_INCOMPLETE;
+	if (has_start)
+		return FATE_WHOLE;
+	return tl->loss_until_ns ? FATE_INCOMPLETE : FATE_EARLY;
+}
+
+/* bios.c */
+struct bio *bio_new(struct timeline *tl, uint64_t key, const struct event *ev);
+void bio_begin(struct timeline *tl, struct bio *bio, const struct event *ev);
+void bio_end_piece(struct timeline *tl, struct bio *bio, const struct io_request *rq, int error);
+void bio_end(struct timeline *tl, struct bio *origin, const struct io_request *rq);
+void bio_give_up(struct timeline *tl, struct bio *bio, enum tally why);
+void bio_put(struct timeline *tl, struct bio *bio);
+void bio_on_queue(struct timeline *tl, const struct event *ev);
+void bio_on_placed(struct timeline *tl, const struct event *ev);
+void bio_on_split(struct timeline *tl, const struct event *ev);
+void bio_on_done(struct timeline *tl, const struct event *ev);
+
+/* held.c */
+void held_on_throttle(struct timeline *tl, const struct event *ev);
+void held_release(struct timeline *tl, struct bio *bio); /* at its Q */
+
+/* requests.c */
+void request_give_up(struct timeline *tl, struct request *rq, enum tally why);
+void request_on_insert(struct timeline *tl, const struct event *ev);
+void request_on_issue(struct timeline *tl, const struct event *ev);
+void request_on_requeue(struct timeline *tl, const struct event *ev);
+void request_on_merge(struct timeline *tl, const struct event *ev);
+void request_on_complete(struct timeline *tl, const struct event *ev);
+void request_on_clone(struct timeline *tl, const struct event *ev);
+void request_on_driver(struct timeline *tl, const struct event *ev);
+
+/* stacks.c */
+void stack_on_remap(struct timeline *tl, const struct event *ev);
+void stack_lower_began(struct timeline *tl, struct bio *upper);
+void stack_lower_ended(struct timeline *tl, struct bio *lower);

@@ -1,0 +1,243 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Hands events to the parts of the correlator, and deals with loss, bounds and the end. */
+#include "correlate/state.h"
+
+struct timeline *timeline_new(const struct io_observer *observer)
+{
+	struct timeline *tl = xcalloc(1, sizeof(*tl));
+
+	tl->out = *observer;
+	table_init(&tl->bios, sizeof(struct bio));
+	table_init(&tl->requests, sizeof(struct request));
+	table_init(&tl->held, sizeof(struct held));
+	for (int dev = 0; dev < MAX_DEVICES; dev++) {
+		tl->devices[dev].disk = dev;
+		TAILQ_INIT(&tl->devices[dev].open_bios);
+	}
+	return tl;
+}
+
+void timeline_free(struct timeline *tl)
+{
+	if (!tl)
+		return;
+	table_destroy(&tl->bios);
+	table_destroy(&tl->requests);
+	table_destroy(&tl->held);
+	free(tl);
+}
+
+size_t timeline_size(const struct timeline *tl)
+{
+	return tl->bios.nr_allocated + tl->requests.nr_allocated;
+}
+
+bool timeline_holds(const struct timeline *tl, uint64_t key)
+{
+	return table_find(&tl->bios, key) || table_find(&tl->requests, key) ||
+	       table_find(&tl->held, key);
+}
+
+/*
+ * The kernel skips a program now and then, for any device, and only tells roughly when. To distrust
+ * all I/O of that time would lose thousands of good timelines for one bad one. While only one of
+ * these types is missing, the I/O that it belonged to gives itself away.
+ */
+#define SELF_EVIDENT                                                                               \
+	(BIT(EV_QUEUE) | BIT(EV_GETRQ) | BIT(EV_ISSUE) | BIT(EV_COMPLETE) | BIT(EV_BIO_DONE))
+
+/* Without these a timeline lacks a detail, but is not wrong. */
+#define DISPENSABLE                                                                                \
+	(BIT(EV_PLUG) | BIT(EV_UNPLUG) | BIT(EV_DRIVER_START) | BIT(EV_DRIVER_DONE) |              \
+	 BIT(EV_DRIVER_FAULT) | BIT(EV_THROTTLE))
+
+static void on_loss(struct timeline *tl, const struct loss *loss)
+{
+	uint64_t latest_evident = 0, distrust = 0;
+
+	for (int type = 0; type < NR_BLOCK_EVENTS; type++) {
+		uint64_t *until = &tl->lost_until_ns[type];
+
+		if (loss->types & ~DISPENSABLE & BIT(type))
+			*until = MAX(*until, MAX(loss->until_ns, tl->now_ns));
+		tl->loss_until_ns = MAX(tl->loss_until_ns, *until);
+		if (SELF_EVIDENT & BIT(type)) {
+			distrust = MAX(distrust, MIN(latest_evident, *until));
+			latest_evident = MAX(latest_evident, *until);
+		} else {
+			distrust = MAX(distrust, *until);
+		}
+	}
+	tl->distrust_until_ns = MAX(tl->distrust_until_ns, distrust);
+}
+
+static void evict_older(struct timeline *tl, uint64_t limit_ns)
+{
+	size_t nr_requests, nr_bios;
+	AUTO_FREE uint64_t *requests = table_keys(&tl->requests, &nr_requests);
+	AUTO_FREE uint64_t *bios = table_keys(&tl->bios, &nr_bios);
+
+	for (size_t i = 0; i < nr_requests; i++) {
+		struct request *rq = table_find(&tl->requests, requests[i]);
+
+		if (rq->first_ns <= limit_ns)
+			request_give_up(tl, rq, TALLY_EVICTION);
+	}
+	for (size_t i = 0; i < nr_bios; i++) {
+		struct bio *bio = table_find(&tl->bios, bios[i]);
+
+		if (bio && bio->origin->first_ns <= limit_ns)
+			bio_give_up(tl, bio, TALLY_EVICTION);
+	}
+}
+
+static bool is_fuller_than(const struct timeline *tl, size_t quarters)
+{
+	return tl->bios.nr_allocated >= TIMELINE_MAX_BIOS / 4 * quarters ||
+	       tl->requests.nr_allocated >= TIMELINE_MAX_REQUESTS / 4 * quarters;
+}
+
+/* Frees a quarter of the room, oldest first, so the cost is spread over many events. */
+static void make_room(struct timeline *tl)
+{
+	for (uint64_t age_ns = 1024 * NS_PER_S; is_fuller_than(tl, 3); age_ns /= 4)
+		if (age_ns < tl->now_ns)
+			evict_older(tl, tl->now_ns - age_ns);
+	/* What is left of the evicted will turn up without a beginning. */
+	tl->loss_until_ns = MAX(tl->loss_until_ns, tl->now_ns);
+}
+
+struct lister {
+	const struct timeline *tl;
+	void (*take)(void *ctx, const struct io_open *io);
+	void *ctx;
+};
+
+static void report_open(const struct lister *to, struct io_open *io, const struct bio *bio)
+{
+	if (bio && bio->origin->io.queue_ns)
+		io->owner = bio->origin->io.owner;
+	io->uncertain = io->since_ns <= to->tl->loss_until_ns;
+	to->take(to->ctx, io);
+}
+
+static void report_open_request(const struct lister *to, const struct request *rq)
+{
+	struct io_open io = {
+		.since_ns = rq->first_ns,
+		.stage_ns = rq->last_ns,
+		.sector = rq->io.sector,
+		.bytes = rq->io.bytes,
+		.dev = rq->io.dev,
+		.op = rq->io.op,
+		.flags = rq->io.flags,
+		.last_event = rq->last_event,
+	};
+
+	if (rq->last_event != EV_RQ_REMAP)
+		report_open(to, &io, rq->bios);
+}
+
+static void report_open_bio(const struct lister *to, const struct bio *bio)
+{
+	const struct bio *origin = bio->origin;
+	struct io_open io = {
+		.since_ns = origin->first_ns,
+		.stage_ns = bio->getrq_ns ?: origin->first_ns,
+		.sector = bio->sector,
+		.bytes = bio->bytes,
+		.dev = origin->io.dev,
+		.op = origin->io.op,
+		.flags = origin->io.flags,
+		.last_event = bio->getrq_ns ? EV_GETRQ : EV_QUEUE,
+	};
+
+	report_open(to, &io, bio);
+}
+
+void timeline_list_open(const struct timeline *tl,
+			void (*take)(void *ctx, const struct io_open *io), void *ctx)
+{
+	struct lister to = { tl, take, ctx };
+	size_t nr_requests, nr_bios;
+	AUTO_FREE uint64_t *requests = table_keys(&tl->requests, &nr_requests);
+	AUTO_FREE uint64_t *bios = table_keys(&tl->bios, &nr_bios);
+
+	for (size_t i = 0; i < nr_requests; i++)
+		report_open_request(&to, table_find(&tl->requests, requests[i]));
+	for (size_t i = 0; i < nr_bios; i++) {
+		const struct bio *bio = table_find(&tl->bios, bios[i]);
+
+		/* A merged bio is in some request, and that is reported in its place. */
+		if (!bio->silent && !bio->rq && !bio->merged && !bio->announced)
+			report_open_bio(&to, bio);
+	}
+	for (int dev = 0; dev < MAX_DEVICES; dev++) {
+		const struct bio *bio;
+
+		TAILQ_FOREACH(bio, &tl->devices[dev].open_bios, on_disk)
+			if (bio->handed_on)
+				report_open_bio(&to, bio);
+	}
+}
+
+static void end_silent_bios(struct timeline *tl)
+{
+	size_t nr_bios;
+	AUTO_FREE uint64_t *bios = table_keys(&tl->bios, &nr_bios);
+
+	for (size_t i = 0; i < nr_bios; i++) {
+		struct bio *bio = table_find(&tl->bios, bios[i]);
+
+		if (bio && bio->silent)
+			bio_end_piece(tl, bio, NULL, 0);
+	}
+}
+
+static void on_plug(struct timeline *tl, const struct event *ev)
+{
+	enum tally unplug = ev->marks & MARK_TIMER ? TALLY_TIMER_UNPLUG : TALLY_UNPLUG;
+
+	tally(tl, ev->dev, ev->type == EV_PLUG ? TALLY_PLUG : unplug, ev);
+}
+
+static void (*const handlers[NR_BLOCK_EVENTS])(struct timeline *, const struct event *) = {
+	[EV_QUEUE] = bio_on_queue,
+	[EV_GETRQ] = bio_on_placed,
+	[EV_INSERT] = request_on_insert,
+	[EV_ISSUE] = request_on_issue,
+	[EV_COMPLETE] = request_on_complete,
+	[EV_REQUEUE] = request_on_requeue,
+	[EV_SPLIT] = bio_on_split,
+	[EV_BACK_MERGE] = bio_on_placed,
+	[EV_FRONT_MERGE] = bio_on_placed,
+	[EV_RQ_MERGE] = request_on_merge,
+	[EV_BIO_DONE] = bio_on_done,
+	[EV_REMAP] = stack_on_remap,
+	[EV_RQ_REMAP] = request_on_clone,
+	[EV_PLUG] = on_plug,
+	[EV_UNPLUG] = on_plug,
+	[EV_DRIVER_START] = request_on_driver,
+	[EV_DRIVER_DONE] = request_on_driver,
+	[EV_DRIVER_FAULT] = request_on_driver,
+	[EV_THROTTLE] = held_on_throttle,
+};
+
+void timeline_feed(struct timeline *tl, const struct event *ev)
+{
+	if (likely(ev->type < NR_BLOCK_EVENTS)) {
+		tl->now_ns = MAX(tl->now_ns, ev->time_ns);
+		if (unlikely(is_fuller_than(tl, 4)))
+			make_room(tl);
+		handlers[ev->type](tl, ev);
+	} else if (ev->type == EV_DEVICE) {
+		tl->devices[ev->dev].disk = ev->device->disk;
+		tl->devices[ev->dev].driver = ev->device->driver;
+		tl->devices[ev->dev].bio_based = ev->device->bio_based;
+	} else if (ev->type == EV_LOSS) {
+		on_loss(tl, ev->loss);
+	} else if (ev->type == EV_END) {
+		end_silent_bios(tl);
+		timeline_list_open(tl, tl->out.unfinished, tl->out.ctx);
+	}
+}

@@ -1,0 +1,176 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What a job can be told, under fio's names and with fio's meanings. */
+#pragma once
+
+#include <sched.h>
+
+#include "gen/config/job_config.h"
+#include "gen/config/notes.h"
+#include "model/job.h"
+
+#define MAX_OPTION_NAME 48
+#define MAX_DEPTH 32768
+#define MAX_BLOCK_BYTES (1U << 30)
+#define MAX_SIZE_SPLITS 64
+#define MAX_PATTERN_BYTES 512
+#define MAX_FILES 65536 /* of all clones of all jobs */
+
+#define UNSET UINT64_MAX
+#define USE_FIO "trace fio itself: iolat DEV -- fio ..."
+
+enum direction {
+	DIR_READ,
+	DIR_WRITE,
+	DIR_TRIM,
+	NR_DIRECTIONS
+};
+
+struct pattern_def {
+	const char *name;
+	unsigned int directions; /* BIT(direction) for each */
+	bool random;
+};
+
+/* One size; any multiple of the grain from min to max; or, with splits, a weighted choice. */
+struct block_sizes {
+	uint32_t min, max, nr_splits;
+	struct size_split {
+		uint32_t bytes;
+		double percent;
+	} splits[MAX_SIZE_SPLITS];
+};
+
+/* Bytes, or a share of the target. */
+struct amount {
+	uint64_t bytes;
+	unsigned int percent;
+};
+
+static inline bool amount_given(struct amount amount)
+{
+	return amount.bytes || amount.percent;
+}
+
+enum allocation {
+	ALLOCATE_NONE,
+	ALLOCATE_NATIVE,
+	ALLOCATE_POSIX,
+	ALLOCATE_KEEP,
+	ALLOCATE_TRUNCATE,
+};
+
+enum file_service {
+	SERVICE_ROUND_ROBIN,
+	SERVICE_SEQUENTIAL,
+};
+
+/* Strings belong to the script. Every number is a uint64_t, so that the table can set it. */
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the order is for the reader */
+struct job_options {
+	const char *file_stem; /* $jobname: as in fio, the section's name even if name= is given */
+	const char *name, *filename, *directory, *filename_format;
+	const struct pattern_def *pattern;
+	uint64_t read_percent;
+
+	struct block_sizes bs[NR_DIRECTIONS];
+	uint64_t plain_bs[NR_DIRECTIONS]; /* from bs=, which bsrange and bssplit override */
+	uint64_t align[NR_DIRECTIONS];
+
+	struct amount size, io_size, offset, offset_increment;
+	uint64_t min_file_bytes, max_file_bytes;
+	uint64_t number_ios, loops, numjobs;
+	bool wraps; /* goes round the region for as long as time, or a SPEC's number_ios, lasts */
+	bool norandommap, randrepeat;
+	uint64_t randseed;
+
+	uint64_t runtime_ns, ramp_ns, min_delay_ns, max_delay_ns;
+	bool time_based, stonewall, new_group;
+	uint64_t rate[NR_DIRECTIONS], rate_iops[NR_DIRECTIONS];
+	uint64_t think_ns, think_spin_ns, think_blocks, think_on_issue;
+
+	const struct engine *engine;
+	uint64_t depth, depth_low, submit_batch, min_reap, max_reap;
+	bool polls; /* reaps after every submission, without waiting */
+	bool direct, fixedbufs, sqthread_poll;
+	uint64_t sync_flags; /* for open() */
+	uint64_t fsync, fdatasync;
+	bool end_fsync, fsync_on_close;
+
+	uint64_t nrfiles, openfiles, file_service, allocation;
+	bool overwrite, unlink, create_on_open, allow_file_create, invalidate, fadvise_hint;
+
+	bool zero_buffers, refill_buffers, scramble_buffers;
+	bool refill_given;
+	uint64_t compress_percent, compress_chunk;
+	size_t pattern_len;
+	uint8_t pattern_bytes[MAX_PATTERN_BYTES];
+	const struct checksum *verify;
+	bool do_verify;
+
+	cpu_set_t cpus; /* empty: any */
+	uint64_t split_cpus, lockmem;
+
+	bool group_reporting, readonly;
+	uint32_t percentiles[MAX_JOB_PERCENTILES];
+	uint64_t kb_base;
+};
+
+/* The job of one section, complete and consistent. default_ns is how long a bare SPEC runs. */
+int options_resolve(const struct script *script, const struct section *section, uint64_t default_ns,
+		    struct job_options *job, struct notes *notes, struct error *err);
+
+/* Says where the resolved job's load or figures will not be fio's. */
+void options_note_differences(const struct job_options *job, bool spec, struct notes *notes);
+
+/* fio's defaults, and one setting on top of them. */
+void options_init(struct job_options *job);
+int options_apply(struct job_options *job, const struct job_setting *setting, struct notes *notes,
+		  struct error *err);
+
+/* These return NULL for a name that they do not know. Aliases give the same pointer. */
+const struct pattern_def *pattern_named(const char *name);
+const struct option_def *option_named(const char *name);
+
+/* The names of supported option number i, each followed by a space; NULL past the last. */
+const char *option_names_at(size_t i);
+
+/* Whether the option stands alone, so that the next word of a command line is not its value. */
+bool option_is_flag(const char *name);
+bool option_is_foreign_flag(const char *name);
+
+/* Completes a unique prefix, as fio's command line does. Leaves an unknown name as it is. */
+int option_complete(const char *typed, char name[MAX_OPTION_NAME], const char *origin,
+		    struct error *err);
+
+/* Accepts one of fio's reporting options with a note. Refuses any other name, saying why. */
+int option_foreign(const struct job_setting *setting, struct notes *notes, struct error *err);
+
+/* Whether word is one of names, each of which is followed by a space. */
+bool names_contain(const char *names, const char *word);
+
+/* The one of names that is spelt most like word, if any is near. */
+bool names_nearest(const char *names, const char *word, char nearest[MAX_OPTION_NAME]);
+
+static inline bool job_does(const struct job_options *job, enum direction dir)
+{
+	if (!(job->pattern->directions & BIT(dir)))
+		return false;
+	if (job->pattern->directions == BIT(dir))
+		return true;
+	return job->read_percent != (dir == DIR_READ ? 0 : 100);
+}
+
+/* Whether the job changes its target. A mix counts, however few writes it has. */
+static inline bool job_modifies(const struct job_options *job)
+{
+	return job->pattern->directions != BIT(DIR_READ);
+}
+
+static inline bool job_reads_back(const struct job_options *job)
+{
+	return job->verify && job->do_verify && job_does(job, DIR_WRITE);
+}
+
+/* The smallest and the largest I/O of the job. */
+uint32_t job_min_bs(const struct job_options *job);
+uint32_t job_max_bs(const struct job_options *job);

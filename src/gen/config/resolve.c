@@ -1,0 +1,247 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* From a section to a whole job: defaults, inheritance, and the options that bear on each other. */
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "gen/config/options.h"
+#include "gen/engines/engine.h"
+#include "gen/run/verify.h"
+#include "util/text.h"
+
+void options_init(struct job_options *job)
+{
+	*job = (struct job_options){
+		.pattern = pattern_named("read"),
+		.read_percent = 50,
+		.plain_bs = { 4096, 4096, 4096 },
+		.loops = 1,
+		.numjobs = 1,
+		.randrepeat = true,
+		.randseed = UNSET,
+		.think_blocks = 1,
+		.depth = 1,
+		.submit_batch = 1,
+		.min_reap = 1,
+		.nrfiles = 1,
+		.allocation = ALLOCATE_NATIVE,
+		.allow_file_create = true,
+		.invalidate = true,
+		.fadvise_hint = true,
+		.scramble_buffers = true,
+		.compress_chunk = 512,
+		.do_verify = true,
+		.percentiles = { 1000000, 5000000, 10000000, 20000000, 30000000, 40000000, 50000000,
+				 60000000, 70000000, 80000000, 90000000, 95000000, 99000000,
+				 99500000, 99900000, 99950000, 99990000 },
+		.kb_base = 1024,
+	};
+}
+
+uint32_t job_min_bs(const struct job_options *job)
+{
+	uint32_t bytes = UINT32_MAX;
+
+	for (enum direction dir = 0; dir < NR_DIRECTIONS; dir++)
+		if (job_does(job, dir))
+			bytes = MIN(bytes, job->bs[dir].min);
+	return bytes;
+}
+
+uint32_t job_max_bs(const struct job_options *job)
+{
+	uint32_t bytes = 1;
+
+	for (enum direction dir = 0; dir < NR_DIRECTIONS; dir++)
+		if (job_does(job, dir))
+			bytes = MAX(bytes, job->bs[dir].max);
+	return bytes;
+}
+
+/* kb_base covers the whole section, so it goes first. */
+static int apply_section(const struct script *script, const struct section *section,
+			 struct job_options *job, struct notes *notes, struct error *err)
+{
+	for (int round = 0; round < 2; round++) {
+		for (size_t i = 0; i < section->nr_settings; i++) {
+			const struct job_setting *setting =
+				&script->settings[section->first_setting + i];
+			bool early = !strcmp(setting->key, "kb_base");
+			int ret = early == !round ? options_apply(job, setting, notes, err) : 0;
+
+			if (ret)
+				return ret;
+		}
+	}
+	return 0;
+}
+
+static void settle_spec(struct job_options *job, uint64_t default_ns)
+{
+	bool sized = amount_given(job->size) || amount_given(job->io_size) || job->max_file_bytes;
+
+	if (!job->engine && (job->fixedbufs || job->sqthread_poll))
+		job->engine = &io_uring_engine;
+	if (!job->engine && job->depth > 1)
+		job->engine = &libaio_engine;
+	if (!sized && !job->number_ios && job->loops == 1)
+		job->time_based = true;
+	if (job->time_based && !job->runtime_ns)
+		job->runtime_ns = default_ns;
+	job->wraps = job->number_ios && !sized;
+}
+
+static void settle_depth(struct job_options *job, struct notes *notes)
+{
+	if (job->depth > 1 && !job->engine->submit) {
+		notes_add(notes,
+			  "%s does one I/O at a time, so the depth is 1, not %" PRIu64
+			  "; use ioengine=libaio or io_uring, or numjobs",
+			  job->engine->name, job->depth);
+		job->depth = 1;
+	} else if (job->depth > 1 && job_does(job, DIR_TRIM)) {
+		notes_add(notes,
+			  "a trim is a blocking call, so the depth is 1, not %" PRIu64
+			  "; use numjobs",
+			  job->depth);
+		job->depth = 1;
+	} else if (job->depth > 1 && job->engine == &libaio_engine && !job->direct) {
+		notes_add(notes,
+			  "without direct=1, libaio finishes each I/O inside the submit call");
+	}
+	job->depth_low = MIN(job->depth_low ?: job->depth, job->depth);
+	job->submit_batch = MIN(job->submit_batch ?: job->depth, job->depth);
+	job->polls = !job->min_reap && !job->max_reap;
+	job->min_reap = MIN(job->min_reap, job->depth);
+	job->max_reap = MIN(MAX(job->max_reap, MAX(job->min_reap, 1)), job->depth);
+}
+
+static void settle(struct job_options *job, struct notes *notes)
+{
+	job->engine = job->engine ?: &psync_engine;
+	settle_depth(job, notes);
+
+	for (enum direction dir = 0; dir < NR_DIRECTIONS; dir++) {
+		struct block_sizes *bs = &job->bs[dir];
+
+		if (!bs->max)
+			bs->min = bs->max = job->plain_bs[dir];
+		/* A map of blocks cannot follow I/O that starts between them. */
+		if (job->align[dir] && job->align[dir] != bs->min && job_does(job, dir) &&
+		    job->pattern->random && !job->norandommap) {
+			notes_add(notes, "ba differs from the block size, so norandommap is on");
+			job->norandommap = true;
+		}
+		job->align[dir] = job->align[dir] ?: bs->min;
+	}
+	if (job->time_based && !job->runtime_ns) {
+		notes_add(notes, "time_based needs a runtime; %s runs once", job->name);
+		job->time_based = false;
+	}
+	if (job->time_based && job->number_ios) {
+		notes_add(notes, "number_ios has no effect on a time_based job, as in fio");
+		job->number_ios = 0;
+	}
+	job->wraps |= job->time_based;
+	job->think_spin_ns = MIN(job->think_spin_ns, job->think_ns);
+	if (job->compress_percent) {
+		job->refill_buffers |= !job->refill_given;
+		job->scramble_buffers = false;
+	}
+	if (job->create_on_open && !job_does(job, DIR_READ))
+		job->allocation = ALLOCATE_NONE;
+	if (job->file_service == SERVICE_SEQUENTIAL)
+		job->openfiles = 1;
+}
+
+static int check_machine(const struct job_options *job, struct error *err)
+{
+	double memory = (double)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+	double buffers = job_does(job, DIR_TRIM) ? 0 : (double)job->depth * job_max_bs(job);
+	double wanted = (buffers + job->lockmem) * job->numjobs;
+	long nr_cpus = sysconf(_SC_NPROCESSORS_CONF);
+
+	if (wanted > memory * 0.9)
+		return fail(
+			err, ENOMEM,
+			"job %s needs %s of memory for numjobs x (bs x iodepth + lockmem), and the machine has %s",
+			job->name, text_bytes(wanted).s, text_bytes(memory).s);
+	for (long cpu = nr_cpus; CPU_COUNT(&job->cpus) && cpu < CPU_SETSIZE; cpu++)
+		if (CPU_ISSET(cpu, &job->cpus))
+			return fail(err, EINVAL, "job %s asks for CPU %ld, and the last one is %ld",
+				    job->name, cpu, nr_cpus - 1);
+	return 0;
+}
+
+static int check(const struct job_options *job, struct error *err)
+{
+	if (job->readonly && (job_modifies(job) || job->unlink))
+		return fail(err, EINVAL, "job %s would change its target, and readonly forbids it",
+			    job->name);
+	if ((job->fixedbufs || job->sqthread_poll) && job->engine != &io_uring_engine)
+		return fail(err, EINVAL, "job %s: %s needs ioengine=io_uring", job->name,
+			    job->fixedbufs ? "fixedbufs" : "sqthread_poll");
+	if (job->verify && job_does(job, DIR_TRIM))
+		return fail(err, EINVAL, "job %s: a trim leaves nothing to verify", job->name);
+	return check_machine(job, err);
+}
+
+static bool overrides(const struct script *script, const char *key)
+{
+	const struct section *section = &script->overrides;
+
+	for (size_t i = 0; i < section->nr_settings; i++)
+		if (!strcmp(script->settings[section->first_setting + i].key, key))
+			return true;
+	return false;
+}
+
+static int apply_overrides(const struct script *script, bool spec, struct job_options *job,
+			   struct notes *notes, struct error *err)
+{
+	int ret = apply_section(script, &script->overrides, job, notes, err);
+
+	/* bsrange and bssplit would win over bs. */
+	if (overrides(script, "bs"))
+		memset(job->bs, 0, sizeof(job->bs));
+	if (ret || !overrides(script, "qd"))
+		return ret;
+	/* Every depth is measured with one engine, depth 1 too. */
+	if (spec && !job->engine && !job->fixedbufs && !job->sqthread_poll)
+		job->engine = &libaio_engine;
+	if (job_does(job, DIR_TRIM) || (job->engine ? !job->engine->submit : !spec))
+		return fail(err, EINVAL,
+			    "job %s does one I/O at a time, so its depth cannot vary; vary numjobs",
+			    job->name);
+	return 0;
+}
+
+int options_resolve(const struct script *script, const struct section *section, uint64_t default_ns,
+		    struct job_options *job, struct notes *notes, struct error *err)
+{
+	options_init(job);
+	job->direct = section->spec;
+	for (const struct section *s = script->sections; s <= section; s++) {
+		if (s != section && !(s->global && s->source == section->source))
+			continue;
+		job->name = s->name; /* a name is not inherited */
+
+		int ret = apply_section(script, s, job, notes, err);
+
+		if (ret)
+			return ret;
+	}
+
+	int ret = apply_overrides(script, section->spec, job, notes, err);
+
+	if (ret)
+		return ret;
+	job->file_stem = section->spec ? job->name : section->name;
+	job->stonewall |= section->waits;
+	job->loops = job->loops ?: 1;
+	if (section->spec)
+		settle_spec(job, default_ns);
+	settle(job, notes);
+	options_note_differences(job, section->spec, notes);
+	return check(job, err);
+}

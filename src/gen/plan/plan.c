@@ -1,0 +1,288 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "gen/plan/plan.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/random.h>
+
+#include "gen/engines/engine.h"
+#include "gen/run/verify.h"
+#include "util/clock.h"
+#include "util/random.h"
+#include "util/text.h"
+
+static uint64_t share_of(uint64_t bytes, unsigned int percent)
+{
+	return (unsigned __int128)bytes * percent / 100;
+}
+
+static uint64_t amount_of(struct amount amount, uint64_t whole)
+{
+	return amount.percent ? share_of(whole, amount.percent) : amount.bytes;
+}
+
+/* A share of the target need not fall on a block, so it is rounded up to one. */
+static uint64_t offset_of(struct amount amount, uint64_t whole, uint32_t block)
+{
+	return amount.percent ? roundup(share_of(whole, amount.percent), block) : amount.bytes;
+}
+
+static uint64_t size_share(const struct clone *clone, uint64_t whole)
+{
+	struct amount size = clone->job->options.size;
+
+	return size.percent ? share_of(whole, size.percent) : size.bytes / clone->nr_extents;
+}
+
+static uint64_t file_size(const struct clone *clone, size_t file, uint64_t present)
+{
+	const struct job_options *job = &clone->job->options;
+	uint64_t low = job->min_file_bytes, high = job->max_file_bytes;
+	uint64_t random = random_derive(clone->number, file);
+
+	if (present >= low && present <= high)
+		return present;
+
+	uint64_t bytes = low + random_below(&random, high - low + 1);
+
+	return MAX(low, bytes - bytes % job_min_bs(job));
+}
+
+static int place_extent(const struct clone *clone, size_t file, struct notes *notes,
+			struct error *err)
+{
+	const struct job_options *job = &clone->job->options;
+	struct extent *extent = &clone->extents[file];
+	const struct target *t = extent->target;
+	uint64_t present = MAX(t->bytes, t->end); /* an earlier job may be about to make it */
+	uint64_t whole = job->max_file_bytes ? file_size(clone, file, present) :
+			 present	     ?:
+					       size_share(clone, 0);
+	uint32_t block = job_min_bs(job);
+
+	if (!whole && !job->size.bytes)
+		return fail(err, EINVAL, "%s %s; give size= to have job %s make a file of it",
+			    t->path, t->kind == TARGET_NEW ? "does not exist" : "is empty",
+			    job->name);
+	if (!present && (job->offset.percent || job->size.percent))
+		notes_add(
+			notes,
+			"for a new file, a percentage is of the size that the job gives it; fio starts such a file at offset 0, and makes only its share");
+
+	unsigned __int128 start =
+		offset_of(job->offset, whole, block) +
+		(unsigned __int128)clone->index * offset_of(job->offset_increment, whole, block);
+	bool sized = !job->max_file_bytes && (job->size.bytes || job->size.percent);
+	unsigned __int128 end = sized ? start + size_share(clone, whole) : whole;
+
+	/* As in fio, a size in bytes extends a file, and a share of the file does not. */
+	bool stops = t->kind == TARGET_DEVICE || job->size.percent;
+
+	if (job->size.percent && t->kind != TARGET_DEVICE)
+		end = MIN(end, whole);
+	if (t->kind == TARGET_DEVICE && end > t->bytes) {
+		if (start < t->bytes)
+			notes_add(notes, "%s has only %s, so a larger size stops there", t->path,
+				  text_bytes(t->bytes).s);
+		end = t->bytes;
+	}
+	if (end > INT64_MAX)
+		return fail(err, EINVAL, "job %s: offset and size reach beyond 2^63", job->name);
+	if (start && start >= end && (!sized || stops))
+		return fail(err, EINVAL, "job %s would start at %s, and %s ends at %s", job->name,
+			    text_bytes(start).s, t->path, text_bytes(end).s);
+	extent->start = start;
+	extent->end = end;
+	return 0;
+}
+
+static int check_multiple(const struct job_options *job, const struct target *t, const char *what,
+			  uint64_t value, struct error *err)
+{
+	uint64_t page = sysconf(_SC_PAGESIZE);
+	bool trims = job_does(job, DIR_TRIM);
+
+	if (job->direct && job->engine->maps && !trims && value % page)
+		return fail(err, EINVAL,
+			    "job %s: %s %" PRIu64 " is not a multiple of the %" PRIu64
+			    "-byte page, as mmap with direct=1 needs",
+			    job->name, what, value, page);
+	if ((trims || (job->direct && !job->engine->maps)) && value % t->block_bytes)
+		return fail(err, EINVAL,
+			    "job %s: %s %" PRIu64
+			    " is not a multiple of the %u-byte block size of %s, as %s needs",
+			    job->name, what, value, t->block_bytes, t->path,
+			    trims ? "a trim" : "direct I/O");
+	if (job->verify && value % VERIFY_UNIT_BYTES)
+		return fail(err, EINVAL,
+			    "job %s: %s %" PRIu64 " is not a multiple of %u, as verify needs",
+			    job->name, what, value, VERIFY_UNIT_BYTES);
+	return 0;
+}
+
+static int check_sizes(const struct job_options *job, const struct extent *extent,
+		       enum direction dir, struct error *err)
+{
+	const struct block_sizes *bs = &job->bs[dir];
+	const struct target *t = extent->target;
+	int ret = check_multiple(job, t, "bs", bs->min, err) ?:
+			  check_multiple(job, t, "ba", job->align[dir], err);
+
+	for (uint32_t i = 0; !ret && i < bs->nr_splits; i++)
+		ret = check_multiple(job, t, "bs", bs->splits[i].bytes, err);
+	if (!ret && extent->end - extent->start < bs->min)
+		return fail(err, EINVAL, "job %s has %s of %s, less than one block of %s",
+			    job->name, text_bytes(extent->end - extent->start).s, t->path,
+			    text_bytes(bs->min).s);
+	return ret;
+}
+
+static int check_extent(const struct job_options *job, const struct extent *extent,
+			struct error *err)
+{
+	const struct target *t = extent->target;
+
+	if (t->kind == TARGET_NEW && (!job->allow_file_create || job->readonly))
+		return fail(err, ENOENT, "%s does not exist, and job %s may not create it", t->path,
+			    job->name);
+	if (job->readonly && extent->end > t->bytes)
+		return fail(err, EINVAL,
+			    "%s is too short for job %s, and readonly forbids extending it",
+			    t->path, job->name);
+	if (job_does(job, DIR_TRIM) && t->kind != TARGET_DEVICE)
+		return fail(err, EINVAL, "job %s trims, and %s is not a block device", job->name,
+			    t->path);
+	if (job->direct && !job->engine->maps && !t->block_bytes)
+		return fail(err, EINVAL, "%s: its file system has no direct I/O; use direct=0",
+			    t->path);
+
+	int ret = check_multiple(job, t, "offset", extent->start, err);
+
+	for (enum direction dir = 0; !ret && dir < NR_DIRECTIONS; dir++)
+		if (job_does(job, dir))
+			ret = check_sizes(job, extent, dir, err);
+	return ret;
+}
+
+static void record_needs(const struct job_options *job, const struct extent *extent,
+			 struct notes *notes)
+{
+	struct target *t = extent->target;
+
+	if (t->kind == TARGET_FILE && job_does(job, DIR_READ) && !t->nr_writers &&
+	    target_first_hole(t) < MIN(extent->end, t->bytes))
+		notes_add(notes,
+			  "%s has parts that were never written; reading them reaches no device",
+			  t->path);
+
+	t->lazy = job->create_on_open && (t->lazy || !t->layout);
+	t->layout = t->layout ?: job;
+	t->nr_writers += job_modifies(job);
+	t->unlink |= job->unlink && t->kind != TARGET_DEVICE;
+	t->end = MAX(t->end, extent->end);
+	if (job_does(job, DIR_READ) || job->overwrite)
+		t->fill_end = MAX(t->fill_end, extent->end);
+	if (job->engine->maps)
+		t->size_end = MAX(t->size_end, extent->end);
+}
+
+static int plan_clone(struct plan *plan, struct clone *clone, const char *target,
+		      struct notes *notes, struct error *err)
+{
+	const struct job_options *job = &clone->job->options;
+	int ret = plan_name_files(plan, clone, target, err);
+	uint64_t total = 0;
+
+	for (size_t i = 0; !ret && i < clone->nr_extents; i++) {
+		const struct extent *extent = &clone->extents[i];
+
+		ret = place_extent(clone, i, notes, err) ?: check_extent(job, extent, err);
+		if (!ret)
+			record_needs(job, extent, notes);
+		total = MIN(total + (extent->end - extent->start), INT64_MAX);
+	}
+
+	clone->amount_bytes = amount_of(job->io_size, total);
+	if (!clone->amount_bytes && job->max_file_bytes && amount_of(job->size, total) < total)
+		clone->amount_bytes = amount_of(job->size, total);
+
+	uint64_t seed = job->randseed != UNSET ? job->randseed : job->randrepeat ? 0 : plan->nonce;
+
+	clone->seed = random_derive(seed, clone->number);
+	return ret;
+}
+
+static int plan_job(struct plan *plan, struct job *job, const char *target, struct notes *notes,
+		    struct error *err)
+{
+	const struct job_options *options = &job->options;
+	const struct job *previous = job == plan->jobs ? NULL : job - 1;
+
+	if (plan->nr_clones + options->numjobs > MAX_CLONES)
+		return fail(err, E2BIG, "job %s: numjobs adds up to more than %d", options->name,
+			    MAX_CLONES);
+	if (previous) {
+		job->waits_for = options->stonewall ? plan->nr_clones : previous->waits_for;
+		job->info.group = previous->info.group + (options->stonewall || options->new_group);
+	}
+	job->info.id = job - plan->jobs;
+	job->clones = xcalloc(options->numjobs, sizeof(struct clone));
+
+	for (size_t i = 0; i < options->numjobs; i++) {
+		struct clone *clone = &job->clones[job->info.nr_clones++];
+
+		*clone = (struct clone){ .job = job, .index = i, .number = plan->nr_clones++ };
+
+		int ret = plan_clone(plan, clone, target, notes, err);
+
+		if (ret)
+			return ret;
+	}
+	return 0;
+}
+
+int plan_build(struct plan *plan, const struct script *script, const char *target,
+	       uint64_t default_ns, struct notes *notes, struct error *err)
+{
+	if (getrandom(&plan->nonce, sizeof(plan->nonce), GRND_NONBLOCK) < 0)
+		plan->nonce = random_derive(clock_now_ns(), getpid());
+	plan->jobs = xcalloc(script->nr_jobs + 1, sizeof(struct job));
+
+	for (size_t i = 0; i < script->nr_sections; i++) {
+		const struct section *section = &script->sections[i];
+
+		if (section->global &&
+		    (i + 1 == script->nr_sections || section[1].source != section->source))
+			notes_add(notes,
+				  "%s: no job follows this global section, so it does nothing",
+				  section->origin);
+		if (section->global)
+			continue;
+
+		struct job *job = &plan->jobs[plan->nr_jobs++];
+		int ret = options_resolve(script, section, default_ns, &job->options, notes, err);
+
+		if (ret)
+			return ret;
+		if (section->spec && !target && !job->options.filename && !job->options.directory)
+			return fail(err, EINVAL,
+				    "--gen needs a TARGET: a device, a file or a folder");
+		if ((ret = plan_job(plan, job, target, notes, err)))
+			return ret;
+		plan_summarize(job, script, section);
+	}
+	return 0;
+}
+
+void plan_free(struct plan *plan)
+{
+	for (struct job *job = plan->jobs; job && job < plan->jobs + plan->nr_jobs; job++) {
+		for (size_t i = 0; i < job->info.nr_clones; i++)
+			free(job->clones[i].extents);
+		free(job->clones);
+	}
+	free(plan->jobs);
+	targets_free(&plan->targets);
+	*plan = (struct plan){ 0 };
+}

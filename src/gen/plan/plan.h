@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Jobs matched with their targets: which clone does I/O where, and how much of it. */
+#pragma once
+
+#include <stdio.h>
+
+#include "gen/plan/target.h"
+
+struct extent {
+	struct target *target;
+	uint64_t start, end;
+};
+
+/* One of a job's numjobs threads. */
+struct clone {
+	const struct job *job;
+	uint16_t index;	       /* within the job */
+	uint16_t number;       /* among all clones */
+	uint64_t amount_bytes; /* of one loop; 0 means once over its extents */
+	uint64_t seed;
+	struct extent *extents;
+	size_t nr_extents;
+};
+
+struct job {
+	struct job_options options;
+	struct job_info info;
+	struct clone *clones;
+	uint16_t waits_for; /* this many clones end before it begins: all before its stonewall */
+};
+
+/* Starts zeroed. */
+struct plan {
+	struct job *jobs;
+	size_t nr_jobs, nr_clones, nr_extents;
+	struct targets targets;
+	uint64_t nonce; /* differs from run to run */
+};
+
+/*
+ * Changes nothing on disk. target, unless NULL, replaces every filename and directory. The script
+ * must outlive the plan.
+ */
+int plan_build(struct plan *plan, const struct script *script, const char *target,
+	       uint64_t default_ns, struct notes *notes, struct error *err);
+void plan_free(struct plan *plan);
+
+/* Finds the clone's targets, and leaves the bounds of its extents at 0. */
+int plan_name_files(struct plan *plan, struct clone *clone, const char *target, struct error *err);
+
+/* Fills in what job->info says in words. */
+void plan_summarize(struct job *job, const struct script *script, const struct section *section);
+void plan_describe(const struct plan *plan, FILE *out);

@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Data that can be checked. Every 512 bytes describe themselves, so writes may have any sizes and
+ * may overlap, and a later run may read them with other sizes.
+ */
+#pragma once
+
+#include "gen/config/options.h"
+
+#define CHECKSUM_NAMES "crc32c crc32 crc64 md5 "
+#define VERIFY_UNIT_BYTES SECTOR_BYTES
+#define ANY_STAMP 0
+
+struct checksum {
+	const char *name;
+	void (*compute)(const uint8_t *data, size_t bytes, uint8_t sum[16]);
+};
+
+/* NULL if there is none. */
+const struct checksum *checksum_named(const char *name);
+
+/* The same stamp and offset always give the same bytes. */
+void verify_fill(const struct job_options *job, uint8_t *buffer, size_t bytes, uint64_t offset,
+		 uint64_t stamp);
+
+/* Returns NULL, or what is wrong with the first bad unit, whose offset goes to *bad_offset. */
+const char *verify_check(const struct checksum *checksum, const uint8_t *buffer, size_t bytes,
+			 uint64_t offset, uint64_t stamp, uint64_t *bad_offset);

@@ -1,0 +1,175 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "os/cgroup.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <mntent.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "util/clock.h"
+
+#define FILEID_KERNFS 0xfe
+#define MAX_DEPTH 32
+
+/* The mount points of version 1's blkio hierarchy and of version 2; NULL for one that is absent. */
+struct hierarchies {
+	char *blkio, *unified;
+};
+
+static void hierarchies_free(struct hierarchies *found)
+{
+	free(found->blkio);
+	free(found->unified);
+}
+
+static struct hierarchies find_hierarchies(void)
+{
+	FILE *mounts = setmntent("/proc/self/mounts", "re");
+	struct hierarchies found = { 0 };
+
+	if (!mounts)
+		return found;
+	for (struct mntent *mount; (mount = getmntent(mounts));) {
+		if (!strcmp(mount->mnt_type, "cgroup") && hasmntopt(mount, "blkio")) {
+			free(found.blkio);
+			found.blkio = xstrdup(mount->mnt_dir);
+		} else if (!found.unified && !strcmp(mount->mnt_type, "cgroup2")) {
+			found.unified = xstrdup(mount->mnt_dir);
+		}
+	}
+	endmntent(mounts);
+	return found;
+}
+
+int cgroup_open_root(void)
+{
+	CLEANUP(hierarchies_free) struct hierarchies found = find_hierarchies();
+	const char *root = found.blkio ?: found.unified;
+
+	return root ? open(root, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+}
+
+static bool cgroup_has(const char *root, const char *path, const char *file)
+{
+	AUTO_FREE char *whole = root ? xasprintf("%s/%s/%s", root, path, file) : NULL;
+
+	return whole && !access(whole, F_OK);
+}
+
+char *cgroup_explain_no_controller(const char *path)
+{
+	CLEANUP(hierarchies_free) struct hierarchies found = find_hierarchies();
+
+	if (!*path || cgroup_has(found.blkio, path, ".") || !cgroup_has(found.unified, path, ".") ||
+	    cgroup_has(found.unified, path, "io.stat"))
+		return NULL;
+	if (found.blkio)
+		return xasprintf("cgroup /%s has no io controller: on this machine I/O is charged "
+				 "to the cgroups below %s; name one of those, or use --pid",
+				 path, found.blkio);
+
+	AUTO_FREE char *charged = xstrdup(path);
+
+	while (*charged && !cgroup_has(found.unified, charged, "io.stat"))
+		*(strrchr(charged, '/') ?: charged) = '\0';
+	return xasprintf("cgroup /%s has no io controller, so its I/O is charged to /%s; write +io "
+			 "to cgroup.subtree_control in each cgroup above it, or use --pid",
+			 path, charged);
+}
+
+static char *path_of_fd(int fd)
+{
+	char link[32];
+
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+	return realpath(link, NULL);
+}
+
+/* A cgroup's id is its file handle, so there is no need to walk the tree. */
+char *cgroup_path(int root_fd, uint64_t id)
+{
+	AUTO_FREE struct file_handle *handle = xcalloc(1, sizeof(*handle) + sizeof(id));
+
+	handle->handle_bytes = sizeof(id);
+	handle->handle_type = FILEID_KERNFS;
+	memcpy(handle->f_handle, &id, sizeof(id));
+
+	AUTO_CLOSE int fd = root_fd < 0 ? -1 : open_by_handle_at(root_fd, handle, O_RDONLY);
+
+	if (fd < 0)
+		return NULL;
+
+	AUTO_FREE char *root = path_of_fd(root_fd);
+	AUTO_FREE char *path = path_of_fd(fd);
+
+	if (!root || !path || strncmp(path, root, strlen(root)) != 0)
+		return NULL;
+	return xstrdup(path[strlen(root)] ? path + strlen(root) : "/");
+}
+
+/* The id is the folder's inode number too. */
+static char *among_those_of(int root_fd, uint64_t id, uint32_t pid)
+{
+	AUTO_FREE char *name = xasprintf("/proc/%u/cgroup", pid), *line = NULL;
+	FILE *file = fopen(name, "re");
+	char *found = NULL;
+	size_t size = 0;
+
+	if (!file)
+		return NULL;
+	while (!found && getline(&line, &size, file) > 0) {
+		char *path = strstr(line, ":/");
+		struct stat st;
+
+		line[strcspn(line, "\n")] = '\0';
+		if (path && !strstr(path, "/..") &&
+		    !fstatat(root_fd, path + 2, &st, AT_EMPTY_PATH) && st.st_ino == id)
+			found = xstrdup(path + 1);
+	}
+	fclose(file);
+	return found;
+}
+
+static char *below(int parent_fd, const char *name, uint64_t id, uint64_t deadline_ns, int depth)
+{
+	int fd = openat(parent_fd, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	DIR *dir = fd < 0 ? NULL : fdopendir(fd);
+	char *found = NULL;
+
+	if (!dir) {
+		close_fd(&fd);
+		return NULL;
+	}
+	for (const struct dirent *entry; !found && (entry = readdir(dir));) {
+		if (entry->d_type != DT_DIR || !strcmp(entry->d_name, ".") ||
+		    !strcmp(entry->d_name, ".."))
+			continue;
+
+		bool descends =
+			entry->d_ino != id && depth < MAX_DEPTH && clock_now_ns() < deadline_ns;
+		AUTO_FREE char *rest =
+			descends ? below(fd, entry->d_name, id, deadline_ns, depth + 1) : NULL;
+
+		if (rest || entry->d_ino == id)
+			found = xasprintf("/%s%s", entry->d_name, rest ?: "");
+	}
+	closedir(dir);
+	return found;
+}
+
+char *cgroup_search(int root_fd, uint64_t id, uint32_t pid, uint64_t deadline_ns)
+{
+	struct stat root;
+
+	if (root_fd < 0 || fstat(root_fd, &root))
+		return NULL;
+	if (root.st_ino == id)
+		return xstrdup("/");
+
+	char *path = pid ? among_those_of(root_fd, id, pid) : NULL;
+
+	return path || clock_now_ns() >= deadline_ns ? path :
+						       below(root_fd, ".", id, deadline_ns, 0);
+}

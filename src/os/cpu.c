@@ -1,0 +1,86 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "os/cpu.h"
+
+#include <ctype.h>
+#include <sched.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <time.h>
+
+#include "os/sysfs.h"
+
+/* The first columns of a CPU's line in /proc/stat. */
+enum stat_column {
+	STAT_USER,
+	STAT_NICE,
+	STAT_SYSTEM,
+	STAT_IDLE,
+	STAT_IOWAIT,
+	STAT_IRQ,
+	STAT_SOFTIRQ,
+	NR_STAT_COLUMNS
+};
+
+uint64_t cpu_thread_time_ns(void)
+{
+	struct timespec used = { 0 };
+
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+	return used.tv_sec * NS_PER_S + used.tv_nsec;
+}
+
+uint64_t cpu_thread_wait_ns(void)
+{
+	char line[80]; /* time on a CPU, time waiting for one, and time slices */
+
+	sysfs_text("/proc/thread-self", "schedstat", line, sizeof(line));
+	return strtoull(strchrnul(line, ' '), NULL, 10);
+}
+
+struct cpu_times cpu_times_read(void)
+{
+	uint64_t tick_ns = NS_PER_S / sysconf(_SC_CLK_TCK);
+	struct cpu_times times = { 0 };
+	FILE *stat = fopen("/proc/stat", "re");
+	cpu_set_t allowed;
+	char line[256];
+
+	if (!stat)
+		return times;
+
+	bool all = sched_getaffinity(0, sizeof(allowed), &allowed) != 0;
+
+	while (fgets(line, sizeof(line), stat) && !strncmp(line, "cpu", strlen("cpu"))) {
+		char *at = line + strlen("cpu");
+
+		if (!isdigit((unsigned char)*at))
+			continue; /* the sum of all */
+
+		unsigned long cpu = strtoul(at, &at, 10);
+
+		if (!all && !CPU_ISSET(cpu, &allowed))
+			continue;
+		for (int column = 0; column < NR_STAT_COLUMNS; column++) {
+			bool idle = column == STAT_IDLE || column == STAT_IOWAIT;
+
+			*(idle ? &times.idle_ns : &times.busy_ns) +=
+				strtoull(at, &at, 10) * tick_ns;
+		}
+	}
+	fclose(stat);
+	return times;
+}
+
+/* On Linux, a nice value belongs to one thread and not to its process. */
+int cpu_raise_priority(void)
+{
+	int nice = getpriority(PRIO_PROCESS, 0);
+
+	setpriority(PRIO_PROCESS, 0, PRIO_MIN);
+	return nice;
+}
+
+void cpu_restore_priority(int nice)
+{
+	setpriority(PRIO_PROCESS, 0, nice);
+}

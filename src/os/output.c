@@ -1,0 +1,212 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "os/output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <linux/major.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+#include "os/protected.h"
+#include "os/usage.h"
+#include "util/text.h"
+
+enum {
+	NULL_MINOR = 3,
+	ZERO_MINOR = 5,
+	FULL_MINOR = 7,
+	KMSG_MINOR = 11
+};
+
+#define SNIFF_BYTES 4096
+#define STANDARD_OUTPUT "standard output"
+
+static bool would_lie_in_dev(const char *path)
+{
+	AUTO_FREE char *copy = xstrdup(path);
+	AUTO_FREE char *dir = realpath(dirname(copy), NULL);
+	struct stat dev, parent;
+
+	/* /dev/shm is another file system. */
+	return dir && !strncmp(dir, "/dev", 4) && (!dir[4] || dir[4] == '/') &&
+	       !stat("/dev", &dev) && !stat(dir, &parent) && dev.st_dev == parent.st_dev;
+}
+
+/* Other character devices take commands or store data, as /dev/sg0 and a tape do. */
+static bool is_harmless_device(dev_t dev)
+{
+	AUTO_FREE char *link = xasprintf("/sys/dev/char/%u:%u/subsystem", major(dev), minor(dev));
+	AUTO_FREE char *class = realpath(link, NULL);
+
+	if (major(dev) == MEM_MAJOR)
+		return minor(dev) == NULL_MINOR || minor(dev) == ZERO_MINOR ||
+		       minor(dev) == FULL_MINOR || minor(dev) == KMSG_MINOR;
+	return major(dev) == TTY_MAJOR || major(dev) == TTYAUX_MAJOR ||
+	       major(dev) == UNIX98_PTY_SLAVE_MAJOR ||
+	       (class &&
+		(!strcmp(class, "/sys/class/tty") || !strcmp(class, "/sys/class/virtio-ports")));
+}
+
+static int check_unused(const struct stat *st, const char *path, struct error *err)
+{
+	CLEANUP(usage_free) struct usage usage = { 0 };
+
+	return usage_check(&usage, store_of(st), path, err);
+}
+
+/* The shell has emptied a file named after ">" already. After ">>" or "1<>" it can be saved. */
+static int check_standard(struct error *err)
+{
+	const char *other = protected_find_fd(STDOUT_FILENO, STANDARD_OUTPUT);
+	struct stat st;
+
+	if (other)
+		return fail(err, EINVAL, STANDARD_OUTPUT " would overwrite %s", other);
+	if (fstat(STDOUT_FILENO, &st))
+		return 0;
+	if (S_ISBLK(st.st_mode))
+		return fail(err, EINVAL,
+			    STANDARD_OUTPUT " is a block device; output goes to a file");
+	protected_add_fd(STDOUT_FILENO, STANDARD_OUTPUT);
+
+	/* Adding to a log is safe, even to one that is locked. */
+	bool overwrites = S_ISREG(st.st_mode) && !(fcntl(STDOUT_FILENO, F_GETFL) & O_APPEND) &&
+			  lseek(STDOUT_FILENO, 0, SEEK_CUR) < st.st_size;
+
+	return overwrites ? check_unused(&st, "/dev/stdout", err) : 0;
+}
+
+static int check_existing(const char *path, const struct stat *st, struct error *err)
+{
+	if (S_ISBLK(st->st_mode))
+		return fail(err, EINVAL, "%s is a block device; output goes to a file", path);
+	if (S_ISCHR(st->st_mode) && !is_harmless_device(st->st_rdev))
+		return fail(err, EINVAL, "%s is a device and no terminal; output goes to a file",
+			    path);
+	if (S_ISDIR(st->st_mode))
+		return fail(err, EISDIR, "cannot write %s: %s", path, strerror(EISDIR));
+	if (S_ISREG(st->st_mode) && path_is_kernel_control(path))
+		return fail(err, EINVAL, "%s is one of the kernel's files, not storage", path);
+	return S_ISREG(st->st_mode) ? check_unused(st, path, err) : 0;
+}
+
+static int check_new(const char *path, struct error *err)
+{
+	AUTO_FREE char *copy = xstrdup(path);
+
+	if (would_lie_in_dev(path))
+		return fail(err, EINVAL, "%s: nothing is ever created under /dev", path);
+	if (eaccess(dirname(copy), W_OK | X_OK))
+		return fail(err, errno, "cannot write %s: %m", path);
+	return 0;
+}
+
+int output_check(const char *path, struct error *err)
+{
+	if (output_is_standard(path))
+		return check_standard(err);
+
+	const char *other = protected_find_path(path);
+	struct stat st;
+
+	if (other)
+		return fail(err, EINVAL, "the output %s would overwrite %s", path, other);
+
+	int ret = stat(path, &st) ? check_new(path, err) : check_existing(path, &st, err);
+
+	if (!ret)
+		protected_add_path(path);
+	return ret;
+}
+
+int output_check_empty(const char *path, bool may_replace, struct error *err)
+{
+	struct stat st;
+
+	if (!output_is_standard(path) && !may_replace && !stat(path, &st) && S_ISREG(st.st_mode) &&
+	    st.st_size)
+		return fail(err, EEXIST, "%s exists; --overwrite replaces it", path);
+	return 0;
+}
+
+int output_open(struct output *out, const char *path, struct error *err)
+{
+	*out = (struct output){ .file = output_is_standard(path) ? stdout : NULL };
+	if (out->file)
+		return 0;
+
+	bool exists = !access(path, F_OK);
+	int fd =
+		open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY | (exists ? 0 : O_CREAT | O_EXCL), 0666);
+	FILE *file = fd < 0 ? NULL : fdopen(fd, "w");
+
+	if (!file)
+		return fail(err, errno, "cannot write %s: %m", path);
+	*out = (struct output){ .file = file, .path = path, .created = !exists };
+	return 0;
+}
+
+FILE *output_begin(struct output *out)
+{
+	struct stat st;
+
+	if (out->path && !out->begun && !fstat(fileno(out->file), &st) && S_ISREG(st.st_mode) &&
+	    ftruncate(fileno(out->file), 0))
+		notice("cannot empty %s: %m", out->path);
+	out->begun = true;
+	return out->file;
+}
+
+int output_close(struct output *out, struct error *err)
+{
+	bool failed = fflush(out->file) || ferror(out->file);
+	int code = errno;
+
+	if (out->path && fclose(out->file) && !failed) {
+		failed = true;
+		code = errno;
+	}
+	if (out->path && out->created && !out->begun)
+		unlink(out->path);
+	if (failed)
+		return fail(err, code, "cannot write %s: %s", out->path ?: STANDARD_OUTPUT,
+			    strerror(code));
+	return 0;
+}
+
+bool output_wants_colour(const struct output *out)
+{
+	const char *no_colour = getenv("NO_COLOR");
+
+	return text_is_terminal(fileno(out->file)) && !(no_colour && *no_colour);
+}
+
+int write_all(int fd, const void *data, size_t size)
+{
+	for (const char *at = data; size;) {
+		ssize_t done = TEMP_FAILURE_RETRY(write(fd, at, size));
+
+		if (done <= 0)
+			return done ? -errno : -ENOSPC;
+		at += done;
+		size -= done;
+	}
+	return 0;
+}
+
+bool file_holds_other_than(const char *path, const char *first_words)
+{
+	char start[SNIFF_BYTES + 1] = "";
+	struct stat st;
+
+	if (output_is_standard(path) || stat(path, &st) || !S_ISREG(st.st_mode) || !st.st_size)
+		return false;
+
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+	ssize_t size = read(fd, start, SNIFF_BYTES);
+
+	return size != (ssize_t)strlen(start) ||
+	       strncmp(start, first_words, strlen(first_words)) != 0;
+}

@@ -1,0 +1,93 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * The bytes of a recording. Every released version must stay readable: fields and types may be
+ * appended, and nothing else may change without a new RECORDING_VERSION.
+ */
+#pragma once
+
+#include <limits.h>
+
+#include "model/event.h"
+#include "util/varint.h"
+
+#define RECORDING_MAGIC "\x89iolat\r\n"
+#define RECORDING_MAGIC_BYTES 8
+#define RECORDING_VERSION 1
+#define CHUNK_MAGIC "\x89ioc"
+#define CHUNK_MAGIC_BYTES 4
+
+/* Their numbers are little-endian. */
+struct file_header {
+	char magic[RECORDING_MAGIC_BYTES];
+	uint32_t version;
+};
+
+struct chunk_header {
+	char magic[CHUNK_MAGIC_BYTES];
+	uint32_t number; /* from 0 */
+	uint32_t packed_bytes, raw_bytes;
+	uint32_t crc; /* CRC-32 of the above; the zstd frame that follows has its own checksum */
+};
+
+#define CHUNK_MAX_BYTES (4U << 20) /* packed or raw */
+#define RECORD_MAX_BIOS 65536
+#define RECORD_MAX_BYTES (RECORD_MAX_BIOS * VARINT_MAX_BYTES + 1024)
+
+/* Types below this are block events, and the others facts. */
+#define FIRST_FACT 32
+
+/* A fact that only recordings have: the trace has lasted until this time. */
+#define RECORD_CLOCK 255
+
+#define SECTOR_SLOTS 1024
+
+/* What records are written as differences from. Each chunk starts with it zeroed. */
+struct codec {
+	uint64_t time_ns;
+	uint64_t cookie;
+	uint16_t cpu, dev;
+	struct owner owner;
+	struct {
+		uint32_t bytes;
+		uint8_t op, flags, marks;
+	} last[FIRST_FACT];
+	uint64_t sectors[SECTOR_SLOTS]; /* by bio */
+	uint64_t bios[SECTOR_SLOTS];	/* by request */
+	struct job_io job_io;
+};
+
+/* Room for what a decoded event points to. */
+struct decoded {
+	struct event ev;
+	union {
+		struct device_info device;
+		struct trace_info trace;
+		struct diskstat diskstat;
+		struct loss loss;
+		struct job_info job;
+		struct job_io job_io;
+		struct job_end job_end;
+		struct job_pause job_pause;
+		struct job_target job_target;
+		struct job_period job_period;
+		struct io_limit limit;
+		struct totals totals;
+		struct levels levels;
+		struct open_request open;
+		struct saved_cgroup {
+			struct cgroup_name name;
+			char path[PATH_MAX];
+		} cgroup;
+	} fact;
+	uint64_t bios[RECORD_MAX_BIOS];
+};
+
+/* Writes at most RECORD_MAX_BYTES, and returns their end. */
+uint8_t *codec_encode(struct codec *codec, const struct event *ev, uint8_t *out);
+
+/* Sets in->bad on malformed bytes. Strings are terminated; numbers are checked only for size. */
+void codec_decode(struct codec *codec, struct cursor *in, struct decoded *out);
+
+/* The bodies of facts. */
+uint8_t *codec_encode_fact(struct codec *codec, const struct event *ev, uint8_t *out);
+void codec_decode_fact(struct codec *codec, struct cursor *in, struct decoded *out);

@@ -1,0 +1,265 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "report/html/html.h"
+
+#include <string.h>
+
+#include "report/diff.h"
+#include "report/html/spans.h"
+
+#define MOST_FINDINGS 32
+
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name to declare
+#define EMBED(symbol, file)                                                                        \
+	extern const char symbol[] __attribute__((visibility("hidden")));                          \
+	__asm__(".pushsection .rodata\n.globl " #symbol "\n.hidden " #symbol "\n" #symbol          \
+		":\n.incbin \"src/report/html/" file "\"\n.byte 0\n.popsection")
+// NOLINTEND(bugprone-macro-parentheses)
+
+EMBED(html_style, "page.css");
+EMBED(html_plot, "plot.js");
+EMBED(html_charts, "charts.js");
+EMBED(html_run, "run.js");
+EMBED(html_compare, "compare.js");
+
+/* The policy lets the page fetch nothing, whatever a name in it might say. */
+static const char head[] = HTML_FIRST_WORDS
+	"<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
+	"<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
+	"style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:\">\n"
+	"<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
+	"<link rel=\"icon\" href=\"data:,\">\n<title>iolat</title>\n";
+
+/* In JSON a '<' can stand only in a string, where it might close the script element. */
+static char *embeddable(const json_t *data, size_t *size)
+{
+	AUTO_FREE char *json = json_dumps(data, JSON_COMPACT | JSON_REAL_PRECISION(15));
+	char *text;
+	FILE *out = xmemstream(&text, size);
+
+	for (const char *c = json ?: "null"; *c; c++)
+		if (*c == '<')
+			fputs("\\u003c", out);
+		else
+			fputc(*c, out);
+	fclose(out);
+	return text;
+}
+
+static size_t weight(const json_t *data)
+{
+	size_t size;
+
+	free(embeddable(data, &size));
+	return size;
+}
+
+static size_t room_for_data(void)
+{
+	size_t markup = sizeof(head) + 4096;
+
+	return HTML_MAX_BYTES - markup - strlen(html_style) - strlen(html_plot) -
+	       strlen(html_charts) - strlen(html_run) - strlen(html_compare);
+}
+
+/* Takes over the data. */
+static void write_page(const char *draw, json_t *data, FILE *out)
+{
+	size_t size;
+	AUTO_FREE char *text = embeddable(data, &size);
+
+	fprintf(out,
+		"%s<style>\n%s</style>\n<main><noscript>The charts need JavaScript.</noscript></main>\n"
+		"<script id=\"data\" type=\"application/json\">%s</script>\n"
+		"<script>\n\"use strict\";\n%s%s%s%s"
+		"%s(JSON.parse(document.getElementById(\"data\").textContent));\n</script>\n</html>\n",
+		head, html_style, text, html_plot, html_charts, html_run, html_compare, draw);
+	fflush(out);
+	json_decref(data);
+}
+
+/* Takes over the item, and adds it if there is room. */
+static bool offer(json_t *list, json_t *item, size_t *room)
+{
+	size_t size = weight(item) + 1;
+	bool fits = size <= *room;
+
+	if (fits) {
+		*room -= size;
+		json_array_append(list, item);
+	}
+	json_decref(item);
+	return fits;
+}
+
+static json_t *pick(const json_t *from, const char *const *keys)
+{
+	json_t *object = json_object();
+
+	for (; *keys; keys++)
+		if (json_object_get(from, *keys))
+			json_object_set(object, *keys, json_object_get(from, *keys));
+	return object;
+}
+
+#define PICKED(from, ...) pick(from, (const char *const[]){ __VA_ARGS__, NULL })
+
+/* For each member of `ops` that is named as an operation, the chosen members of its `inner`. */
+static json_t *curves_of(const json_t *ops, const char *inner)
+{
+	json_t *curves = json_object();
+
+	for (int i = 0; i < NR_CLASSES; i++) {
+		const json_t *op = json_object_get(ops, class_names[i]);
+
+		if (op)
+			json_put(curves, class_names[i],
+				 PICKED(inner ? json_object_get(op, inner) : op, "d2c", "i2c",
+					"q2c", "clat", "lat"));
+	}
+	return curves;
+}
+
+static json_t *page_device(const json_t *device)
+{
+	json_t *object =
+		PICKED(device, "name", "alias", "size_bytes", "settings", "counts", "budget",
+		       "in_flight", "bio_sizes", "request_sizes", "series", "unfinished");
+
+	json_put(object, "curves", curves_of(json_object_get(device, "ops"), "phases"));
+	return object;
+}
+
+static json_t *page_job(const json_t *job)
+{
+	json_t *object = PICKED(job, "name", "engine", "depth", "threads");
+
+	json_put(object, "curves", curves_of(job, NULL));
+	return object;
+}
+
+static double waited_ns(const struct device_summary *dev)
+{
+	return dev->total_ns * MAX(dev->counts.bios, dev->counts.requests);
+}
+
+static int by_interest(const void *a, const void *b, void *ctx)
+{
+	const struct device_summary *devices = ctx;
+	const struct device_summary *x = &devices[*(const size_t *)a];
+	const struct device_summary *y = &devices[*(const size_t *)b];
+
+	if (x->stats->info.role != y->stats->info.role)
+		return x->stats->info.role < y->stats->info.role ? -1 : 1;
+	return (waited_ns(x) < waited_ns(y)) - (waited_ns(x) > waited_ns(y)) ?: (x > y) - (x < y);
+}
+
+/* The busiest first, while there is room. Returns how many were left out. */
+static size_t add_devices(json_t *list, const json_t *report, const struct summary *summary,
+			  const struct closeup *closeup, size_t *room)
+{
+	AUTO_FREE size_t *order = xcalloc(summary->nr_devices, sizeof(*order));
+	size_t omitted = 0;
+
+	for (size_t i = 0; i < summary->nr_devices; i++)
+		order[i] = i;
+	qsort_r(order, summary->nr_devices, sizeof(*order), by_interest, summary->devices);
+	for (size_t i = 0; i < summary->nr_devices; i++) {
+		const struct device_summary *dev = &summary->devices[order[i]];
+
+		if (dev->idle)
+			continue;
+
+		json_t *device = page_device(json_array_get(run_get(report, "devices"), order[i]));
+
+		json_put(device, "spots",
+			 json_spots(closeup_spots(closeup, dev->stats), summary->stats->start_ns));
+		omitted += !offer(list, device, room);
+	}
+	return omitted;
+}
+
+void report_html_run(const struct summary *summary, const struct diagnosis *diagnosis,
+		     const struct closeup *closeup, FILE *out)
+{
+	json_t *report = json_report(summary, diagnosis), *all_jobs = run_get(report, "jobs");
+	json_t *data =
+		PICKED(report, "kernel", "duration_ns", "exact", "verdict", "budget", "selection");
+	json_t *findings = json_array(), *devices = json_array(), *jobs = json_array();
+	size_t omitted = 0;
+
+	json_put(data, "loss",
+		 PICKED(run_get(report, "loss"), "dropped_events", "missed_programs",
+			"incomplete_ios"));
+	json_put(data, "slowest", json_stragglers(closeup_stragglers(closeup), summary->stats));
+
+	size_t room = room_for_data() - weight(data), for_jobs = room / 4;
+
+	for (size_t i = 0; i < diagnosis->count; i++)
+		omitted +=
+			i >= MOST_FINDINGS ||
+			!offer(findings,
+			       json_incref(json_array_get(run_get(report, "findings"), i)), &room);
+	room -= for_jobs;
+	for (size_t i = 0; i < json_array_size(all_jobs); i++)
+		omitted += !offer(jobs, page_job(json_array_get(all_jobs, i)), &for_jobs);
+	room += for_jobs;
+	omitted += add_devices(devices, report, summary, closeup, &room);
+	json_put(data, "findings", findings);
+	json_put(data, "devices", devices);
+	json_put(data, "jobs", jobs);
+	json_put_count(data, "omitted", omitted);
+	write_page("drawRun", data, out);
+	json_decref(report);
+}
+
+static size_t add_pairs(json_t *list, const struct pairs *pairs, json_t *(*shape)(const json_t *),
+			size_t *room)
+{
+	size_t omitted = 0;
+
+	for (size_t i = 0; i < pairs->count; i++) {
+		const struct pair *pair = &pairs->pair[i];
+
+		omitted += !offer(
+			list,
+			json_pack("[oo]", shape(pair->side[BEFORE]), shape(pair->side[AFTER])),
+			room);
+	}
+	return omitted;
+}
+
+static size_t add_members(json_t *data, const json_t *from, const char *key, size_t *room)
+{
+	json_t *list = json_array();
+	size_t omitted = 0;
+
+	for (size_t i = 0; i < json_array_size(run_get(from, key)); i++)
+		omitted += !offer(list, json_incref(json_array_get(run_get(from, key), i)), room);
+	json_put(data, key, list);
+	return omitted;
+}
+
+void report_html_diff(const struct diff *diff, FILE *out)
+{
+	json_t *comparison = json_diff(diff), *devices = json_array(), *jobs = json_array();
+	json_t *data = PICKED(comparison, "verdict", "before", "after");
+	size_t room = room_for_data() - MIN(weight(data), room_for_data());
+	size_t for_tables = room / 4, omitted = 0;
+
+	room -= for_tables;
+	omitted += add_members(data, comparison, "settings", &for_tables);
+	omitted += add_members(data, comparison, "load", &for_tables);
+	omitted += add_members(data, comparison, "measures", &for_tables);
+	omitted += add_pairs(devices, &diff->devices, page_device, &room);
+	omitted += add_pairs(jobs, &diff->jobs, page_job, &room);
+	json_put(data, "devices", devices);
+	json_put(data, "jobs", jobs);
+	json_put_count(data, "omitted", omitted);
+	write_page("drawDiff", data, out);
+	json_decref(comparison);
+}
+
+void report_html_sweep(json_t *sweep, FILE *out)
+{
+	write_page("drawSweep", json_incref(sweep), out);
+}

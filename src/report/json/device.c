@@ -1,0 +1,341 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* One element of the JSON report's devices. */
+#include "report/json/json.h"
+#include "report/json/series.h"
+#include "report/names.h"
+#include "report/owners.h"
+
+static json_t *json_phases(const struct dist phases[NR_PHASES])
+{
+	json_t *object = json_object();
+
+	for (int phase = 0; phase < NR_PHASES; phase++)
+		json_put(object, phase_defs[phase].name, json_stat(&phases[phase]));
+	return object;
+}
+
+static json_t *json_flags(unsigned int flags)
+{
+	json_t *array = json_array();
+
+	for (int flag = 0; flag < NR_NAMED_FLAGS; flag++)
+		if (flags & BIT(flag))
+			json_array_append_new(array, json_string(flag_names[flag]));
+	return array;
+}
+
+static json_t *json_text_or_null(const char *text)
+{
+	return *text ? json_name(text) : json_null();
+}
+
+static json_t *json_settings(const struct device_info *info)
+{
+	json_t *object = json_object();
+
+	json_put(object, "scheduler", json_text_or_null(info->scheduler));
+	json_put(object, "write_cache", json_text_or_null(info->write_cache));
+	for (int i = 0; i < NR_SETTINGS; i++)
+		json_put(object, setting_defs[i].name,
+			 info->settings[i] < 0 ? json_null() : json_integer(info->settings[i]));
+	return object;
+}
+
+static json_t *json_counts(const struct device_summary *dev)
+{
+	const struct device_stats *stats = dev->stats;
+	json_t *object = json_object();
+
+	json_put_count(object, "bios", dev->counts.bios);
+	json_put_count(object, "requests", dev->counts.requests);
+	json_put_count(object, "merges", dev->counts.merges);
+	json_put_count(object, "splits", dev->counts.splits);
+	json_put_count(object, "requeues", dev->counts.requeues);
+	json_put_count(object, "flushes", dev->counts.flushes);
+	json_put_count(object, "errors", dev->counts.errors);
+	json_put_count(object, "unfinished", dev->counts.unfinished);
+	json_put_count(object, "back_merges", stats->tallies[TALLY_BACK_MERGE]);
+	json_put_count(object, "front_merges", stats->tallies[TALLY_FRONT_MERGE]);
+	json_put_count(object, "request_merges", stats->tallies[TALLY_RQ_MERGE]);
+	json_put_count(object, "discard_merges", stats->tallies[TALLY_DISCARD_MERGE]);
+	json_put_count(object, "split_bios", stats->split_bios);
+	json_put_count(object, "pieces_out_of_order", stats->late_pieces);
+	json_put_count(object, "requeued_requests", stats->requeued);
+	json_put_count(object, "queued_requests", stats->inserted);
+	json_put_count(object, "partial_completions", stats->tallies[TALLY_PARTIAL]);
+	json_put_count(object, "passthrough", dev->passthrough);
+	json_put_count(object, "failed_before_request", stats->failed_early);
+	json_put_count(object, "began_before", stats->early_bios);
+	json_put_count(object, "unmeasured", stats->unmeasured_bios);
+	json_put_count(object, "unfinished_older", dev->iostat.in_flight_unseen);
+	return object;
+}
+
+static json_t *json_ops(const struct device_summary *dev)
+{
+	json_t *ops = json_object();
+
+	for (int class = 0; class < NR_CLASSES; class ++) {
+		const struct op_summary *op = &dev->ops[class];
+		json_t *object = json_object();
+
+		json_put_count(object, "requests", op->requests);
+		json_put_count(object, "bytes", op->bytes);
+		json_put(object, "iops", json_real(op->iops));
+		json_put(object, "bytes_per_s", json_real(op->bytes_per_s));
+		json_put(object, "phases", json_phases(op->phases));
+		json_put(ops, class_names[class], object);
+	}
+	return ops;
+}
+
+static json_t *json_kinds(const struct device_summary *dev)
+{
+	json_t *kinds = json_array();
+
+	for (size_t i = 0; i < dev->nr_kinds; i++) {
+		const struct kind_summary *kind = &dev->kinds[i];
+		json_t *object = json_pack("{ss ss so}", "op", kind->name, "label", kind->label.s,
+					   "flags", json_flags(kind->flags));
+
+		json_put_count(object, "requests", kind->requests);
+		json_put_count(object, "bytes", kind->bytes);
+		json_put(object, "d2c", json_stat(&kind->d2c));
+		json_put(object, "q2c", json_stat(&kind->q2c));
+		json_array_append_new(kinds, object);
+	}
+	return kinds;
+}
+
+static json_t *json_numbers(const uint64_t *numbers, size_t count)
+{
+	json_t *array = json_array();
+
+	for (size_t i = 0; i < count; i++)
+		json_array_append_new(array, json_integer(numbers[i]));
+	return array;
+}
+
+static json_t *json_gauge(const struct gauge *gauge, double mean)
+{
+	return json_pack("{sf si so}", "mean", mean, "max", gauge->max, "ns_at_depth",
+			 json_numbers(gauge->ns_at, MIN(gauge->max + 1, gauge->capacity)));
+}
+
+static json_t *json_spread(const struct spread *spread)
+{
+	json_t *object = json_object();
+
+	json_put_count(object, "count", spread->count);
+	if (!spread->count)
+		return object;
+
+	json_t *bins = json_array();
+
+	json_put_count(object, "min_bytes", spread->min);
+	json_put(object, "mean_bytes", json_real(spread_mean(spread)));
+	json_put_count(object, "max_bytes", spread->max);
+	for (int n = 0; n < SPREAD_BINS; n++) {
+		if (!spread->bin[n])
+			continue;
+
+		json_t *bin = json_object();
+
+		json_put_count(bin, "up_to_bytes", 1ULL << n);
+		json_put_count(bin, "count", spread->bin[n]);
+		json_array_append_new(bins, bin);
+	}
+	json_put(object, "bins", bins);
+	return object;
+}
+
+static json_t *json_position(const struct device_stats *stats)
+{
+	json_t *object = json_object();
+
+	json_put_count(object, "sequential", stats->sequential);
+	json_put(object, "seeks", json_spread(&stats->seeks));
+	json_put_count(object, "region_bytes", stats->region_sectors * SECTOR_BYTES);
+	for (int class = CLASS_READ; class <= CLASS_WRITE; class ++)
+		json_put(object, class_names[class],
+			 json_numbers(stats->regions[class], NR_REGIONS));
+	return object;
+}
+
+static json_t *json_errors(const struct device_stats *stats)
+{
+	json_t *errors = json_array();
+
+	for (int code = 0; code < NR_ERRNOS; code++)
+		if (stats->errors[code])
+			json_array_append_new(
+				errors, json_pack("{ss si ss sI}", "name", error_name(code),
+						  "errno", code, "meaning", error_meaning(code),
+						  "count", (json_int_t)stats->errors[code]));
+	return errors;
+}
+
+static json_t *json_tally(const struct device_stats *stats, enum tally what, bool known)
+{
+	return known ? json_integer(stats->tallies[what]) : json_null();
+}
+
+static json_t *json_driver(const struct device_stats *stats, uint32_t features)
+{
+	bool scsi = stats->info.driver == DRIVER_SCSI && (features & FEATURE_SCSI);
+	bool nvme = stats->info.driver == DRIVER_NVME && (features & FEATURE_NVME);
+	bool statuses = features & (scsi ? FEATURE_SCSI_STATUS : FEATURE_NVME_STATUS);
+
+	if ((!scsi && !nvme) || stats->info.bio_based)
+		return json_null();
+	return json_pack("{ss so so so}", "name", scsi ? "scsi" : "nvme", "errors",
+			 json_tally(stats, TALLY_DRIVER_ERROR, statuses), "refused",
+			 json_tally(stats, TALLY_DRIVER_REJECTED, scsi), "timeouts",
+			 json_tally(stats, TALLY_DRIVER_TIMEOUT, scsi || statuses));
+}
+
+static json_t *json_plugs(const struct device_stats *stats, uint32_t features)
+{
+	if (!(features & FEATURE_PLUGS))
+		return json_null();
+	return json_pack("{so so so}", "plugs", json_tally(stats, TALLY_PLUG, true), "unplugs",
+			 json_tally(stats, TALLY_UNPLUG, true), "sleep_unplugs",
+			 json_tally(stats, TALLY_TIMER_UNPLUG, true));
+}
+
+static json_t *json_layer(const struct summary *summary, const struct device_summary *dev)
+{
+	const struct device_info *info = &dev->stats->info;
+	json_t *lower = json_array();
+
+	for (size_t i = 0; i < info->nr_lower; i++)
+		json_array_append_new(
+			lower, json_name(summary->stats->devices[info->lower[i]]->info.name));
+	return json_pack("{so ss so}", "lower", lower, "method", layer_defs[dev->layer_method].name,
+			 "mean_ns",
+			 dev->layer_method && dev->total_ns > 0 ? json_real(dev->layer_ns) :
+								  json_null());
+}
+
+static json_t *json_io(enum io_op op, unsigned int flags, uint64_t sector, uint32_t bytes,
+		       const struct owner *owner, const char *cgroup)
+{
+	json_t *object = json_pack("{ss ss so}", "op", op_defs[op].name, "label",
+				   op_label(op, flags, bytes).s, "flags", json_flags(flags));
+
+	json_put_count(object, "sector", op == OP_FLUSH || op == OP_PASSTHROUGH ? 0 : sector);
+	json_put_count(object, "bytes", bytes);
+	json_put(object, "owner",
+		 !owner->pid && !*owner->comm ?
+			 json_null() :
+			 json_pack("{so sI sI sI so}", "comm", json_name(owner->comm), "pid",
+				   (json_int_t)owner->pid, "tid", (json_int_t)owner->tid,
+				   "cgroup_id", (json_int_t)owner->cgroup, "cgroup",
+				   json_text_or_null(cgroup)));
+	return object;
+}
+
+static json_t *json_slow_io(const struct slow_io *slow, uint64_t start_ns)
+{
+	const struct io_bio *bio = &slow->bio;
+	json_t *object =
+		json_io(bio->op, bio->flags, bio->sector, bio->bytes, &bio->owner, slow->cgroup);
+	json_t *stages = json_object();
+
+	json_put_count(object, "q2c_ns", bio->end_ns - bio->queue_ns);
+	json_put_count(object, "pieces", bio->nr_pieces);
+	json_put_count(object, "requeues", slow->last.nr_requeues);
+	json_put_count(object, "depth", slow->last.depth);
+	json_put(object, "error", bio->error ? json_string(error_name(bio->error)) : json_null());
+	json_put_count(stages, stage_names[STAGE_QUEUE], bio->queue_ns - start_ns);
+	if (bio->merge_ns)
+		json_put_count(stages, "merge", bio->merge_ns - start_ns);
+	for (int stage = STAGE_GETRQ; stage < STAGE_COMPLETE; stage++)
+		if (slow->last.at[stage])
+			json_put_count(stages, stage_names[stage], slow->last.at[stage] - start_ns);
+	json_put_count(stages, stage_names[STAGE_COMPLETE], bio->end_ns - start_ns);
+	json_put(object, "stages_ns", stages);
+	return object;
+}
+
+static json_t *json_open_io(const struct open_io *open, uint64_t end_ns)
+{
+	const struct io_open *io = &open->io;
+	json_t *object =
+		json_io(io->op, io->flags, io->sector, io->bytes, &io->owner, open->cgroup);
+
+	json_put_count(object, "age_ns", end_ns - io->since_ns);
+	json_put(object, "last_stage", json_string(open_stage_name(io->last_event)));
+	json_put_count(object, "last_stage_age_ns", end_ns - io->stage_ns);
+	json_put(object, "uncertain", json_boolean(io->uncertain));
+	return object;
+}
+
+static json_t *json_iostat(const struct iostat *iostat)
+{
+	json_t *object = json_pack("{ss}", "agreement", agreement_defs[iostat->agreement].name);
+
+	if (iostat->agreement == AGREE_UNKNOWN)
+		return object;
+
+	json_t *rise = json_object();
+
+	for (int field = 0; field < NR_DS_FIELDS; field++)
+		json_put_count(rise, diskstat_names[field], iostat->rise.field[field]);
+	json_put(object, "stat", rise);
+	for (int class = 0; class < NR_IOSTAT_ROWS; class ++) {
+		const struct iostat_row *row = &iostat->rows[class];
+
+		json_put(object, class_names[class],
+			 json_pack("{sf sf sf sf sf sf}", "per_s", row->per_s, "kb_per_s",
+				   row->kb_per_s, "merges_per_s", row->merges_per_s,
+				   "merged_percent", row->merged_percent, "await_ms", row->await_ms,
+				   "request_kb", row->request_kb));
+	}
+	json_put(object, "queue_size", json_real(iostat->queue_size));
+	json_put(object, "util_percent", json_real(iostat->util_percent));
+	return object;
+}
+
+json_t *json_device(const struct summary *summary, const struct device_summary *dev)
+{
+	const struct device_stats *stats = dev->stats;
+	const struct device_info *info = &stats->info;
+	uint32_t features = summary->stats->trace.features;
+	json_t *object = json_object(), *slowest = json_array(), *unfinished = json_array();
+
+	json_put(object, "name", json_name(info->name));
+	json_put(object, "dev", json_sprintf("%u:%u", info->major, info->minor));
+	json_put(object, "alias", json_text_or_null(info->alias));
+	json_put(object, "target", json_boolean(info->role == ROLE_TARGET));
+	json_put(object, "bio_based", json_boolean(info->bio_based));
+	json_put(object, "removed", json_boolean(stats->removed_ns));
+	json_put_count(object, "size_bytes", info->nr_sectors * SECTOR_BYTES);
+	json_put(object, "settings", json_settings(info));
+	json_put(object, "counts", json_counts(dev));
+	json_put(object, "budget", json_shares(&dev->shares));
+	json_put(object, "phases", json_phases(dev->phases));
+	json_put(object, "ops", json_ops(dev));
+	json_put(object, "kinds", json_kinds(dev));
+	json_put(object, "who", json_who(dev));
+	json_put(object, "in_flight", json_gauge(&stats->in_flight, dev->mean_in_flight));
+	json_put(object, "queued", json_gauge(&stats->queued, dev->mean_queued));
+	json_put(object, "bio_sizes", json_spread(&stats->bio_sizes));
+	json_put(object, "request_sizes", json_spread(&stats->request_sizes));
+	json_put(object, "position", json_position(stats));
+	json_put(object, "errors", json_errors(stats));
+	json_put(object, "driver", json_driver(stats, features));
+	json_put(object, "plugs", json_plugs(stats, features));
+	json_put(object, "layer", json_layer(summary, dev));
+	for (size_t i = 0; i < stats->nr_slowest; i++)
+		json_array_append_new(slowest,
+				      json_slow_io(&stats->slowest[i], summary->stats->start_ns));
+	json_put(object, "slowest", slowest);
+	for (size_t i = 0; i < dev->nr_listed; i++)
+		json_array_append_new(unfinished,
+				      json_open_io(dev->listed[i], summary->stats->end_ns));
+	json_put(object, "unfinished", unfinished);
+	json_put(object, "iostat", json_iostat(&dev->iostat));
+	json_put(object, "series", json_series(&stats->series));
+	return object;
+}

@@ -1,0 +1,139 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The generator's part of the JSON report. */
+#include "report/json/json.h"
+
+static json_t *json_percentiles(const struct job_summary *job,
+				const struct job_direction *direction)
+{
+	json_t *array = json_array();
+
+	for (size_t i = 0; direction->ios && i < job->nr_percentiles; i++) {
+		json_t *object = json_object();
+
+		json_put(object, "percentile",
+			 json_real((double)job->info.percentiles[i] / PERCENTILE_SCALE));
+		json_put_count(object, "ns", direction->percentiles_ns[i]);
+		json_array_append_new(array, object);
+	}
+	return array;
+}
+
+static json_t *json_direction(const struct job_summary *job, const struct job_direction *direction)
+{
+	static const char *const names[NR_JOB_TIMES] = { "slat", "clat", "lat" };
+	json_t *object = json_object();
+
+	json_put_count(object, "ios", direction->ios);
+	json_put_count(object, "bytes", direction->bytes);
+	json_put_count(object, "short_ios", direction->short_ios);
+	json_put_count(object, "runtime_ns", direction->runtime_ns);
+	json_put(object, "iops", json_real(direction->iops));
+	json_put(object, "bytes_per_s", json_real(direction->bytes_per_s));
+	for (int time = 0; time < NR_JOB_TIMES; time++)
+		json_put(object, names[time], json_stat(&direction->times[time]));
+	json_put(object, "clat_percentiles", json_percentiles(job, direction));
+	return object;
+}
+
+static json_t *json_depths(const struct job_summary *job)
+{
+	json_t *array = json_array();
+
+	for (int level = 0; level < NR_JOB_DEPTHS; level++) {
+		json_t *object = json_object();
+
+		json_put_count(object, "from", BIT(level));
+		json_put_count(object, "ios", job->depths[level]);
+		json_array_append_new(array, object);
+	}
+	return array;
+}
+
+static json_t *json_cpu(const struct job_cpu *cpu)
+{
+	json_t *object = json_object();
+
+	json_put_count(object, "user_ns", cpu->user_ns);
+	json_put_count(object, "system_ns", cpu->system_ns);
+	json_put_count(object, "wait_ns", cpu->wait_ns);
+	json_put(object, "user_percent", json_real(cpu->user_percent));
+	json_put(object, "system_percent", json_real(cpu->system_percent));
+	json_put_count(object, "context_switches", cpu->context_switches);
+	json_put_count(object, "major_faults", cpu->major_faults);
+	json_put_count(object, "minor_faults", cpu->minor_faults);
+	return object;
+}
+
+static json_t *json_pauses(const struct job_pauses *pauses)
+{
+	json_t *object = json_object();
+
+	json_put_count(object, "count", pauses->count);
+	json_put_count(object, "total_ns", pauses->total_ns);
+	json_put_count(object, "longest_ns", pauses->longest_ns);
+	json_put(object, "percent", json_real(100 * pauses->share));
+	return object;
+}
+
+json_t *json_competition(const struct competition *competition)
+{
+	if (!competition->all.period_ns)
+		return json_null();
+
+	json_t *object = json_object();
+
+	json_put(object, "competed", json_boolean(competition->noticeable));
+	json_put(object, "loss_percent", json_real(100 * competition->loss));
+	json_put_count(object, "short_ns", competition->during.period_ns);
+	json_put_count(object, "measured_ns", competition->all.period_ns);
+	json_put_count(object, "reader_ns", competition->all.reader_ns);
+	json_put_count(object, "busy_ns", competition->all.busy_ns);
+	json_put_count(object, "idle_ns", competition->all.idle_ns);
+	return object;
+}
+
+/* What jobs and groups both have. */
+static void put_figures(json_t *object, const struct job_summary *job)
+{
+	json_put_count(object, "group", job->info.group);
+	json_put_count(object, "runtime_ns", job->runtime_ns);
+	json_put_count(object, "errors", job->errors);
+	for (int class = 0; class < NR_JOB_DIRECTIONS; class ++)
+		json_put(object, class_names[class], json_direction(job, &job->directions[class]));
+	json_put(object, "depths", json_depths(job));
+	json_put(object, "cpu", json_cpu(&job->cpu));
+	json_put(object, "pauses", json_pauses(&job->pauses));
+}
+
+json_t *json_jobs(const struct jobs_summary *jobs)
+{
+	json_t *array = json_array();
+
+	for (size_t i = 0; i < jobs->count; i++) {
+		const struct job_summary *job = &jobs->jobs[i];
+		json_t *object = json_object();
+
+		json_put(object, "name", json_name(job->info.name));
+		json_put(object, "engine", json_name(job->info.engine));
+		json_put_count(object, "depth", job->info.depth);
+		json_put_count(object, "threads", job->info.nr_clones);
+		json_put(object, "direct", json_boolean(job->info.direct));
+		put_figures(object, job);
+		json_array_append_new(array, object);
+	}
+	return array;
+}
+
+json_t *json_groups(const struct jobs_summary *jobs)
+{
+	json_t *array = json_array();
+
+	for (size_t i = 0; i < jobs->nr_groups; i++) {
+		json_t *object = json_object();
+
+		json_put_count(object, "jobs", jobs->groups[i].nr_jobs);
+		put_figures(object, &jobs->groups[i]);
+		json_array_append_new(array, object);
+	}
+	return array;
+}

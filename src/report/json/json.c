@@ -1,0 +1,140 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "report/json/json.h"
+
+#include "report.h"
+#include "util/text.h"
+
+#define SCHEMA 1
+
+json_t *json_name(const char *bytes)
+{
+	AUTO_FREE char *text = text_escape(bytes);
+
+	return json_string(text);
+}
+
+json_t *json_stat(const struct dist *dist)
+{
+	json_t *stat = json_object();
+
+	json_put_count(stat, "count", dist->count);
+	if (!dist->count)
+		return stat;
+	json_put_count(stat, "min_ns", dist->min);
+	json_put(stat, "mean_ns", json_real(dist->mean));
+	json_put(stat, "stddev_ns", json_real(dist->stddev));
+	json_put_count(stat, "p50_ns", dist->p50);
+	json_put_count(stat, "p90_ns", dist->p90);
+	json_put_count(stat, "p99_ns", dist->p99);
+	json_put_count(stat, "p999_ns", dist->p999);
+	json_put_count(stat, "max_ns", dist->max);
+
+	json_t *buckets = json_array();
+
+	for (size_t i = 0; i < dist->nr_buckets; i++) {
+		json_t *bucket = json_object();
+
+		json_put_count(bucket, "low_ns", dist->buckets[i].low);
+		json_put_count(bucket, "high_ns", dist->buckets[i].high);
+		json_put_count(bucket, "count", dist->buckets[i].count);
+		json_array_append_new(buckets, bucket);
+	}
+	json_put(stat, "buckets", buckets);
+	return stat;
+}
+
+static json_t *json_by_event(const uint64_t counts[NR_BLOCK_EVENTS])
+{
+	json_t *object = json_object();
+
+	for (int type = 0; type < NR_BLOCK_EVENTS; type++)
+		if (counts[type])
+			json_put_count(object, event_names[type], counts[type]);
+	return object;
+}
+
+static json_t *json_loss(const struct summary *summary)
+{
+	const struct loss_stats *details = &summary->stats->loss;
+	json_t *loss = json_object(), *cpus = json_object();
+
+	json_put(loss, "serious", json_boolean(summary->loss.serious));
+	json_put_count(loss, "dropped_events", summary->loss.dropped_events);
+	json_put_count(loss, "missed_programs", summary->loss.missed_programs);
+	json_put_count(loss, "incomplete_ios", summary->loss.incomplete_ios);
+	json_put_count(loss, "contradictions", summary->loss.contradictions);
+	json_put_count(loss, "truncated_lists", summary->loss.truncated);
+	json_put_count(loss, "evictions", summary->loss.evictions);
+	json_put(loss, "dropped_by_event", json_by_event(details->dropped));
+	json_put(loss, "missed_by_event", json_by_event(details->missed));
+	for (size_t cpu = 0; cpu < details->nr_cpus; cpu++) {
+		AUTO_FREE char *key = xasprintf("%zu", cpu);
+
+		if (details->dropped_on_cpu[cpu])
+			json_put_count(cpus, key, details->dropped_on_cpu[cpu]);
+	}
+	json_put(loss, "dropped_by_cpu", cpus);
+	return loss;
+}
+
+static json_t *json_input(const struct input_info *input)
+{
+	json_t *object = json_object(), *absent = json_array();
+
+	for (int type = 0; type < NR_BLOCK_EVENTS; type++)
+		if (input->absent & BIT(type))
+			json_array_append_new(absent, json_string(event_names[type]));
+	json_put(object, "format", json_string(input->by_range ? "blktrace" : "recording"));
+	json_put(object, "absent_events", absent);
+	json_put(object, "cut", json_boolean(input->cut));
+	json_put_count(object, "damaged", input->damaged);
+	json_put(object, "first_fault",
+		 input->damaged ? json_name(input->first_fault) : json_null());
+	json_put_count(object, "orphans", input->orphans);
+	json_put_count(object, "ambiguous", input->ambiguous);
+	json_put_count(object, "skipped", input->skipped);
+	json_put(object, "hole", *input->hole ? json_string(input->hole) : json_null());
+	json_put_count(object, "missing_files", input->missing_files);
+	json_put(object, "first_missing",
+		 input->missing_files ? json_name(input->first_missing) : json_null());
+	return object;
+}
+
+json_t *json_report(const struct summary *summary, const struct diagnosis *diagnosis)
+{
+	json_t *root = json_object(), *devices = json_array();
+
+	json_put_count(root, "schema", SCHEMA);
+	json_put(root, "kernel", json_name(summary->stats->trace.kernel));
+	json_put_count(root, "duration_ns", summary->duration_ns);
+	json_put(root, "exact", json_boolean(summary->exact));
+	json_put(root, "loss", json_loss(summary));
+	json_add_verdict(root, summary, diagnosis);
+	if (summary->stats->input.by_range || summary->stats->input.damaged)
+		json_put(root, "input", json_input(&summary->stats->input));
+	if (summary->stats->selection)
+		json_put(root, "selection", json_name(summary->stats->selection));
+	if (summary->stats->unnamed_bios)
+		json_put_count(root, "unnamed_bios", summary->stats->unnamed_bios);
+	for (size_t i = 0; i < summary->nr_devices; i++)
+		json_array_append_new(devices, json_device(summary, &summary->devices[i]));
+	json_put(root, "devices", devices);
+	json_put(root, "jobs", json_jobs(&summary->jobs));
+	json_put(root, "groups", json_groups(&summary->jobs));
+	json_add_budgets(root, summary);
+	return root;
+}
+
+void json_write_line(const json_t *value, FILE *out)
+{
+	json_dumpf(value, out, JSON_COMPACT | JSON_REAL_PRECISION(15));
+	fputc('\n', out);
+}
+
+void report_json(const struct summary *summary, const struct diagnosis *diagnosis, FILE *out)
+{
+	json_t *root = json_report(summary, diagnosis);
+
+	json_write_line(root, out);
+	json_decref(root);
+}

@@ -1,0 +1,180 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "report/owners.h"
+
+#include <inttypes.h>
+
+#include "report/brief.h"
+
+#define ROWS_SHOWN 6
+#define NAME_COLUMNS 36
+
+static const struct view_def {
+	const char *name, *title;
+} view_defs[NR_WHO_VIEWS] = {
+	[WHO_BY_PROCESS] = { "processes", "By process" },
+	[WHO_BY_NAME] = { "names", "By name" },
+	[WHO_BY_CGROUP] = { "cgroups", "By cgroup" },
+	[WHO_NEIGHBOURS] = { "neighbours", "Neighbours, left out of the rest" },
+};
+
+static bool is_named(const struct owner *owner)
+{
+	return owner->pid || *owner->comm;
+}
+
+char *who_process_name(const struct who_row *row)
+{
+	if (!is_named(&row->owner))
+		return xstrdup("(others)");
+	return row->owner.pid ? xasprintf("%s (%u)", row->owner.comm, row->owner.pid) :
+				xstrdup(row->owner.comm);
+}
+
+static char *name_of(const struct who_row *row, enum who_view view)
+{
+	if (view != WHO_BY_CGROUP)
+		return who_process_name(row);
+	if (*row->cgroup)
+		return xstrdup(row->cgroup);
+	return row->owner.cgroup ? xasprintf("(id %" PRIu64 ")", row->owner.cgroup) :
+				   xstrdup("(others)");
+}
+
+static void text_row(struct page *page, const struct who_row *row, enum who_view view)
+{
+	AUTO_FREE char *raw = name_of(row, view);
+	AUTO_FREE char *name = page_name(raw, 256);
+	int padding = NAME_COLUMNS;
+
+	for (const char *c = name; *c; c++)
+		padding -= (*c & 0xc0) != 0x80;
+	/* Cgroups differ in their last characters, so a long name has a line of its own. */
+	if (padding < 0) {
+		page_phrase(page, "", "  %s", raw);
+		page_end(page);
+	}
+
+	AUTO_FREE char *bios = xasprintf("%s%" PRIu64, row->missed_bios ? ">=" : "", row->bios);
+
+	page_line(page, "  %s%*s %10s %10s %7s %9s %9s %9s", padding < 0 ? "" : name,
+		  padding < 0 ? NAME_COLUMNS : padding, "", bios, text_bytes(row->bytes).s,
+		  text_percent(row->wait_share, 1).s, brief_figure(&row->q2c, row->q2c.mean).s,
+		  row->q2c.p99 ? text_ns(row->q2c.p99).s : "-",
+		  brief_figure(&row->q2c, row->q2c.max).s);
+}
+
+static bool is_others(const struct who_row *row, enum who_view view)
+{
+	return view == WHO_BY_CGROUP ? !row->owner.cgroup : !is_named(&row->owner);
+}
+
+static bool tells_nothing(const struct device_summary *dev, enum who_view view)
+{
+	const struct who_rows *rows = &dev->who[view];
+
+	if (view == WHO_BY_NAME)
+		return rows->count == dev->who[WHO_BY_PROCESS].count ||
+		       dev->who[WHO_BY_PROCESS].count <= ROWS_SHOWN;
+	if (rows->count != 1)
+		return !rows->count;
+	if (view == WHO_BY_CGROUP)
+		return strlen(rows->row->cgroup) <= 1;
+	return !is_named(&rows->row->owner);
+}
+
+/* A percentile of several rows is not known, and is left at 0. */
+static void add_to_rest(struct who_row *rest, const struct who_row *row)
+{
+	struct dist *q2c = &rest->q2c;
+	double sum_ns = q2c->mean * q2c->count + row->q2c.mean * row->q2c.count;
+
+	q2c->p99 = rest->bios ? 0 : row->q2c.p99;
+	q2c->count += row->q2c.count;
+	q2c->mean = q2c->count ? sum_ns / q2c->count : 0;
+	q2c->max = MAX(q2c->max, row->q2c.max);
+	rest->bios += row->bios;
+	rest->bytes += row->bytes;
+	rest->wait_share += row->wait_share;
+}
+
+static void text_rows(struct page *page, const struct who_rows *rows, enum who_view view)
+{
+	struct who_row rest = { .cgroup = "" };
+	size_t nr_own = 0;
+	uint64_t missed_bios = 0;
+
+	for (const struct who_row *row = rows->row; row < rows->row + rows->count; row++) {
+		if (is_others(row, view) || ++nr_own > ROWS_SHOWN) {
+			add_to_rest(&rest, row);
+			continue;
+		}
+		text_row(page, row, view);
+		missed_bios = MAX(missed_bios, row->missed_bios);
+	}
+	if (rest.bios)
+		text_row(page, &rest, view);
+	if (nr_own > ROWS_SHOWN)
+		page_line(page, "  --json lists %zu of the others.", nr_own - ROWS_SHOWN);
+	if (missed_bios)
+		page_line(page,
+			  "  A row with >= was listed late: up to %" PRIu64
+			  " more of its bios are among the others.",
+			  missed_bios);
+}
+
+void text_who(struct page *page, const struct device_summary *dev)
+{
+	for (int view = 0; view < NR_WHO_VIEWS; view++) {
+		if (tells_nothing(dev, view))
+			continue;
+		page_heading(page, "%-*s %10s %10s %7s %9s %9s %9s", NAME_COLUMNS + 2,
+			     view_defs[view].title, "bios", "bytes", "of wait", "mean Q2C", "p99",
+			     "max");
+		text_rows(page, &dev->who[view], view);
+	}
+}
+
+static json_t *json_row(const struct who_row *row, enum who_view view)
+{
+	json_t *object = json_object(), *ops = json_object();
+	bool named = is_named(&row->owner);
+
+	if (view != WHO_BY_CGROUP)
+		json_put(object, "comm", named ? json_name(row->owner.comm) : json_null());
+	if (view != WHO_BY_CGROUP && view != WHO_BY_NAME)
+		json_put(object, "pid", named ? json_integer(row->owner.pid) : json_null());
+	if (view != WHO_BY_NAME) {
+		json_put(object, "cgroup", *row->cgroup ? json_name(row->cgroup) : json_null());
+		json_put_count(object, "cgroup_id", row->owner.cgroup);
+	}
+	json_put_count(object, "bios", row->bios);
+	json_put_count(object, "bytes", row->bytes);
+	json_put_count(object, "missed_bios", row->missed_bios);
+	for (int i = 0; i < NR_CLASSES; i++) {
+		json_t *op = json_object();
+
+		json_put_count(op, "bios", row->totals.bios[i]);
+		json_put_count(op, "bytes", row->totals.bytes[i]);
+		json_put(ops, class_names[i], op);
+	}
+	json_put(object, "ops", ops);
+	json_put_count(object, "held_bios", row->totals.held_bios);
+	json_put_count(object, "held_ns", row->totals.held_ns);
+	json_put(object, "wait_share", json_real(row->wait_share));
+	json_put(object, "q2c", brief_stat(&row->q2c));
+	return object;
+}
+
+json_t *json_who(const struct device_summary *dev)
+{
+	json_t *who = json_object();
+
+	for (int view = 0; view < NR_WHO_VIEWS; view++) {
+		json_t *rows = json_array();
+
+		for (size_t i = 0; i < dev->who[view].count; i++)
+			json_array_append_new(rows, json_row(&dev->who[view].row[i], view));
+		json_put(who, view_defs[view].name, rows);
+	}
+	return who;
+}

@@ -1,0 +1,129 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include <string.h>
+
+#include "report/diff.h"
+#include "report/text/text_writer.h"
+
+static const char *const marks[] = {
+	[MOVE_UNKNOWN] = "?",
+	[MOVE_NONE] = "",
+	[MOVE_BETTER] = "better",
+	[MOVE_WORSE] = "WORSE",
+};
+
+/* The comparison's text is escaped already, and page_phrase() would do so again. */
+static void paragraph(struct page *page, const char *text)
+{
+	AUTO_FREE char *bytes = text_unescape(text);
+
+	page_phrase(page, "", "%s", bytes);
+	page_end(page);
+}
+
+static void show_side(struct page *page, const struct diff *diff, enum side side)
+{
+	const json_t *report = diff->report[side];
+	const char *kernel = run_text(report, "kernel");
+	AUTO_FREE char *line = xasprintf(
+		"%s %s, %s%s%s%s", side == BEFORE ? "Before:" : "After: ", diff->label[side],
+		text_ns(run_number(report, "duration_ns")).s, *kernel ? ", kernel " : "", kernel,
+		json_is_false(run_get(report, "exact")) ? ", NOT EXACT" : "");
+
+	paragraph(page, line);
+}
+
+static void show_differences(struct page *page, const struct differences *list, const char *title,
+			     const char *otherwise)
+{
+	page_heading(page, "%s", list->count ? title : otherwise);
+	for (size_t i = 0; i < list->count; i++) {
+		const struct difference *item = &list->item[i];
+		AUTO_FREE char *line =
+			xasprintf("  %s%s%s: %s -> %s", item->where, *item->where ? " " : "",
+				  item->name, item->value[BEFORE], item->value[AFTER]);
+
+		paragraph(page, line);
+	}
+}
+
+static void show_change(struct page *page, const char *label, const char *statistic,
+			const struct short_text value[NR_SIDES], const struct change *change)
+{
+	struct short_text factor = { "" }, margin = { "" };
+
+	if (change->value[BEFORE] && change->value[AFTER])
+		snprintf(factor.s, sizeof(factor.s), "%.2fx",
+			 change->value[AFTER] / change->value[BEFORE]);
+	if (change->movement != MOVE_UNKNOWN)
+		snprintf(margin.s, sizeof(margin.s), "%.2fx", change->margin);
+
+	AUTO_FREE char *line =
+		xasprintf("  %-18s %-6s %10s %10s %9s %8s  %s", label, statistic, value[BEFORE].s,
+			  value[AFTER].s, factor.s, margin.s, marks[change->movement]);
+
+	for (size_t end = strlen(line); end && line[end - 1] == ' '; end--)
+		line[end - 1] = '\0';
+	if (change->movement == MOVE_WORSE)
+		page_alert(page, "%s", line);
+	else
+		page_line(page, "%s", line);
+}
+
+/* Of a part, the mean and whatever moved; of the whole, every statistic with enough samples. */
+static void show_row(struct page *page, const struct diff_row *row)
+{
+	AUTO_FREE char *label = xasprintf("%s%s", row->is_part ? "  " : "", row->label);
+
+	for (int i = 0; i < NR_STATISTICS; i++) {
+		const struct change *change = &row->stats[i];
+		struct short_text value[NR_SIDES] = { { "-" }, { "-" } };
+
+		if (i != STAT_MEAN && (change->movement == MOVE_UNKNOWN ||
+				       (row->is_part && change->movement == MOVE_NONE)))
+			continue;
+		for (int side = 0; side < NR_SIDES; side++)
+			if (row->count[side])
+				value[side] = text_ns(change->value[side]);
+		show_change(page, i == STAT_MEAN ? label : "", statistic_defs[i].label, value,
+			    change);
+	}
+}
+
+static void show_table(struct page *page, const struct diff_table *table)
+{
+	const char *before = diff_table_name(table, BEFORE), *after = diff_table_name(table, AFTER);
+	bool renamed = strcmp(before, after) != 0;
+	struct short_text iops[] = { text_rate(table->iops.value[BEFORE]),
+				     text_rate(table->iops.value[AFTER]) };
+	struct change rate = table->iops;
+
+	/* A device does as many I/Os as it is given, so that fewer is neither better nor worse. */
+	if (!table->is_job && rate.movement != MOVE_UNKNOWN)
+		rate.movement = MOVE_NONE;
+	page_heading(page, "%s%s%s%s %s", table->is_job ? "job " : "", renamed ? before : "",
+		     renamed ? " -> " : "", after, table->op);
+	page_line(page, "  %-25s %10s %10s %9s %8s", "", "before", "after", "factor", "margin");
+	show_change(page, "IOPS", "", iops, &rate);
+	for (size_t i = 0; i < table->nr_rows; i++)
+		show_row(page, &table->rows[i]);
+}
+
+void report_diff_text(const struct diff *diff, FILE *out, bool colour)
+{
+	struct page page = { .out = out, .colour = colour };
+
+	paragraph(&page, diff->verdict.summary);
+	page_line(&page, "%s", "");
+	show_side(&page, diff, BEFORE);
+	show_side(&page, diff, AFTER);
+	show_differences(&page, &diff->settings, "Settings that changed",
+			 "No setting that both runs hold changed.");
+	show_differences(&page, &diff->load, "How the loads differ", "The loads are alike.");
+	for (size_t i = 0; i < diff->nr_tables; i++)
+		show_table(&page, &diff->tables[i]);
+	if (!diff->nr_tables)
+		return;
+	page_line(&page, "%s", "");
+	paragraph(&page, "A figure moved if its factor passes the margin, which grows with the "
+			 "variation within the runs. A ? marks too few samples.");
+}

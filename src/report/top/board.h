@@ -1,0 +1,69 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What `iolat top` shows: each device's last interval and its history, and the latest findings. */
+#pragma once
+
+#include "stats/stats.h"
+#include "summary/window.h"
+
+#define BOARD_HISTORY 256 /* intervals */
+#define BOARD_BINS 32	  /* powers of two, from 1 us */
+#define BOARD_PROCESSES 16
+#define BOARD_FINDINGS 4
+
+enum heat_phase {
+	HEAT_Q2C,
+	HEAT_D2C,
+	HEAT_I2C,
+	NR_HEAT_PHASES
+};
+
+extern const enum phase heat_phases[NR_HEAT_PHASES];
+
+struct board_process {
+	char *name; /* printable */
+	double ios_per_s, bytes_per_s, wait_share;
+	uint64_t p99_ns;
+};
+
+struct board_device {
+	char *name; /* printable */
+	uint16_t index;
+	double reads_per_s, writes_per_s, bytes_per_s, in_flight, queued;
+	struct dist phases[NR_PHASES]; /* without buckets */
+	uint32_t heat[BOARD_HISTORY][NR_HEAT_PHASES][BOARD_BINS];
+	struct board_process processes[BOARD_PROCESSES];
+	size_t nr_processes;
+	struct board_process others; /* all that are not among those; it has no name or p99 */
+	uint64_t round;		     /* in which it was last updated */
+};
+
+/* Starts zeroed. */
+struct board {
+	struct board_device *devices[MAX_DEVICES]; /* those that are named, or have done I/O */
+	size_t nr_devices;
+	struct board_device *by_index[MAX_DEVICES];
+	bool shows_idle;
+	uint64_t rounds, elapsed_ns, lost_events;
+	char *findings[BOARD_FINDINGS]; /* printable */
+	size_t nr_findings;
+	struct window_totals totals;
+	const struct stats *stats;
+};
+
+void board_free(struct board *board);
+
+/* Adds the interval that ends now. */
+void board_add_round(struct board *board, const struct stats *stats, uint64_t now_ns);
+
+/* Takes the processes and the findings. The earlier findings stay unless `replace` or any are new.
+ */
+void board_take_recent(struct board *board, const struct stats *recent, bool replace);
+
+/* The sum of all but the device's first `shown` processes. It has no name or p99. */
+struct board_process board_others(const struct board_device *device, size_t shown);
+
+/* The least latency in a bin. The first holds all below it as well. */
+static inline uint64_t board_bin_ns(int bin)
+{
+	return 1024ULL << bin;
+}

@@ -1,0 +1,398 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "session/input.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include "blktrace/capture.h"
+#include "blktrace/file.h"
+#include "blktrace/matcher.h"
+#include "os/sysfs.h"
+#include "recording/recording.h"
+#include "session/relay.h"
+
+#define SET_INFIX ".blktrace."
+#define SNIFF_BYTES 16384
+
+struct input {
+	struct paths paths;
+	struct capture_file *files;
+	size_t nr_files;
+	bool is_recording, requires_ios;
+	char *device_name; /* the base name of the sets, if there is just one */
+	size_t nr_sets;
+	struct input_info info;
+};
+
+void input_free(struct input **input)
+{
+	if (!*input)
+		return;
+	for (size_t i = 0; i < (*input)->nr_files; i++)
+		source_free((*input)->files[i].src);
+	free((*input)->files);
+	paths_free(&(*input)->paths);
+	free((*input)->device_name);
+	free(*input);
+	*input = NULL;
+}
+
+/* Where ".blktrace.N" begins in a member's name, or NULL. *packing is what follows N. */
+static const char *set_suffix(const char *path, const char **packing)
+{
+	const char *infix = NULL;
+
+	for (const char *at = basename(path); (at = strstr(at, SET_INFIX)); at++)
+		infix = at;
+	if (!infix)
+		return NULL;
+
+	const char *digits = infix + strlen(SET_INFIX),
+		   *rest = digits + strspn(digits, "0123456789");
+
+	*packing = rest;
+	return rest > digits && (!*rest || !strcmp(rest, ".gz") || !strcmp(rest, ".zst")) ? infix :
+											    NULL;
+}
+
+/* A member that is there both packed and unpacked is read once. */
+static void list_set(const char *base, struct paths *members)
+{
+	const char *name = basename(base), *last = "";
+	AUTO_FREE char *dir = xasprintf("%.*s", (int)(name - base), base);
+	struct dirent **entries = NULL;
+	int count = scandir(*dir ? dir : ".", &entries, NULL, versionsort);
+
+	for (int i = 0; i < count; i++) {
+		const char *entry = entries[i]->d_name, *packing;
+		const char *suffix = set_suffix(entry, &packing);
+
+		if (!suffix || (size_t)(suffix - entry) != strlen(name) ||
+		    strncmp(entry, name, strlen(name)) != 0)
+			continue;
+
+		size_t stem = packing - entry;
+
+		if (!strncmp(entry, last, stem) && (!last[stem] || last[stem] == '.'))
+			continue;
+		paths_add(members, xasprintf("%s%s", dir, entry));
+		last = entry;
+	}
+	for (int i = 0; i < count; i++)
+		free(entries[i]);
+	free(entries);
+}
+
+/* The base name of the set that the operand may stand for. */
+static char *set_base(const char *operand)
+{
+	const char *packing, *suffix = set_suffix(operand, &packing);
+	size_t len = strlen(operand), ending = strlen(SET_INFIX) - 1;
+	struct stat st;
+
+	if (suffix)
+		return stat(operand, &st) ? NULL :
+					    xasprintf("%.*s", (int)(suffix - operand), operand);
+	if (!strcmp(operand, "-") || (!stat(operand, &st) && !S_ISDIR(st.st_mode)))
+		return NULL;
+	/* As the shell's completion leaves it. */
+	len -= len && operand[len - 1] == '.';
+	if (len > ending && !strncmp(operand + len - ending, SET_INFIX, ending))
+		len -= ending;
+	return xasprintf("%.*s", (int)len, operand);
+}
+
+bool input_exists(const char *operand)
+{
+	CLEANUP(paths_free) struct paths members = { 0 };
+	AUTO_FREE char *base = set_base(operand);
+	struct stat st;
+
+	if (base)
+		list_set(base, &members);
+	return members.count || !strcmp(operand, "-") ||
+	       (!stat(operand, &st) && (S_ISREG(st.st_mode) || S_ISFIFO(st.st_mode)));
+}
+
+/* A binary file may have lost its start, and the reader then looks for its first record. */
+static bool holds_binary(struct source *src)
+{
+	uint32_t magic = BLK_IO_TRACE_MAGIC | BLK_IO_TRACE_VERSION;
+	size_t size = MIN(source_fill(src, SNIFF_BYTES), SNIFF_BYTES);
+
+	return memmem(src->at, size, &magic, sizeof(magic)) && memchr(src->at, 0, size);
+}
+
+static int refuse_archives(struct source *src, struct error *err)
+{
+	static const struct {
+		size_t offset;
+		const char *magic, *kind, *tool;
+	} archives[] = {
+		{ 0, "\3757zXZ", "an xz file", "xz -d" },
+		{ 4, "1AY&SY", "a bzip2 file", "bunzip2" },
+		{ 0, "\x04\x22\x4d\x18", "an lz4 file", "lz4 -d" },
+		{ 0, "PK\3\4", "a zip archive", "unzip" },
+		{ 257, "ustar", "a tar archive", "tar xf" },
+	};
+	size_t size = source_fill(src, SNIFF_BYTES);
+
+	for (size_t i = 0; i < ARRAY_SIZE(archives); i++) {
+		size_t len = strlen(archives[i].magic);
+
+		if (archives[i].offset + len <= size &&
+		    !memcmp(src->at + archives[i].offset, archives[i].magic, len))
+			return fail(err, EINVAL, "%s is %s; unpack it first, with %s", src->name,
+				    archives[i].kind, archives[i].tool);
+	}
+	return 0;
+}
+
+/* Takes over the source. */
+static int add_source(struct input *input, struct source *src, bool one_cpu, struct error *err)
+{
+	bool swapped;
+	int version = blk_binary_version(src, &swapped);
+
+	input->files = xreallocarray(input->files, input->nr_files + 1, sizeof(*input->files));
+
+	struct capture_file *file = &input->files[input->nr_files++];
+
+	*file = (struct capture_file){ .src = src, .one_cpu = one_cpu };
+	if (src->fault == SOURCE_UNREADABLE)
+		return fail(err, src->read_errno, "cannot read %s: %s", src->name,
+			    strerror(src->read_errno));
+	input->is_recording |= recording_recognise(src);
+	if (input->is_recording && input->nr_files > 1)
+		return fail(err, EINVAL, "a recording is read alone, not with other files");
+	if (input->is_recording || version == BLK_IO_TRACE_VERSION)
+		return 0;
+	if (version >= 0)
+		return fail(err, EINVAL, "%s is in blktrace's format %d, and iolat reads format %d",
+			    src->name, version, BLK_IO_TRACE_VERSION);
+	file->text = !one_cpu && !holds_binary(src);
+	return refuse_archives(src, err);
+}
+
+/* Two names for one file do not make two captures. */
+static bool is_open_already(const struct input *input, const char *path, const struct stat *st)
+{
+	for (size_t i = 0; i < input->nr_files; i++) {
+		const struct source *src = input->files[i].src;
+		struct stat other;
+
+		while (src->inner)
+			src = src->inner;
+		if (!strcmp(path, input->paths.path[i]) ||
+		    (!strcmp(basename(path), basename(input->paths.path[i])) &&
+		     !fstat(src->fd, &other) && other.st_dev == st->st_dev &&
+		     other.st_ino == st->st_ino))
+			return true;
+	}
+	return false;
+}
+
+static int add_file(struct input *input, const char *path, bool one_cpu, struct error *err)
+{
+	bool standard = !strcmp(path, "-");
+	struct stat st = { 0 };
+	struct source *src;
+
+	if (!standard && stat(path, &st))
+		return fail(err, errno, "cannot read %s: %m", path);
+	if (S_ISBLK(st.st_mode))
+		return fail(err, EINVAL, "%s is a block device, not a trace; iolat %s traces it",
+			    path, path);
+	if (is_open_already(input, path, &st))
+		return 0;
+	if (input->nr_files == INPUT_MAX_FILES)
+		return fail(err, E2BIG, "more than %d input files", INPUT_MAX_FILES);
+	paths_add(&input->paths, xstrdup(path));
+
+	int ret = source_open(input->paths.path[input->paths.count - 1], &src, err);
+
+	return ret ?: add_source(input, src, one_cpu, err);
+}
+
+/* blktrace writes a file for every CPU that is online, even one that stays empty. */
+static void note_missing_members(struct input_info *info, const char *base,
+				 const struct paths *members)
+{
+	unsigned long expected = 0;
+
+	for (size_t i = 0; i < members->count; i++) {
+		const char *packing, *suffix = set_suffix(members->path[i], &packing);
+		unsigned long cpu = suffix ? strtoul(suffix + strlen(SET_INFIX), NULL, 10) : 0;
+
+		if (cpu < expected || cpu > UINT16_MAX)
+			continue;
+		if (cpu > expected && (!info->missing_files || (!expected && !info->lacks_cpu_0))) {
+			snprintf(info->first_missing, sizeof(info->first_missing),
+				 "%s" SET_INFIX "%lu", basename(base), expected);
+			info->lacks_cpu_0 = !expected;
+		}
+		info->missing_files += cpu - expected;
+		expected = cpu + 1;
+	}
+}
+
+static int add_operand(struct input *input, const char *operand, struct error *err)
+{
+	CLEANUP(paths_free) struct paths members = { 0 };
+	AUTO_FREE char *base = set_base(operand);
+	size_t before = input->nr_files;
+	int ret = 0;
+
+	/* The shell names every member of a set, and the first has brought the others. */
+	for (size_t i = 0; i < input->paths.count; i++)
+		if (!strcmp(operand, input->paths.path[i]))
+			return 0;
+	if (base)
+		list_set(base, &members);
+	if (!base || !members.count)
+		return add_file(input, operand, false, err);
+	for (size_t i = 0; i < members.count && !ret; i++)
+		ret = add_file(input, members.path[i], members.count > 1, err);
+	if (input->nr_files > before)
+		note_missing_members(&input->info, base, &members);
+	if (input->nr_files > before && !input->nr_sets++)
+		input->device_name = xstrdup(basename(base));
+	return ret;
+}
+
+/* A capture has a file for each device on each CPU. */
+static void allow_many_files(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit))
+		return;
+	limit.rlim_cur = limit.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+int input_open(const char *const *operands, size_t count, struct input **out, struct error *err)
+{
+	struct input *input = *out = xcalloc(1, sizeof(*input));
+	int ret = count ? 0 : fail(err, EINVAL, "name a file to read");
+
+	allow_many_files();
+	for (size_t i = 0; i < count && !ret; i++)
+		ret = add_operand(input, operands[i], err);
+	return ret;
+}
+
+int input_open_memory(const void *data, size_t size, struct input **out, struct error *err)
+{
+	struct input *input = *out = xcalloc(1, sizeof(*input));
+	struct source *src;
+	int ret = source_open_memory("the input", data, size, &src, err);
+
+	return ret ?: add_source(input, src, false, err);
+}
+
+struct source *input_lone_source(struct input *input)
+{
+	return input->nr_files == 1 ? input->files[0].src : NULL;
+}
+
+bool input_is_recording(const struct input *input)
+{
+	return input->is_recording;
+}
+
+const struct input_info *input_info(const struct input *input)
+{
+	return &input->info;
+}
+
+static int fail_without_events(const struct input *input, struct error *err)
+{
+	const struct source *first = input->files[0].src;
+	const char *others = input->nr_files > 1 ? ", like the other files," : "";
+	uint64_t bytes = 0;
+	bool binary = false;
+
+	for (size_t i = 0; i < input->nr_files; i++) {
+		bytes += input->files[i].src->produced;
+		binary |= !input->files[i].text;
+	}
+	if (!bytes && !input->info.damaged)
+		return fail(err, ENODATA, "%s%s is empty", first->name, others);
+	if (input->info.damaged && (input->info.cut || !binary || !bytes))
+		return fail(err, ENODATA, "no events to read: %s", input->info.first_fault);
+	if (binary && !input->info.damaged)
+		return fail(err, ENODATA, "%s%s holds no events: the device was idle", first->name,
+			    others);
+	return fail(err, ENODATA,
+		    "%s%s is not a recording, a blktrace file or blkparse's default output",
+		    first->name, others);
+}
+
+void input_require_ios(struct input *input)
+{
+	input->requires_ios = true;
+}
+
+struct light_check {
+	const struct event_sink *sink;
+	bool is_light;
+};
+
+static void pass_unless_light(void *ctx, const struct event *ev)
+{
+	struct light_check *check = ctx;
+
+	if (unlikely(ev->type == EV_START))
+		check->is_light = ev->trace->features & FEATURE_LIGHT;
+	if (!check->is_light)
+		event_send(check->sink, ev);
+}
+
+static int read_full_recording(struct input *input, const struct event_sink *sink,
+			       struct error *err)
+{
+	struct light_check check = { sink, false };
+	struct source *src = input->files[0].src;
+	int ret = recording_read(src, &(struct event_sink){ pass_unless_light, &check },
+				 &input->info, err);
+
+	if (check.is_light)
+		return fail(
+			err, ENODATA,
+			"%s was recorded with --light: it has sums for a whole report, and no single I/Os",
+			src->name);
+	return ret;
+}
+
+int input_read_events(struct input *input, const struct event_sink *sink, struct error *err)
+{
+	if (input->is_recording && input->requires_ios)
+		return read_full_recording(input, sink, err);
+	if (input->is_recording)
+		return recording_read(input->files[0].src, sink, &input->info, err);
+
+	const char *name = input->nr_sets == 1 ? input->device_name : NULL;
+	struct relay *relay = relay_new(sink);
+	struct event_sink relayed = relay_sink(relay);
+	struct matcher *matcher = matcher_new(&relayed, name, &input->info);
+	struct blk_sink records = matcher_sink(matcher);
+
+	capture_read(input->files, input->nr_files, false, &records, &input->info);
+
+	bool any = matcher_finish(matcher);
+
+	matcher_free(matcher);
+	relay_free(relay);
+	return any ? 0 : fail_without_events(input, err);
+}
+
+int input_read_records(struct input *input, const struct blk_sink *sink, struct error *err)
+{
+	uint64_t nr_events = capture_read(input->files, input->nr_files, true, sink, &input->info);
+
+	return nr_events ? 0 : fail_without_events(input, err);
+}

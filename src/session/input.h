@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What the user names as input: a recording, or the files of a blktrace capture, told by content.
+ */
+#pragma once
+
+#include "blktrace/record.h"
+#include "model/event.h"
+#include "util/error.h"
+
+#define INPUT_MAX_FILES 8192
+
+struct input;
+
+/*
+ * An operand is a file, "-" for standard input, or the base name of a per-CPU set; a member of a
+ * set stands for all of it. Call input_free() whatever the result.
+ */
+int input_open(const char *const *operands, size_t count, struct input **out, struct error *err);
+int input_open_memory(const void *data, size_t size, struct input **out, struct error *err);
+void input_free(struct input **input); /* accepts NULL */
+
+/* Whether the operand names a regular file, a pipe or a set, and not something to trace. */
+bool input_exists(const char *operand);
+
+/* The bytes of an input that is one file, for a reader of another format; else NULL. */
+struct source *input_lone_source(struct input *input);
+
+bool input_is_recording(const struct input *input);
+
+/* Makes reading fail for the recording of a light trace, which holds only sums. */
+void input_require_ios(struct input *input);
+
+/*
+ * Each reads all the input, once, and fails only if it holds no events. Only a blktrace capture has
+ * records; to_blk.h makes them from events.
+ */
+int input_read_events(struct input *input, const struct event_sink *sink, struct error *err);
+int input_read_records(struct input *input, const struct blk_sink *sink, struct error *err);
+
+/* After it has been read. */
+const struct input_info *input_info(const struct input *input);

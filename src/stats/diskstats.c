@@ -1,0 +1,221 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "stats/diskstats.h"
+
+/* The places of a group's fields, from its first. */
+enum {
+	IOS,
+	MERGES,
+	SECTORS,
+	MS
+};
+
+const struct agreement_def agreement_defs[NR_AGREEMENTS] = {
+	[AGREE_UNKNOWN] = { "unknown", "could not be checked against the device's stat" },
+	[AGREE_IOSTATS_OFF] = { "iostats-off",
+				"cannot be checked, since the device has iostats=0" },
+	[AGREE_EQUAL] = { "equal", "equal the device's stat" },
+	[AGREE_EDGES] = { "edges",
+			  "agree with stat, but for I/O that ended as the trace began or ended" },
+	[AGREE_PASSTHROUGH] = { "passthrough",
+				"agree with stat, which counts passthrough commands too" },
+	[AGREE_LOSS] = { "loss", "differ from stat by no more than was lost" },
+	[AGREE_DRIVER] = { "driver", "differ from stat, which this driver keeps by its own rules" },
+	[AGREE_NOT_COUNTED] = { "not-counted", "are not kept for this device in a light trace" },
+	[AGREE_NOT] = { "different", "DIFFER from the device's stat" },
+};
+
+const enum diskstat_field compared_fields[NR_COMPARED_FIELDS] = {
+	DS_READ_IOS,	  DS_READ_MERGES, DS_READ_SECTORS,   DS_WRITE_IOS,	 DS_WRITE_MERGES,
+	DS_WRITE_SECTORS, DS_DISCARD_IOS, DS_DISCARD_MERGES, DS_DISCARD_SECTORS, DS_FLUSH_IOS,
+};
+
+const char *const diskstat_names[NR_DS_FIELDS] = {
+	"read_ios",	"read_merges",	 "read_sectors",   "read_ms",	      "write_ios",
+	"write_merges", "write_sectors", "write_ms",	   "in_flight",	      "busy_ms",
+	"queue_ms",	"discard_ios",	 "discard_merges", "discard_sectors", "discard_ms",
+	"flush_ios",	"flush_ms",
+};
+
+static uint64_t *group_of(struct diskstat *stat, enum io_op op, unsigned int flags)
+{
+	if (op == OP_DISCARD)
+		return &stat->field[DS_DISCARD_IOS];
+	return &stat->field[flags & IO_OUT ? DS_WRITE_IOS : DS_READ_IOS];
+}
+
+void ledger_add_ios(struct ledger *ledger, enum io_op op, unsigned int flags, uint64_t count,
+		    uint64_t bytes)
+{
+	uint64_t *group =
+		group_of(op == OP_PASSTHROUGH ? &ledger->passthrough : &ledger->counted, op, flags);
+
+	group[IOS] += count;
+	group[SECTORS] += bytes / SECTOR_BYTES;
+}
+
+void ledger_add_merge(struct ledger *ledger, enum io_op op, unsigned int flags)
+{
+	group_of(&ledger->counted, op, flags)[MERGES]++;
+}
+
+void ledger_add_flushes(struct ledger *ledger, uint64_t count)
+{
+	ledger->counted.field[DS_FLUSH_IOS] += count;
+}
+
+static bool is_time(enum diskstat_field field)
+{
+	return field == DS_READ_MS || field == DS_WRITE_MS || field == DS_DISCARD_MS ||
+	       field == DS_FLUSH_MS || field == DS_BUSY_MS || field == DS_QUEUE_MS;
+}
+
+bool ledger_add_reading(struct ledger *ledger, const struct diskstat *stat)
+{
+	bool at_edge = !ledger->nr_readings || ledger->closing;
+
+	if (!ledger->nr_readings) {
+		ledger->first = ledger->latest = *stat;
+		ledger->at_opening = ledger->counted;
+	}
+	/* The times are 32-bit milliseconds, summed over requests: at depth 128, 9.3 hours. */
+	for (int field = 0; field < NR_DS_FIELDS; field++) {
+		uint64_t rise = stat->field[field] - ledger->latest.field[field];
+
+		ledger->latest.field[field] += is_time(field) ? (uint32_t)rise : rise;
+	}
+	if (at_edge)
+		ledger->last = ledger->latest;
+	ledger->nr_readings += at_edge;
+	ledger->closing = false;
+	return at_edge;
+}
+
+void ledger_close(struct ledger *ledger)
+{
+	ledger->at_closing = ledger->counted;
+	ledger->closing = true;
+}
+
+uint64_t diskstat_ios(const struct diskstat *stat)
+{
+	return stat->field[DS_READ_IOS] + stat->field[DS_WRITE_IOS] + stat->field[DS_DISCARD_IOS];
+}
+
+uint64_t diskstat_merges(const struct diskstat *stat)
+{
+	return stat->field[DS_READ_MERGES] + stat->field[DS_WRITE_MERGES] +
+	       stat->field[DS_DISCARD_MERGES];
+}
+
+static uint64_t completions(const struct diskstat *stat)
+{
+	return diskstat_ios(stat) + stat->field[DS_FLUSH_IOS];
+}
+
+bool diskstat_is_merges(enum diskstat_field field)
+{
+	return field == DS_READ_MERGES || field == DS_WRITE_MERGES || field == DS_DISCARD_MERGES;
+}
+
+static bool is_sectors(enum diskstat_field field)
+{
+	return field == DS_READ_SECTORS || field == DS_WRITE_SECTORS || field == DS_DISCARD_SECTORS;
+}
+
+/* Whatever ended between the two edges is in the kernel's rise; whatever ended on them may be. */
+static enum agreement compare_field(const struct ledger *ledger, enum diskstat_field field,
+				    uint64_t rise, const struct ledger_context *context)
+{
+	uint64_t most = ledger->counted.field[field];
+	uint64_t opening = ledger->at_opening.field[field],
+		 closing = ledger->at_closing.field[field];
+	uint64_t least = closing - MIN(opening, closing);
+	uint64_t gap = rise > most ? rise - most : least - MIN(rise, least);
+
+	if (rise == most || (context->is_light && diskstat_is_merges(field)))
+		return AGREE_EQUAL;
+	if (context->is_light && context->device->bio_based)
+		return AGREE_NOT_COUNTED;
+	if (!gap)
+		return AGREE_EDGES;
+	if (rise > most && gap <= ledger->passthrough.field[field])
+		return AGREE_PASSTHROUGH;
+	if (context->lost_events && (is_sectors(field) || gap <= context->lost_events))
+		return AGREE_LOSS;
+	if (context->device->bio_based)
+		return AGREE_DRIVER;
+	/* The kernel counts the sectors of a request that is half done. */
+	return is_sectors(field) && context->unfinished ? AGREE_EDGES : AGREE_NOT;
+}
+
+static struct iostat_row iostat_row(uint64_t ios, uint64_t merges, uint64_t sectors, uint64_t ms,
+				    double seconds)
+{
+	return (struct iostat_row){
+		.per_s = ios / seconds,
+		.kb_per_s = sectors / 2.0 / seconds,
+		.merges_per_s = merges / seconds,
+		.merged_percent = merges ? 100.0 * merges / (ios + merges) : 0,
+		.await_ms = ios ? (double)ms / ios : 0,
+		.request_kb = ios ? sectors / 2.0 / ios : 0,
+	};
+}
+
+static void fill_rows(struct iostat *iostat, uint64_t window_ns)
+{
+	static const enum diskstat_field groups[] = { DS_READ_IOS, DS_WRITE_IOS, DS_DISCARD_IOS };
+	const uint64_t *rise = iostat->rise.field;
+	double seconds = (double)window_ns / NS_PER_S;
+
+	for (size_t i = 0; i < ARRAY_SIZE(groups); i++) {
+		const uint64_t *group = &rise[groups[i]];
+
+		iostat->rows[i] =
+			iostat_row(group[IOS], group[MERGES], group[SECTORS], group[MS], seconds);
+	}
+	iostat->rows[CLASS_FLUSH] =
+		iostat_row(rise[DS_FLUSH_IOS], 0, 0, rise[DS_FLUSH_MS], seconds);
+	iostat->queue_size = rise[DS_QUEUE_MS] / 1000.0 / seconds;
+	iostat->util_percent = MIN(100, rise[DS_BUSY_MS] / 10.0 / seconds);
+}
+
+struct iostat ledger_compare(const struct ledger *ledger, const struct ledger_context *context)
+{
+	struct iostat iostat = { .agreement = AGREE_EQUAL };
+
+	if (ledger->nr_readings < 2 || !context->window_ns)
+		return (struct iostat){ .agreement = AGREE_UNKNOWN };
+
+	for (int field = 0; field < NR_DS_FIELDS; field++)
+		iostat.rise.field[field] = ledger->last.field[field] - ledger->first.field[field];
+	for (int i = 0; i < NR_COMPARED_FIELDS; i++) {
+		enum diskstat_field field = compared_fields[i];
+
+		/* A count only falls if the device was reset. */
+		if (ledger->last.field[field] < ledger->first.field[field])
+			return (struct iostat){ .agreement = AGREE_UNKNOWN };
+		iostat.agreement =
+			MAX(iostat.agreement,
+			    compare_field(ledger, field, iostat.rise.field[field], context));
+	}
+	if (context->device->settings[SETTING_IOSTATS] == 0 && iostat.agreement != AGREE_EQUAL)
+		iostat.agreement = AGREE_IOSTATS_OFF;
+	fill_rows(&iostat, context->window_ns);
+
+	uint64_t in_flight = iostat.rise.field[DS_IN_FLIGHT] = ledger->last.field[DS_IN_FLIGHT];
+	uint64_t ended_since = diskstat_ios(&ledger->counted) - diskstat_ios(&ledger->at_closing);
+	uint64_t seen = context->unfinished + ended_since;
+
+	iostat.in_flight_traced = in_flight - MIN(ended_since, in_flight);
+	if (iostat.agreement == AGREE_LOSS || iostat.agreement == AGREE_NOT)
+		iostat.unseen_completions =
+			completions(&iostat.rise) -
+			MIN(completions(&iostat.rise), completions(&ledger->counted));
+	if (context->is_light && context->device->bio_based)
+		return iostat;
+	/* Only I/O that was in flight at the start can be older than the trace. */
+	iostat.in_flight_unseen =
+		MIN(in_flight - MIN(seen, in_flight),
+		    context->lost_events ? in_flight : ledger->first.field[DS_IN_FLIGHT]);
+	return iostat;
+}

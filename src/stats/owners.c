@@ -1,0 +1,407 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Each table is exact until it is full. After that, a newcomer's bios count for "the others", and
+ * its weight is added to one of a fixed number of sums, chosen by its hash. That sum is therefore
+ * an upper bound of all that the newcomer has done. Once the sum exceeds 1/512 of the total, the
+ * lightest quarter of the entries join the others, and the newcomer gets an entry that remembers
+ * the bound. Entries are ranked with their bounds included, so a heavy one is never put out.
+ */
+#include "stats/owners.h"
+
+#define UNLISTED_BITS 12
+#define ADMISSION_SHARE 512
+#define KEPT_ENTRIES (WHO_MAX_ENTRIES - WHO_MAX_ENTRIES / 4)
+
+static void entry_free(struct who_entry *entry)
+{
+	free(entry->cgroup);
+	hist_free(&entry->q2c);
+}
+
+static void who_table_free(struct who_table *table)
+{
+	for (size_t i = 0; i < table->count; i++)
+		entry_free(table->entries[i]);
+	entry_free(&table->others);
+	table_destroy(&table->index);
+	free(table->entries);
+	free(table->unlisted);
+}
+
+void who_free(struct who *who)
+{
+	for (size_t view = 0; view < ARRAY_SIZE(who->tables); view++)
+		who_table_free(&who->tables[view]);
+	if (who->neighbours)
+		who_free(who->neighbours);
+	free(who->neighbours);
+}
+
+/* What the view tells apart, with the rest zeroed. */
+static inline struct owner identity(const struct owner *owner, enum who_view view)
+{
+	struct owner id = { .pid = view == WHO_BY_PROCESS ? owner->pid : 0 };
+
+	if (view == WHO_BY_CGROUP)
+		id.cgroup = owner->cgroup;
+	else
+		memcpy(id.comm, owner->comm, sizeof(id.comm));
+	return id;
+}
+
+static inline bool is_same(const struct owner *a, const struct owner *b, enum who_view view)
+{
+	if (view == WHO_BY_CGROUP)
+		return a->cgroup == b->cgroup;
+	return (view == WHO_BY_NAME || a->pid == b->pid) &&
+	       !memcmp(a->comm, b->comm, sizeof(a->comm));
+}
+
+static inline uint64_t key_of(const struct owner *owner, enum who_view view)
+{
+	struct owner id = identity(owner, view);
+	uint64_t comm[2];
+
+	memcpy(comm, id.comm, sizeof(comm));
+	return (comm[0] * 31 + comm[1]) * UINT32_MAX + id.cgroup + id.pid;
+}
+
+/* Two owners may have one key, so this goes through the bucket itself. */
+static inline struct who_entry *find(const struct who_table *table, const struct owner *owner,
+				     enum who_view view)
+{
+	if (unlikely(!table->count))
+		return NULL;
+
+	struct table_entry *at = *table_bucket(&table->index, key_of(owner, view));
+
+	while (at && !is_same(&((struct who_entry *)at)->owner, owner, view))
+		at = at->next;
+	return (struct who_entry *)at;
+}
+
+static struct who_weight *unlisted_sum(const struct who_table *table, uint64_t key)
+{
+	return &table->unlisted[key * 0x9e3779b97f4a7c15ULL >> (64 - UNLISTED_BITS)];
+}
+
+static struct who_entry *add_entry(struct who_table *table, const struct owner *owner,
+				   enum who_view view, const char *cgroup)
+{
+	uint64_t key = key_of(owner, view);
+
+	if (!table->index.buckets)
+		table_init(&table->index, sizeof(struct who_entry));
+
+	struct who_entry *entry = table_add(&table->index, key, sizeof(*entry));
+
+	entry->owner = identity(owner, view);
+	if (view != WHO_BY_NAME) {
+		entry->owner.cgroup = owner->cgroup;
+		entry->cgroup = *cgroup ? xstrdup(cgroup) : NULL;
+	}
+	if (table->unlisted)
+		entry->missed = *unlisted_sum(table, key);
+	table->entries =
+		xreallocarray(table->entries, table->count + 1, sizeof(struct who_entry *));
+	return table->entries[table->count++] = entry;
+}
+
+void who_totals_add(struct who_totals *into, const struct who_totals *from)
+{
+	for (int i = 0; i < NR_CLASSES; i++) {
+		into->bios[i] += from->bios[i];
+		into->bytes[i] += from->bytes[i];
+	}
+	into->first_ns = MIN(into->first_ns ?: from->first_ns, from->first_ns ?: into->first_ns);
+	into->last_ns = MAX(into->last_ns, from->last_ns);
+	into->held_bios += from->held_bios;
+	into->held_ns += from->held_ns;
+}
+
+static void merge_entry(struct who_entry *into, const struct who_entry *from)
+{
+	who_totals_add(&into->totals, &from->totals);
+	hist_merge(&into->q2c, &from->q2c);
+}
+
+static inline void add_weight(struct who_weight *into, struct who_weight more)
+{
+	into->bios += more.bios;
+	into->bytes += more.bytes;
+	into->wait_ns += more.wait_ns;
+}
+
+static struct who_weight weight_of(const struct who_entry *entry)
+{
+	struct who_weight weight = { .wait_ns = entry->q2c.sum + entry->totals.held_ns };
+
+	for (int i = 0; i < NR_CLASSES; i++) {
+		weight.bios += entry->totals.bios[i];
+		weight.bytes += entry->totals.bytes[i];
+	}
+	return weight;
+}
+
+static struct who_weight upper_bound(const struct who_entry *entry)
+{
+	struct who_weight bound = weight_of(entry);
+
+	add_weight(&bound, entry->missed);
+	return bound;
+}
+
+static double largest_share(const struct who_entry *entry, const struct who_weight *total)
+{
+	struct who_weight bound = upper_bound(entry);
+
+	return MAX(bound.bios / (total->bios + 1.0),
+		   MAX(bound.bytes / (total->bytes + 1.0), bound.wait_ns / (total->wait_ns + 1.0)));
+}
+
+static int heaviest_first(const void *left, const void *right, void *total)
+{
+	double a = largest_share(*(struct who_entry *const *)left, total);
+	double b = largest_share(*(struct who_entry *const *)right, total);
+
+	return (a < b) - (a > b);
+}
+
+static struct who_entry *entry_for(struct who *who, enum who_view view, const struct owner *owner,
+				   struct who_weight weight, const struct cgroup_names *cgroups);
+
+/* Copies the figures of a process into the table of names or of cgroups. */
+static void roll_up(struct who *who, enum who_view view, const struct who_entry *process,
+		    const struct cgroup_names *cgroups)
+{
+	struct who_entry *into = entry_for(who, view, &process->owner, weight_of(process), cgroups);
+
+	merge_entry(into, process);
+	/* The stream may have forgotten the cgroup by now. */
+	if (into->owner.cgroup && !into->cgroup && process->cgroup)
+		into->cgroup = xstrdup(process->cgroup);
+}
+
+static void put_out_lightest(struct who *who, enum who_view view,
+			     const struct cgroup_names *cgroups)
+{
+	struct who_table *table = &who->tables[view];
+
+	qsort_r(table->entries, table->count, sizeof(struct who_entry *), heaviest_first,
+		&who->total);
+	while (table->count > KEPT_ENTRIES) {
+		struct who_entry *entry = table->entries[--table->count];
+		struct who_weight *sum = unlisted_sum(table, entry->entry.key);
+		struct who_weight bound = upper_bound(entry);
+
+		*sum = (struct who_weight){ MAX(sum->bios, bound.bios),
+					    MAX(sum->bytes, bound.bytes),
+					    MAX(sum->wait_ns, bound.wait_ns) };
+		merge_entry(&table->others, entry);
+		if (view == WHO_BY_PROCESS)
+			roll_up(who, WHO_BY_NAME, entry, cgroups);
+		if (view == WHO_BY_PROCESS && !entry->many_cgroups)
+			roll_up(who, WHO_BY_CGROUP, entry, cgroups);
+		entry_free(entry);
+		table_remove(&table->index, &entry->entry);
+		table_release(&table->index, &entry->entry);
+	}
+}
+
+static bool is_heavy(struct who_weight weight, const struct who_weight *total)
+{
+	return weight.bios > total->bios / ADMISSION_SHARE ||
+	       weight.bytes > total->bytes / ADMISSION_SHARE ||
+	       weight.wait_ns > total->wait_ns / ADMISSION_SHARE;
+}
+
+/* Where this much more of the owner's is to be counted: its own entry, or that of the others. */
+static struct who_entry *entry_for(struct who *who, enum who_view view, const struct owner *owner,
+				   struct who_weight weight, const struct cgroup_names *cgroups)
+{
+	struct who_table *table = &who->tables[view];
+	struct who_entry *entry = find(table, owner, view);
+
+	if (entry)
+		return entry;
+	if (table->count == WHO_MAX_ENTRIES) {
+		if (!table->unlisted)
+			table->unlisted = xcalloc(BIT(UNLISTED_BITS), sizeof(*table->unlisted));
+
+		struct who_weight *sum = unlisted_sum(table, key_of(owner, view));
+
+		add_weight(&weight, *sum);
+		if (!is_heavy(weight, &who->total)) {
+			*sum = weight;
+			return &table->others;
+		}
+		put_out_lightest(who, view, cgroups);
+	}
+	return add_entry(table, owner, view, cgroup_name_of(cgroups, owner->cgroup));
+}
+
+static inline bool has_q2c(const struct io_bio *bio)
+{
+	return bio->fate == FATE_WHOLE && bio->end_ns;
+}
+
+static inline void count_bio(struct who_entry *entry, const struct io_bio *bio)
+{
+	struct who_totals *totals = &entry->totals;
+	enum op_class class = op_classify(bio->op, bio->flags, bio->bytes);
+
+	totals->bios[class]++;
+	totals->bytes[class] += bio->bytes;
+	totals->first_ns = totals->first_ns ?: bio->queue_ns;
+	totals->last_ns = MAX(totals->last_ns, bio->queue_ns);
+	if (unlikely(bio->held_ns)) {
+		totals->held_bios++;
+		totals->held_ns += bio->held_ns;
+	}
+	if (likely(has_q2c(bio)))
+		hist_add(&entry->q2c, bio->end_ns - bio->queue_ns);
+}
+
+static inline struct who_weight bio_weight(const struct io_bio *bio)
+{
+	uint64_t q2c_ns = has_q2c(bio) ? bio->end_ns - bio->queue_ns : 0;
+
+	return (struct who_weight){ 1, bio->bytes, bio->held_ns + q2c_ns };
+}
+
+/* For a process that is new, is not listed, or has bios of several cgroups, as a kworker does. */
+static void add_unusual_bio(struct who *who, const struct io_bio *bio,
+			    const struct cgroup_names *cgroups)
+{
+	const struct owner *owner = &bio->owner;
+	struct who_weight weight = bio_weight(bio);
+	struct who_entry *process =
+		who->last ?: entry_for(who, WHO_BY_PROCESS, owner, weight, cgroups);
+	bool listed = process != &who->tables[WHO_BY_PROCESS].others;
+
+	if (!listed) {
+		count_bio(entry_for(who, WHO_BY_NAME, owner, weight, cgroups), bio);
+	} else if (!process->many_cgroups && process->owner.cgroup != owner->cgroup) {
+		roll_up(who, WHO_BY_CGROUP, process, cgroups);
+		process->many_cgroups = true;
+	}
+	if (!listed || process->many_cgroups)
+		count_bio(entry_for(who, WHO_BY_CGROUP, owner, weight, cgroups), bio);
+	count_bio(process, bio);
+}
+
+HOT void who_add_bio(struct who *who, const struct io_bio *bio, const struct cgroup_names *cgroups)
+{
+	add_weight(&who->total, bio_weight(bio));
+	if (!who->last || !is_same(&who->last->owner, &bio->owner, WHO_BY_PROCESS))
+		who->last = find(&who->tables[WHO_BY_PROCESS], &bio->owner, WHO_BY_PROCESS);
+	if (likely(who->last && who->last->owner.cgroup == bio->owner.cgroup &&
+		   !who->last->many_cgroups))
+		count_bio(who->last, bio);
+	else
+		add_unusual_bio(who, bio, cgroups);
+}
+
+void who_add_neighbour(struct who *who, const struct io_bio *bio,
+		       const struct cgroup_names *cgroups)
+{
+	who->neighbours = who->neighbours ?: xcalloc(1, sizeof(*who));
+	who_add_bio(who->neighbours, bio, cgroups);
+}
+
+/* Adds an entry to the sum of its row. The sums borrow the entries' paths. */
+static void gather(struct who_table *sums, const struct who_table *own, enum who_view view,
+		   const struct who_entry *entry)
+{
+	static const struct owner nobody;
+	const struct owner *owner = &entry->owner;
+	struct who_entry *sum = find(sums, owner, view);
+
+	if (!sum) {
+		const struct who_entry *listed = find(own, owner, view);
+
+		sum = add_entry(sums, owner, view, "");
+		if (own->unlisted && !is_same(owner, &nobody, view))
+			sum->missed = listed ? listed->missed : *unlisted_sum(own, sum->entry.key);
+	}
+	if (sum->owner.cgroup == owner->cgroup && !sum->cgroup)
+		sum->cgroup = entry->cgroup;
+	merge_entry(sum, entry);
+}
+
+static int most_bios_first(const void *left, const void *right)
+{
+	const struct who_row *a = left, *b = right;
+
+	if (a->bios != b->bios)
+		return a->bios < b->bios ? 1 : -1;
+	return (a->totals.first_ns > b->totals.first_ns) -
+	       (a->totals.first_ns < b->totals.first_ns);
+}
+
+static struct who_rows rows_of(const struct who *who, enum who_view view, double waited_ns,
+			       const struct cgroup_names *cgroups)
+{
+	const struct who_table *own = &who->tables[view], *processes = &who->tables[WHO_BY_PROCESS];
+	CLEANUP(who_table_free) struct who_table sums = { 0 };
+
+	if (weight_of(&own->others).bios)
+		gather(&sums, own, view, &own->others);
+	for (size_t i = 0; i < own->count; i++)
+		gather(&sums, own, view, own->entries[i]);
+	for (size_t i = 0; own != processes && i < processes->count; i++)
+		if (view == WHO_BY_NAME || !processes->entries[i]->many_cgroups)
+			gather(&sums, own, view, processes->entries[i]);
+
+	struct who_rows rows = { xcalloc(sums.count, sizeof(*rows.row)), sums.count };
+
+	for (size_t i = 0; i < sums.count; i++) {
+		struct who_entry *sum = sums.entries[i];
+		struct who_weight weight = weight_of(sum);
+
+		rows.row[i] = (struct who_row){
+			.owner = sum->owner,
+			.cgroup = sum->cgroup ?: cgroup_name_of(cgroups, sum->owner.cgroup),
+			.totals = sum->totals,
+			.bios = weight.bios,
+			.bytes = weight.bytes,
+			.missed_bios = sum->missed.bios,
+			.wait_share = waited_ns ? MIN((double)sum->q2c.sum / waited_ns, 1) : 0,
+			.q2c = hist_dist(&sum->q2c),
+		};
+		sum->cgroup = NULL;
+	}
+	qsort(rows.row, rows.count, sizeof(*rows.row), most_bios_first);
+	return rows;
+}
+
+static double time_waited(const struct who *who)
+{
+	if (!who)
+		return 0;
+
+	const struct who_table *processes = &who->tables[WHO_BY_PROCESS];
+	double ns = processes->others.q2c.sum;
+
+	for (size_t i = 0; i < processes->count; i++)
+		ns += processes->entries[i]->q2c.sum;
+	return ns;
+}
+
+struct who_rows who_summarize(const struct who *who, enum who_view view,
+			      const struct cgroup_names *cgroups)
+{
+	double waited_ns = time_waited(who) + time_waited(who->neighbours);
+
+	if (view != WHO_NEIGHBOURS)
+		return rows_of(who, view, waited_ns, cgroups);
+	return who->neighbours ? rows_of(who->neighbours, WHO_BY_PROCESS, waited_ns, cgroups) :
+				 (struct who_rows){ 0 };
+}
+
+void who_rows_free(struct who_rows *rows)
+{
+	for (size_t i = 0; i < rows->count; i++)
+		dist_free(&rows->row[i].q2c);
+	free(rows->row);
+}

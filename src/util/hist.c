@@ -1,0 +1,136 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "util/hist.h"
+
+#include <math.h>
+
+#define NR_BUCKETS (HIST_ROWS * HIST_ROW_BUCKETS)
+
+void hist_free(struct hist *hist)
+{
+	for (size_t row = 0; row < HIST_ROWS; row++)
+		free(hist->rows[row]);
+	*hist = (struct hist){ 0 };
+}
+
+void hist_merge(struct hist *into, const struct hist *from)
+{
+	if (!from->count)
+		return;
+	for (size_t row = 0; row < HIST_ROWS; row++) {
+		if (!from->rows[row])
+			continue;
+		if (!into->rows[row])
+			into->rows[row] = xcalloc(HIST_ROW_BUCKETS, sizeof(uint64_t));
+		for (size_t i = 0; i < HIST_ROW_BUCKETS; i++)
+			into->rows[row][i] += from->rows[row][i];
+	}
+	into->min = into->count ? MIN(into->min, from->min) : from->min;
+	into->max = MAX(into->max, from->max);
+	into->count += from->count;
+	into->sum += from->sum;
+	into->sum_of_squares += from->sum_of_squares;
+}
+
+/* Finds the first bucket in use from *index on, and moves *index past it. */
+static bool next_bucket(const struct hist *hist, size_t *index, struct bucket *bucket)
+{
+	while (*index < NR_BUCKETS) {
+		size_t row = *index / HIST_ROW_BUCKETS, column = *index % HIST_ROW_BUCKETS;
+
+		*index += hist->rows[row] ? 1 : HIST_ROW_BUCKETS;
+		if (!hist->rows[row] || !hist->rows[row][column])
+			continue;
+
+		unsigned int shift = row ? row - 1 : 0;
+
+		bucket->low = (uint64_t)(column + (row ? HIST_ROW_BUCKETS : 0)) << shift;
+		bucket->high = bucket->low + ((1ULL << shift) - 1);
+		bucket->count = hist->rows[row][column];
+		return true;
+	}
+	return false;
+}
+
+uint64_t hist_quantile(const struct hist *hist, uint64_t parts, uint64_t whole)
+{
+	uint64_t rank = ((unsigned __int128)hist->count * parts + whole - 1) / whole, seen = 0;
+	struct bucket bucket;
+
+	if (rank >= hist->count)
+		return hist->max;
+	for (size_t index = 0; rank > 1 && next_bucket(hist, &index, &bucket);) {
+		seen += bucket.count;
+		if (seen >= rank) {
+			uint64_t middle = bucket.low + (bucket.high - bucket.low) / 2;
+
+			return MIN(MAX(middle, hist->min), hist->max);
+		}
+	}
+	return hist->min;
+}
+
+/* Of the sample, as fio has it. Taken about the minimum, where the sums are still exact. */
+static double standard_deviation(const struct hist *hist)
+{
+	unsigned __int128 base = (unsigned __int128)hist->min * hist->count;
+	long double sum = hist->sum - base;
+	long double squares = hist->sum_of_squares - hist->min * (2 * hist->sum - base);
+
+	if (hist->count < 2)
+		return 0;
+	return sqrtl(fmaxl(0, squares - sum * sum / hist->count) / (hist->count - 1));
+}
+
+struct dist hist_dist(const struct hist *hist)
+{
+	if (!hist->count)
+		return (struct dist){ 0 };
+
+	struct dist dist = {
+		.count = hist->count,
+		.min = hist->min,
+		.max = hist->max,
+		.mean = (long double)hist->sum / hist->count,
+		.stddev = standard_deviation(hist),
+		.p50 = hist_quantile(hist, 50, 100),
+		.p90 = hist_quantile(hist, 90, 100),
+		.p99 = hist_quantile(hist, 99, 100),
+		.p999 = hist_quantile(hist, 999, 1000),
+	};
+	struct bucket bucket;
+
+	for (size_t index = 0; next_bucket(hist, &index, &bucket);)
+		dist.nr_buckets++;
+	dist.buckets = xcalloc(dist.nr_buckets, sizeof(bucket));
+	for (size_t index = 0, i = 0; next_bucket(hist, &index, &bucket);)
+		dist.buckets[i++] = bucket;
+	return dist;
+}
+
+void dist_free(struct dist *dist)
+{
+	free(dist->buckets);
+	*dist = (struct dist){ 0 };
+}
+
+struct hist hist_difference(const struct hist *now, const struct hist *before)
+{
+	struct hist rise = { 0 };
+	struct bucket bucket;
+
+	if (now->count == before->count)
+		return rise;
+	hist_merge(&rise, now);
+	for (size_t row = 0; row < HIST_ROWS; row++)
+		for (size_t i = 0; rise.rows[row] && before->rows[row] && i < HIST_ROW_BUCKETS; i++)
+			rise.rows[row][i] -= before->rows[row][i];
+	rise.count -= before->count;
+	rise.sum -= before->sum;
+	rise.sum_of_squares -= before->sum_of_squares;
+	for (size_t index = 0, seen = 0; next_bucket(&rise, &index, &bucket); seen++) {
+		if (!seen)
+			rise.min = MAX(now->min, bucket.low);
+		rise.max = MIN(now->max, bucket.high);
+	}
+	return rise;
+}
