@@ -26,28 +26,29 @@
 #define LONG_LAYOUT_BYTES (512 << 20)
 
 struct gen {
-	struct script script;
+	struct job_config job_config;
 	struct plan plan;
 	char **trace_paths;
 	size_t nr_trace_paths;
-	struct crew crew;
+	struct worker_pool worker_pool;
 	struct worker *workers;
 	size_t nr_workers;
 	bool priority_raised;
 	int nice; /* of the caller's thread, before that */
 };
 
-static int read_sources(struct script *script, const struct gen_options *options, struct error *err)
+static int read_sources(struct job_config *job_config, const struct gen_options *options,
+			struct error *err)
 {
 	int ret = 0;
 
 	for (size_t i = 0; !ret && i < options->nr_job_files; i++)
-		ret = script_read_job_file(script, options->job_files[i], err);
+		ret = job_config_read_job_file(job_config, options->job_files[i], err);
 	for (size_t i = 0; !ret && i < options->nr_specs; i++)
-		ret = script_read_spec(script, options->specs[i], err);
+		ret = job_config_read_spec(job_config, options->specs[i], err);
 	for (size_t i = 0; !ret && i < options->nr_overrides; i++)
-		ret = script_add_override(script, options->overrides[i].key,
-					  options->overrides[i].value, err);
+		ret = job_config_add_override(job_config, options->overrides[i].key,
+					      options->overrides[i].value, err);
 	return ret;
 }
 
@@ -74,7 +75,7 @@ static void list_trace_paths(struct gen *gen)
 	}
 }
 
-static int open_crew(struct gen *gen, struct error *err)
+static int open_worker_pool(struct gen *gen, struct error *err)
 {
 	struct rlimit files;
 
@@ -82,10 +83,10 @@ static int open_crew(struct gen *gen, struct error *err)
 		files.rlim_cur = files.rlim_max;
 		setrlimit(RLIMIT_NOFILE, &files);
 	}
-	gen->crew.nonce = gen->plan.nonce;
-	gen->crew.stop_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	gen->crew.wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	if (gen->crew.stop_fd < 0 || gen->crew.wake_fd < 0)
+	gen->worker_pool.nonce = gen->plan.nonce;
+	gen->worker_pool.stop_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	gen->worker_pool.wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (gen->worker_pool.stop_fd < 0 || gen->worker_pool.wake_fd < 0)
 		return fail(err, errno, "cannot make an eventfd: %m");
 	return 0;
 }
@@ -94,8 +95,8 @@ static int check_and_claim(struct gen *gen, const struct gen_options *options, s
 {
 	CLEANUP(notes_free) struct notes notes = { 0 };
 	const struct gen *earlier = options->earlier;
-	int ret = read_sources(&gen->script, options, err) ?:
-			  plan_build(&gen->plan, &gen->script, options->target,
+	int ret = read_sources(&gen->job_config, options, err) ?:
+			  plan_build(&gen->plan, &gen->job_config, options->target,
 				     options->duration_ns ?: DEFAULT_RUNTIME_NS, &notes, err);
 
 	if (!ret && options->dry_run)
@@ -112,14 +113,14 @@ int gen_open(const struct gen_options *options, struct gen **out, struct error *
 {
 	struct gen *gen = xcalloc(1, sizeof(*gen));
 
-	gen->crew = (struct crew){
+	gen->worker_pool = (struct worker_pool){
 		.stop_fd = -1,
 		.wake_fd = -1,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.changed = PTHREAD_COND_INITIALIZER,
 	};
 
-	int ret = check_and_claim(gen, options, err) ?: open_crew(gen, err);
+	int ret = check_and_claim(gen, options, err) ?: open_worker_pool(gen, err);
 
 	if (ret) {
 		gen_free(gen);
@@ -209,7 +210,7 @@ static int start_threads(struct gen *gen, struct error *err)
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	if (!code)
 		return 0;
-	crew_stop(&gen->crew);
+	worker_pool_stop(&gen->worker_pool);
 	for (struct worker *w = gen->workers; w < gen->workers + gen->nr_workers; w++)
 		if (!w->started)
 			worker_arrive(w);
@@ -239,31 +240,31 @@ int gen_start(struct gen *gen, const struct event_sink *sink, struct error *err)
 						  .type = EV_JOB,
 						  .job = &job->info });
 		for (size_t i = 0; i < job->info.nr_clones; i++)
-			worker_init(&gen->workers[gen->nr_workers++], &gen->crew, &job->clones[i],
-				    ring_size(plan, job));
-		gen->crew.gates[job->waits_for].nr_threads += job->info.nr_clones;
+			worker_init(&gen->workers[gen->nr_workers++], &gen->worker_pool,
+				    &job->clones[i], ring_size(plan, job));
+		gen->worker_pool.gates[job->waits_for].nr_threads += job->info.nr_clones;
 	}
 	send_targets(&plan->targets, sink);
-	gen->crew.start_ns = clock_now_ns();
+	gen->worker_pool.start_ns = clock_now_ns();
 
 	/*
 	 * This thread must keep up with all the workers, and as their equal it would get one share
 	 * of the CPU in up to 1,025. They are created first, and keep the priority that the user
 	 * gave: the I/O schedulers derive a thread's I/O priority from it.
 	 */
-	gen->crew.gates[0].nr_threads++;
+	gen->worker_pool.gates[0].nr_threads++;
 
 	int ret = start_threads(gen, err);
 
 	gen->nice = cpu_raise_priority();
 	gen->priority_raised = true;
-	gate_arrive(&gen->crew.gates[0]);
+	gate_arrive(&gen->worker_pool.gates[0]);
 	return ret;
 }
 
 int gen_wake_fd(const struct gen *gen)
 {
-	return gen->crew.wake_fd;
+	return gen->worker_pool.wake_fd;
 }
 
 static void send_pause(const struct job_io *record, const struct event_sink *sink)
@@ -315,7 +316,7 @@ bool gen_drain(struct gen *gen, const struct event_sink *sink, uint64_t until_ns
 	bool running = false;
 	eventfd_t count;
 
-	eventfd_read(gen->crew.wake_fd, &count);
+	eventfd_read(gen->worker_pool.wake_fd, &count);
 	for (struct worker *w = gen->workers; w < gen->workers + gen->nr_workers; w++) {
 		if (!w->started || w->reported)
 			continue;
@@ -332,27 +333,27 @@ bool gen_drain(struct gen *gen, const struct event_sink *sink, uint64_t until_ns
 	}
 	if (!running)
 		restore_priority(gen);
-	if (!running && atomic_exchange(&gen->crew.unverified, false))
+	if (!running && atomic_exchange(&gen->worker_pool.unverified, false))
 		notice("the jobs were stopped before verify had read back their last pass");
 	return running;
 }
 
 void gen_stop(struct gen *gen)
 {
-	crew_stop(&gen->crew);
+	worker_pool_stop(&gen->worker_pool);
 }
 
 int gen_result(const struct gen *gen, struct error *err)
 {
-	struct crew *crew = (struct crew *)&gen->crew;
+	struct worker_pool *worker_pool = (struct worker_pool *)&gen->worker_pool;
 
-	pthread_mutex_lock(&crew->lock);
+	pthread_mutex_lock(&worker_pool->lock);
 
-	int result = crew->result;
+	int result = worker_pool->result;
 
 	if (result)
-		*err = crew->err;
-	pthread_mutex_unlock(&crew->lock);
+		*err = worker_pool->err;
+	pthread_mutex_unlock(&worker_pool->lock);
 	return result;
 }
 
@@ -362,9 +363,9 @@ static bool join_threads(struct gen *gen)
 	struct timespec deadline;
 	bool all = true;
 
-	crew_stop(&gen->crew);
+	worker_pool_stop(&gen->worker_pool);
 	restore_priority(gen);
-	gen->crew.abandoned = true;
+	gen->worker_pool.abandoned = true;
 	for (size_t i = 0; i < gen->nr_workers; i++)
 		ring_wake(&gen->workers[i].ring);
 	clock_gettime(CLOCK_REALTIME, &deadline);
@@ -390,9 +391,9 @@ void gen_free(struct gen *gen)
 		free(gen->trace_paths[--gen->nr_trace_paths]);
 	free(gen->trace_paths);
 	free(gen->workers);
-	close_fd(&gen->crew.stop_fd);
-	close_fd(&gen->crew.wake_fd);
+	close_fd(&gen->worker_pool.stop_fd);
+	close_fd(&gen->worker_pool.wake_fd);
 	plan_free(&gen->plan);
-	script_free(&gen->script);
+	job_config_free(&gen->job_config);
 	free(gen);
 }

@@ -297,7 +297,7 @@ static void send_devices(struct loader *loader, size_t first)
 }
 
 /* Whatever completed before these devices were traced must be in their counters already. */
-static void open_ledgers(struct loader *loader, size_t first)
+static void open_diskstats(struct loader *loader, size_t first)
 {
 	clock_sleep_ns(ACCOUNTING_NS);
 	read_diskstats(loader, first);
@@ -324,7 +324,7 @@ static void follow_new_disks(struct loader *loader)
 	if (topo->count == MAX_DEVICES)
 		notice("this trace has seen %d devices, and will take no more", MAX_DEVICES);
 	send_devices(loader, first);
-	open_ledgers(loader, first);
+	open_diskstats(loader, first);
 }
 
 void loader_start(struct loader *loader, const struct event_sink *sink)
@@ -343,7 +343,7 @@ void loader_start(struct loader *loader, const struct event_sink *sink)
 	programs_set_tracing(loader->programs, true);
 	send_devices(loader, 0);
 	send_fact(loader, (struct event){ .type = EV_START, .trace = &trace });
-	open_ledgers(loader, 0);
+	open_diskstats(loader, 0);
 	loader->next_reading_ns = loader->sent_ns + READING_EVERY_NS;
 }
 
@@ -385,7 +385,7 @@ void loader_settle(struct loader *loader)
 }
 
 /* Whatever completed before EV_CLOSING must be in these counters. */
-static void close_ledgers(struct loader *loader)
+static void close_diskstats(struct loader *loader)
 {
 	send_fact(loader, (struct event){ .type = EV_CLOSING });
 	clock_sleep_ns(ACCOUNTING_NS);
@@ -406,7 +406,7 @@ static void send_the_rest(struct loader *loader)
 void loader_checkpoint(struct loader *loader)
 {
 	drain(loader);
-	close_ledgers(loader);
+	close_diskstats(loader);
 	clock_sleep_ns(CLOCK_SKEW_NS + VISIBILITY_NS);
 	send_the_rest(loader);
 }
@@ -420,7 +420,7 @@ void loader_stop(struct loader *loader)
 {
 	drain(loader);
 	check_presence(loader);
-	close_ledgers(loader);
+	close_diskstats(loader);
 	programs_set_tracing(loader->programs, false);
 
 	uint64_t give_up_ns = clock_now_ns() + SETTLE_NS;

@@ -7,135 +7,137 @@
 #include "report/owners.h"
 #include "report/text/sections.h"
 
-static void setting(struct page *page, const struct device_info *info, enum setting which)
+static void setting(struct text_writer *writer, const struct device_info *info, enum setting which)
 {
 	if (info->settings[which] != SETTING_UNKNOWN)
-		page_phrase(page, ", ", "%s %" PRId64, setting_defs[which].name,
-			    info->settings[which]);
+		writer_phrase(writer, ", ", "%s %" PRId64, setting_defs[which].name,
+			      info->settings[which]);
 }
 
-static void text_device(struct page *page, const struct device_summary *dev)
+static void text_device(struct text_writer *writer, const struct device_summary *dev)
 {
 	const struct device_info *info = &dev->stats->info;
 	const int64_t *settings = info->settings;
 
-	page_phrase(page, "", "%s", info->name);
+	writer_phrase(writer, "", "%s", info->name);
 	if (info->major)
-		page_phrase(page, " ", "(%u:%u)", info->major, info->minor);
+		writer_phrase(writer, " ", "(%u:%u)", info->major, info->minor);
 	if (*info->alias)
-		page_phrase(page, " ", "%s", info->alias);
+		writer_phrase(writer, " ", "%s", info->alias);
 	if (info->nr_sectors)
-		page_phrase(page, ", ", "%s",
-			    text_bytes((double)info->nr_sectors * SECTOR_BYTES).s);
+		writer_phrase(writer, ", ", "%s",
+			      text_bytes((double)info->nr_sectors * SECTOR_BYTES).s);
 	if (info->bio_based)
-		page_phrase(page, ", ", "bio-based");
+		writer_phrase(writer, ", ", "bio-based");
 	if (*info->scheduler)
-		page_phrase(page, ", ", "scheduler %s", info->scheduler);
-	setting(page, info, SETTING_NR_REQUESTS);
+		writer_phrase(writer, ", ", "scheduler %s", info->scheduler);
+	setting(writer, info, SETTING_NR_REQUESTS);
 	if (settings[SETTING_HW_DEPTH] > 0 && settings[SETTING_HW_QUEUES] > 0)
-		page_phrase(page, ", ", "%" PRId64 " x %" PRId64 " tags",
-			    settings[SETTING_HW_QUEUES], settings[SETTING_HW_DEPTH]);
-	setting(page, info, SETTING_DEVICE_DEPTH);
-	setting(page, info, SETTING_MAX_SECTORS_KB);
+		writer_phrase(writer, ", ", "%" PRId64 " x %" PRId64 " tags",
+			      settings[SETTING_HW_QUEUES], settings[SETTING_HW_DEPTH]);
+	setting(writer, info, SETTING_DEVICE_DEPTH);
+	setting(writer, info, SETTING_MAX_SECTORS_KB);
 	if (settings[SETTING_NOMERGES] > 0 && !info->bio_based)
-		setting(page, info, SETTING_NOMERGES);
+		setting(writer, info, SETTING_NOMERGES);
 	if (*info->write_cache)
-		page_phrase(page, ", ", "%s", info->write_cache);
-	page_end(page);
+		writer_phrase(writer, ", ", "%s", info->write_cache);
+	writer_end(writer);
 }
 
-static void text_rates(struct page *page, const struct device_summary *dev)
+static void text_rates(struct text_writer *writer, const struct device_summary *dev)
 {
 	const char *separator = " ";
 
-	page_phrase(page, "", "  in %s:", text_ns(page->summary->duration_ns).s);
-	for (int class = 0; class < NR_CLASSES; class ++) {
-		const struct op_summary *op = &dev->ops[class];
+	writer_phrase(writer, "", "  in %s:", text_ns(writer->summary->duration_ns).s);
+	for (int op_class = 0; op_class < NR_CLASSES; op_class++) {
+		const struct op_summary *op = &dev->ops[op_class];
 
 		if (!op->requests)
 			continue;
-		page_phrase(page, separator, "%s %s IOPS", class_names[class],
-			    text_rate(op->iops).s);
-		if (op->bytes && class != CLASS_OTHER)
-			page_phrase(page, ", ", "%s/s", text_bytes(op->bytes_per_s).s);
-		if (class == CLASS_WRITE && dev->zeroed_bytes)
-			page_phrase(page, " ", "(%s of it zeroed without moving data)",
-				    text_percent(dev->zeroed_bytes, op->bytes).s);
+		writer_phrase(writer, separator, "%s %s IOPS", class_names[op_class],
+			      text_rate(op->iops).s);
+		if (op->bytes && op_class != CLASS_OTHER)
+			writer_phrase(writer, ", ", "%s/s", text_bytes(op->bytes_per_s).s);
+		if (op_class == CLASS_WRITE && dev->zeroed_bytes)
+			writer_phrase(writer, " ", "(%s of it zeroed without moving data)",
+				      text_percent(dev->zeroed_bytes, op->bytes).s);
 		separator = "; ";
 	}
 	if (*separator == ' ')
-		page_phrase(page, " ", "no I/O finished");
-	page_end(page);
+		writer_phrase(writer, " ", "no I/O finished");
+	writer_end(writer);
 }
 
-static void text_removal(struct page *page, const struct device_summary *dev)
+static void text_removal(struct text_writer *writer, const struct device_summary *dev)
 {
 	if (dev->stats->removed_ns)
-		page_alert(page, "%s was removed within the first %s of the trace.",
-			   dev->stats->info.name,
-			   text_ns(dev->stats->removed_ns - page->summary->stats->start_ns).s);
+		writer_alert(writer, "%s was removed within the first %s of the trace.",
+			     dev->stats->info.name,
+			     text_ns(dev->stats->removed_ns - writer->summary->stats->start_ns).s);
 }
 
-static void text_idle(struct page *page)
+static void text_idle(struct text_writer *writer)
 {
-	const struct summary *summary = page->summary;
+	const struct summary *summary = writer->summary;
 	const char *separator = " ";
 
 	for (size_t i = 0; i < summary->nr_devices; i++) {
 		if (!summary->devices[i].idle)
 			continue;
-		if (!page->column)
-			page_phrase(page, "", "No I/O in %s on", text_ns(summary->duration_ns).s);
-		page_phrase(page, separator, "%s", summary->devices[i].stats->info.name);
+		if (!writer->column)
+			writer_phrase(writer, "", "No I/O in %s on",
+				      text_ns(summary->duration_ns).s);
+		writer_phrase(writer, separator, "%s", summary->devices[i].stats->info.name);
 		separator = ", ";
 	}
-	if (page->column)
-		page_phrase(page, "", ".");
-	page_end(page);
+	if (writer->column)
+		writer_phrase(writer, "", ".");
+	writer_end(writer);
 }
 
-static void text_figures(struct page *page, const struct device_summary *dev, bool with_jobs)
+static void text_figures(struct text_writer *writer, const struct device_summary *dev,
+			 bool with_jobs)
 {
-	text_unfinished(page, dev);
-	text_faults(page, dev);
-	text_tables(page, dev, with_jobs);
-	text_histograms(page, dev);
-	text_depth(page, dev);
-	text_merges(page, dev);
-	text_slowest(page, dev);
+	text_unfinished(writer, dev);
+	text_faults(writer, dev);
+	text_tables(writer, dev, with_jobs);
+	text_histograms(writer, dev);
+	text_depth(writer, dev);
+	text_merges(writer, dev);
+	text_slowest(writer, dev);
 	if (with_jobs)
-		text_budgets(page);
-	text_who(page, dev);
-	text_kinds(page, dev);
-	text_position(page, dev);
-	text_iostat(page, dev);
+		text_budgets(writer);
+	text_owners(writer, dev);
+	text_kinds(writer, dev);
+	text_position(writer, dev);
+	text_iostat(writer, dev);
 }
 
 void report_text(const struct summary *summary, const struct diagnosis *diagnosis, FILE *out,
 		 bool colour)
 {
-	struct page page = { .out = out, .colour = colour, .summary = summary };
+	struct text_writer writer = { .out = out, .colour = colour, .summary = summary };
 	size_t nr_active = 0;
 
 	/* Every device's rates come before any device's details. */
-	text_verdict(&page, diagnosis);
-	text_jobs(&page);
+	text_verdict(&writer, diagnosis);
+	text_jobs(&writer);
 	for (size_t i = 0; i < summary->nr_devices; i++) {
 		const struct device_summary *dev = &summary->devices[i];
 
 		if (!dev->idle) {
 			nr_active++;
-			text_device(&page, dev);
-			text_rates(&page, dev);
+			text_device(&writer, dev);
+			text_rates(&writer, dev);
 		}
-		text_removal(&page, dev);
+		text_removal(&writer, dev);
 	}
-	text_idle(&page);
-	text_trust(&page);
-	text_layers(&page);
+	text_idle(&writer);
+	text_trust(&writer);
+	text_layers(&writer);
 	if (!nr_active) {
-		text_tables(&page, NULL, true);
-		text_budgets(&page);
+		text_tables(&writer, NULL, true);
+		text_budgets(&writer);
 	}
 
 	for (size_t i = 0, shown = 0; i < summary->nr_devices; i++) {
@@ -144,8 +146,8 @@ void report_text(const struct summary *summary, const struct diagnosis *diagnosi
 		if (dev->idle)
 			continue;
 		if (nr_active > 1)
-			page_heading(&page, "==== %s ====", dev->stats->info.name);
-		text_figures(&page, dev, !shown++);
+			writer_heading(&writer, "==== %s ====", dev->stats->info.name);
+		text_figures(&writer, dev, !shown++);
 	}
-	text_job_details(&page);
+	text_job_details(&writer);
 }

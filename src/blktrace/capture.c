@@ -11,8 +11,8 @@
 #define LANE_BITS 12
 
 /* A filter leaves holes all through the sequence numbers. A part that is missing leaves a few. */
-#define LEAST_FILTER_HOLES 3
-#define MOST_EVENTS_PER_FILTER_HOLE 100
+#define MIN_FILTER_HOLES 3
+#define MAX_EVENTS_PER_FILTER_HOLE 100
 
 /* The records of one device on one CPU, which the kernel writes in order. */
 struct lane {
@@ -211,8 +211,8 @@ static void note_holes(const struct merger *merger, struct input_info *input)
 	uint64_t holes = merger->nr_holes - MIN(merger->nr_remaps, merger->nr_holes);
 
 	input->skipped = merger->nr_skipped - MIN(merger->nr_remaps, merger->nr_skipped);
-	if (!input->skipped || (holes >= LEAST_FILTER_HOLES &&
-				holes * MOST_EVENTS_PER_FILTER_HOLE >= merger->nr_events))
+	if (!input->skipped ||
+	    (holes >= MIN_FILTER_HOLES && holes * MAX_EVENTS_PER_FILTER_HOLE >= merger->nr_events))
 		return;
 	snprintf(input->hole, sizeof(input->hole),
 		 "numbers %" PRIu32 " to %" PRIu32 " of CPU %u on %u,%u",

@@ -31,7 +31,7 @@ uint16_t blk_categories(enum io_op op, unsigned int flags)
 	       (flags & IO_META ? BLK_TC_META : 0) | (flags & IO_FUA ? BLK_TC_FUA : 0) |
 	       (flags & IO_PREFLUSH || op == OP_FLUSH ? BLK_TC_FLUSH : 0) |
 	       (flags & IO_READAHEAD ? BLK_TC_AHEAD : 0) |
-	       (op_defs[op].class == CLASS_DISCARD ? BLK_TC_DISCARD : 0);
+	       (op_defs[op].op_class == CLASS_DISCARD ? BLK_TC_DISCARD : 0);
 }
 
 uint16_t blk_category_named(const char *name)

@@ -14,7 +14,7 @@
 #include "util/text.h"
 
 #define SNIFF_BYTES 256
-#define MOST_TOLERANCE_PERCENT 1000
+#define MAX_TOLERANCE_PERCENT 1000
 
 struct operand {
 	struct input *input;
@@ -82,9 +82,9 @@ static int parse_tolerance(const char *text, double *tolerance, struct error *er
 	double percent = text ? strtod(text, &end) : DEFAULT_TOLERANCE * 100;
 
 	if (text && (end == text || (*end && strcmp(end, "%") != 0) ||
-		     !(percent >= 0 && percent <= MOST_TOLERANCE_PERCENT)))
+		     !(percent >= 0 && percent <= MAX_TOLERANCE_PERCENT)))
 		return fail(err, EINVAL, "--tolerance: '%s' is not a percentage from 0 to %d", text,
-			    MOST_TOLERANCE_PERCENT);
+			    MAX_TOLERANCE_PERCENT);
 	*tolerance = percent / 100;
 	return 0;
 }

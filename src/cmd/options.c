@@ -9,9 +9,9 @@
 #include "cmd/option_defs.h"
 #include "util/parse.h"
 
-#define LEAST_BUFFER_BYTES (128ULL << 10)
-#define MOST_BUFFER_BYTES (1ULL << 30)
-#define LEAST_INTERVAL_NS (100 * NS_PER_MS)
+#define MIN_BUFFER_BYTES (128ULL << 10)
+#define MAX_BUFFER_BYTES (1ULL << 30)
+#define MIN_INTERVAL_NS (100 * NS_PER_MS)
 #define FIRST_LONG_ONLY 256
 
 static void add_word(struct words *words, const char *word)
@@ -139,8 +139,8 @@ static int check_combination(const struct options *options, struct error *err)
 			    options->dry_run  ? "dry-run" :
 			    options->no_trace ? "no-trace" :
 						"destroy-data");
-	if (options->buffer_bytes && (options->buffer_bytes < LEAST_BUFFER_BYTES ||
-				      options->buffer_bytes > MOST_BUFFER_BYTES))
+	if (options->buffer_bytes &&
+	    (options->buffer_bytes < MIN_BUFFER_BYTES || options->buffer_bytes > MAX_BUFFER_BYTES))
 		return fail(err, EINVAL, "--buffer must be from 128k to 1g");
 	return 0;
 }
@@ -177,7 +177,7 @@ static int check_depth_of_trace(const struct options *options, struct error *err
 
 static int check_long_run(const struct options *options, struct error *err)
 {
-	if (options->interval_ns && options->interval_ns < LEAST_INTERVAL_NS)
+	if (options->interval_ns && options->interval_ns < MIN_INTERVAL_NS)
 		return fail(err, EINVAL, "--interval must be 100ms or more");
 	if (options->interval_ns && options->fio_json)
 		return fail(err, EINVAL,

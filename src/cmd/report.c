@@ -7,15 +7,16 @@
 #include "session/analysis.h"
 
 /* Up to here, a capture in which nothing ends may be of a device that hangs. */
-#define MOST_IOS_HANGING 256
+#define MAX_IOS_HANGING 256
 
 static int check_completions(const struct stats *stats, struct error *err)
 {
 	uint64_t ios = 0;
 
 	for (size_t i = 0; i < stats->nr_devices; i++)
-		ios += stats->devices[i]->unfinished + stats->devices[i]->tallies[TALLY_EVICTION];
-	if (stats->input.absent & BIT(EV_COMPLETE) && ios > MOST_IOS_HANGING)
+		ios += stats->devices[i]->unfinished +
+		       stats->devices[i]->counters[COUNTER_EVICTION];
+	if (stats->input.absent & BIT(EV_COMPLETE) && ios > MAX_IOS_HANGING)
 		return fail(
 			err, ENODATA,
 			"the capture has no C events, so no latency; iolat events prints what it has");
@@ -70,7 +71,7 @@ enum exit_status cmd_report(const struct options *options)
 
 	analysis_init_filtered(&analysis, &reading.selection);
 	if (options->html)
-		analysis_keep_closeup(&analysis);
+		analysis_keep_spans(&analysis);
 	if (read_all(&reading, &analysis, &err))
 		return exit_with(EXIT_FAILED, &err);
 	return analysis_report(&analysis, options, &reading.results);

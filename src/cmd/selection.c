@@ -32,9 +32,9 @@ static int take_time(struct filter_spec *spec, const char *option, const char *t
 
 static int take_op(struct filter_spec *spec, const char *name, struct error *err)
 {
-	for (int class = 0; class < NR_CLASSES; class ++) {
-		if (!strcmp(name, class_names[class])) {
-			spec->classes |= BIT(class);
+	for (int op_class = 0; op_class < NR_CLASSES; op_class++) {
+		if (!strcmp(name, class_names[op_class])) {
+			spec->classes |= BIT(op_class);
 			return 0;
 		}
 	}

@@ -4,7 +4,7 @@
 #include "os/sysfs.h"
 
 /* A younger request is more likely to have ended since the last event was read. */
-#define LEAST_AGE_NS (50 * NS_PER_MS)
+#define MIN_AGE_NS (50 * NS_PER_MS)
 
 struct listing {
 	const struct stats *stats;
@@ -29,7 +29,7 @@ static void take_unless_ended(void *ctx, const struct io_open *io)
 
 	/* The kernel's count leaves out passthrough commands. */
 	if (io->last_event == EV_ISSUE && io->op != OP_PASSTHROUGH &&
-	    listing->now_ns > io->stage_ns + LEAST_AGE_NS) {
+	    listing->now_ns > io->stage_ns + MIN_AGE_NS) {
 		if (!listing->asked[io->dev])
 			listing->idle[io->dev] = is_idle(&listing->stats->devices[io->dev]->info);
 		listing->asked[io->dev] = true;

@@ -18,7 +18,7 @@ struct top {
 	struct live *live;
 	struct filter_spec selection;
 	struct analysis analysis;
-	struct recent recent;
+	struct rolling rolling;
 	struct board *board;
 	struct view view;
 	uint64_t interval_ns, beats;
@@ -29,7 +29,7 @@ static void top_free(struct top *top)
 {
 	board_free(top->board);
 	free(top->board);
-	recent_free(&top->recent);
+	rolling_free(&top->rolling);
 	analysis_free(&top->analysis);
 	live_free(&top->live);
 }
@@ -37,18 +37,18 @@ static void top_free(struct top *top)
 static void update(struct top *top)
 {
 	uint64_t now_ns = live_checkpoint(top->live);
-	bool is_old = now_ns - top->recent.stats->start_ns >= RECENT_NS;
+	bool is_old = now_ns - top->rolling.stats->start_ns >= RECENT_NS;
 
 	still_open_list(&top->analysis, now_ns, top->analysis.first.unfinished,
 			top->analysis.first.ctx);
 	board_add_round(top->board, top->analysis.stats, now_ns);
 
-	struct stats *recent = stats_so_far(top->recent.stats, now_ns);
+	struct stats *rolling = stats_so_far(top->rolling.stats, now_ns);
 
-	board_take_recent(top->board, recent, is_old);
-	stats_so_far_free(recent);
+	board_take_rolling(top->board, rolling, is_old);
+	stats_so_far_free(rolling);
 	if (is_old)
-		recent_restart(&top->recent, now_ns);
+		rolling_restart(&top->rolling, now_ns);
 }
 
 static bool tick(void *ctx, uint64_t elapsed_ns)
@@ -89,12 +89,12 @@ enum exit_status cmd_top(const struct options *options)
 	top.interval_ns = options->interval_ns ?: DEFAULT_INTERVAL_NS;
 	top.board->shows_idle = options->operands.count;
 	top.view.phase = options->light ? HEAT_D2C : HEAT_Q2C;
-	recent_init(&top.recent);
+	rolling_init(&top.rolling);
 	analysis_init_filtered(&top.analysis, &top.selection);
-	top.recent.stats->selection = top.analysis.stats->selection;
+	top.rolling.stats->selection = top.analysis.stats->selection;
 
-	struct io_observer io = stats_observer(top.recent.stats);
-	struct event_sink facts = recent_sink(&top.recent);
+	struct io_observer io = stats_observer(top.rolling.stats);
+	struct event_sink facts = rolling_sink(&top.rolling);
 
 	analysis_follow(&top.analysis, &io, &facts);
 

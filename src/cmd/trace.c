@@ -109,7 +109,7 @@ static struct event_sink connect_parts(struct run *run)
 
 	analysis_init_filtered(&run->analysis, &run->selection);
 	if (options->html)
-		analysis_keep_closeup(&run->analysis);
+		analysis_keep_spans(&run->analysis);
 	flight_follow(run->flight, &run->analysis);
 	run->intervals = intervals_new(options, run->analysis.stats, &run->results.output);
 	/* It would share its line with a COMMAND's output, the intervals or the notes of --flight.

@@ -7,7 +7,7 @@
 #include "model/op.h"
 #include "util/text.h"
 
-#define LEAST_IOS 30
+#define MIN_IOS 30
 #define SHARE_STEP 0.1	    /* of the mix of operations */
 #define SEQUENTIAL_STEP 0.3 /* of the share of sequential requests */
 #define SIZE_FACTOR 1.25
@@ -75,10 +75,10 @@ static struct load load_of(const json_t *report, const json_t *device)
 	double duration_ns = run_number(report, "duration_ns");
 	struct load load = { 0 };
 
-	for (int class = 0; class < NR_CLASSES; class ++) {
-		load.of_class[class] =
-			ios_of(json_object_get(run_get(device, "ops"), class_names[class]));
-		load.ios += load.of_class[class];
+	for (int op_class = 0; op_class < NR_CLASSES; op_class++) {
+		load.of_class[op_class] =
+			ios_of(json_object_get(run_get(device, "ops"), class_names[op_class]));
+		load.ios += load.of_class[op_class];
 	}
 	if (duration_ns) {
 		load.per_s = load.ios * NS_PER_S / duration_ns;
@@ -126,16 +126,16 @@ static void compare_device_load(struct diff *diff, const struct pair *pair)
 	double sizes[] = { run_number(before, "bio_sizes.mean_bytes"),
 			   run_number(after, "bio_sizes.mean_bytes") };
 
-	if (MIN(old.ios, new.ios) < LEAST_IOS) {
-		if (MAX(old.ios, new.ios) >= 2 * LEAST_IOS)
+	if (MIN(old.ios, new.ios) < MIN_IOS) {
+		if (MAX(old.ios, new.ios) >= 2 * MIN_IOS)
 			add(&diff->load, where, "I/Os", text_rate(old.ios).s, text_rate(new.ios).s);
 		return;
 	}
-	for (int class = 0; class < NR_CLASSES; class ++) {
-		AUTO_FREE char *name = xasprintf("%s share", class_names[class]);
+	for (int op_class = 0; op_class < NR_CLASSES; op_class++) {
+		AUTO_FREE char *name = xasprintf("%s share", class_names[op_class]);
 
 		compare_shares(diff, where, name,
-			       (double[]){ old.of_class[class], new.of_class[class] },
+			       (double[]){ old.of_class[op_class], new.of_class[op_class] },
 			       (double[]){ old.ios, new.ios }, SHARE_STEP);
 	}
 	if (apart(sizes[BEFORE], sizes[AFTER], SIZE_FACTOR))

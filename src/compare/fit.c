@@ -77,7 +77,7 @@ static void judge(const struct depth_sample *samples, size_t count, struct depth
 	}
 	model->rms_error = sqrt(squares / count);
 	model->fits =
-		model->rms_error <= MODEL_MOST_RMS_ERROR && model->worst_error <= MODEL_MOST_ERROR;
+		model->rms_error <= MODEL_MAX_RMS_ERROR && model->worst_error <= MODEL_MAX_ERROR;
 }
 
 bool model_fit(const struct depth_sample *samples, size_t count, struct depth_model *model)
@@ -86,8 +86,7 @@ bool model_fit(const struct depth_sample *samples, size_t count, struct depth_mo
 	for (size_t i = 0; i < count; i++)
 		if (samples[i].iops <= 0 || samples[i].outstanding < 1)
 			return false;
-	for (unsigned int subset = 1; subset < BIT(TIMES) && count >= MODEL_LEAST_SAMPLES;
-	     subset++) {
+	for (unsigned int subset = 1; subset < BIT(TIMES) && count >= MODEL_MIN_SAMPLES; subset++) {
 		struct depth_model tried = { 0 };
 
 		if (!solve(samples, count, subset, &tried))

@@ -4,9 +4,9 @@
 
 #include "util/base.h"
 
-#define MODEL_LEAST_SAMPLES 4
-#define MODEL_MOST_RMS_ERROR 0.10
-#define MODEL_MOST_ERROR 0.15
+#define MODEL_MIN_SAMPLES 4
+#define MODEL_MAX_RMS_ERROR 0.10
+#define MODEL_MAX_ERROR 0.15
 
 enum model_time {
 	T_ISSUE,

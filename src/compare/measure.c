@@ -8,7 +8,7 @@
 #include "report/names.h"
 
 #define DEVIATIONS 2
-#define LEAST_SHARE_OF_WHOLE 0.1
+#define MIN_SHARE_OF_WHOLE 0.1
 #define NEARLY_ALL 0.999
 
 /* Where the noise of a row is read. A job has no series, and borrows its busiest device's. */
@@ -72,7 +72,7 @@ static double over_all(const json_t *stat, double total, enum statistic statisti
 static void judge_part(struct change *change, const struct change *whole, double before,
 		       double after)
 {
-	double least = LEAST_SHARE_OF_WHOLE * MIN(whole->value[BEFORE], whole->value[AFTER]);
+	double least = MIN_SHARE_OF_WHOLE * MIN(whole->value[BEFORE], whole->value[AFTER]);
 
 	change->added_ns = after - before;
 	if (whole->movement == MOVE_UNKNOWN)
@@ -103,14 +103,14 @@ static void add_row(const struct diff *diff, struct diff_table *table,
 	for (int i = 0; i < NR_STATISTICS; i++) {
 		const struct statistic_def *def = &statistic_defs[i];
 		struct change *change = &row.stats[i];
-		double spread[NR_SIDES] = { 0 };
+		double log2_hist[NR_SIDES] = { 0 };
 
 		for (int side = 0; side < NR_SIDES; side++) {
 			change->value[side] = run_number(from->stat[side], def->key);
 			if (row.count[side])
-				spread[side] = noise_of(noise, side, i);
+				log2_hist[side] = noise_of(noise, side, i);
 		}
-		change->margin = margin_for(diff->tolerance * def->floor_factor, spread);
+		change->margin = margin_for(diff->tolerance * def->floor_factor, log2_hist);
 		if (from->total)
 			judge_part(change, &table->rows[0].stats[i],
 				   over_all(from->stat[BEFORE], from->total[BEFORE], i),
@@ -126,13 +126,13 @@ static void measure_rate(const struct diff *diff, struct diff_table *table,
 			 const json_t *const of_op[NR_SIDES], const struct noise_source *noise)
 {
 	struct change *iops = &table->iops;
-	double spread[NR_SIDES];
+	double log2_hist[NR_SIDES];
 
 	for (int side = 0; side < NR_SIDES; side++) {
 		iops->value[side] = run_number(of_op[side], "iops");
-		spread[side] = noise_of_rate(noise->device[side], noise->op);
+		log2_hist[side] = noise_of_rate(noise->device[side], noise->op);
 	}
-	iops->margin = margin_for(diff->tolerance, spread);
+	iops->margin = margin_for(diff->tolerance, log2_hist);
 	if (table->rows[0].stats[STAT_MEAN].movement != MOVE_UNKNOWN)
 		iops->movement = movement_of(iops->value[AFTER], iops->value[BEFORE], iops->margin);
 }
@@ -276,9 +276,9 @@ static void measure_job(struct diff *diff, const struct pair *pair, const char *
 void diff_measure(struct diff *diff)
 {
 	for (size_t i = 0; i < diff->devices.count; i++)
-		for (int class = 0; class < NR_CLASSES; class ++)
-			measure_device(diff, &diff->devices.pair[i], class_names[class]);
+		for (int op_class = 0; op_class < NR_CLASSES; op_class++)
+			measure_device(diff, &diff->devices.pair[i], class_names[op_class]);
 	for (size_t i = 0; i < diff->jobs.count; i++)
-		for (int class = 0; class < NR_CLASSES; class ++)
-			measure_job(diff, &diff->jobs.pair[i], class_names[class]);
+		for (int op_class = 0; op_class < NR_CLASSES; op_class++)
+			measure_job(diff, &diff->jobs.pair[i], class_names[op_class]);
 }

@@ -3,16 +3,16 @@
 
 #include <math.h>
 
-#define MOST_BATCHES 8
-#define LEAST_BATCHES 4
-#define MOST_BINS 512
+#define MAX_BATCHES 8
+#define MIN_BATCHES 4
+#define MAX_BINS 512
 
 struct span {
 	size_t first, end; /* slices */
 };
 
 struct logs {
-	double value[MOST_BATCHES];
+	double value[MAX_BATCHES];
 	size_t count;
 };
 
@@ -35,7 +35,7 @@ static struct span active_slices(const json_t *requests)
 
 static size_t count_batches(struct span all)
 {
-	return MIN(all.end - all.first, (size_t)MOST_BATCHES);
+	return MIN(all.end - all.first, (size_t)MAX_BATCHES);
 }
 
 static struct span batch_of(struct span all, size_t index)
@@ -56,7 +56,7 @@ static double deviation(const struct logs *logs)
 {
 	double mean = 0, squares = 0;
 
-	if (logs->count < LEAST_BATCHES)
+	if (logs->count < MIN_BATCHES)
 		return ASSUMED_NOISE;
 	for (size_t i = 0; i < logs->count; i++)
 		mean += logs->value[i] / logs->count;
@@ -66,15 +66,15 @@ static double deviation(const struct logs *logs)
 }
 
 struct batch {
-	double bins[MOST_BINS], samples, total_ns;
+	double bins[MAX_BINS], samples, total_ns;
 };
 
 static void add_slice(struct batch *batch, const json_t *phase, size_t slice)
 {
 	const json_t *cell = json_array_get(run_get(phase, "bins"), slice);
-	size_t bin = MIN(element(cell, 0), (double)MOST_BINS);
+	size_t bin = MIN(element(cell, 0), (double)MAX_BINS);
 
-	for (size_t i = 1; i < json_array_size(cell) && bin < MOST_BINS; i++, bin++) {
+	for (size_t i = 1; i < json_array_size(cell) && bin < MAX_BINS; i++, bin++) {
 		batch->bins[bin] += element(cell, i);
 		batch->samples += element(cell, i);
 		batch->total_ns += element(cell, i) * element(run_get(phase, "mean_ns"), slice);
@@ -85,7 +85,7 @@ static double batch_quantile(const struct batch *batch, const json_t *edges, dou
 {
 	double rank = quantile * batch->samples;
 
-	for (size_t bin = 0; bin < MOST_BINS; rank -= batch->bins[bin++]) {
+	for (size_t bin = 0; bin < MAX_BINS; rank -= batch->bins[bin++]) {
 		double low = element(edges, bin), high = element(edges, bin + 1);
 
 		if (batch->bins[bin] && rank <= batch->bins[bin])
@@ -126,7 +126,7 @@ double noise_of_rate(const json_t *device, const char *op)
 	struct logs logs = { 0 };
 
 	/* The load covers only part of its first and last slices. */
-	if (all.end - all.first < LEAST_BATCHES + 2)
+	if (all.end - all.first < MIN_BATCHES + 2)
 		return ASSUMED_NOISE;
 	all.first++;
 	all.end--;

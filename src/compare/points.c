@@ -17,8 +17,8 @@ static void add_jobs(double *figures, const json_t *jobs)
 
 		figures[FIGURE_OUTSTANDING] +=
 			run_number(job, "depth") * run_number(job, "threads");
-		for (int class = 0; class < CLASS_FLUSH; class ++) {
-			const json_t *op = run_get(job, class_names[class]);
+		for (int op_class = 0; op_class < CLASS_FLUSH; op_class++) {
+			const json_t *op = run_get(job, class_names[op_class]);
 
 			figures[FIGURE_IOPS] += run_number(op, "iops");
 			figures[FIGURE_BANDWIDTH] += run_number(op, "bytes_per_s");

@@ -185,7 +185,7 @@ static bool judge_stall(struct diff *diff, FILE *out)
 				      STALL_OVER_EARLIER_MAX * whole->max_ns[BEFORE]);
 
 		if (!table->gates || whole->stats[STAT_MEAN].movement == MOVE_UNKNOWN ||
-		    whole->max_ns[AFTER] < MAX(least_ns, (double)STALL_LEAST_NS))
+		    whole->max_ns[AFTER] < MAX(least_ns, (double)STALL_MIN_NS))
 			continue;
 		diff->verdict.outcome = OUTCOME_REGRESSION;
 		diff->verdict.table = table;

@@ -52,8 +52,8 @@ void bio_end(struct timeline *tl, struct bio *origin, const struct io_request *r
 		!origin->broken && !origin->end_unknown && (!origin->silent || origin->handed_on);
 
 	origin->ended = true;
-	io->fate =
-		judge(tl, origin->broken, io->queue_ns && !origin->end_unknown, origin->first_ns);
+	io->completeness = classify(tl, origin->broken, io->queue_ns && !origin->end_unknown,
+				    origin->first_ns);
 	io->end_ns = end_seen ? tl->now_ns : 0;
 	if (origin->open_lower)
 		io->lower_ns += tl->now_ns - origin->lower_since_ns;
@@ -83,7 +83,7 @@ void bio_end_piece(struct timeline *tl, struct bio *bio, const struct io_request
 		origin->last_done_sector = bio->sector;
 	origin->io.error = origin->io.error ?: error;
 	origin->io.had_request |= rq != NULL;
-	origin->broken |= rq && rq->fate == FATE_INCOMPLETE;
+	origin->broken |= rq && rq->completeness == IO_INCOMPLETE;
 	if (bio != origin)
 		table_release(&tl->bios, &bio->entry);
 	if (!--origin->open_pieces)
@@ -91,7 +91,7 @@ void bio_end_piece(struct timeline *tl, struct bio *bio, const struct io_request
 }
 
 /* Ends a bio whose real end was not seen, and the request that holds it. */
-void bio_give_up(struct timeline *tl, struct bio *bio, enum tally why)
+void bio_give_up(struct timeline *tl, struct bio *bio, enum counter why)
 {
 	if (bio->rq) {
 		request_give_up(tl, bio->rq, why);
@@ -99,7 +99,7 @@ void bio_give_up(struct timeline *tl, struct bio *bio, enum tally why)
 	}
 	/* A clone can fail before its Q, and nothing is lost by that either. */
 	if (!bio->announced && !bio->silent) {
-		tally(tl, bio->origin->io.dev, why, NULL);
+		counter(tl, bio->origin->io.dev, why, NULL);
 		bio->origin->broken = true;
 	}
 	bio_end_piece(tl, bio, NULL, 0);
@@ -120,7 +120,7 @@ HOT void bio_on_queue(struct timeline *tl, const struct event *ev)
 		bio->io.dev = ev->dev;
 		bio->io.flags = ev->flags;
 	} else {
-		bio_give_up(tl, bio, TALLY_CONTRADICTION);
+		bio_give_up(tl, bio, COUNTER_CONTRADICTION);
 		bio = bio_new(tl, ev->bio, ev);
 	}
 	bio->io.cookie = ev->cookie;
@@ -136,7 +136,7 @@ static struct bio *find_unplaced(struct timeline *tl, uint64_t key, const struct
 
 	if (bio && unlikely(bio->rq || bio->getrq_ns || bio->merged || bio->announced ||
 			    disk_of(tl, bio->origin->io.dev) != disk_of(tl, ev->dev))) {
-		bio_give_up(tl, bio, TALLY_CONTRADICTION);
+		bio_give_up(tl, bio, COUNTER_CONTRADICTION);
 		return NULL;
 	}
 	return bio;
@@ -147,7 +147,7 @@ static void expect_range(struct timeline *tl, struct bio *bio, const struct even
 	/* An emulated zone append is given its sector on the way. */
 	if (likely(fits && (bio->sector == ev->sector || bio->origin->io.op == OP_ZONE_APPEND)))
 		return;
-	tally(tl, ev->dev, TALLY_CONTRADICTION, ev);
+	counter(tl, ev->dev, COUNTER_CONTRADICTION, ev);
 	bio->origin->broken = true;
 }
 
@@ -168,18 +168,18 @@ HOT void bio_on_placed(struct timeline *tl, const struct event *ev)
 		return;
 	}
 
-	enum tally kind = ev->type == EV_BACK_MERGE ? TALLY_BACK_MERGE : TALLY_FRONT_MERGE;
+	enum counter kind = ev->type == EV_BACK_MERGE ? COUNTER_BACK_MERGE : COUNTER_FRONT_MERGE;
 
 	bio->merged = true;
 	bio->origin->io.nr_merges[kind]++;
 	if (!(ev->marks & MARK_INFERRED))
 		bio->origin->io.merge_ns = bio->origin->io.merge_ns ?: tl->now_ns;
-	tally(tl, ev->dev, kind, ev);
+	counter(tl, ev->dev, kind, ev);
 }
 
 void bio_on_split(struct timeline *tl, const struct event *ev)
 {
-	tally(tl, ev->dev, TALLY_SPLIT, ev);
+	counter(tl, ev->dev, COUNTER_SPLIT, ev);
 	/* There, the original ends only after all its pieces, so they need no following. */
 	if (tl->devices[ev->dev].bio_based || ev->bio == ev->parent)
 		return;
@@ -187,7 +187,7 @@ void bio_on_split(struct timeline *tl, const struct event *ev)
 	struct bio *stale = table_find(&tl->bios, ev->bio);
 
 	if (stale)
-		bio_give_up(tl, stale, TALLY_CONTRADICTION);
+		bio_give_up(tl, stale, COUNTER_CONTRADICTION);
 
 	struct bio *rest = find_unplaced(tl, ev->parent, ev);
 	struct bio *front = bio_new(tl, ev->bio, ev);
@@ -213,7 +213,7 @@ void bio_on_done(struct timeline *tl, const struct event *ev)
 	if (!bio || bio->rq)
 		return;
 	if (bio->getrq_ns || bio->merged || bio->announced) {
-		bio_give_up(tl, bio, TALLY_CONTRADICTION);
+		bio_give_up(tl, bio, COUNTER_CONTRADICTION);
 		return;
 	}
 	bio_end_piece(tl, bio, NULL, ev->error);

@@ -32,9 +32,9 @@ bool filter_spec_takes_time(const struct filter_spec *spec, uint64_t clock_ns)
 	return clock_ns >= spec->since_ns && (!spec->until_ns || clock_ns <= spec->until_ns);
 }
 
-bool filter_spec_takes_class(const struct filter_spec *spec, enum op_class class)
+bool filter_spec_takes_class(const struct filter_spec *spec, enum op_class op_class)
 {
-	return !spec->classes || spec->classes & BIT(class);
+	return !spec->classes || spec->classes & BIT(op_class);
 }
 
 bool filter_spec_takes_owner(const struct filter_spec *spec, const struct owner *owner)
@@ -147,9 +147,10 @@ bool filter_lacks_only_a_path(const struct filter *filter, const struct io_bio *
 	       filter_spec_takes_class(spec, op_classify(bio->op, bio->flags, bio->bytes));
 }
 
-static bool takes_kind(const struct filter *filter, enum op_class class, const struct owner *owner)
+static bool takes_kind(const struct filter *filter, enum op_class op_class,
+		       const struct owner *owner)
 {
-	return filter_spec_takes_class(filter->spec, class) && takes_owner(filter, owner);
+	return filter_spec_takes_class(filter->spec, op_class) && takes_owner(filter, owner);
 }
 
 static bool is_slow(const struct filter *filter, uint64_t from_ns, uint64_t to_ns)
@@ -173,20 +174,21 @@ bool filter_takes_request(const struct filter *filter, const struct io_request *
 		first_ns = rq->at[stage];
 	return filter_in_window(filter) &&
 	       takes_kind(filter, op_classify(rq->op, rq->flags, rq->bytes), rq->owner) &&
-	       is_slow(filter, rq->fate == FATE_INCOMPLETE ? 0 : first_ns, rq->at[STAGE_COMPLETE]);
+	       is_slow(filter, rq->completeness == IO_INCOMPLETE ? 0 : first_ns,
+		       rq->at[STAGE_COMPLETE]);
 }
 
 /* An incomplete bio may have been anyone's, and slow: it stays, so that the loss is counted. */
 bool filter_takes_bio(const struct filter *filter, const struct io_bio *bio)
 {
-	enum op_class class = op_classify(bio->op, bio->flags, bio->bytes);
-	bool incomplete = bio->fate == FATE_INCOMPLETE;
+	enum op_class op_class = op_classify(bio->op, bio->flags, bio->bytes);
+	bool incomplete = bio->completeness == IO_INCOMPLETE;
 
 	if (!filter_in_window(filter))
 		return false;
 	if (incomplete && !bio->queue_ns)
-		return filter_spec_takes_class(filter->spec, class);
-	return takes_kind(filter, class, bio->queue_ns ? &bio->owner : NULL) &&
+		return filter_spec_takes_class(filter->spec, op_class);
+	return takes_kind(filter, op_class, bio->queue_ns ? &bio->owner : NULL) &&
 	       (incomplete || is_slow(filter, bio->queue_ns, bio->end_ns));
 }
 
@@ -203,11 +205,11 @@ static bool picks_ios(const struct filter_spec *spec)
 	       spec->slower_than_ns;
 }
 
-static void repeat_tally(const struct filter *filter, uint16_t dev, enum tally what, uint8_t op,
-			 uint8_t flags, uint32_t count)
+static void repeat_counter(const struct filter *filter, uint16_t dev, enum counter what, uint8_t op,
+			   uint8_t flags, uint32_t count)
 {
 	while (count--)
-		filter->next.tally(filter->next.ctx, dev, what, op, flags);
+		filter->next.counter(filter->next.ctx, dev, what, op, flags);
 }
 
 static void on_issue(void *ctx, const struct io_request *rq)
@@ -226,7 +228,7 @@ static void on_request(void *ctx, const struct io_request *rq)
 		return;
 	if (picks_ios(filter->spec) && rq->at[STAGE_ISSUE])
 		filter->next.issue(filter->next.ctx, rq);
-	repeat_tally(filter, rq->dev, TALLY_REQUEUE, rq->op, rq->flags, rq->nr_requeues);
+	repeat_counter(filter, rq->dev, COUNTER_REQUEUE, rq->op, rq->flags, rq->nr_requeues);
 	filter->next.request(filter->next.ctx, rq);
 }
 
@@ -241,8 +243,8 @@ static void on_bio(void *ctx, const struct io_bio *bio, const struct io_request 
 		return;
 	}
 	for (int kind = 0; kind < NR_MERGE_KINDS; kind++)
-		repeat_tally(filter, bio->dev, kind, bio->op, bio->flags, bio->nr_merges[kind]);
-	repeat_tally(filter, bio->dev, TALLY_SPLIT, bio->op, bio->flags, bio->nr_pieces - 1);
+		repeat_counter(filter, bio->dev, kind, bio->op, bio->flags, bio->nr_merges[kind]);
+	repeat_counter(filter, bio->dev, COUNTER_SPLIT, bio->op, bio->flags, bio->nr_pieces - 1);
 	filter->next.bio(filter->next.ctx, bio, last);
 }
 
@@ -275,13 +277,14 @@ static void on_depth(void *ctx, uint16_t dev, uint64_t time_ns, int queued, int 
 }
 
 /* Merges, splits and requeues come with the I/O that they belong to. Losses are everyone's. */
-static void on_tally(void *ctx, uint16_t dev, enum tally what, enum io_op op, unsigned int flags)
+static void on_counter(void *ctx, uint16_t dev, enum counter what, enum io_op op,
+		       unsigned int flags)
 {
 	struct filter *filter = ctx;
 
-	if (what > TALLY_REQUEUE && filter_in_window(filter) &&
-	    (what >= TALLY_TRUNCATED || !picks_ios(filter->spec)))
-		filter->next.tally(filter->next.ctx, dev, what, op, flags);
+	if (what > COUNTER_REQUEUE && filter_in_window(filter) &&
+	    (what >= COUNTER_TRUNCATED || !picks_ios(filter->spec)))
+		filter->next.counter(filter->next.ctx, dev, what, op, flags);
 }
 
 static void on_unfinished(void *ctx, const struct io_open *io)
@@ -296,7 +299,7 @@ struct io_observer filter_observer(struct filter *filter, const struct io_observ
 {
 	filter->next = *next;
 	return (struct io_observer){
-		filter, on_issue, on_request, on_bio, on_depth, on_tally, on_unfinished,
+		filter, on_issue, on_request, on_bio, on_depth, on_counter, on_unfinished,
 	};
 }
 

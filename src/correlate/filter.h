@@ -25,7 +25,7 @@ struct filter_spec {
 };
 
 bool filter_spec_takes_time(const struct filter_spec *spec, uint64_t clock_ns);
-bool filter_spec_takes_class(const struct filter_spec *spec, enum op_class class);
+bool filter_spec_takes_class(const struct filter_spec *spec, enum op_class op_class);
 
 /* By pid and name. Only a filter, which has seen the stream, knows the cgroups. */
 bool filter_spec_takes_owner(const struct filter_spec *spec, const struct owner *owner);

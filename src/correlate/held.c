@@ -11,7 +11,7 @@ void held_on_throttle(struct timeline *tl, const struct event *ev)
 	struct held *held = table_find(&tl->held, ev->bio);
 
 	if (!held && tl->held.nr_allocated >= TIMELINE_MAX_BIOS) {
-		tally(tl, ev->dev, TALLY_UNTIMED_HOLD, ev);
+		counter(tl, ev->dev, COUNTER_UNTIMED_HOLD, ev);
 		return;
 	}
 	held = held ?: table_add(&tl->held, ev->bio, sizeof(*held));

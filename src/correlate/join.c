@@ -23,7 +23,7 @@ struct waiting {
 };
 
 /* The bios under one key, in the order in which they ended. */
-struct pile {
+struct bio_list {
 	struct table_entry entry;
 	struct waiting *first, **end;
 };
@@ -35,14 +35,14 @@ struct named_device {
 };
 
 struct join {
-	struct table piles, named_devices;
+	struct table bio_lists, named_devices;
 	struct waiting *spare;
 	size_t nr_waiting;
 	uint64_t now_ns;
 };
 
 /* What an operation has collected so far. */
-struct haul {
+struct collected {
 	struct claimed claimed;
 	struct waiting last; /* of those that it waited for; end_ns is 0 if there was none */
 	uint64_t own_bytes;
@@ -53,42 +53,42 @@ struct join *join_new(void)
 {
 	struct join *join = xcalloc(1, sizeof(*join));
 
-	table_init(&join->piles, sizeof(struct pile));
+	table_init(&join->bio_lists, sizeof(struct bio_list));
 	table_init(&join->named_devices, sizeof(struct named_device));
 	return join;
 }
 
-static void unlink_bio(struct join *join, struct pile *pile, struct waiting **link)
+static void unlink_bio(struct join *join, struct bio_list *bio_list, struct waiting **link)
 {
 	struct waiting *bio = *link;
 
 	*link = bio->next;
 	if (!*link)
-		pile->end = link;
+		bio_list->end = link;
 	bio->next = join->spare;
 	join->spare = bio;
 	join->nr_waiting--;
 }
 
-static void drop_if_empty(struct join *join, struct pile *pile)
+static void drop_if_empty(struct join *join, struct bio_list *bio_list)
 {
-	if (pile->first)
+	if (bio_list->first)
 		return;
-	table_remove(&join->piles, &pile->entry);
-	table_release(&join->piles, &pile->entry);
+	table_remove(&join->bio_lists, &bio_list->entry);
+	table_release(&join->bio_lists, &bio_list->entry);
 }
 
 static void forget_until(struct join *join, uint64_t limit_ns)
 {
 	size_t count;
-	AUTO_FREE uint64_t *keys = table_keys(&join->piles, &count);
+	AUTO_FREE uint64_t *keys = table_keys(&join->bio_lists, &count);
 
 	for (size_t i = 0; i < count; i++) {
-		struct pile *pile = table_find(&join->piles, keys[i]);
+		struct bio_list *bio_list = table_find(&join->bio_lists, keys[i]);
 
-		while (pile->first && pile->first->end_ns <= limit_ns)
-			unlink_bio(join, pile, &pile->first);
-		drop_if_empty(join, pile);
+		while (bio_list->first && bio_list->first->end_ns <= limit_ns)
+			unlink_bio(join, bio_list, &bio_list->first);
+		drop_if_empty(join, bio_list);
 	}
 }
 
@@ -99,7 +99,7 @@ void join_free(struct join *join)
 		next = bio->next;
 		free(bio);
 	}
-	table_destroy(&join->piles);
+	table_destroy(&join->bio_lists);
 	table_destroy(&join->named_devices);
 	free(join);
 }
@@ -149,7 +149,7 @@ void join_add_bio(struct join *join, const struct io_bio *bio, const struct io_r
 	if (unlikely(join->nr_waiting >= JOIN_MAX_BIOS))
 		make_room(join);
 
-	struct pile *pile = table_find(&join->piles, key);
+	struct bio_list *bio_list = table_find(&join->bio_lists, key);
 	struct waiting *waiting = join->spare ?: xcalloc(1, sizeof(*waiting));
 
 	join->spare = waiting->next;
@@ -162,7 +162,7 @@ void join_add_bio(struct join *join, const struct io_bio *bio, const struct io_r
 		.op = bio->op,
 		.metadata = bio->flags & IO_META,
 		.refused = bio->error == EAGAIN,
-		.trusted = bio->fate == FATE_WHOLE && bio->end_ns,
+		.trusted = bio->completeness == IO_WHOLE && bio->end_ns,
 	};
 	if (waiting->trusted)
 		shares_cut(bio, last, device, waiting->share_ns);
@@ -171,12 +171,12 @@ void join_add_bio(struct join *join, const struct io_bio *bio, const struct io_r
 		waiting->placed_ns = MAX(last->at[STAGE_GETRQ], bio->merge_ns);
 		waiting->issue_ns = last->at[STAGE_ISSUE];
 	}
-	if (!pile) {
-		pile = table_add(&join->piles, key, sizeof(*pile));
-		pile->end = &pile->first;
+	if (!bio_list) {
+		bio_list = table_add(&join->bio_lists, key, sizeof(*bio_list));
+		bio_list->end = &bio_list->first;
 	}
-	*pile->end = waiting;
-	pile->end = &waiting->next;
+	*bio_list->end = waiting;
+	bio_list->end = &waiting->next;
 }
 
 static void count_bio(struct claimed *claimed, const struct waiting *bio)
@@ -188,61 +188,61 @@ static void count_bio(struct claimed *claimed, const struct waiting *bio)
 		*(bio->metadata ? &claimed->metadata_bytes : &claimed->data_bytes) += bio->bytes;
 }
 
-static void take(struct haul *haul, const struct waiting *bio, const struct job_io *io)
+static void take(struct collected *collected, const struct waiting *bio, const struct job_io *io)
 {
-	count_bio(&haul->claimed, bio);
+	count_bio(&collected->claimed, bio);
 	if (bio->refused)
 		return;
 	if (bio->queue_ns < io->start_ns || bio->end_ns > io->reaped_ns)
 		return; /* read-ahead: it did not wait for this one */
-	haul->untrusted |= !bio->trusted;
-	haul->own_bytes += bio->metadata ? 0 : bio->bytes;
-	if (bio->end_ns >= haul->last.end_ns)
-		haul->last = *bio;
+	collected->untrusted |= !bio->trusted;
+	collected->own_bytes += bio->metadata ? 0 : bio->bytes;
+	if (bio->end_ns >= collected->last.end_ns)
+		collected->last = *bio;
 }
 
 /* Takes the bios under the key that were queued between the two times. */
-static void collect(struct join *join, struct haul *haul, const struct job_io *io, uint64_t key,
-		    uint64_t from_ns, uint64_t until_ns)
+static void collect(struct join *join, struct collected *collected, const struct job_io *io,
+		    uint64_t key, uint64_t from_ns, uint64_t until_ns)
 {
-	struct pile *pile = table_find(&join->piles, key);
+	struct bio_list *bio_list = table_find(&join->bio_lists, key);
 	bool by_range = (key & KEY_RANGE) == KEY_RANGE;
 	size_t passed = 0;
 
-	if (!pile)
+	if (!bio_list)
 		return;
-	for (struct waiting **link = &pile->first; *link && (*link)->end_ns <= io->reaped_ns;) {
+	for (struct waiting **link = &bio_list->first; *link && (*link)->end_ns <= io->reaped_ns;) {
 		const struct waiting *bio = *link;
 
 		if (bio->queue_ns >= from_ns && bio->queue_ns <= until_ns &&
 		    (!by_range ||
-		     (bio->op == io->op && !haul->own_bytes && is_on_target(join, bio, io)))) {
-			take(haul, bio, io);
-			unlink_bio(join, pile, link);
+		     (bio->op == io->op && !collected->own_bytes && is_on_target(join, bio, io)))) {
+			take(collected, bio, io);
+			unlink_bio(join, bio_list, link);
 		} else if (++passed < MAX_SCAN) {
 			link = &(*link)->next;
 		} else {
 			break;
 		}
 	}
-	drop_if_empty(join, pile);
+	drop_if_empty(join, bio_list);
 }
 
 /* A large operation has several bios, each of which begins where the one before ends. */
-static void collect_range(struct join *join, struct haul *haul, const struct job_io *io)
+static void collect_range(struct join *join, struct collected *collected, const struct job_io *io)
 {
-	for (uint64_t found = haul->own_bytes; found < io->bytes;) {
-		struct haul piece = { .claimed = haul->claimed };
+	for (uint64_t found = collected->own_bytes; found < io->bytes;) {
+		struct collected piece = { .claimed = collected->claimed };
 
 		collect(join, &piece, io, KEY_RANGE | (io->offset + found) / SECTOR_BYTES,
 			io->start_ns, io->reaped_ns);
-		haul->claimed = piece.claimed;
+		collected->claimed = piece.claimed;
 		if (!piece.own_bytes)
 			break;
-		haul->own_bytes = found += piece.own_bytes;
-		haul->untrusted |= piece.untrusted;
-		if (piece.last.end_ns >= haul->last.end_ns)
-			haul->last = piece.last;
+		collected->own_bytes = found += piece.own_bytes;
+		collected->untrusted |= piece.untrusted;
+		if (piece.last.end_ns >= collected->last.end_ns)
+			collected->last = piece.last;
 	}
 }
 
@@ -275,32 +275,33 @@ struct joined join_claim(struct join *join, const struct job_io *io, const struc
 {
 	uint64_t thread = JOB_COOKIE_THREAD | io->tid;
 	bool direct = job->direct && io->op <= OP_WRITE, by_submit_call = false;
-	struct haul haul = { 0 };
+	struct collected collected = { 0 };
 
 	if (io->cookie) {
-		collect(join, &haul, io, io->cookie, io->start_ns, io->reaped_ns);
+		collect(join, &collected, io, io->cookie, io->start_ns, io->reaped_ns);
 		/* With no cookie in its bios, the submit call's may as well be a neighbour's. */
-		by_submit_call = direct && !haul.own_bytes;
-		collect(join, &haul, io, thread, io->start_ns, io->submitted_ns);
+		by_submit_call = direct && !collected.own_bytes;
+		collect(join, &collected, io, thread, io->start_ns, io->submitted_ns);
 	} else {
-		collect(join, &haul, io, thread, job->async ? io->start_ns : 0, io->reaped_ns);
+		collect(join, &collected, io, thread, job->async ? io->start_ns : 0, io->reaped_ns);
 	}
 	if (direct && job->on_devices)
-		collect_range(join, &haul, io);
+		collect_range(join, &collected, io);
 
 	/* A file may have holes; a device has none. */
-	bool enough = !direct || haul.own_bytes >= (job->on_devices ? io->bytes : 1);
-	struct joined joined = { .outcome = JOIN_MISSED, .claimed = haul.claimed };
+	bool enough = !direct || collected.own_bytes >= (job->on_devices ? io->bytes : 1);
+	struct joined joined = { .outcome = JOIN_MISSED, .claimed = collected.claimed };
 
-	if (!haul.last.end_ns) {
+	if (!collected.last.end_ns) {
 		/* A kernel worker does a queued sync, and nothing ties its bios to the sync. */
 		bool queued_sync = io->op == OP_FLUSH && io->cookie;
 
 		joined.outcome = direct || queued_sync ? JOIN_MISSED : JOIN_CACHED;
-	} else if (!haul.untrusted && enough && !(by_submit_call && haul.own_bytes != io->bytes)) {
+	} else if (!collected.untrusted && enough &&
+		   !(by_submit_call && collected.own_bytes != io->bytes)) {
 		joined.outcome = JOIN_FOUND;
-		cut(io, &haul.last, joined.part_ns);
-		cut_shares(&haul.last, &joined);
+		cut(io, &collected.last, joined.part_ns);
+		cut_shares(&collected.last, &joined);
 	}
 	return joined;
 }
@@ -308,8 +309,8 @@ struct joined join_claim(struct join *join, const struct job_io *io, const struc
 struct claimed join_claim_rest(struct join *join, uint32_t tid)
 {
 	const struct job_io everything = { .start_ns = UINT64_MAX, .reaped_ns = UINT64_MAX };
-	struct haul haul = { 0 };
+	struct collected collected = { 0 };
 
-	collect(join, &haul, &everything, JOB_COOKIE_THREAD | tid, 0, UINT64_MAX);
-	return haul.claimed;
+	collect(join, &collected, &everything, JOB_COOKIE_THREAD | tid, 0, UINT64_MAX);
+	return collected.claimed;
 }

@@ -31,7 +31,7 @@ static struct request *request_new(struct timeline *tl, const struct event *ev)
 static void contradict(struct timeline *tl, struct request *rq)
 {
 	if (!rq->broken)
-		tally(tl, rq->io.dev, TALLY_CONTRADICTION, NULL);
+		counter(tl, rq->io.dev, COUNTER_CONTRADICTION, NULL);
 	rq->broken = true;
 }
 
@@ -72,12 +72,12 @@ static void request_free(struct timeline *tl, struct request *rq)
 }
 
 /* Ends a request whose last C was not seen. It is not given out: it may have been absorbed. */
-void request_give_up(struct timeline *tl, struct request *rq, enum tally why)
+void request_give_up(struct timeline *tl, struct request *rq, enum counter why)
 {
-	tally(tl, rq->io.dev, why, NULL);
+	counter(tl, rq->io.dev, why, NULL);
 	if (!rq->bios)
-		tally(tl, rq->io.dev, TALLY_LOST_COMMAND, NULL);
-	rq->io.fate = FATE_INCOMPLETE;
+		counter(tl, rq->io.dev, COUNTER_LOST_COMMAND, NULL);
+	rq->io.completeness = IO_INCOMPLETE;
 	rq->io.owner = NULL;
 	for (struct bio *bio; (bio = pop_bio(rq));)
 		bio_end_piece(tl, bio, &rq->io, 0);
@@ -116,7 +116,7 @@ static struct request *find_request(struct timeline *tl, const struct event *ev,
 	if (likely(same_kind && same_bios && (fits_issued || !is_issued(rq)) &&
 		   disk_of(tl, rq->io.dev) == disk_of(tl, ev->dev)))
 		return rq;
-	request_give_up(tl, rq, TALLY_CONTRADICTION);
+	request_give_up(tl, rq, COUNTER_CONTRADICTION);
 	return NULL;
 }
 
@@ -131,7 +131,7 @@ static struct bio *claim_bio(struct timeline *tl, struct request *rq, uint64_t k
 	if (bio && unlikely(bio->rq || bio->announced ||
 			    disk_of(tl, bio->origin->io.dev) != disk_of(tl, ev->dev) ||
 			    tl->devices[ev->dev].bio_based)) {
-		bio_give_up(tl, bio, TALLY_CONTRADICTION);
+		bio_give_up(tl, bio, COUNTER_CONTRADICTION);
 		bio = NULL;
 	}
 	if (unlikely(!bio)) {
@@ -189,8 +189,8 @@ static void set_bios(struct timeline *tl, struct request *rq, const struct event
 			nr_leads++;
 		} else if (!bio->merged && ev->op == OP_DISCARD && nr_keys > 1) {
 			bio->merged = true;
-			bio->origin->io.nr_merges[TALLY_DISCARD_MERGE]++;
-			tally(tl, ev->dev, TALLY_DISCARD_MERGE, ev);
+			bio->origin->io.nr_merges[COUNTER_DISCARD_MERGE]++;
+			counter(tl, ev->dev, COUNTER_DISCARD_MERGE, ev);
 		} else {
 			all_placed &= bio->merged;
 		}
@@ -200,7 +200,7 @@ static void set_bios(struct timeline *tl, struct request *rq, const struct event
 		adopt_lead(tl, rq, lead);
 
 	if (unlikely(ev->marks & MARK_TRUNCATED)) {
-		tally(tl, ev->dev, TALLY_TRUNCATED, ev);
+		counter(tl, ev->dev, COUNTER_TRUNCATED, ev);
 		rq->broken = true;
 	} else if (unlikely(!all_placed || nr_leads > 1 || bytes > ev->bytes ||
 			    (all_known && (bytes != ev->bytes || !rq->io.at[STAGE_GETRQ])))) {
@@ -230,7 +230,7 @@ HOT void request_on_insert(struct timeline *tl, const struct event *ev)
 	struct request *rq = find_request(tl, ev, false);
 
 	if (rq && rq->last_event == EV_INSERT) {
-		request_give_up(tl, rq, TALLY_CONTRADICTION);
+		request_give_up(tl, rq, COUNTER_CONTRADICTION);
 		rq = NULL;
 	}
 	rq = rq ?: request_new(tl, ev);
@@ -297,7 +297,7 @@ void request_on_requeue(struct timeline *tl, const struct event *ev)
 	at[STAGE_ISSUE] = at[STAGE_DRIVER_START] = at[STAGE_DRIVER_DONE] = 0;
 	rq->io.nr_requeues++;
 	set_state(tl, rq, RQ_QUEUED);
-	tally(tl, rq->io.dev, TALLY_REQUEUE, ev);
+	counter(tl, rq->io.dev, COUNTER_REQUEUE, ev);
 }
 
 void request_on_merge(struct timeline *tl, const struct event *ev)
@@ -306,24 +306,24 @@ void request_on_merge(struct timeline *tl, const struct event *ev)
 
 	update(tl, rq, ev);
 	for (struct bio *bio; (bio = pop_bio(rq));) {
-		bio->origin->io.nr_merges[TALLY_RQ_MERGE] += !bio->merged;
+		bio->origin->io.nr_merges[COUNTER_RQ_MERGE] += !bio->merged;
 		bio->merged = true;
 		if (!(ev->marks & MARK_INFERRED))
 			bio->origin->io.merge_ns = bio->origin->io.merge_ns ?: tl->now_ns;
 		bio->origin->broken |= rq->broken;
 	}
-	tally(tl, rq->io.dev, TALLY_RQ_MERGE, ev);
+	counter(tl, rq->io.dev, COUNTER_RQ_MERGE, ev);
 	request_free(tl, rq);
 }
 
-static void judge_request(struct timeline *tl, struct request *rq)
+static void classify_request(struct timeline *tl, struct request *rq)
 {
 	const struct bio *lead = rq->bios;
 
 	while (lead && lead->merged && lead->next_in_rq)
 		lead = lead->next_in_rq;
 	rq->io.owner = lead && lead->origin->io.queue_ns ? &lead->origin->io.owner : NULL;
-	rq->io.fate = judge(tl, rq->broken, rq->has_start, rq->first_ns);
+	rq->io.completeness = classify(tl, rq->broken, rq->has_start, rq->first_ns);
 }
 
 /* The bios that a partial completion covers end at once, and their addresses may be reused. */
@@ -332,7 +332,7 @@ static void end_covered_bios(struct timeline *tl, struct request *rq, const stru
 	uint32_t done = ev->done_bytes;
 	struct io_request so_far;
 
-	judge_request(tl, rq);
+	classify_request(tl, rq);
 	so_far = rq->io;
 	so_far.at[STAGE_ANSWER] = so_far.at[STAGE_COMPLETE] = tl->now_ns;
 	so_far.owner = NULL;
@@ -369,10 +369,10 @@ static void finish(struct timeline *tl, struct request *rq, const struct event *
 	rq->io.at[STAGE_COMPLETE] = tl->now_ns;
 	if (unlikely(rq->getrq_inferred))
 		rq->io.at[STAGE_GETRQ] = 0;
-	judge_request(tl, rq);
+	classify_request(tl, rq);
 	tl->out.request(tl->out.ctx, &rq->io);
-	if (!rq->bios && rq->io.fate == FATE_INCOMPLETE)
-		tally(tl, rq->io.dev, TALLY_LOST_COMMAND, ev);
+	if (!rq->bios && rq->io.completeness == IO_INCOMPLETE)
+		counter(tl, rq->io.dev, COUNTER_LOST_COMMAND, ev);
 	rq->io.owner = NULL; /* it goes with the bio that ends first */
 	for (struct bio *bio; (bio = pop_bio(rq));)
 		bio_end_piece(tl, bio, &rq->io, ev->error);
@@ -410,7 +410,7 @@ HOT void request_on_complete(struct timeline *tl, const struct event *ev)
 
 	if (unlikely(rq->left_bytes)) {
 		if (ev->done_bytes)
-			tally(tl, rq->io.dev, TALLY_PARTIAL, ev);
+			counter(tl, rq->io.dev, COUNTER_PARTIAL, ev);
 		if (!in_sequence)
 			end_covered_bios(tl, rq, ev);
 		return;
@@ -431,7 +431,7 @@ void request_on_clone(struct timeline *tl, const struct event *ev)
 	if (rq && rq->io.is_clone && rq->state != RQ_ISSUED)
 		request_free(tl, rq);
 	else if (rq)
-		request_give_up(tl, rq, TALLY_CONTRADICTION);
+		request_give_up(tl, rq, COUNTER_CONTRADICTION);
 	rq = request_new(tl, ev);
 	rq->io.is_clone = rq->has_start = true;
 	note_event(tl, rq, ev);
@@ -443,7 +443,8 @@ void request_on_driver(struct timeline *tl, const struct event *ev)
 
 	if (ev->type == EV_DRIVER_FAULT) {
 		if ((uint32_t)ev->error < NR_FAULTS)
-			tally(tl, rq ? rq->io.dev : ev->dev, TALLY_DRIVER_ERROR + ev->error, ev);
+			counter(tl, rq ? rq->io.dev : ev->dev, COUNTER_DRIVER_ERROR + ev->error,
+				ev);
 		return;
 	}
 	if (!rq || rq->state != RQ_ISSUED)

@@ -18,7 +18,7 @@ void stack_lower_ended(struct timeline *tl, struct bio *lower)
 	if (lower->io.queue_ns && !upper->ended) {
 		if (!--upper->open_lower)
 			upper->io.lower_ns += tl->now_ns - upper->lower_since_ns;
-		if (lower->io.fate != FATE_WHOLE || !lower->io.end_ns)
+		if (lower->io.completeness != IO_WHOLE || !lower->io.end_ns)
 			upper->lower_unknown = true;
 		if (upper->io.link == LINK_EXACT)
 			upper->io.error = upper->io.error ?: lower->io.error;
@@ -76,7 +76,7 @@ static void on_clone(struct timeline *tl, const struct event *ev)
 	struct bio *stale = table_find(&tl->bios, ev->bio);
 
 	if (stale)
-		bio_give_up(tl, stale, TALLY_CONTRADICTION);
+		bio_give_up(tl, stale, COUNTER_CONTRADICTION);
 
 	struct bio *upper = ev->from_dev == NO_DEVICE ? NULL : find_source(tl, ev);
 
@@ -119,7 +119,7 @@ static void on_forward(struct timeline *tl, const struct event *ev)
 		return;
 	} else {
 		if (bio)
-			bio_give_up(tl, bio, TALLY_CONTRADICTION);
+			bio_give_up(tl, bio, COUNTER_CONTRADICTION);
 		upper = table_find(&tl->bios, ev->parent);
 	}
 

@@ -104,20 +104,21 @@ static inline struct disk_state *disk_of(struct timeline *tl, uint16_t dev)
 	return &tl->devices[tl->devices[dev].disk];
 }
 
-static inline void tally(struct timeline *tl, uint16_t dev, enum tally what, const struct event *ev)
+static inline void counter(struct timeline *tl, uint16_t dev, enum counter what,
+			   const struct event *ev)
 {
-	tl->out.tally(tl->out.ctx, dev, what, ev ? ev->op : OP_UNKNOWN, ev ? ev->flags : 0);
+	tl->out.counter(tl->out.ctx, dev, what, ev ? ev->op : OP_UNKNOWN, ev ? ev->flags : 0);
 }
 
 /* A missing beginning is only innocent while nothing has been lost. */
-static inline enum fate judge(const struct timeline *tl, bool broken, bool has_start,
-			      uint64_t first_ns)
+static inline enum completeness classify(const struct timeline *tl, bool broken, bool has_start,
+					 uint64_t first_ns)
 {
 	if (broken || first_ns <= tl->distrust_until_ns)
-		return FATE_INCOMPLETE;
+		return IO_INCOMPLETE;
 	if (has_start)
-		return FATE_WHOLE;
-	return tl->loss_until_ns ? FATE_INCOMPLETE : FATE_EARLY;
+		return IO_WHOLE;
+	return tl->loss_until_ns ? IO_INCOMPLETE : IO_BEGAN_EARLIER;
 }
 
 /* bios.c */
@@ -125,7 +126,7 @@ struct bio *bio_new(struct timeline *tl, uint64_t key, const struct event *ev);
 void bio_begin(struct timeline *tl, struct bio *bio, const struct event *ev);
 void bio_end_piece(struct timeline *tl, struct bio *bio, const struct io_request *rq, int error);
 void bio_end(struct timeline *tl, struct bio *origin, const struct io_request *rq);
-void bio_give_up(struct timeline *tl, struct bio *bio, enum tally why);
+void bio_give_up(struct timeline *tl, struct bio *bio, enum counter why);
 void bio_put(struct timeline *tl, struct bio *bio);
 void bio_on_queue(struct timeline *tl, const struct event *ev);
 void bio_on_placed(struct timeline *tl, const struct event *ev);
@@ -137,7 +138,7 @@ void held_on_throttle(struct timeline *tl, const struct event *ev);
 void held_release(struct timeline *tl, struct bio *bio); /* at its Q */
 
 /* requests.c */
-void request_give_up(struct timeline *tl, struct request *rq, enum tally why);
+void request_give_up(struct timeline *tl, struct request *rq, enum counter why);
 void request_on_insert(struct timeline *tl, const struct event *ev);
 void request_on_issue(struct timeline *tl, const struct event *ev);
 void request_on_requeue(struct timeline *tl, const struct event *ev);

@@ -81,13 +81,13 @@ static void evict_older(struct timeline *tl, uint64_t limit_ns)
 		struct request *rq = table_find(&tl->requests, requests[i]);
 
 		if (rq->first_ns <= limit_ns)
-			request_give_up(tl, rq, TALLY_EVICTION);
+			request_give_up(tl, rq, COUNTER_EVICTION);
 	}
 	for (size_t i = 0; i < nr_bios; i++) {
 		struct bio *bio = table_find(&tl->bios, bios[i]);
 
 		if (bio && bio->origin->first_ns <= limit_ns)
-			bio_give_up(tl, bio, TALLY_EVICTION);
+			bio_give_up(tl, bio, COUNTER_EVICTION);
 	}
 }
 
@@ -196,9 +196,9 @@ static void end_silent_bios(struct timeline *tl)
 
 static void on_plug(struct timeline *tl, const struct event *ev)
 {
-	enum tally unplug = ev->marks & MARK_TIMER ? TALLY_TIMER_UNPLUG : TALLY_UNPLUG;
+	enum counter unplug = ev->marks & MARK_TIMER ? COUNTER_TIMER_UNPLUG : COUNTER_UNPLUG;
 
-	tally(tl, ev->dev, ev->type == EV_PLUG ? TALLY_PLUG : unplug, ev);
+	counter(tl, ev->dev, ev->type == EV_PLUG ? COUNTER_PLUG : unplug, ev);
 }
 
 static void (*const handlers[NR_BLOCK_EVENTS])(struct timeline *, const struct event *) = {

@@ -16,7 +16,7 @@
 #define OVERTAKEN_OVER_P50 50
 #define STALL_NS NS_PER_S
 
-#define LEAST_FLUSHES 10
+#define MIN_FLUSHES 10
 #define FLUSH_SHARE 0.5
 #define SLOW_FLUSH_NS (2 * NS_PER_MS)
 #define LAYER_SHARE 0.5
@@ -28,31 +28,31 @@ static double allowance_ns(const struct op_summary *op)
 }
 
 /* On zram and the like, all from Q on is the device's. */
-static const struct dist *time_in_device(const struct subject *s, enum op_class class)
+static const struct dist *time_in_device(const struct subject *s, enum op_class op_class)
 {
 	const struct device_info *info = &s->stats->info;
 
-	return &s->dev->ops[class]
+	return &s->dev->ops[op_class]
 			.phases[info->bio_based && !info->nr_lower ? PHASE_Q2C : PHASE_D2C];
 }
 
 /* The mean number in flight, while there was any. */
 static double busy_depth(const struct subject *s)
 {
-	const struct gauge *in_flight = &s->stats->in_flight;
+	const struct depth_hist *in_flight = &s->stats->in_flight;
 	double idle_ns = in_flight->capacity ? in_flight->ns_at[0] : 0;
 	double busy_ns = s->summary->duration_ns - idle_ns;
 
 	return busy_ns > 0 ? MAX(s->dev->mean_in_flight * s->summary->duration_ns / busy_ns, 1) : 1;
 }
 
-static bool is_slow(const struct subject *s, enum op_class class)
+static bool is_slow(const struct subject *s, enum op_class op_class)
 {
-	const struct dist *d2c = time_in_device(s, class);
+	const struct dist *d2c = time_in_device(s, op_class);
 	double limit_ns = setting_of(s, SETTING_ROTATIONAL) > 0 ? SLOW_ROTATING_NS : SLOW_NS;
-	double allowed_ns = allowance_ns(&s->dev->ops[class]), depth = busy_depth(s);
+	double allowed_ns = allowance_ns(&s->dev->ops[op_class]), depth = busy_depth(s);
 
-	if (d2c->count < LEAST_SAMPLES || d2c->p50 < limit_ns + allowed_ns)
+	if (d2c->count < MIN_SAMPLES || d2c->p50 < limit_ns + allowed_ns)
 		return false;
 	/* A fast device is slow to answer when it is given very much at once. */
 	return d2c->min >= limit_ns / 2 + allowed_ns ||
@@ -69,12 +69,12 @@ bool rule_slow_device(const struct subject *s, struct finding *f)
 {
 	int slow = -1;
 
-	for (int class = CLASS_READ; class <= CLASS_WRITE; class ++) {
-		const struct dist *d2c = time_in_device(s, class);
+	for (int op_class = CLASS_READ; op_class <= CLASS_WRITE; op_class++) {
+		const struct dist *d2c = time_in_device(s, op_class);
 
-		if (is_slow(s, class) && d2c->mean * d2c->count > f->cost_ns) {
+		if (is_slow(s, op_class) && d2c->mean * d2c->count > f->cost_ns) {
 			f->cost_ns = d2c->mean * d2c->count;
-			slow = class;
+			slow = op_class;
 		}
 	}
 	/* Under dm-multipath, the paths speak for the device. */
@@ -111,10 +111,10 @@ static unsigned int step_from(double least_ns)
  * A machine that stalls delays all that is in flight, now and then. So a tail must recur and be
  * long, or else be overtaken by later requests, which shows that the machine was running.
  */
-static unsigned int find_tail(const struct subject *s, enum op_class class)
+static unsigned int find_tail(const struct subject *s, enum op_class op_class)
 {
-	const struct dist *d2c = &s->dev->ops[class].phases[PHASE_D2C];
-	const struct stalls *stalls = s->clues->stalls[class];
+	const struct dist *d2c = &s->dev->ops[op_class].phases[PHASE_D2C];
+	const struct stalls *stalls = s->detectors->stalls[op_class];
 	double least_sum_ns = TAIL_SHARE * d2c->mean * d2c->count, p50 = d2c->p50;
 	unsigned int step = step_from(MAX(TAIL_NS, TAIL_OVER_P50 * p50));
 
@@ -135,20 +135,22 @@ bool rule_device_tail(const struct subject *s, struct finding *f)
 	enum op_class worst = CLASS_READ;
 	unsigned int worst_step = NR_STALL_STEPS;
 
-	for (int class = CLASS_READ; class <= CLASS_WRITE && !s->stats->info.nr_lower; class ++) {
-		unsigned int step = find_tail(s, class);
+	for (int op_class = CLASS_READ; op_class <= CLASS_WRITE && !s->stats->info.nr_lower;
+	     op_class++) {
+		unsigned int step = find_tail(s, op_class);
 
-		if (s->dev->ops[class].phases[PHASE_D2C].count < TAIL_SAMPLES ||
-		    step == NR_STALL_STEPS || s->clues->stalls[class][step].d2c_ns <= f->cost_ns)
+		if (s->dev->ops[op_class].phases[PHASE_D2C].count < TAIL_SAMPLES ||
+		    step == NR_STALL_STEPS ||
+		    s->detectors->stalls[op_class][step].d2c_ns <= f->cost_ns)
 			continue;
-		f->cost_ns = s->clues->stalls[class][step].d2c_ns;
-		worst = class;
+		f->cost_ns = s->detectors->stalls[op_class][step].d2c_ns;
+		worst = op_class;
 		worst_step = step;
 	}
 	if (worst_step == NR_STALL_STEPS)
 		return false;
 
-	const struct stalls *tail = &s->clues->stalls[worst][worst_step];
+	const struct stalls *tail = &s->detectors->stalls[worst][worst_step];
 	const struct dist *d2c = &s->dev->ops[worst].phases[PHASE_D2C];
 	struct short_text limit = text_ns(stall_step_ns(worst_step));
 
@@ -175,7 +177,7 @@ bool rule_flush(const struct subject *s, struct finding *f)
 	const struct dist *write = &s->dev->ops[CLASS_WRITE].phases[PHASE_D2C];
 	double fraction = share_fraction(s->shares, SHARE_FLUSH);
 
-	if (flush->count < LEAST_FLUSHES || fraction < FLUSH_SHARE || flush->mean < SLOW_FLUSH_NS ||
+	if (flush->count < MIN_FLUSHES || fraction < FLUSH_SHARE || flush->mean < SLOW_FLUSH_NS ||
 	    flush->mean < write->mean * 1.5)
 		return false;
 	f->cost_ns = share_cost_ns(s, SHARE_FLUSH);
@@ -202,7 +204,7 @@ bool rule_stacked(const struct subject *s, struct finding *f)
 	const struct device_info *info = &s->stats->info;
 	uint64_t count = dev->phases[PHASE_Q2C].count;
 
-	if (!info->nr_lower || count < LEAST_SAMPLES || dev->layer_ns < SLOW_LAYER_NS ||
+	if (!info->nr_lower || count < MIN_SAMPLES || dev->layer_ns < SLOW_LAYER_NS ||
 	    dev->layer_ns < LAYER_SHARE * dev->total_ns)
 		return false;
 	f->cost_ns = dev->layer_ns * count;

@@ -53,7 +53,8 @@ static void examine(struct diagnosis *diagnosis, const struct summary *summary,
 	AUTO_FREE char *sysfs = xasprintf(by_number ? "/sys/dev/block/%s" : "/sys/block/%s", name);
 	AUTO_FREE char *node = xasprintf(by_number ? "/dev/block/%s" : "/dev/%s", name);
 	struct subject subject = {
-		summary, dev, dev->stats, disk, &dev->stats->clues, &dev->shares.all, sysfs, node,
+		summary,	  dev,	 dev->stats, disk, &dev->stats->detectors,
+		&dev->shares.all, sysfs, node,
 	};
 
 	/* A partition's I/O is judged once, with its disk's if that is reported. */
@@ -84,9 +85,9 @@ static struct cache_use cache_use_of(const struct summary *summary)
 	struct cache_use use = { .cached = summary->budgets.cached };
 
 	for (size_t i = 0; i < summary->budgets.count; i++) {
-		for (int class = 0; class < NR_JOB_DIRECTIONS; class ++) {
+		for (int op_class = 0; op_class < NR_JOB_DIRECTIONS; op_class++) {
 			const struct job_direction *direction =
-				&summary->jobs.jobs[i].directions[class];
+				&summary->jobs.jobs[i].directions[op_class];
 
 			use.ios += direction->ios;
 			use.total_ns += direction->times[JOB_LAT].mean * direction->ios;
@@ -124,7 +125,7 @@ static char *quiet_verdict(const struct summary *summary)
 	if (!dev)
 		return xstrdup(summary->nr_devices ? "No I/O to judge." : "Nothing was traced.");
 
-	bool few = samples_of(dev) < LEAST_SAMPLES;
+	bool few = samples_of(dev) < MIN_SAMPLES;
 	/* Only a whole view can show health. */
 	bool whole = all->count && !summary->loss.serious && !summary->stats->selection &&
 		     !summary->stats->input.absent && !summary->jobs.pauses.count;
@@ -132,7 +133,7 @@ static char *quiet_verdict(const struct summary *summary)
 	enum share largest = share_largest(all);
 	const struct dist *whole_time = &dev->phases[all->count ? PHASE_Q2C : PHASE_D2C];
 
-	if (!few && whole_time->max >= MAX(STALL_LEAST_NS, STALL_OVER_P50 * whole_time->p50))
+	if (!few && whole_time->max >= MAX(STALL_MIN_NS, STALL_OVER_P50 * whole_time->p50))
 		return xasprintf("No finding, but a stall: an I/O on %s took %s, and most take %s.",
 				 dev->stats->info.name, text_ns(whole_time->max).s,
 				 text_ns(whole_time->p50).s);

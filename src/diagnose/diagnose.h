@@ -18,7 +18,7 @@ struct finding {
 };
 
 /* An I/O that took this long, and this many times the median, stalled. */
-#define STALL_LEAST_NS (100 * NS_PER_MS)
+#define STALL_MIN_NS (100 * NS_PER_MS)
 #define STALL_OVER_P50 50
 
 struct diagnosis {

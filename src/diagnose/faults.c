@@ -5,9 +5,9 @@
 
 #define STUCK_NS NS_PER_S
 #define STUCK_OVER_P99 3
-#define LEAST_REQUEUED 5
+#define MIN_REQUEUED 5
 #define REQUEUED_SHARE 0.1
-#define REQUEUED_LEAST_NS (100 * NS_PER_US)
+#define REQUEUED_MIN_NS (100 * NS_PER_US)
 
 #define READ_THE_LOG "dmesg -T --level=err,warn | tail -n 20"
 
@@ -20,7 +20,7 @@ bool rule_stuck_io(const struct subject *s, struct finding *f)
 	uint64_t end_ns = s->stats->removed_ns ?: s->summary->stats->end_ns;
 	uint64_t age_ns = oldest ? end_ns - MIN(end_ns, oldest->since_ns) : 0;
 	uint64_t older =
-		MIN(dev->iostat.in_flight_unseen, s->stats->ledger.first.field[DS_IN_FLIGHT]);
+		MIN(dev->iostat.in_flight_unseen, s->stats->diskstats.first.field[DS_IN_FLIGHT]);
 
 	/* Young I/O whose events were dropped is unseen too. */
 	if (s->summary->duration_ns < limit_ns || s->summary->loss.dropped_events)
@@ -54,21 +54,22 @@ bool rule_stuck_io(const struct subject *s, struct finding *f)
 
 bool rule_errors(const struct subject *s, struct finding *f)
 {
-	const struct clues *clues = s->clues;
-	uint64_t total = MAX(s->dev->counts.requests, clues->failures);
+	const struct detectors *detectors = s->detectors;
+	uint64_t total = MAX(s->dev->counts.requests, detectors->failures);
 
-	if (!clues->failures)
+	if (!detectors->failures)
 		return false;
 	/* An error climbs the stack, so the lowest device that has it goes first. */
 	f->cost_ns = !s->stats->info.nr_lower;
 	f->summary =
 		xasprintf("I/O fails: %" PRIu64 " of %" PRIu64 " requests, first with %s (%s).",
-			  clues->failures, total, error_name(clues->first_error),
-			  error_meaning(clues->first_error));
+			  detectors->failures, total, error_name(detectors->first_error),
+			  error_meaning(detectors->first_error));
 	add_evidence(f, "%s of the requests ended in an error.",
-		     text_percent(clues->failures, total).s);
-	if (clues->first_failed_sector != UINT64_MAX)
-		add_evidence(f, "The first was at sector %" PRIu64 ".", clues->first_failed_sector);
+		     text_percent(detectors->failures, total).s);
+	if (detectors->first_failed_sector != UINT64_MAX)
+		add_evidence(f, "The first was at sector %" PRIu64 ".",
+			     detectors->first_failed_sector);
 	f->next = xstrdup(READ_THE_LOG);
 	return true;
 }
@@ -77,14 +78,14 @@ bool rule_requeues(const struct subject *s, struct finding *f)
 {
 	const struct dist *retry = &s->dev->phases[PHASE_REQUEUE];
 	double fraction = share_fraction(s->shares, SHARE_REQUEUED);
-	uint64_t refused = s->stats->tallies[TALLY_DRIVER_REJECTED];
-	uint64_t timeouts = s->stats->tallies[TALLY_DRIVER_TIMEOUT];
+	uint64_t refused = s->stats->counters[COUNTER_DRIVER_REJECTED];
+	uint64_t timeouts = s->stats->counters[COUNTER_DRIVER_TIMEOUT];
 	int64_t depth = setting_of(s, SETTING_DEVICE_DEPTH);
 
 	/* Others wait behind a request that is retried, so its own time is not all of the cost. */
 	fraction = MAX(fraction, share_fraction(&s->dev->shares.tail, SHARE_REQUEUED) / 5);
-	if (s->shares->count < LEAST_SAMPLES || retry->count < LEAST_REQUEUED ||
-	    retry->count * 1000 < s->dev->counts.requests || retry->mean < REQUEUED_LEAST_NS ||
+	if (s->shares->count < MIN_SAMPLES || retry->count < MIN_REQUEUED ||
+	    retry->count * 1000 < s->dev->counts.requests || retry->mean < REQUEUED_MIN_NS ||
 	    fraction < REQUEUED_SHARE)
 		return false;
 	f->cost_ns = share_cost_ns(s, SHARE_REQUEUED);

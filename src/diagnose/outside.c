@@ -3,9 +3,9 @@
 #include "diagnose/rules.h"
 
 #define HELD_SHARE 0.25
-#define LEAST_HELD 5
+#define MIN_HELD 5
 #define NEAR_LIMIT 0.85
-#define LEAST_LIMITED_NS (500 * NS_PER_MS)
+#define MIN_LIMITED_NS (500 * NS_PER_MS)
 #define REAP_SHARE 0.5
 #define LATE_REAP_NS (2 * NS_PER_MS)
 #define BUSY_CPU_PERCENT 25
@@ -23,17 +23,17 @@ static bool binds(const struct io_limit *limit, const char *cgroup)
 struct usage {
 	const struct io_limit *limit; /* NULL if held bios are all that is known */
 	const char *cgroup;
-	struct who_totals totals;
+	struct owners_totals totals;
 	uint64_t bios;
 	double q2c_ns;	 /* the sum */
 	double fraction; /* of the limit */
-	enum op_class class;
+	enum op_class op_class;
 	bool in_bytes;
 };
 
-static void add_row(struct usage *usage, const struct who_row *row)
+static void add_row(struct usage *usage, const struct owners_row *row)
 {
-	who_totals_add(&usage->totals, &row->totals);
+	owners_totals_add(&usage->totals, &row->totals);
 	usage->bios += row->bios;
 	usage->q2c_ns += row->q2c.mean * row->q2c.count;
 }
@@ -45,10 +45,10 @@ static uint64_t span_ns(const struct usage *usage)
 
 static uint64_t limit_value(const struct usage *usage)
 {
-	return (usage->in_bytes ? usage->limit->bytes : usage->limit->ios)[usage->class];
+	return (usage->in_bytes ? usage->limit->bytes : usage->limit->ios)[usage->op_class];
 }
 
-static struct usage usage_under(const struct io_limit *limit, const struct who_rows *cgroups)
+static struct usage usage_under(const struct io_limit *limit, const struct owners_rows *cgroups)
 {
 	struct usage usage = { .limit = limit, .cgroup = limit->cgroup };
 
@@ -59,11 +59,11 @@ static struct usage usage_under(const struct io_limit *limit, const struct who_r
 	struct usage nearest = usage;
 
 	for (int i = 0; i < 4 && span_ns(&usage); i++) {
-		usage.class = i / 2;
+		usage.op_class = i / 2;
 		usage.in_bytes = i % 2;
 
 		double used =
-			(usage.in_bytes ? usage.totals.bytes : usage.totals.bios)[usage.class];
+			(usage.in_bytes ? usage.totals.bytes : usage.totals.bios)[usage.op_class];
 
 		if (!limit_value(&usage))
 			continue;
@@ -76,20 +76,20 @@ static struct usage usage_under(const struct io_limit *limit, const struct who_r
 
 static bool is_throttled(const struct subject *s, const struct usage *usage)
 {
-	const struct who_totals *totals = &usage->totals;
+	const struct owners_totals *totals = &usage->totals;
 
-	if (usage->bios < LEAST_SAMPLES)
+	if (usage->bios < MIN_SAMPLES)
 		return false;
 	if (s->summary->stats->trace.features & FEATURE_THROTTLE)
-		return totals->held_bios >= LEAST_HELD &&
+		return totals->held_bios >= MIN_HELD &&
 		       totals->held_ns >= HELD_SHARE * (totals->held_ns + usage->q2c_ns);
-	return usage->fraction >= NEAR_LIMIT && span_ns(usage) >= LEAST_LIMITED_NS;
+	return usage->fraction >= NEAR_LIMIT && span_ns(usage) >= MIN_LIMITED_NS;
 }
 
 static void blame_limit(struct finding *f, const struct subject *s, const struct usage *usage)
 {
 	AUTO_FREE char *path = shell_word(strcmp(usage->cgroup, "/") ? usage->cgroup : "");
-	const char *unit = usage->in_bytes ? "bps" : "iops", *op = class_names[usage->class];
+	const char *unit = usage->in_bytes ? "bps" : "iops", *op = class_names[usage->op_class];
 	double rate = usage->fraction * limit_value(usage);
 	bool version_1 = usage->limit->version_1;
 	AUTO_FREE char *key = version_1 ? xasprintf("blkio.throttle.%s_%s_device", op, unit) :
@@ -110,7 +110,7 @@ static void blame_limit(struct finding *f, const struct subject *s, const struct
 
 static struct usage most_throttled(const struct subject *s)
 {
-	const struct who_rows *cgroups = &s->dev->who[WHO_BY_CGROUP];
+	const struct owners_rows *cgroups = &s->dev->owners[OWNERS_BY_CGROUP];
 	struct usage worst = { 0 };
 
 	for (size_t i = 0; i < s->disk->nr_limits; i++) {
@@ -168,7 +168,7 @@ static bool reaps_late(const struct job_summary *job, const struct budget *budge
 {
 	const struct dist *reap = &budget->parts[BUDGET_REAP];
 
-	return reap->count >= LEAST_SAMPLES && reap->mean >= LATE_REAP_NS &&
+	return reap->count >= MIN_SAMPLES && reap->mean >= LATE_REAP_NS &&
 	       reap->mean >= REAP_SHARE * budget->lat_ns &&
 	       job->cpu.user_percent + job->cpu.system_percent < BUSY_CPU_PERCENT;
 }

@@ -13,13 +13,13 @@
 #define BLOCKED 0.5 /* of the device's busy time */
 
 /* The part of the waiting in queues during which the number in flight was within these levels. */
-static double waited_between(const struct clues *clues, unsigned int low, unsigned int high)
+static double waited_between(const struct detectors *detectors, unsigned int low, unsigned int high)
 {
 	double within = 0, total = 0;
 
 	for (unsigned int level = 0; level < NR_WAIT_LEVELS; level++) {
-		total += clues->waited_at[level];
-		within += level >= low && level <= high ? clues->waited_at[level] : 0;
+		total += detectors->waited_at[level];
+		within += level >= low && level <= high ? detectors->waited_at[level] : 0;
 	}
 	return total ? within / total : 0;
 }
@@ -35,8 +35,8 @@ static enum setting depth_setting(const struct subject *s)
 
 static bool waits_in_queue(const struct subject *s, double least_ns)
 {
-	return s->shares->count >= LEAST_SAMPLES && !s->stats->info.bio_based &&
-	       s->dev->phases[PHASE_I2D].count >= LEAST_SAMPLES &&
+	return s->shares->count >= MIN_SAMPLES && !s->stats->info.bio_based &&
+	       s->dev->phases[PHASE_I2D].count >= MIN_SAMPLES &&
 	       s->dev->phases[PHASE_I2D].mean >= least_ns &&
 	       s->dev->phases[PHASE_I2D].mean >= s->dev->phases[PHASE_D2C].mean &&
 	       share_fraction(s->shares, SHARE_QUEUED) +
@@ -52,10 +52,11 @@ static bool is_serialised(const struct subject *s)
 		has_scheduler(s, "bfq") && s->dev->phases[PHASE_D2C].p50 >= SHORT_WAIT_NS / 2;
 
 	return waits_in_queue(s, by_design ? SHORT_WAIT_NS : LONG_WAIT_NS) &&
-	       !has_scheduler(s, "none") && depth != 1 && waited_between(s->clues, 0, 1) >= ALONE;
+	       !has_scheduler(s, "none") && depth != 1 &&
+	       waited_between(s->detectors, 0, 1) >= ALONE;
 }
 
-static size_t busy_rows(const struct who_rows *rows, uint64_t bios)
+static size_t busy_rows(const struct owners_rows *rows, uint64_t bios)
 {
 	size_t count = 0;
 
@@ -84,8 +85,8 @@ static void blame_serialiser(const struct subject *s, struct finding *f)
 bool rule_scheduler_serializes(const struct subject *s, struct finding *f)
 {
 	const struct device_summary *dev = s->dev;
-	size_t cgroups = busy_rows(&dev->who[WHO_BY_CGROUP], dev->counts.bios);
-	size_t processes = busy_rows(&dev->who[WHO_BY_PROCESS], dev->counts.bios);
+	size_t cgroups = busy_rows(&dev->owners[OWNERS_BY_CGROUP], dev->counts.bios);
+	size_t processes = busy_rows(&dev->owners[OWNERS_BY_PROCESS], dev->counts.bios);
 
 	if (!is_serialised(s))
 		return false;
@@ -104,7 +105,7 @@ bool rule_scheduler_serializes(const struct subject *s, struct finding *f)
 			     s->stats->queued.max);
 	else
 		add_evidence(f, "For %s of the waiting, at most one request was in flight.",
-			     percent(waited_between(s->clues, 0, 1)).s);
+			     percent(waited_between(s->detectors, 0, 1)).s);
 	add_evidence(f, "So together they get the IOPS of one, which is at most %s.",
 		     text_rate(NS_PER_S / MAX(dev->phases[PHASE_D2C].mean, 1)).s);
 	blame_serialiser(s, f);
@@ -116,7 +117,7 @@ bool rule_queue_wait(const struct subject *s, struct finding *f)
 	uint32_t most = s->stats->in_flight.max;
 	enum setting depth = depth_setting(s);
 	int64_t room = setting_of(s, depth);
-	double at_most = waited_between(s->clues, wait_level(most - most / 4), NR_WAIT_LEVELS);
+	double at_most = waited_between(s->detectors, wait_level(most - most / 4), NR_WAIT_LEVELS);
 	bool full = room > 0 && most >= room && at_most >= FULL;
 
 	if (!waits_in_queue(s, full ? SHORT_WAIT_NS : LONG_WAIT_NS) || is_serialised(s))
@@ -147,7 +148,7 @@ bool rule_queue_wait(const struct subject *s, struct finding *f)
 
 static double busy_ns(const struct subject *s)
 {
-	const struct gauge *in_flight = &s->stats->in_flight;
+	const struct depth_hist *in_flight = &s->stats->in_flight;
 
 	return (double)s->summary->duration_ns - (in_flight->capacity ? in_flight->ns_at[0] : 0);
 }
@@ -190,7 +191,7 @@ bool rule_starvation(const struct subject *s, struct finding *f)
 	/* One thread that submits for many waits for each request in turn, and for little time. */
 	double blocked = q2g->mean * q2g->count / MAX(busy_ns(s), 1);
 
-	if (q2g->count < LEAST_SAMPLES)
+	if (q2g->count < MIN_SAMPLES)
 		return false;
 	if (exhausted ? q2g->mean < SHORT_WAIT_NS || (fraction < Q2G_SHARE && blocked < BLOCKED) :
 			q2g->mean < LONG_WAIT_NS / 2.0 || fraction < Q2G_SHARE_UNEXPLAINED)

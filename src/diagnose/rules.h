@@ -9,7 +9,7 @@
 #include "util/text.h"
 
 /* No rule about latency speaks on fewer I/Os than this. */
-#define LEAST_SAMPLES 20
+#define MIN_SAMPLES 20
 
 enum rank {
 	RANK_FAULT,   /* I/O fails or hangs */
@@ -23,7 +23,7 @@ struct subject {
 	const struct device_summary *dev;
 	const struct device_stats *stats;
 	const struct device_stats *disk; /* that of a partition; otherwise the same */
-	const struct clues *clues;
+	const struct detectors *detectors;
 	const struct share_means *shares; /* of all its bios */
 	const char *sysfs, *node; /* the disk's folder and device file, as words for the shell */
 };

@@ -3,7 +3,7 @@
 #include "diagnose/rules.h"
 
 #define AMPLIFIED_BYTES 0.1 /* of all that is written */
-#define LEAST_ADVANCES 4
+#define MIN_ADVANCES 4
 #define UNMERGED_REQUESTS 0.5
 #define WAITING_SHARE 0.25
 #define SPLIT_BYTES 0.5
@@ -25,18 +25,18 @@ static void compare_with_jobs(const struct subject *s, struct finding *f)
 /* Appends move on. A program that overwrites a few places comes back to the same ground. */
 static bool are_appends(const struct rewrites *rewrites)
 {
-	return rewrites->advances >= LEAST_ADVANCES &&
+	return rewrites->advances >= MIN_ADVANCES &&
 	       rewrites->covered_bytes <= 2 * (rewrites->end - rewrites->start) * SECTOR_BYTES;
 }
 
 bool rule_write_amplification(const struct subject *s, struct finding *f)
 {
-	struct rewrites rewrites = clues_rewrites(s->clues);
+	struct rewrites rewrites = detectors_rewrites(s->detectors);
 	const struct repeat *repeat = &rewrites.longest_repeat;
 	const struct op_summary *write = &s->dev->ops[CLASS_WRITE];
 
 	/* The layers below a target only see the same again. */
-	if (rewrites.writes < LEAST_SAMPLES || !are_appends(&rewrites) || !rewrites.covered_bytes ||
+	if (rewrites.writes < MIN_SAMPLES || !are_appends(&rewrites) || !rewrites.covered_bytes ||
 	    rewrites.written_bytes < AMPLIFIED_BYTES * write->bytes ||
 	    s->stats->info.role != ROLE_TARGET)
 		return false;
@@ -67,15 +67,16 @@ bool rule_write_amplification(const struct subject *s, struct finding *f)
 
 bool rule_missed_merges(const struct subject *s, struct finding *f)
 {
-	const struct clues *clues = s->clues;
+	const struct detectors *detectors = s->detectors;
 	uint64_t requests = s->dev->ops[CLASS_READ].requests + s->dev->ops[CLASS_WRITE].requests;
 	double waiting = share_fraction(s->shares, SHARE_GET_REQUEST) +
 			 share_fraction(s->shares, SHARE_QUEUED);
 	bool forbidden = setting_of(s, SETTING_NOMERGES) > 0;
 
 	/* Pairs are counted as they leave, so where merging works, a few always remain. */
-	if (clues->unmerged < LEAST_SAMPLES || clues->unmerged < UNMERGED_REQUESTS * requests ||
-	    s->dev->counts.merges > clues->unmerged || (waiting < WAITING_SHARE && !forbidden))
+	if (detectors->unmerged < MIN_SAMPLES ||
+	    detectors->unmerged < UNMERGED_REQUESTS * requests ||
+	    s->dev->counts.merges > detectors->unmerged || (waiting < WAITING_SHARE && !forbidden))
 		return false;
 	f->cost_ns = waiting * s->shares->total_ns * s->shares->count;
 	f->summary = xasprintf("Neighbouring I/Os are not merged%s.",
@@ -84,8 +85,8 @@ bool rule_missed_merges(const struct subject *s, struct finding *f)
 		     "%s of the requests, of %s each, began where the one before ended and waited "
 		     "beside it, yet went to the device apart. There were %" PRIu64
 		     " merges. Waiting for a request and for dispatch takes %s of the time.",
-		     text_percent(clues->unmerged, requests).s,
-		     text_bytes((double)clues->unmerged_bytes / clues->unmerged).s,
+		     text_percent(detectors->unmerged, requests).s,
+		     text_bytes((double)detectors->unmerged_bytes / detectors->unmerged).s,
 		     s->dev->counts.merges, percent(waiting).s);
 	if (forbidden || !*s->stats->info.scheduler) {
 		blame(f, s, SETTING_NOMERGES);
@@ -114,34 +115,36 @@ static void blame_size_limit(const struct subject *s, struct finding *f)
 
 bool rule_splits(const struct subject *s, struct finding *f)
 {
-	const struct clues *clues = s->clues;
+	const struct detectors *detectors = s->detectors;
 	uint64_t bytes = s->dev->ops[CLASS_READ].bytes + s->dev->ops[CLASS_WRITE].bytes;
 
-	if (clues->split_bios < LEAST_SAMPLES || clues->split_bytes < SPLIT_BYTES * bytes ||
-	    clues->split_pieces < SPLIT_PIECES * clues->split_bios)
+	if (detectors->split_bios < MIN_SAMPLES || detectors->split_bytes < SPLIT_BYTES * bytes ||
+	    detectors->split_pieces < SPLIT_PIECES * detectors->split_bios)
 		return false;
 
-	double piece_bytes = (double)clues->split_bytes / clues->split_pieces;
-	double wait_ns = (double)clues->split_wait_ns / clues->split_bios;
-	double q2c_ns = (double)clues->split_q2c_ns / clues->split_bios;
+	double piece_bytes = (double)detectors->split_bytes / detectors->split_pieces;
+	double wait_ns = (double)detectors->split_wait_ns / detectors->split_bios;
+	double q2c_ns = (double)detectors->split_q2c_ns / detectors->split_bios;
 	int64_t pool = setting_of(s, SETTING_NR_REQUESTS);
 	/* Large I/O is always cut. That hurts if one bio's pieces cannot all be in flight. */
 	bool overflows =
-		clues->split_pieces > (uint64_t)s->stats->in_flight.max * clues->split_bios ||
-		(pool > 0 && clues->split_pieces > (uint64_t)pool * clues->split_bios);
+		detectors->split_pieces >
+			(uint64_t)s->stats->in_flight.max * detectors->split_bios ||
+		(pool > 0 && detectors->split_pieces > (uint64_t)pool * detectors->split_bios);
 
 	if (piece_bytes > SMALL_PIECE_BYTES &&
 	    !(overflows && wait_ns >= SPLIT_WAIT_NS && wait_ns >= WAITING_SHARE * q2c_ns))
 		return false;
-	f->cost_ns = clues->split_wait_ns;
+	f->cost_ns = detectors->split_wait_ns;
 	f->summary = xasprintf("Each I/O is cut into %.0f requests of %s.",
-			       (double)clues->split_pieces / clues->split_bios,
+			       (double)detectors->split_pieces / detectors->split_bios,
 			       text_bytes(piece_bytes).s);
 	add_evidence(
 		f,
 		"%" PRIu64 " bios of %s were split. One took %s, of which %s passed before its "
 		"last piece was issued; the device took %s for a request.",
-		clues->split_bios, text_bytes((double)clues->split_bytes / clues->split_bios).s,
+		detectors->split_bios,
+		text_bytes((double)detectors->split_bytes / detectors->split_bios).s,
 		text_ns(q2c_ns).s, text_ns(wait_ns).s, text_ns(s->dev->phases[PHASE_D2C].mean).s);
 	blame_size_limit(s, f);
 	return true;

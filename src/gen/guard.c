@@ -150,7 +150,7 @@ static bool typed_yes(void)
 	char answer[16];
 
 	fputs("Write over this data? Type yes to go on: ", stderr);
-	return fgets(answer, sizeof(answer), stdin) && !strcasecmp(script_trim(answer), "yes");
+	return fgets(answer, sizeof(answer), stdin) && !strcasecmp(job_config_trim(answer), "yes");
 }
 
 static int ask_consent(struct usage *usage, const struct targets *targets,

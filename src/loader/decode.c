@@ -6,7 +6,7 @@
 #include "util/clock.h"
 
 /* Searching for cgroups holds up the reader: for this long at once, and for 1% of its time. */
-#define MOST_SEARCH_NS (50 * NS_PER_MS)
+#define MAX_SEARCH_NS (50 * NS_PER_MS)
 #define SEARCH_SHARE 100
 
 /* A failed look-up is tried again at the cgroup's next bio after a pause, which doubles. */
@@ -104,10 +104,10 @@ static char *find_cgroup(struct decoder *decoder, const struct owner *owner)
 		return path;
 
 	uint64_t now_ns = clock_now_ns(), until_ns = MAX(now_ns, decoder->searched_until_ns);
-	uint64_t owed_ns = MIN((until_ns - now_ns) / SEARCH_SHARE, MOST_SEARCH_NS);
+	uint64_t owed_ns = MIN((until_ns - now_ns) / SEARCH_SHARE, MAX_SEARCH_NS);
 
 	path = cgroup_search(decoder->cgroup_root_fd, owner->cgroup, owner->pid,
-			     now_ns + MOST_SEARCH_NS - owed_ns);
+			     now_ns + MAX_SEARCH_NS - owed_ns);
 	decoder->searched_until_ns = until_ns + (clock_now_ns() - now_ns) * SEARCH_SHARE;
 	return path;
 }

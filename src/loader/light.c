@@ -5,10 +5,10 @@
 
 #define DEFAULT_BYTES_PER_CPU (1ULL << 20)
 #define DEFAULT_BYTES_IN_ALL (128ULL << 20)
-#define LEAST_ROWS 128
-#define LEAST_SETS 2048
+#define MIN_ROWS 128
+#define MIN_SETS 2048
 #define SETS_PER_CPU 256
-#define MOST_SETS (MAX_LEVEL / LIGHT_WAYS)
+#define MAX_SETS (MAX_LEVEL / LIGHT_WAYS)
 #define IDLE_SCAN_NS (100 * NS_PER_MS)
 #define PATIENCE 1000 /* looks at a CPU that is in the middle of a sum */
 
@@ -48,13 +48,13 @@ struct light {
 
 void light_plan(struct light_layout *layout, uint32_t nr_cpus, uint64_t bytes_per_cpu)
 {
-	uint32_t rows = LEAST_ROWS, sets = LEAST_SETS;
+	uint32_t rows = MIN_ROWS, sets = MIN_SETS;
 
 	if (!bytes_per_cpu)
 		bytes_per_cpu = MIN(DEFAULT_BYTES_PER_CPU, DEFAULT_BYTES_IN_ALL / nr_cpus);
 	while (rows < LIGHT_MAX_ROWS && 2 * sizeof(struct light_row) * 2 * rows <= bytes_per_cpu)
 		rows *= 2;
-	while (sets < MOST_SETS && (sets < nr_cpus * SETS_PER_CPU || sets < 2 * rows))
+	while (sets < MAX_SETS && (sets < nr_cpus * SETS_PER_CPU || sets < 2 * rows))
 		sets *= 2;
 	*layout =
 		(struct light_layout){ .nr_cpus = nr_cpus, .nr_sets = sets, .rows_per_bank = rows };
@@ -80,7 +80,7 @@ void light_free(struct light *light)
 	free(light);
 }
 
-static uint64_t rise(const __u64 *counter, uint64_t *seen)
+static uint64_t delta(const __u64 *counter, uint64_t *seen)
 {
 	uint64_t before = *seen;
 
@@ -92,8 +92,8 @@ void light_add_drops(struct light *light, uint16_t cpu, struct loss *loss)
 {
 	const struct light_cpu *shared = &light->layout->cpus[cpu];
 
-	loss->dropped[EV_ISSUE] += rise(&shared->no_entry, &light->drops_seen[cpu].no_entry);
-	loss->dropped[EV_COMPLETE] += rise(&shared->no_row, &light->drops_seen[cpu].no_row);
+	loss->dropped[EV_ISSUE] += delta(&shared->no_entry, &light->drops_seen[cpu].no_entry);
+	loss->dropped[EV_COMPLETE] += delta(&shared->no_row, &light->drops_seen[cpu].no_row);
 	if (loss->dropped[EV_ISSUE] || loss->dropped[EV_COMPLETE])
 		loss->types |= BIT(EV_ISSUE) | BIT(EV_COMPLETE);
 }

@@ -13,7 +13,7 @@ void bpf_object__destroy_skeleton(struct bpf_object_skeleton *s);
 
 #include "iolat.skel.h"
 
-#define MOST_LATE_HIDDEN_DISKS 1024
+#define MAX_LATE_HIDDEN_DISKS 1024
 #define MAX_MAPPINGS 4
 
 static const struct program_def {
@@ -84,7 +84,7 @@ static int configure(struct programs *programs, const struct kernel *kernel,
 		     const struct topology *topo)
 {
 	struct iolat_bpf *skel = programs->skel;
-	uint32_t nr_hidden = topo->all_disks ? MOST_LATE_HIDDEN_DISKS : 0;
+	uint32_t nr_hidden = topo->all_disks ? MAX_LATE_HIDDEN_DISKS : 0;
 
 	for (size_t i = 0; i < topo->count; i++)
 		nr_hidden += is_hidden(&topo->devices[i].info);

@@ -5,7 +5,7 @@
 
 #define DEFAULT_BYTES_PER_CPU (9ULL << 20)
 #define DEFAULT_BYTES_IN_ALL (144ULL << 20)
-#define LEAST_FIRST_RING_SLOTS 1024
+#define MIN_FIRST_RING_SLOTS 1024
 #define FREE_EVERY_SLOTS 4096
 
 /* The later rings of a CPU only take what interrupts a writer, so they are smaller. */
@@ -44,7 +44,7 @@ static uint64_t slots_per_cpu(uint64_t first_ring_slots)
 void rings_plan(struct ring_layout *layout, uint32_t nr_cpus, const bool *online,
 		uint64_t bytes_per_cpu)
 {
-	uint64_t nr_online = 0, first = LEAST_FIRST_RING_SLOTS;
+	uint64_t nr_online = 0, first = MIN_FIRST_RING_SLOTS;
 
 	for (uint32_t cpu = 0; cpu < nr_cpus; cpu++)
 		nr_online += online[cpu];
@@ -58,7 +58,7 @@ void rings_plan(struct ring_layout *layout, uint32_t nr_cpus, const bool *online
 	*layout = (struct ring_layout){ .nr_cpus = nr_cpus };
 	layout->first_ring_slots = xcalloc(nr_cpus, sizeof(*layout->first_ring_slots));
 	for (uint32_t cpu = 0; cpu < nr_cpus; cpu++) {
-		layout->first_ring_slots[cpu] = online[cpu] ? first : LEAST_FIRST_RING_SLOTS;
+		layout->first_ring_slots[cpu] = online[cpu] ? first : MIN_FIRST_RING_SLOTS;
 		layout->nr_slots += slots_per_cpu(layout->first_ring_slots[cpu]);
 	}
 }

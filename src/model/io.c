@@ -32,7 +32,7 @@ uint32_t io_request_phases(const struct io_request *rq, uint64_t ns[NR_REQUEST_P
 	const uint64_t *at = rq->at;
 	uint32_t happened = 0;
 
-	if (rq->fate == FATE_INCOMPLETE)
+	if (rq->completeness == IO_INCOMPLETE)
 		return 0;
 
 	/* Most requests have none of the stages that the other phases need. */

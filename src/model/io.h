@@ -21,10 +21,10 @@ enum stage {
 	NR_STAGES
 };
 
-enum fate {
-	FATE_WHOLE,
-	FATE_EARLY,	 /* began before the trace: the stages that it has are right */
-	FATE_INCOMPLETE, /* events may be missing: none of its times can be trusted */
+enum completeness {
+	IO_WHOLE,
+	IO_BEGAN_EARLIER, /* began before the trace: the stages that it has are right */
+	IO_INCOMPLETE,	  /* events may be missing: none of its times can be trusted */
 };
 
 struct io_request {
@@ -38,7 +38,7 @@ struct io_request {
 	uint16_t dev;
 	uint8_t op;    /* enum io_op */
 	uint8_t flags; /* enum io_flag, as submitted: a flush sequence strips some later */
-	uint8_t fate;
+	uint8_t completeness;
 	bool is_clone; /* made by dm-multipath from a request above, so it has no Q or G */
 	const struct owner *owner; /* of the bio that it was allocated for, or NULL */
 };
@@ -49,7 +49,7 @@ enum link {
 	LINK_INFERRED, /* a clone, matched by its range and time */
 };
 
-#define NR_MERGE_KINDS 4 /* the first of enum tally */
+#define NR_MERGE_KINDS 4 /* the first of enum counter */
 
 /* A bio as it was queued, however it was split and merged later. */
 struct io_bio {
@@ -68,7 +68,7 @@ struct io_bio {
 	uint16_t dev;
 	uint8_t op;
 	uint8_t flags;
-	uint8_t fate;
+	uint8_t completeness;
 	uint8_t link; /* enum link: how lower_ns is known */
 	bool had_request;
 	struct owner owner;
@@ -89,26 +89,27 @@ struct io_open {
 };
 
 /* Things that are counted when they happen. */
-enum tally {
-	TALLY_BACK_MERGE,
-	TALLY_FRONT_MERGE,
-	TALLY_RQ_MERGE,
-	TALLY_DISCARD_MERGE,
-	TALLY_SPLIT,
-	TALLY_REQUEUE,
-	TALLY_PARTIAL,
-	TALLY_PLUG,
-	TALLY_UNPLUG,
-	TALLY_TIMER_UNPLUG,
-	TALLY_DRIVER_ERROR, /* these three in the order of enum driver_fault */
-	TALLY_DRIVER_REJECTED,
-	TALLY_DRIVER_TIMEOUT,
-	TALLY_TRUNCATED,
-	TALLY_CONTRADICTION, /* an event did not fit what was known */
-	TALLY_EVICTION,
-	TALLY_LOST_COMMAND, /* a request with no bios was given up: nothing else accounts for it */
-	TALLY_UNTIMED_HOLD, /* a cgroup's limit held a bio, and there was no room to time that */
-	NR_TALLIES
+enum counter {
+	COUNTER_BACK_MERGE,
+	COUNTER_FRONT_MERGE,
+	COUNTER_RQ_MERGE,
+	COUNTER_DISCARD_MERGE,
+	COUNTER_SPLIT,
+	COUNTER_REQUEUE,
+	COUNTER_PARTIAL,
+	COUNTER_PLUG,
+	COUNTER_UNPLUG,
+	COUNTER_TIMER_UNPLUG,
+	COUNTER_DRIVER_ERROR, /* these three in the order of enum driver_fault */
+	COUNTER_DRIVER_REJECTED,
+	COUNTER_DRIVER_TIMEOUT,
+	COUNTER_TRUNCATED,
+	COUNTER_CONTRADICTION, /* an event did not fit what was known */
+	COUNTER_EVICTION,
+	COUNTER_LOST_COMMAND, /* a request with no bios was given up: nothing else accounts for it
+			       */
+	COUNTER_UNTIMED_HOLD, /* a cgroup's limit held a bio, and there was no room to time that */
+	NR_COUNTERS
 };
 
 /* Receives I/Os. Everything passed is valid only during the call. */
@@ -124,7 +125,8 @@ struct io_observer {
 	/* Changes in the numbers of requests queued and in flight; of bios, on a bio-based device.
 	 */
 	void (*depth)(void *ctx, uint16_t dev, uint64_t time_ns, int queued, int in_flight);
-	void (*tally)(void *ctx, uint16_t dev, enum tally what, enum io_op op, unsigned int flags);
+	void (*counter)(void *ctx, uint16_t dev, enum counter what, enum io_op op,
+			unsigned int flags);
 	void (*unfinished)(void *ctx, const struct io_open *io);
 };
 

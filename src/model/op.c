@@ -28,7 +28,7 @@ struct op_label op_label(enum io_op op, unsigned int flags, bool has_bytes)
 
 	if ((flags & IO_PREFLUSH) || op == OP_FLUSH)
 		*s++ = 'F';
-	if (op_defs[op].class == CLASS_DISCARD)
+	if (op_defs[op].op_class == CLASS_DISCARD)
 		*s++ = 'D';
 	else if (flags & IO_OUT)
 		*s++ = 'W';

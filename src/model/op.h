@@ -44,7 +44,7 @@ enum op_class {
 
 struct op_def {
 	const char *name;
-	enum op_class class;
+	enum op_class op_class;
 };
 
 extern const struct op_def op_defs[NR_OPS];
@@ -59,7 +59,7 @@ static inline bool op_is_empty_flush(enum io_op op, unsigned int flags, uint64_t
 
 static inline enum op_class op_classify(enum io_op op, unsigned int flags, uint64_t bytes)
 {
-	return op_is_empty_flush(op, flags, bytes) ? CLASS_FLUSH : op_defs[op].class;
+	return op_is_empty_flush(op, flags, bytes) ? CLASS_FLUSH : op_defs[op].op_class;
 }
 
 struct op_label {

@@ -38,15 +38,15 @@ static bool would_lie_in_dev(const char *path)
 static bool is_harmless_device(dev_t dev)
 {
 	AUTO_FREE char *link = xasprintf("/sys/dev/char/%u:%u/subsystem", major(dev), minor(dev));
-	AUTO_FREE char *class = realpath(link, NULL);
+	AUTO_FREE char *op_class = realpath(link, NULL);
 
 	if (major(dev) == MEM_MAJOR)
 		return minor(dev) == NULL_MINOR || minor(dev) == ZERO_MINOR ||
 		       minor(dev) == FULL_MINOR || minor(dev) == KMSG_MINOR;
 	return major(dev) == TTY_MAJOR || major(dev) == TTYAUX_MAJOR ||
 	       major(dev) == UNIX98_PTY_SLAVE_MAJOR ||
-	       (class &&
-		(!strcmp(class, "/sys/class/tty") || !strcmp(class, "/sys/class/virtio-ports")));
+	       (op_class && (!strcmp(op_class, "/sys/class/tty") ||
+			     !strcmp(op_class, "/sys/class/virtio-ports")));
 }
 
 static int check_unused(const struct stat *st, const char *path, struct error *err)

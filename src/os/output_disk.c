@@ -3,27 +3,27 @@
 
 #include <string.h>
 
-void footing_init(struct footing *footing, const char *path)
+void output_disk_init(struct output_disk *output_disk, const char *path)
 {
 	struct error ignored;
 
-	*footing = (struct footing){ .path = path };
+	*output_disk = (struct output_disk){ .path = path };
 	/* It fails for a file that is on no block device, and there is then nothing to warn of. */
-	topology_build(&footing->below, &path, 1, &ignored);
+	topology_build(&output_disk->below, &path, 1, &ignored);
 }
 
-void footing_free(struct footing *footing)
+void output_disk_free(struct output_disk *output_disk)
 {
-	topology_free(&footing->below);
+	topology_free(&output_disk->below);
 }
 
-void footing_warn_if_on(struct footing *footing, const struct device_info *traced)
+void output_disk_warn_if_on(struct output_disk *output_disk, const struct device_info *traced)
 {
-	for (size_t i = 0; i < footing->below.count && !footing->warned; i++) {
-		if (strcmp(footing->below.devices[i].info.name, traced->name) != 0)
+	for (size_t i = 0; i < output_disk->below.count && !output_disk->warned; i++) {
+		if (strcmp(output_disk->below.devices[i].info.name, traced->name) != 0)
 			continue;
 		notice("%s is on the traced disk %s, so writing it will disturb the figures",
-		       footing->path, traced->name);
-		footing->warned = true;
+		       output_disk->path, traced->name);
+		output_disk->warned = true;
 	}
 }

@@ -4,15 +4,15 @@
 
 #include "os/topology.h"
 
-struct footing {
+struct output_disk {
 	const char *path;
 	struct topology below;
 	bool warned;
 };
 
 /* The path must outlive it. */
-void footing_init(struct footing *footing, const char *path);
-void footing_free(struct footing *footing);
+void output_disk_init(struct output_disk *output_disk, const char *path);
+void output_disk_free(struct output_disk *output_disk);
 
 /* Warns once. */
-void footing_warn_if_on(struct footing *footing, const struct device_info *traced);
+void output_disk_warn_if_on(struct output_disk *output_disk, const struct device_info *traced);

@@ -5,38 +5,38 @@
 
 static void *run(void *arg)
 {
-	struct errand *errand = arg;
+	struct thread *thread = arg;
 
-	errand->work(errand->ctx);
+	thread->work(thread->ctx);
 	return NULL;
 }
 
-int errand_start(struct errand *errand, void (*work)(void *ctx), void *ctx)
+int thread_start(struct thread *thread, void (*work)(void *ctx), void *ctx)
 {
 	sigset_t all, before;
 
-	errand->work = work;
-	errand->ctx = ctx;
+	thread->work = work;
+	thread->ctx = ctx;
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
 
-	int code = pthread_create(&errand->thread, NULL, run, errand);
+	int code = pthread_create(&thread->thread, NULL, run, thread);
 
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	errand->away = !code;
+	thread->away = !code;
 	return -code;
 }
 
-bool errand_is_away(struct errand *errand)
+bool thread_is_running(struct thread *thread)
 {
-	if (errand->away && !pthread_tryjoin_np(errand->thread, NULL))
-		errand->away = false;
-	return errand->away;
+	if (thread->away && !pthread_tryjoin_np(thread->thread, NULL))
+		thread->away = false;
+	return thread->away;
 }
 
-void errand_wait(struct errand *errand)
+void thread_wait(struct thread *thread)
 {
-	if (errand->away)
-		pthread_join(errand->thread, NULL);
-	errand->away = false;
+	if (thread->away)
+		pthread_join(thread->thread, NULL);
+	thread->away = false;
 }

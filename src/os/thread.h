@@ -7,7 +7,7 @@
 #include "util/base.h"
 
 /* Starts zeroed. */
-struct errand {
+struct thread {
 	pthread_t thread;
 	void (*work)(void *ctx);
 	void *ctx;
@@ -18,8 +18,8 @@ struct errand {
  * Returns 0 or a negative errno. The thread takes no signal: a closed pipe or a file size limit
  * becomes an error of its write.
  */
-int errand_start(struct errand *errand, void (*work)(void *ctx), void *ctx);
+int thread_start(struct thread *thread, void (*work)(void *ctx), void *ctx);
 
-/* Once this returns false, or errand_wait() returns, all that the work wrote may be read. */
-bool errand_is_away(struct errand *errand);
-void errand_wait(struct errand *errand);
+/* Once this returns false, or thread_wait() returns, all that the work wrote may be read. */
+bool thread_is_running(struct thread *thread);
+void thread_wait(struct thread *thread);

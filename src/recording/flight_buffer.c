@@ -11,7 +11,7 @@ struct piece {
 	unsigned int holders;
 };
 
-struct backlog {
+struct flight_buffer {
 	struct chunker chunker;
 	STAILQ_HEAD(, piece) pieces;
 	uint64_t bytes, most_bytes;
@@ -19,19 +19,19 @@ struct backlog {
 	struct loss doubt_then, doubt_now;
 };
 
-struct excerpt {
+struct dump {
 	struct piece **pieces;
 	size_t count;
 };
 
-struct backlog *backlog_new(uint64_t most_bytes)
+struct flight_buffer *flight_buffer_new(uint64_t most_bytes)
 {
-	struct backlog *backlog = xcalloc(1, sizeof(*backlog));
+	struct flight_buffer *flight_buffer = xcalloc(1, sizeof(*flight_buffer));
 
-	chunker_init(&backlog->chunker);
-	STAILQ_INIT(&backlog->pieces);
-	backlog->most_bytes = most_bytes;
-	return backlog;
+	chunker_init(&flight_buffer->chunker);
+	STAILQ_INIT(&flight_buffer->pieces);
+	flight_buffer->most_bytes = most_bytes;
+	return flight_buffer;
 }
 
 static void release(struct piece *piece)
@@ -42,96 +42,96 @@ static void release(struct piece *piece)
 	free(piece);
 }
 
-static void drop_oldest(struct backlog *backlog)
+static void drop_oldest(struct flight_buffer *flight_buffer)
 {
-	struct piece *oldest = STAILQ_FIRST(&backlog->pieces);
+	struct piece *oldest = STAILQ_FIRST(&flight_buffer->pieces);
 
-	STAILQ_REMOVE_HEAD(&backlog->pieces, next);
-	backlog->bytes -= oldest->chunk->size;
+	STAILQ_REMOVE_HEAD(&flight_buffer->pieces, next);
+	flight_buffer->bytes -= oldest->chunk->size;
 	release(oldest);
 }
 
-void backlog_free(struct backlog *backlog)
+void flight_buffer_free(struct flight_buffer *flight_buffer)
 {
-	if (!backlog)
+	if (!flight_buffer)
 		return;
-	while (!STAILQ_EMPTY(&backlog->pieces))
-		drop_oldest(backlog);
-	chunker_free(&backlog->chunker);
-	free(backlog);
+	while (!STAILQ_EMPTY(&flight_buffer->pieces))
+		drop_oldest(flight_buffer);
+	chunker_free(&flight_buffer->chunker);
+	free(flight_buffer);
 }
 
-static void cut(struct backlog *backlog)
+static void cut(struct flight_buffer *flight_buffer)
 {
-	struct chunk *chunk = chunker_cut(&backlog->chunker);
+	struct chunk *chunk = chunker_cut(&flight_buffer->chunker);
 
 	if (chunk) {
 		struct piece *piece = xcalloc(1, sizeof(*piece));
 
 		*piece = (struct piece){ .chunk = chunk,
-					 .from_ns = backlog->from_ns,
-					 .until_ns = backlog->now_ns,
-					 .doubt = backlog->doubt_then,
+					 .from_ns = flight_buffer->from_ns,
+					 .until_ns = flight_buffer->now_ns,
+					 .doubt = flight_buffer->doubt_then,
 					 .holders = 1 };
-		STAILQ_INSERT_TAIL(&backlog->pieces, piece, next);
-		backlog->bytes += chunk->size;
+		STAILQ_INSERT_TAIL(&flight_buffer->pieces, piece, next);
+		flight_buffer->bytes += chunk->size;
 	}
-	if (backlog->doubt_now.until_ns < backlog->now_ns)
-		backlog->doubt_now.types = 0;
-	backlog->doubt_then = backlog->doubt_now;
-	backlog->from_ns = backlog->now_ns;
-	while (backlog->bytes > backlog->most_bytes)
-		drop_oldest(backlog);
+	if (flight_buffer->doubt_now.until_ns < flight_buffer->now_ns)
+		flight_buffer->doubt_now.types = 0;
+	flight_buffer->doubt_then = flight_buffer->doubt_now;
+	flight_buffer->from_ns = flight_buffer->now_ns;
+	while (flight_buffer->bytes > flight_buffer->most_bytes)
+		drop_oldest(flight_buffer);
 }
 
-void backlog_add(struct backlog *backlog, const struct event *ev)
+void flight_buffer_add(struct flight_buffer *flight_buffer, const struct event *ev)
 {
 	if (likely(ev->type < NR_BLOCK_EVENTS)) {
-		backlog->now_ns = ev->time_ns;
+		flight_buffer->now_ns = ev->time_ns;
 	} else if (ev->type == EV_START) {
-		backlog->from_ns = backlog->now_ns = ev->time_ns;
+		flight_buffer->from_ns = flight_buffer->now_ns = ev->time_ns;
 		return;
 	} else if (ev->type == EV_LOSS) {
-		backlog->doubt_now.types |= ev->loss->types;
-		backlog->doubt_now.until_ns = MAX(backlog->doubt_now.until_ns, ev->loss->until_ns);
+		flight_buffer->doubt_now.types |= ev->loss->types;
+		flight_buffer->doubt_now.until_ns =
+			MAX(flight_buffer->doubt_now.until_ns, ev->loss->until_ns);
 	} else if (ev->type != EV_CGROUP && ev->type != EV_REMOVED) {
 		return;
 	}
-	if (unlikely(chunker_add(&backlog->chunker, ev)))
-		cut(backlog);
+	if (unlikely(chunker_add(&flight_buffer->chunker, ev)))
+		cut(flight_buffer);
 }
 
-void backlog_tick(struct backlog *backlog, uint64_t now_ns, uint64_t keep_from_ns)
+void flight_buffer_tick(struct flight_buffer *flight_buffer, uint64_t now_ns, uint64_t keep_from_ns)
 {
-	backlog->now_ns = MAX(backlog->now_ns, now_ns);
-	if (backlog->now_ns - backlog->from_ns >= CUT_EVERY_NS)
-		cut(backlog);
-	while (!STAILQ_EMPTY(&backlog->pieces) &&
-	       STAILQ_FIRST(&backlog->pieces)->until_ns < keep_from_ns)
-		drop_oldest(backlog);
+	flight_buffer->now_ns = MAX(flight_buffer->now_ns, now_ns);
+	if (flight_buffer->now_ns - flight_buffer->from_ns >= CUT_EVERY_NS)
+		cut(flight_buffer);
+	while (!STAILQ_EMPTY(&flight_buffer->pieces) &&
+	       STAILQ_FIRST(&flight_buffer->pieces)->until_ns < keep_from_ns)
+		drop_oldest(flight_buffer);
 }
 
-bool backlog_is_losing(const struct backlog *backlog, uint64_t time_ns)
+bool flight_buffer_is_losing(const struct flight_buffer *flight_buffer, uint64_t time_ns)
 {
 	const struct piece *piece;
 	uint64_t since = 0;
 
-	STAILQ_FOREACH(piece, &backlog->pieces, next)
+	STAILQ_FOREACH(piece, &flight_buffer->pieces, next)
 		since += piece->until_ns >= time_ns ? piece->chunk->size : 0;
-	return since > backlog->most_bytes / 2;
+	return since > flight_buffer->most_bytes / 2;
 }
 
-static void hold(struct excerpt *excerpt, struct piece *piece)
+static void hold(struct dump *dump, struct piece *piece)
 {
-	excerpt->pieces =
-		xreallocarray(excerpt->pieces, excerpt->count + 1, sizeof(struct piece *));
-	excerpt->pieces[excerpt->count++] = piece;
+	dump->pieces = xreallocarray(dump->pieces, dump->count + 1, sizeof(struct piece *));
+	dump->pieces[dump->count++] = piece;
 	piece->holders++;
 }
 
 /* The facts around the events go through the backlog's chunker, which has just been emptied. */
 struct framer {
-	struct excerpt *excerpt;
+	struct dump *dump;
 	struct chunker *chunker;
 	uint64_t time_ns;
 };
@@ -146,7 +146,7 @@ static void frame_cut(struct framer *framer)
 	struct piece *piece = xcalloc(1, sizeof(*piece));
 
 	piece->chunk = chunk;
-	hold(framer->excerpt, piece);
+	hold(framer->dump, piece);
 }
 
 static void frame(struct framer *framer, struct event ev)
@@ -184,41 +184,42 @@ static void frame_opening(struct framer *framer, const struct stats *stats,
 	frame_cut(framer);
 }
 
-struct excerpt *backlog_excerpt(struct backlog *backlog, const struct stats *stats, uint64_t now_ns)
+struct dump *flight_buffer_dump(struct flight_buffer *flight_buffer, const struct stats *stats,
+				uint64_t now_ns)
 {
-	backlog->now_ns = MAX(backlog->now_ns, now_ns);
-	cut(backlog);
+	flight_buffer->now_ns = MAX(flight_buffer->now_ns, now_ns);
+	cut(flight_buffer);
 
-	struct piece *piece = STAILQ_FIRST(&backlog->pieces);
-	struct framer framer = { xcalloc(1, sizeof(struct excerpt)), &backlog->chunker,
-				 piece ? piece->from_ns : backlog->from_ns };
+	struct piece *piece = STAILQ_FIRST(&flight_buffer->pieces);
+	struct framer framer = { xcalloc(1, sizeof(struct dump)), &flight_buffer->chunker,
+				 piece ? piece->from_ns : flight_buffer->from_ns };
 
-	frame_opening(&framer, stats, piece ? &piece->doubt : &backlog->doubt_then);
-	STAILQ_FOREACH(piece, &backlog->pieces, next)
-		hold(framer.excerpt, piece);
-	framer.time_ns = backlog->now_ns;
+	frame_opening(&framer, stats, piece ? &piece->doubt : &flight_buffer->doubt_then);
+	STAILQ_FOREACH(piece, &flight_buffer->pieces, next)
+		hold(framer.dump, piece);
+	framer.time_ns = flight_buffer->now_ns;
 	frame(&framer, (struct event){ .type = EV_END });
 	frame_cut(&framer);
-	return framer.excerpt;
+	return framer.dump;
 }
 
-void excerpt_free(struct excerpt *excerpt)
+void dump_free(struct dump *dump)
 {
-	if (!excerpt)
+	if (!dump)
 		return;
-	for (size_t i = 0; i < excerpt->count; i++)
-		release(excerpt->pieces[i]);
-	free(excerpt->pieces);
-	free(excerpt);
+	for (size_t i = 0; i < dump->count; i++)
+		release(dump->pieces[i]);
+	free(dump->pieces);
+	free(dump);
 }
 
-int excerpt_write(const struct excerpt *excerpt, int fd)
+int dump_write(const struct dump *dump, int fd)
 {
 	CLEANUP(chunk_writer_free) struct chunk_writer writer;
 	int ret = 0;
 
 	chunk_writer_init(&writer, fd);
-	for (size_t i = 0; i < excerpt->count && !ret; i++)
-		ret = chunk_write(&writer, excerpt->pieces[i]->chunk);
+	for (size_t i = 0; i < dump->count && !ret; i++)
+		ret = chunk_write(&writer, dump->pieces[i]->chunk);
 	return ret;
 }

@@ -5,27 +5,29 @@
 #include "recording/chunks.h"
 #include "stats/stats.h"
 
-struct backlog;
+struct flight_buffer;
 
 /* The stream must hold no kernel addresses. */
-struct backlog *backlog_new(uint64_t most_bytes);
-void backlog_free(struct backlog *backlog); /* accepts NULL; free its excerpts first */
+struct flight_buffer *flight_buffer_new(uint64_t most_bytes);
+void flight_buffer_free(
+	struct flight_buffer *flight_buffer); /* accepts NULL; free its excerpts first */
 
-void backlog_add(struct backlog *backlog, const struct event *ev);
+void flight_buffer_add(struct flight_buffer *flight_buffer, const struct event *ev);
 
 /* Call it often. All before now_ns has been added, and what ended before keep_from_ns may go. */
-void backlog_tick(struct backlog *backlog, uint64_t now_ns, uint64_t keep_from_ns);
+void flight_buffer_tick(struct flight_buffer *flight_buffer, uint64_t now_ns,
+			uint64_t keep_from_ns);
 
 /* Whether it is so full that the events of this time will soon be pushed out. */
-bool backlog_is_losing(const struct backlog *backlog, uint64_t time_ns);
+bool flight_buffer_is_losing(const struct flight_buffer *flight_buffer, uint64_t time_ns);
 
 /* A whole recording. It shares chunks with the backlog. */
-struct excerpt;
+struct dump;
 
 /* `stats` has followed the same stream, and knows its devices and names. */
-struct excerpt *backlog_excerpt(struct backlog *backlog, const struct stats *stats,
+struct dump *flight_buffer_dump(struct flight_buffer *flight_buffer, const struct stats *stats,
 				uint64_t now_ns);
-void excerpt_free(struct excerpt *excerpt); /* accepts NULL */
+void dump_free(struct dump *dump); /* accepts NULL */
 
 /* This alone may be called from another thread. Returns 0 or a negative errno. */
-int excerpt_write(const struct excerpt *excerpt, int fd);
+int dump_write(const struct dump *dump, int fd);

@@ -3,7 +3,7 @@
 
 #include "util/table.h"
 
-#define LEAST_BETWEEN_SWEEPS 1024
+#define MIN_BETWEEN_SWEEPS 1024
 
 struct address {
 	struct table_entry entry;
@@ -29,7 +29,7 @@ struct renumberer *renumberer_new(const struct event_sink *sink, const struct ti
 	r->sink = *sink;
 	r->tl = tl;
 	r->next_free = 1;
-	r->sweep_at = LEAST_BETWEEN_SWEEPS;
+	r->sweep_at = MIN_BETWEEN_SWEEPS;
 	table_init(&r->addresses, sizeof(struct address));
 	return r;
 }
@@ -49,7 +49,7 @@ static uint32_t give_number(struct renumberer *r, uint64_t key)
 	while (r->next_free < r->capacity && r->by_number[r->next_free])
 		r->next_free++;
 	if (r->next_free >= r->capacity) {
-		size_t capacity = 2 * r->capacity + LEAST_BETWEEN_SWEEPS;
+		size_t capacity = 2 * r->capacity + MIN_BETWEEN_SWEEPS;
 
 		r->by_number = xreallocarray(r->by_number, capacity, sizeof(*r->by_number));
 		while (r->capacity < capacity)
@@ -82,7 +82,7 @@ static void sweep(struct renumberer *r)
 	}
 	r->next_free = 1;
 	/* Far enough off that sweeping costs little for each address, even after a burst. */
-	r->sweep_at = MAX(2 * r->addresses.nr_allocated + LEAST_BETWEEN_SWEEPS, r->capacity / 4);
+	r->sweep_at = MAX(2 * r->addresses.nr_allocated + MIN_BETWEEN_SWEEPS, r->capacity / 4);
 }
 
 static void feed(void *ctx, const struct event *original)

@@ -22,7 +22,7 @@ struct recorder {
 	atomic_int error;
 
 	/* The writing thread. */
-	struct errand errand;
+	struct thread thread;
 	struct chunk_writer writer;
 };
 
@@ -113,7 +113,7 @@ int recorder_open(int fd, struct recorder **out, struct error *err)
 	pthread_cond_init(&recorder->changed, NULL);
 	STAILQ_INIT(&recorder->waiting);
 
-	int code = -errand_start(&recorder->errand, write_chunks, recorder);
+	int code = -thread_start(&recorder->thread, write_chunks, recorder);
 
 	if (code) {
 		recorder_free(recorder);
@@ -130,7 +130,7 @@ int recorder_close(struct recorder *recorder)
 	recorder->closing = true;
 	pthread_cond_signal(&recorder->changed);
 	pthread_mutex_unlock(&recorder->lock);
-	errand_wait(&recorder->errand);
+	thread_wait(&recorder->thread);
 
 	int ret = recorder->error;
 

@@ -20,7 +20,7 @@ static const enum phase text_phases[] = {
 	PHASE_Q2G, PHASE_G2I, PHASE_I2D, PHASE_Q2D, PHASE_D2C, PHASE_Q2C,
 };
 
-static const char *const fate_names[] = { "whole", "early", "incomplete" };
+static const char *const completeness_names[] = { "whole", "early", "incomplete" };
 
 /* Writes a CSV header, a CSV row or a JSON object from the same calls. */
 struct cells {
@@ -178,7 +178,7 @@ static void print_line(const struct ios_printer *printer, struct line *line)
 
 	for (int stage = 0; !line->first_ns && stage < NR_STAGES; stage++)
 		line->first_ns = at[stage];
-	if (line->rq.fate == FATE_INCOMPLETE)
+	if (line->rq.completeness == IO_INCOMPLETE)
 		memset(line->rq.at, 0, sizeof(line->rq.at));
 	line->phases = io_request_phases(&line->rq, line->ns);
 	if (at[STAGE_QUEUE] && at[STAGE_COMPLETE]) {
@@ -196,7 +196,9 @@ static void on_request(void *ctx, const struct io_request *rq)
 	const struct ios_printer *printer = ctx;
 
 	if (filter_takes_request(printer->filter, rq))
-		print_line(printer, &(struct line){ .rq = *rq, .state = fate_names[rq->fate] });
+		print_line(
+			printer,
+			&(struct line){ .rq = *rq, .state = completeness_names[rq->completeness] });
 }
 
 /* One that failed before it got a request would otherwise not be seen either. */
@@ -216,11 +218,12 @@ static void on_bio(void *ctx, const struct io_bio *bio, const struct io_request 
 		.dev = bio->dev,
 		.op = bio->op,
 		.flags = bio->flags,
-		.fate = bio->fate,
+		.completeness = bio->completeness,
 		.owner = &bio->owner,
 	};
 
-	print_line(printer, &(struct line){ .rq = rq, .state = fate_names[bio->fate] });
+	print_line(printer,
+		   &(struct line){ .rq = rq, .state = completeness_names[bio->completeness] });
 }
 
 static void on_unfinished(void *ctx, const struct io_open *io)

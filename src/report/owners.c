@@ -10,11 +10,11 @@
 
 static const struct view_def {
 	const char *name, *title;
-} view_defs[NR_WHO_VIEWS] = {
-	[WHO_BY_PROCESS] = { "processes", "By process" },
-	[WHO_BY_NAME] = { "names", "By name" },
-	[WHO_BY_CGROUP] = { "cgroups", "By cgroup" },
-	[WHO_NEIGHBOURS] = { "neighbours", "Neighbours, left out of the rest" },
+} view_defs[NR_OWNERS_VIEWS] = {
+	[OWNERS_BY_PROCESS] = { "processes", "By process" },
+	[OWNERS_BY_NAME] = { "names", "By name" },
+	[OWNERS_BY_CGROUP] = { "cgroups", "By cgroup" },
+	[OWNERS_NEIGHBOURS] = { "neighbours", "Neighbours, left out of the rest" },
 };
 
 static bool is_named(const struct owner *owner)
@@ -22,7 +22,7 @@ static bool is_named(const struct owner *owner)
 	return owner->pid || *owner->comm;
 }
 
-char *who_process_name(const struct who_row *row)
+char *owners_process_name(const struct owners_row *row)
 {
 	if (!is_named(&row->owner))
 		return xstrdup("(others)");
@@ -30,60 +30,61 @@ char *who_process_name(const struct who_row *row)
 				xstrdup(row->owner.comm);
 }
 
-static char *name_of(const struct who_row *row, enum who_view view)
+static char *name_of(const struct owners_row *row, enum owners_view view)
 {
-	if (view != WHO_BY_CGROUP)
-		return who_process_name(row);
+	if (view != OWNERS_BY_CGROUP)
+		return owners_process_name(row);
 	if (*row->cgroup)
 		return xstrdup(row->cgroup);
 	return row->owner.cgroup ? xasprintf("(id %" PRIu64 ")", row->owner.cgroup) :
 				   xstrdup("(others)");
 }
 
-static void text_row(struct page *page, const struct who_row *row, enum who_view view)
+static void text_row(struct text_writer *writer, const struct owners_row *row,
+		     enum owners_view view)
 {
 	AUTO_FREE char *raw = name_of(row, view);
-	AUTO_FREE char *name = page_name(raw, 256);
+	AUTO_FREE char *name = writer_name(raw, 256);
 	int padding = NAME_COLUMNS;
 
 	for (const char *c = name; *c; c++)
 		padding -= (*c & 0xc0) != 0x80;
 	/* Cgroups differ in their last characters, so a long name has a line of its own. */
 	if (padding < 0) {
-		page_phrase(page, "", "  %s", raw);
-		page_end(page);
+		writer_phrase(writer, "", "  %s", raw);
+		writer_end(writer);
 	}
 
 	AUTO_FREE char *bios = xasprintf("%s%" PRIu64, row->missed_bios ? ">=" : "", row->bios);
 
-	page_line(page, "  %s%*s %10s %10s %7s %9s %9s %9s", padding < 0 ? "" : name,
-		  padding < 0 ? NAME_COLUMNS : padding, "", bios, text_bytes(row->bytes).s,
-		  text_percent(row->wait_share, 1).s, brief_figure(&row->q2c, row->q2c.mean).s,
-		  row->q2c.p99 ? text_ns(row->q2c.p99).s : "-",
-		  brief_figure(&row->q2c, row->q2c.max).s);
+	writer_line(writer, "  %s%*s %10s %10s %7s %9s %9s %9s", padding < 0 ? "" : name,
+		    padding < 0 ? NAME_COLUMNS : padding, "", bios, text_bytes(row->bytes).s,
+		    text_percent(row->wait_share, 1).s, brief_figure(&row->q2c, row->q2c.mean).s,
+		    row->q2c.p99 ? text_ns(row->q2c.p99).s : "-",
+		    brief_figure(&row->q2c, row->q2c.max).s);
 }
 
-static bool is_others(const struct who_row *row, enum who_view view)
+static bool is_others(const struct owners_row *row, enum owners_view view)
 {
-	return view == WHO_BY_CGROUP ? !row->owner.cgroup : !is_named(&row->owner);
+	return view == OWNERS_BY_CGROUP ? !row->owner.cgroup : !is_named(&row->owner);
 }
 
-static bool tells_nothing(const struct device_summary *dev, enum who_view view)
+static bool tells_nothing(const struct device_summary *dev, enum owners_view view)
 {
-	const struct who_rows *rows = &dev->who[view];
+	const struct owners_rows *rows = &dev->owners[view];
 
-	if (view == WHO_BY_NAME)
-		return rows->count == dev->who[WHO_BY_PROCESS].count ||
-		       dev->who[WHO_BY_PROCESS].count <= ROWS_SHOWN;
+	if (view == OWNERS_BY_NAME)
+		return rows->count == dev->owners[OWNERS_BY_PROCESS].count ||
+		       dev->owners[OWNERS_BY_PROCESS].count <= ROWS_SHOWN;
 	if (rows->count != 1)
 		return !rows->count;
-	if (view == WHO_BY_CGROUP)
+	if (view == OWNERS_BY_CGROUP)
 		return strlen(rows->row->cgroup) <= 1;
 	return !is_named(&rows->row->owner);
 }
 
 /* A percentile of several rows is not known, and is left at 0. */
-static void add_to_rest(struct who_row *rest, const struct who_row *row)
+static void add_to_rest(struct owners_row *rest, const struct owners_row *row)
 {
 	struct dist *q2c = &rest->q2c;
 	double sum_ns = q2c->mean * q2c->count + row->q2c.mean * row->q2c.count;
@@ -97,53 +98,54 @@ static void add_to_rest(struct who_row *rest, const struct who_row *row)
 	rest->wait_share += row->wait_share;
 }
 
-static void text_rows(struct page *page, const struct who_rows *rows, enum who_view view)
+static void text_rows(struct text_writer *writer, const struct owners_rows *rows,
+		      enum owners_view view)
 {
-	struct who_row rest = { .cgroup = "" };
+	struct owners_row rest = { .cgroup = "" };
 	size_t nr_own = 0;
 	uint64_t missed_bios = 0;
 
-	for (const struct who_row *row = rows->row; row < rows->row + rows->count; row++) {
+	for (const struct owners_row *row = rows->row; row < rows->row + rows->count; row++) {
 		if (is_others(row, view) || ++nr_own > ROWS_SHOWN) {
 			add_to_rest(&rest, row);
 			continue;
 		}
-		text_row(page, row, view);
+		text_row(writer, row, view);
 		missed_bios = MAX(missed_bios, row->missed_bios);
 	}
 	if (rest.bios)
-		text_row(page, &rest, view);
+		text_row(writer, &rest, view);
 	if (nr_own > ROWS_SHOWN)
-		page_line(page, "  --json lists %zu of the others.", nr_own - ROWS_SHOWN);
+		writer_line(writer, "  --json lists %zu of the others.", nr_own - ROWS_SHOWN);
 	if (missed_bios)
-		page_line(page,
-			  "  A row with >= was listed late: up to %" PRIu64
-			  " more of its bios are among the others.",
-			  missed_bios);
+		writer_line(writer,
+			    "  A row with >= was listed late: up to %" PRIu64
+			    " more of its bios are among the others.",
+			    missed_bios);
 }
 
-void text_who(struct page *page, const struct device_summary *dev)
+void text_owners(struct text_writer *writer, const struct device_summary *dev)
 {
-	for (int view = 0; view < NR_WHO_VIEWS; view++) {
+	for (int view = 0; view < NR_OWNERS_VIEWS; view++) {
 		if (tells_nothing(dev, view))
 			continue;
-		page_heading(page, "%-*s %10s %10s %7s %9s %9s %9s", NAME_COLUMNS + 2,
-			     view_defs[view].title, "bios", "bytes", "of wait", "mean Q2C", "p99",
-			     "max");
-		text_rows(page, &dev->who[view], view);
+		writer_heading(writer, "%-*s %10s %10s %7s %9s %9s %9s", NAME_COLUMNS + 2,
+			       view_defs[view].title, "bios", "bytes", "of wait", "mean Q2C", "p99",
+			       "max");
+		text_rows(writer, &dev->owners[view], view);
 	}
 }
 
-static json_t *json_row(const struct who_row *row, enum who_view view)
+static json_t *json_row(const struct owners_row *row, enum owners_view view)
 {
 	json_t *object = json_object(), *ops = json_object();
 	bool named = is_named(&row->owner);
 
-	if (view != WHO_BY_CGROUP)
+	if (view != OWNERS_BY_CGROUP)
 		json_put(object, "comm", named ? json_name(row->owner.comm) : json_null());
-	if (view != WHO_BY_CGROUP && view != WHO_BY_NAME)
+	if (view != OWNERS_BY_CGROUP && view != OWNERS_BY_NAME)
 		json_put(object, "pid", named ? json_integer(row->owner.pid) : json_null());
-	if (view != WHO_BY_NAME) {
+	if (view != OWNERS_BY_NAME) {
 		json_put(object, "cgroup", *row->cgroup ? json_name(row->cgroup) : json_null());
 		json_put_count(object, "cgroup_id", row->owner.cgroup);
 	}
@@ -165,16 +167,16 @@ static json_t *json_row(const struct who_row *row, enum who_view view)
 	return object;
 }
 
-json_t *json_who(const struct device_summary *dev)
+json_t *json_owners(const struct device_summary *dev)
 {
-	json_t *who = json_object();
+	json_t *owners = json_object();
 
-	for (int view = 0; view < NR_WHO_VIEWS; view++) {
+	for (int view = 0; view < NR_OWNERS_VIEWS; view++) {
 		json_t *rows = json_array();
 
-		for (size_t i = 0; i < dev->who[view].count; i++)
-			json_array_append_new(rows, json_row(&dev->who[view].row[i], view));
-		json_put(who, view_defs[view].name, rows);
+		for (size_t i = 0; i < dev->owners[view].count; i++)
+			json_array_append_new(rows, json_row(&dev->owners[view].row[i], view));
+		json_put(owners, view_defs[view].name, rows);
 	}
-	return who;
+	return owners;
 }

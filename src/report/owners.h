@@ -5,8 +5,8 @@
 #include "report/json/json.h"
 #include "report/text/text_writer.h"
 
-void text_who(struct page *page, const struct device_summary *dev);
-json_t *json_who(const struct device_summary *dev);
+void text_owners(struct text_writer *writer, const struct device_summary *dev);
+json_t *json_owners(const struct device_summary *dev);
 
 /* "postgres (812)", as raw bytes. The caller frees it. */
-char *who_process_name(const struct who_row *row);
+char *owners_process_name(const struct owners_row *row);

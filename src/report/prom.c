@@ -100,12 +100,12 @@ static void latencies(const struct export *export)
 	       "Time to completion from issue (d2c), insertion (i2c) or arrival (q2c).");
 	FOR_EACH_DEVICE(device, export) {
 		for (size_t i = 0; i < NR_CLASSES * ARRAY_SIZE(phases); i++) {
-			size_t class = i / ARRAY_SIZE(phases);
+			size_t op_class = i / ARRAY_SIZE(phases);
 			enum phase phase = phases[i % ARRAY_SIZE(phases)];
-			const struct hist *hist = &device->totals.ops[class].phases[phase];
+			const struct hist *hist = &device->totals.ops[op_class].phases[phase];
 			AUTO_FREE char *labels =
 				xasprintf("%s,op=\"%s\",phase=\"%s\"", device->label,
-					  class_names[class], phase_defs[phase].name);
+					  class_names[op_class], phase_defs[phase].name);
 
 			if (hist->count)
 				histogram(export->out, labels, hist);
@@ -118,11 +118,11 @@ static void by_operation(const struct export *export, const char *name, const ch
 {
 	family(export->out, name, "counter", help);
 	FOR_EACH_DEVICE(device, export) {
-		for (int class = 0; class < NR_CLASSES; class ++) {
-			const struct window_op *op = &device->totals.ops[class];
+		for (int op_class = 0; op_class < NR_CLASSES; op_class++) {
+			const struct window_op *op = &device->totals.ops[op_class];
 
 			fprintf(export->out, "iolat_%s{%s,op=\"%s\"} %" PRIu64 "\n", name,
-				device->label, class_names[class],
+				device->label, class_names[op_class],
 				bytes ? op->bytes : window_ios(op));
 		}
 	}
@@ -141,8 +141,8 @@ static double figure_of(const struct exported *device, enum device_figure figure
 {
 	const struct device_stats *dev = device->dev;
 	double figures[] = {
-		[ERRORS] = dev->clues.failures,
-		[INCOMPLETE] = dev->incomplete_bios + dev->tallies[TALLY_LOST_COMMAND],
+		[ERRORS] = dev->detectors.failures,
+		[INCOMPLETE] = dev->incomplete_bios + dev->counters[COUNTER_LOST_COMMAND],
 		[IN_FLIGHT] = dev->in_flight.level,
 		[IN_FLIGHT_TIME] = device->totals.in_flight_ns / NS_PER_S,
 		[QUEUED_TIME] = device->totals.queued_ns / NS_PER_S,

@@ -41,9 +41,10 @@ static void tell_depth(void *ctx, uint16_t dev, uint64_t time_ns, int queued, in
 	TELL_ALL(ctx, depth, dev, time_ns, queued, in_flight);
 }
 
-static void tell_tally(void *ctx, uint16_t dev, enum tally what, enum io_op op, unsigned int flags)
+static void tell_counter(void *ctx, uint16_t dev, enum counter what, enum io_op op,
+			 unsigned int flags)
 {
-	TELL_ALL(ctx, tally, dev, what, op, flags);
+	TELL_ALL(ctx, counter, dev, what, op, flags);
 }
 
 static void tell_unfinished(void *ctx, const struct io_open *io)
@@ -68,9 +69,9 @@ static void count_neighbour(void *ctx, const struct io_bio *bio)
 	struct device_stats *dev = stats->devices[bio->dev], *disk = stats->devices[dev->info.disk];
 
 	stats->unnamed_bios += filter_lacks_only_a_path(analysis->filter, bio);
-	who_add_neighbour(&dev->who, bio, &stats->cgroups);
+	owners_add_neighbour(&dev->owners, bio, &stats->cgroups);
 	if (disk != dev)
-		who_add_neighbour(&disk->who, bio, &stats->cgroups);
+		owners_add_neighbour(&disk->owners, bio, &stats->cgroups);
 }
 
 /* With no filter and no follower, nothing stands between the correlator and the statistics. */
@@ -80,8 +81,8 @@ static void connect_stages(struct analysis *analysis)
 
 	if (analysis->nr_followers)
 		observer = (struct io_observer){
-			analysis,   tell_issue, tell_request,	 tell_bio,
-			tell_depth, tell_tally, tell_unfinished,
+			analysis,   tell_issue,	  tell_request,	   tell_bio,
+			tell_depth, tell_counter, tell_unfinished,
 		};
 	if (analysis->stats->selection)
 		observer = filter_observer(analysis->filter, &observer);
@@ -127,19 +128,19 @@ void analysis_follow(struct analysis *analysis, const struct io_observer *io,
 	connect_stages(analysis);
 }
 
-void analysis_keep_closeup(struct analysis *analysis)
+void analysis_keep_spans(struct analysis *analysis)
 {
-	analysis->closeup = closeup_new(analysis->stats);
+	analysis->spans = spans_new(analysis->stats);
 
-	struct io_observer io = closeup_observer(analysis->closeup);
-	struct event_sink facts = closeup_sink(analysis->closeup);
+	struct io_observer io = spans_observer(analysis->spans);
+	struct event_sink facts = spans_sink(analysis->spans);
 
 	analysis_follow(analysis, &io, &facts);
 }
 
 void analysis_free(struct analysis *analysis)
 {
-	closeup_free(analysis->closeup);
+	spans_free(analysis->spans);
 	filter_free(analysis->filter);
 	timeline_free(analysis->timeline);
 	stats_free(analysis->stats);
@@ -270,8 +271,7 @@ enum exit_status analysis_report(const struct analysis *analysis, const struct o
 	struct error err;
 
 	if (results->html.file)
-		report_html_run(summary, &diagnosis, analysis->closeup,
-				output_begin(&results->html));
+		report_html_run(summary, &diagnosis, analysis->spans, output_begin(&results->html));
 	write_report(summary, &diagnosis, options, &results->output);
 	diagnosis_free(&diagnosis);
 	summary_free(summary);

@@ -18,7 +18,7 @@ struct analysis {
 	struct stats *stats;
 	struct timeline *timeline;
 	struct filter *filter;		    /* NULL unless it is filtered or tapped */
-	struct closeup *closeup;	    /* NULL unless a page is wanted */
+	struct spans *spans;		    /* NULL unless a page is wanted */
 	struct io_observer counting, first; /* the statistics, and whoever the correlator tells */
 	struct event_sink tap;
 	struct follower {
@@ -48,7 +48,7 @@ void analysis_follow(struct analysis *analysis, const struct io_observer *io,
 		     const struct event_sink *facts);
 
 /* Keeps the single I/Os that --html draws. It is a follower. */
-void analysis_keep_closeup(struct analysis *analysis);
+void analysis_keep_spans(struct analysis *analysis);
 
 void analysis_free(struct analysis *analysis);
 struct event_sink analysis_sink(struct analysis *analysis);

@@ -19,7 +19,7 @@
 #define DEFAULT_BEFORE_NS (5 * NS_PER_S)
 #define DEFAULT_FILES 10
 #define DEFAULT_BYTES (64ULL << 20)
-#define LEAST_BYTES (1ULL << 20)
+#define MIN_BYTES (1ULL << 20)
 #define AFTER_NS NS_PER_S
 #define LONGEST_WAIT_NS (10 * NS_PER_S) /* for a stall to end */
 #define LOOK_EVERY_NS (100 * NS_PER_MS)
@@ -30,13 +30,13 @@ struct stall {
 	uint64_t from_ns, until_ns; /* 0 if there is none */
 	uint64_t worst_ns;
 	uint16_t dev;
-	uint8_t class;
+	uint8_t op_class;
 	bool unfinished;
 };
 
 /* What the saving thread works on. */
 struct delivery {
-	struct excerpt *excerpt;
+	struct dump *dump;
 	char *path, *cause;
 	int result;
 	bool told_full;
@@ -46,12 +46,12 @@ struct flight {
 	const char *dir;
 	uint64_t trigger_ns, before_ns, most_files;
 	const struct analysis *analysis;
-	struct backlog *backlog;
-	struct footing footing;
+	struct flight_buffer *flight_buffer;
+	struct output_disk output_disk;
 	struct event_sink next;
 	struct stall stall;
 	uint64_t now_ns, looked_ns, saved_until_ns;
-	struct errand errand;
+	struct thread thread;
 	struct delivery delivery;
 };
 
@@ -74,7 +74,7 @@ int flight_open(const struct options *options, struct flight **out, struct error
 {
 	if (!options->flight)
 		return 0;
-	if (options->flight_bytes && options->flight_bytes < LEAST_BYTES)
+	if (options->flight_bytes && options->flight_bytes < MIN_BYTES)
 		return fail(err, EINVAL, "--flight-size must be 1m or more");
 
 	int ret = check_folder(options->flight, err);
@@ -87,18 +87,18 @@ int flight_open(const struct options *options, struct flight **out, struct error
 		.trigger_ns = options->trigger_ns ?: DEFAULT_TRIGGER_NS,
 		.before_ns = options->flight_before_ns ?: DEFAULT_BEFORE_NS,
 		.most_files = options->flight_files ?: DEFAULT_FILES,
-		.backlog = backlog_new(options->flight_bytes ?: DEFAULT_BYTES),
+		.flight_buffer = flight_buffer_new(options->flight_bytes ?: DEFAULT_BYTES),
 	};
-	footing_init(&(*out)->footing, options->flight);
+	output_disk_init(&(*out)->output_disk, options->flight);
 	return 0;
 }
 
 static void clear_delivery(struct delivery *delivery)
 {
-	excerpt_free(delivery->excerpt);
+	dump_free(delivery->dump);
 	free(delivery->path);
 	free(delivery->cause);
-	delivery->excerpt = NULL;
+	delivery->dump = NULL;
 	delivery->path = delivery->cause = NULL;
 }
 
@@ -106,10 +106,10 @@ void flight_free(struct flight **flight)
 {
 	if (!*flight)
 		return;
-	errand_wait(&(*flight)->errand);
+	thread_wait(&(*flight)->thread);
 	clear_delivery(&(*flight)->delivery);
-	backlog_free((*flight)->backlog);
-	footing_free(&(*flight)->footing);
+	flight_buffer_free((*flight)->flight_buffer);
+	output_disk_free(&(*flight)->output_disk);
 	free(*flight);
 }
 
@@ -136,12 +136,12 @@ static void on_bio(void *ctx, const struct io_bio *bio, const struct io_request 
 	struct flight *flight = ctx;
 
 	if (unlikely(bio->end_ns > bio->queue_ns + flight->trigger_ns) && bio->queue_ns &&
-	    bio->fate == FATE_WHOLE)
+	    bio->completeness == IO_WHOLE)
 		note_overdue(flight, (struct stall){ .from_ns = bio->queue_ns,
 						     .until_ns = bio->end_ns,
 						     .dev = bio->dev,
-						     .class = op_classify(bio->op, bio->flags,
-									  bio->bytes) });
+						     .op_class = op_classify(bio->op, bio->flags,
+									     bio->bytes) });
 }
 
 static void on_open(void *ctx, const struct io_open *io)
@@ -154,7 +154,7 @@ static void on_open(void *ctx, const struct io_open *io)
 			     (struct stall){ .from_ns = io->since_ns,
 					     .until_ns = flight->now_ns,
 					     .dev = io->dev,
-					     .class = op_classify(io->op, io->flags, io->bytes),
+					     .op_class = op_classify(io->op, io->flags, io->bytes),
 					     .unfinished = true });
 }
 
@@ -171,8 +171,8 @@ static void keep_and_pass_on(void *ctx, const struct event *ev)
 	struct flight *flight = ctx;
 
 	if (unlikely(ev->type == EV_DEVICE))
-		footing_warn_if_on(&flight->footing, ev->device);
-	backlog_add(flight->backlog, ev);
+		output_disk_warn_if_on(&flight->output_disk, ev->device);
+	flight_buffer_add(flight->flight_buffer, ev);
 	event_send(&flight->next, ev);
 }
 
@@ -207,7 +207,7 @@ static void deliver(void *ctx)
 		return;
 
 	int fd = open(delivery->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-	int ret = fd < 0 ? -errno : excerpt_write(delivery->excerpt, fd);
+	int ret = fd < 0 ? -errno : dump_write(delivery->dump, fd);
 
 	if (fd >= 0 && close(fd) && !ret)
 		ret = -errno;
@@ -237,15 +237,15 @@ static void save(struct flight *flight)
 	struct delivery *delivery = &flight->delivery;
 
 	clear_delivery(delivery);
-	delivery->excerpt = backlog_excerpt(flight->backlog, stats, flight->now_ns);
+	delivery->dump = flight_buffer_dump(flight->flight_buffer, stats, flight->now_ns);
 	delivery->path = file_path(flight);
 	delivery->cause =
 		xasprintf("%s: %s I/O %s %s", stats->devices[stall->dev]->info.name,
-			  class_names[stall->class], stall->unfinished ? "has hung for" : "took",
+			  class_names[stall->op_class], stall->unfinished ? "has hung for" : "took",
 			  text_ns(stall->worst_ns).s);
 	flight->saved_until_ns = flight->now_ns;
 	flight->stall = (struct stall){ 0 };
-	if (errand_start(&flight->errand, deliver, flight))
+	if (thread_start(&flight->thread, deliver, flight))
 		deliver(flight);
 }
 
@@ -256,7 +256,7 @@ static bool is_due(const struct flight *flight)
 	return stall->from_ns &&
 	       (flight->now_ns >= stall->until_ns + AFTER_NS ||
 		flight->now_ns >= stall->from_ns + flight->trigger_ns + LONGEST_WAIT_NS ||
-		backlog_is_losing(flight->backlog, stall->from_ns));
+		flight_buffer_is_losing(flight->flight_buffer, stall->from_ns));
 }
 
 void flight_tick(struct flight *flight, uint64_t now_ns)
@@ -268,7 +268,7 @@ void flight_tick(struct flight *flight, uint64_t now_ns)
 		flight->looked_ns = now_ns;
 		still_open_list(flight->analysis, flight->now_ns, on_open, flight);
 	}
-	if (!errand_is_away(&flight->errand)) {
+	if (!thread_is_running(&flight->thread)) {
 		clear_delivery(&flight->delivery);
 		if (is_due(flight))
 			save(flight);
@@ -278,7 +278,8 @@ void flight_tick(struct flight *flight, uint64_t now_ns)
 	uint64_t oldest_ns = now_ns - MIN(now_ns, flight->trigger_ns + LOOK_EVERY_NS);
 
 	oldest_ns = flight->stall.from_ns ?: oldest_ns;
-	backlog_tick(flight->backlog, now_ns, oldest_ns - MIN(oldest_ns, flight->before_ns));
+	flight_buffer_tick(flight->flight_buffer, now_ns,
+			   oldest_ns - MIN(oldest_ns, flight->before_ns));
 }
 
 int flight_finish(struct flight *flight, struct error *err)
@@ -287,10 +288,10 @@ int flight_finish(struct flight *flight, struct error *err)
 		return 0;
 	flight->now_ns = flight->analysis->stats->end_ns;
 	still_open_list(flight->analysis, flight->now_ns, on_open, flight);
-	errand_wait(&flight->errand);
+	thread_wait(&flight->thread);
 	if (flight->stall.from_ns)
 		save(flight);
-	errand_wait(&flight->errand);
+	thread_wait(&flight->thread);
 	if (flight->delivery.result)
 		return fail(err, -flight->delivery.result,
 			    "not every recording could be saved in %s", flight->dir);

@@ -19,7 +19,7 @@
 
 /* /proc/stat counts in ticks of 10 ms, so it says little about a shorter period. */
 #define CPU_PERIOD_NS NS_PER_S
-#define LEAST_CPU_PERIOD_NS (100 * NS_PER_MS)
+#define MIN_CPU_PERIOD_NS (100 * NS_PER_MS)
 
 struct cpu_reading {
 	uint64_t time_ns, reader_ns;
@@ -301,7 +301,7 @@ static bool follow(struct live *live, const struct live_hooks *hooks)
 
 		bool running = drain(live);
 
-		send_cpu_period(live, running ? CPU_PERIOD_NS : LEAST_CPU_PERIOD_NS);
+		send_cpu_period(live, running ? CPU_PERIOD_NS : MIN_CPU_PERIOD_NS);
 		if (!running)
 			return true;
 		if (live->give_up_ns && now_ns >= live->give_up_ns)

@@ -15,7 +15,7 @@
 struct metrics {
 	const char *path;
 	uint64_t every_ns, next_ns;
-	struct errand errand;
+	struct thread thread;
 	char *text;
 	size_t size;
 	int result, told; /* negative errnos */
@@ -100,7 +100,7 @@ void metrics_free(struct metrics **metrics)
 {
 	if (!*metrics)
 		return;
-	errand_wait(&(*metrics)->errand);
+	thread_wait(&(*metrics)->thread);
 	free((*metrics)->text);
 	free(*metrics);
 }
@@ -118,7 +118,7 @@ static void render(struct metrics *metrics, const struct stats *stats, uint64_t 
 /* A full disk may have room again later, so a failure is told once and the run goes on. */
 void metrics_tick(struct metrics *metrics, const struct stats *stats, uint64_t now_ns)
 {
-	if (!metrics || now_ns < metrics->next_ns || errand_is_away(&metrics->errand))
+	if (!metrics || now_ns < metrics->next_ns || thread_is_running(&metrics->thread))
 		return;
 	if (metrics->result && metrics->result != metrics->told)
 		notice("cannot write %s: %s; trying again", metrics->path,
@@ -127,7 +127,7 @@ void metrics_tick(struct metrics *metrics, const struct stats *stats, uint64_t n
 	metrics->next_ns = now_ns + metrics->every_ns;
 	render(metrics, stats, now_ns);
 
-	int ret = errand_start(&metrics->errand, replace_file, metrics);
+	int ret = thread_start(&metrics->thread, replace_file, metrics);
 
 	if (ret)
 		metrics->result = ret;
@@ -137,7 +137,7 @@ int metrics_finish(struct metrics *metrics, const struct stats *stats, struct er
 {
 	if (!metrics)
 		return 0;
-	errand_wait(&metrics->errand);
+	thread_wait(&metrics->thread);
 	render(metrics, stats, stats->end_ns);
 	replace_file(metrics);
 	if (metrics->result)

@@ -10,7 +10,7 @@
 
 struct recording {
 	struct output output;
-	struct footing footing;
+	struct output_disk output_disk;
 	struct recorder *recorder;
 	struct event_sink file, next;
 	bool has_command;
@@ -53,7 +53,7 @@ int recording_open(const struct options *options, struct recording **out, struct
 		free(recording);
 		return ret;
 	}
-	footing_init(&recording->footing, options->record);
+	output_disk_init(&recording->output_disk, options->record);
 	recording->has_command = options->child_argv;
 	*out = recording;
 	return 0;
@@ -64,7 +64,7 @@ static void save_and_pass_on(void *ctx, const struct event *ev)
 	struct recording *recording = ctx;
 
 	if (unlikely(ev->type == EV_DEVICE))
-		footing_warn_if_on(&recording->footing, ev->device);
+		output_disk_warn_if_on(&recording->output_disk, ev->device);
 	if (unlikely(!recording->output.begun))
 		output_begin(&recording->output);
 	event_send(&recording->file, ev);
@@ -103,7 +103,7 @@ int recording_close(struct recording **recording, struct error *err)
 
 	int written = recorder_close(r->recorder), closed = output_close(&r->output, err);
 
-	footing_free(&r->footing);
+	output_disk_free(&r->output_disk);
 	if (written)
 		return fail(err, -written, "cannot write %s: %s; what fitted can be read",
 			    r->output.path, strerror(-written));

@@ -23,7 +23,7 @@ struct relay {
 	struct batch *batches, *filling;
 	size_t nr_given;
 	sem_t full, empty; /* batches; the one being filled is in neither */
-	struct errand errand;
+	struct thread thread;
 };
 
 struct relay *relay_new(const struct event_sink *sink)
@@ -69,7 +69,7 @@ static void play_all(void *ctx)
 /* The thread starts with the first full batch. Without it, this one does the work. */
 static void give(struct relay *relay)
 {
-	if (!relay->errand.away && errand_start(&relay->errand, play_all, relay)) {
+	if (!relay->thread.away && thread_start(&relay->thread, play_all, relay)) {
 		play(&relay->sink, relay->filling);
 		return;
 	}
@@ -121,7 +121,7 @@ void relay_free(struct relay *relay)
 {
 	catch_up(relay);
 	sem_post(&relay->full);
-	errand_wait(&relay->errand);
+	thread_wait(&relay->thread);
 	sem_destroy(&relay->full);
 	sem_destroy(&relay->empty);
 	free(relay->batches);

@@ -289,7 +289,7 @@ static void on_bio(void *ctx, const struct io_bio *bio, const struct io_request 
 	if (!filter_takes_bio(btt->filter, bio))
 		return;
 	dev->data_bios += bio->bytes || (last && last->bytes);
-	if (bio->fate != FATE_WHOLE || !bio->end_ns)
+	if (bio->completeness != IO_WHOLE || !bio->end_ns)
 		return;
 
 	struct btt_row *process = process_row(btt, &bio->owner);
@@ -321,17 +321,20 @@ static void on_depth(void *ctx, uint16_t dev, uint64_t time_ns, int queued, int 
 	move_periods(btt, &btt->periods, time_ns, in_flight);
 }
 
-static void on_tally(void *ctx, uint16_t dev, enum tally what, enum io_op op, unsigned int flags)
+static void on_counter(void *ctx, uint16_t dev, enum counter what, enum io_op op,
+		       unsigned int flags)
 {
 	if (what < NR_MERGE_KINDS)
 		stop_waiting(disk_at(ctx, dev));
-	else if (what == TALLY_SPLIT)
+	else if (what == COUNTER_SPLIT)
 		disk_at(ctx, dev)->waiting++;
 }
 
 struct io_observer btt_observer(struct btt *btt)
 {
-	return (struct io_observer){ btt, on_issue, on_request, on_bio, on_depth, on_tally, NULL };
+	return (struct io_observer){
+		btt, on_issue, on_request, on_bio, on_depth, on_counter, NULL
+	};
 }
 
 double btt_mean_s(const struct btt_average *average)

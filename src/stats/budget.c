@@ -98,15 +98,15 @@ static void add_io(struct budget_stats *stats, const struct job_io *io)
 {
 	struct job *job = stats->jobs[io->job];
 	struct joined joined = join_claim(stats->join, io, &job->info);
-	enum op_class class = io->op < NR_OPS ? op_defs[io->op].class : CLASS_OTHER;
-	bool counts = !io->ramp && !io->error && class != CLASS_OTHER;
-	struct direction *direction = counts ? &job->directions[class] : NULL;
+	enum op_class op_class = io->op < NR_OPS ? op_defs[io->op].op_class : CLASS_OTHER;
+	bool counts = !io->ramp && !io->error && op_class != CLASS_OTHER;
+	struct direction *direction = counts ? &job->directions[op_class] : NULL;
 	size_t thread = stats->first_thread[io->job] + io->clone;
 
 	add_claimed(stats, direction, &joined.claimed);
 	if (!direction)
 		return;
-	if (thread < stats->nr_threads && class <= CLASS_WRITE)
+	if (thread < stats->nr_threads && op_class <= CLASS_WRITE)
 		stats->threads[thread] = (struct thread){ io->tid, direction };
 	direction->sums.outcomes[joined.outcome]++;
 	if (joined.outcome != JOIN_FOUND)

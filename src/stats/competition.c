@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "stats/competition.h"
 
-#define MOST_IDLE 0.25	   /* of the CPUs' time, in a period that counts as saturated */
-#define LEAST_RUNNABLE 0.9 /* of the threads' time, if the CPU is their limit */
-#define LEAST_LOSS 0.02	   /* that the report mentions */
+#define MAX_IDLE 0.25	 /* of the CPUs' time, in a period that counts as saturated */
+#define MIN_RUNNABLE 0.9 /* of the threads' time, if the CPU is their limit */
+#define MIN_LOSS 0.02	 /* that the report mentions */
 
 /*
  * The BPF programs run inside the I/O path, and the kernel times them only if a system-wide setting
@@ -22,7 +22,7 @@ static void add_period(struct job_period *sum, const struct job_period *period)
 void competition_add(struct competition_stats *stats, const struct job_period *period)
 {
 	add_period(&stats->all, period);
-	if (period->idle_ns < MOST_IDLE * ((double)period->busy_ns + period->idle_ns))
+	if (period->idle_ns < MAX_IDLE * ((double)period->busy_ns + period->idle_ns))
 		add_period(&stats->saturated, period);
 }
 
@@ -38,13 +38,13 @@ struct competition competition_judge(const struct competition_stats *stats, uint
 		out.during = *saturated;
 		out.loss = (1 + BPF_PER_READER) * saturated->reader_ns / saturated->busy_ns;
 	} else if (all->period_ns && running_ns &&
-		   (double)running_ns + waiting_ns >= LEAST_RUNNABLE * thread_ns) {
+		   (double)running_ns + waiting_ns >= MIN_RUNNABLE * thread_ns) {
 		/* The reader had a CPU to itself, so only the programs slowed the threads. */
 		out.shortage = SHORT_OF_THREADS;
 		out.during = *all;
 		out.loss = BPF_PER_READER * all->reader_ns / running_ns;
 	}
 	out.loss = MIN(out.loss, 1.0);
-	out.noticeable = out.loss >= LEAST_LOSS;
+	out.noticeable = out.loss >= MIN_LOSS;
 	return out;
 }

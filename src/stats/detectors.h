@@ -48,7 +48,7 @@ struct rewrites {
 	struct repeat longest_repeat;
 };
 
-struct clues {
+struct detectors {
 	/* Small requests that went apart, though they touched and waited at the same time. */
 	uint64_t unmerged, unmerged_bytes;
 	struct {
@@ -76,11 +76,12 @@ struct clues {
 };
 
 /* sector is that of the first, or UINT64_MAX if it is not known. */
-void clues_add_failures(struct clues *clues, uint64_t count, enum io_op op, uint64_t sector,
-			int error);
-void clues_add_issue(struct clues *clues, const struct io_request *rq);
-void clues_add_request(struct clues *clues, const struct io_request *rq);
-void clues_add_bio(struct clues *clues, const struct io_bio *bio, const struct io_request *last);
+void detectors_add_failures(struct detectors *detectors, uint64_t count, enum io_op op,
+			    uint64_t sector, int error);
+void detectors_add_issue(struct detectors *detectors, const struct io_request *rq);
+void detectors_add_request(struct detectors *detectors, const struct io_request *rq);
+void detectors_add_bio(struct detectors *detectors, const struct io_bio *bio,
+		       const struct io_request *last);
 
 static inline unsigned int wait_level(uint32_t in_flight)
 {
@@ -88,13 +89,13 @@ static inline unsigned int wait_level(uint32_t in_flight)
 }
 
 /* Call it before each change, with the numbers that held until then. */
-static inline void clues_add_depth(struct clues *clues, uint64_t time_ns, uint32_t queued,
-				   uint32_t in_flight)
+static inline void detectors_add_depth(struct detectors *detectors, uint64_t time_ns,
+				       uint32_t queued, uint32_t in_flight)
 {
-	if (queued && time_ns > clues->depth_changed_ns)
-		clues->waited_at[wait_level(in_flight)] +=
-			(double)queued * (int64_t)(time_ns - clues->depth_changed_ns);
-	clues->depth_changed_ns = time_ns;
+	if (queued && time_ns > detectors->depth_changed_ns)
+		detectors->waited_at[wait_level(in_flight)] +=
+			(double)queued * (int64_t)(time_ns - detectors->depth_changed_ns);
+	detectors->depth_changed_ns = time_ns;
 }
 
-struct rewrites clues_rewrites(const struct clues *clues);
+struct rewrites detectors_rewrites(const struct detectors *detectors);

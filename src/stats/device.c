@@ -24,11 +24,11 @@ void device_stats_free(struct device_stats *dev)
 			free(kind);
 		}
 	}
-	gauge_free(&dev->queued);
-	gauge_free(&dev->in_flight);
+	depth_hist_free(&dev->queued);
+	depth_hist_free(&dev->in_flight);
 	bands_free(&dev->shares);
 	series_free(&dev->series);
-	who_free(&dev->who);
+	owners_free(&dev->owners);
 	free(dev->limits);
 	free(dev);
 }
@@ -66,8 +66,8 @@ static void add_position(struct device_stats *dev, enum io_op op, uint64_t secto
 	if (dev->next_sector && sector == previous)
 		dev->sequential++;
 	else if (dev->next_sector)
-		spread_add(&dev->seeks,
-			   (MAX(sector, previous) - MIN(sector, previous)) * SECTOR_BYTES);
+		log2_hist_add(&dev->seeks,
+			      (MAX(sector, previous) - MIN(sector, previous)) * SECTOR_BYTES);
 	dev->next_sector = sector + bytes / SECTOR_BYTES + 1;
 	if (dev->region_sectors) {
 		uint64_t region = divide(sector - dev->info.start_sector, dev->region_sectors);
@@ -79,7 +79,7 @@ static void add_position(struct device_stats *dev, enum io_op op, uint64_t secto
 void device_add_issue(struct device_stats *dev, const struct io_request *rq)
 {
 	add_position(dev, rq->op, rq->sector, rq->bytes);
-	clues_add_issue(&dev->clues, rq);
+	detectors_add_issue(&dev->detectors, rq);
 }
 
 /* What the device's stat counts as one I/O: a request, or a bio if it has no requests. */
@@ -88,7 +88,7 @@ static void count_io(struct device_stats *dev, struct kind_stats *kind, enum io_
 {
 	kind->requests++;
 	kind->bytes += bytes;
-	ledger_add_ios(&dev->ledger, op, flags, 1, bytes);
+	diskstats_add_ios(&dev->diskstats, op, flags, 1, bytes);
 }
 
 void device_add_request(struct device_stats *dev, const struct io_request *rq)
@@ -100,17 +100,17 @@ void device_add_request(struct device_stats *dev, const struct io_request *rq)
 		hist_add(&kind->phases[__builtin_ctz(left)], ns[__builtin_ctz(left)]);
 	if (rq->op == OP_FLUSH && !rq->is_clone) {
 		kind->requests++;
-		ledger_add_flushes(&dev->ledger, 1);
+		diskstats_add_flushes(&dev->diskstats, 1);
 	} else {
 		count_io(dev, kind, rq->op, rq->flags, rq->bytes);
 	}
 	if (rq->bytes && rq->op != OP_PASSTHROUGH)
-		spread_add(&dev->request_sizes, rq->bytes);
+		log2_hist_add(&dev->request_sizes, rq->bytes);
 	dev->inserted += rq->at[STAGE_INSERT] != 0;
 	dev->requeued += rq->nr_requeues != 0;
 	if (unlikely(rq->error))
 		dev->errors[(uint32_t)rq->error % NR_ERRNOS]++;
-	clues_add_request(&dev->clues, rq);
+	detectors_add_request(&dev->detectors, rq);
 }
 
 /* Cgroups differ in their last characters, so a path that is too long loses its first. */
@@ -153,18 +153,18 @@ void device_add_bio(struct device_stats *dev, const struct io_bio *bio,
 		    const struct io_request *last, const struct cgroup_names *cgroups)
 {
 	dev->bios++;
-	dev->early_bios += bio->fate == FATE_EARLY;
-	dev->incomplete_bios += bio->fate == FATE_INCOMPLETE;
+	dev->early_bios += bio->completeness == IO_BEGAN_EARLIER;
+	dev->incomplete_bios += bio->completeness == IO_INCOMPLETE;
 	if (!bio->queue_ns)
 		return;
 
 	struct kind_stats *kind = device_kind(dev, bio->op, bio->flags, bio->bytes);
 
 	if (bio->bytes)
-		spread_add(&dev->bio_sizes, bio->bytes);
+		log2_hist_add(&dev->bio_sizes, bio->bytes);
 	dev->split_bios += bio->nr_pieces > 1;
-	clues_add_bio(&dev->clues, bio, last);
-	who_add_bio(&dev->who, bio, cgroups);
+	detectors_add_bio(&dev->detectors, bio, last);
+	owners_add_bio(&dev->owners, bio, cgroups);
 	if (dev->info.bio_based) {
 		count_io(dev, kind, bio->op, bio->flags, bio->bytes);
 		add_position(dev, bio->op, bio->sector, bio->bytes);
@@ -173,7 +173,7 @@ void device_add_bio(struct device_stats *dev, const struct io_bio *bio,
 		dev->errors[(uint32_t)bio->error % NR_ERRNOS]++;
 		dev->failed_early += !dev->info.bio_based;
 	}
-	if (bio->fate != FATE_WHOLE)
+	if (bio->completeness != IO_WHOLE)
 		return;
 	if (unlikely(!bio->end_ns)) {
 		dev->unmeasured_bios++;
@@ -205,11 +205,12 @@ void device_add_limit(struct device_stats *dev, const struct io_limit *limit)
 	dev->limits[at] = *limit;
 }
 
-void device_add_tally(struct device_stats *dev, enum tally what, enum io_op op, unsigned int flags)
+void device_add_counter(struct device_stats *dev, enum counter what, enum io_op op,
+			unsigned int flags)
 {
-	dev->tallies[what]++;
-	if (what <= TALLY_DISCARD_MERGE)
-		ledger_add_merge(&dev->ledger, op, flags);
+	dev->counters[what]++;
+	if (what <= COUNTER_DISCARD_MERGE)
+		diskstats_add_merge(&dev->diskstats, op, flags);
 }
 
 void device_add_unfinished(struct device_stats *dev, const struct io_open *io,

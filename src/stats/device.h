@@ -30,7 +30,7 @@ struct kind_stats {
 
 static inline enum op_class kind_class(size_t slot)
 {
-	return slot == KIND_EMPTY_FLUSH ? CLASS_FLUSH : op_defs[slot].class;
+	return slot == KIND_EMPTY_FLUSH ? CLASS_FLUSH : op_defs[slot].op_class;
 }
 
 struct slow_io {
@@ -48,27 +48,27 @@ struct device_stats {
 	struct device_info info;
 	uint64_t removed_ns;
 	struct kind_stats *kinds[NR_KIND_OPS][NAMED_FLAGS + 1];
-	struct ledger ledger;
-	struct gauge queued, in_flight;
-	uint64_t tallies[NR_TALLIES];
+	struct diskstats diskstats;
+	struct depth_hist queued, in_flight;
+	uint64_t counters[NR_COUNTERS];
 
 	uint64_t bios, early_bios, incomplete_bios, unmeasured_bios, failed_early;
 	uint64_t split_bios, late_pieces, links[LINK_INFERRED + 1];
 	uint64_t inserted, requeued;
 	uint64_t errors[NR_ERRNOS];
-	struct spread bio_sizes, request_sizes;
+	struct log2_hist bio_sizes, request_sizes;
 
 	struct bands shares; /* by enum share */
 	struct series series;
-	struct clues clues;
-	struct who who;
+	struct detectors detectors;
+	struct owners owners;
 	struct io_limit *limits; /* the first MAX_LIMITS */
 	size_t nr_limits;
 	bool limits_left_out;
 
 	uint64_t next_sector; /* where the last read or write ended, plus 1; 0 before the first */
 	uint64_t sequential;
-	struct spread seeks; /* in bytes, without the sequential */
+	struct log2_hist seeks; /* in bytes, without the sequential */
 	uint64_t region_sectors;
 	uint64_t regions[CLASS_WRITE + 1][NR_REGIONS];
 
@@ -91,6 +91,7 @@ void device_add_request(struct device_stats *dev, const struct io_request *rq);
 void device_add_bio(struct device_stats *dev, const struct io_bio *bio,
 		    const struct io_request *last, const struct cgroup_names *cgroups);
 void device_add_limit(struct device_stats *dev, const struct io_limit *limit);
-void device_add_tally(struct device_stats *dev, enum tally what, enum io_op op, unsigned int flags);
+void device_add_counter(struct device_stats *dev, enum counter what, enum io_op op,
+			unsigned int flags);
 void device_add_unfinished(struct device_stats *dev, const struct io_open *io,
 			   const struct cgroup_names *cgroups);

@@ -43,24 +43,24 @@ static uint64_t *group_of(struct diskstat *stat, enum io_op op, unsigned int fla
 	return &stat->field[flags & IO_OUT ? DS_WRITE_IOS : DS_READ_IOS];
 }
 
-void ledger_add_ios(struct ledger *ledger, enum io_op op, unsigned int flags, uint64_t count,
-		    uint64_t bytes)
+void diskstats_add_ios(struct diskstats *diskstats, enum io_op op, unsigned int flags,
+		       uint64_t count, uint64_t bytes)
 {
-	uint64_t *group =
-		group_of(op == OP_PASSTHROUGH ? &ledger->passthrough : &ledger->counted, op, flags);
+	uint64_t *group = group_of(
+		op == OP_PASSTHROUGH ? &diskstats->passthrough : &diskstats->counted, op, flags);
 
 	group[IOS] += count;
 	group[SECTORS] += bytes / SECTOR_BYTES;
 }
 
-void ledger_add_merge(struct ledger *ledger, enum io_op op, unsigned int flags)
+void diskstats_add_merge(struct diskstats *diskstats, enum io_op op, unsigned int flags)
 {
-	group_of(&ledger->counted, op, flags)[MERGES]++;
+	group_of(&diskstats->counted, op, flags)[MERGES]++;
 }
 
-void ledger_add_flushes(struct ledger *ledger, uint64_t count)
+void diskstats_add_flushes(struct diskstats *diskstats, uint64_t count)
 {
-	ledger->counted.field[DS_FLUSH_IOS] += count;
+	diskstats->counted.field[DS_FLUSH_IOS] += count;
 }
 
 static bool is_time(enum diskstat_field field)
@@ -69,31 +69,31 @@ static bool is_time(enum diskstat_field field)
 	       field == DS_FLUSH_MS || field == DS_BUSY_MS || field == DS_QUEUE_MS;
 }
 
-bool ledger_add_reading(struct ledger *ledger, const struct diskstat *stat)
+bool diskstats_add_reading(struct diskstats *diskstats, const struct diskstat *stat)
 {
-	bool at_edge = !ledger->nr_readings || ledger->closing;
+	bool at_edge = !diskstats->nr_readings || diskstats->closing;
 
-	if (!ledger->nr_readings) {
-		ledger->first = ledger->latest = *stat;
-		ledger->at_opening = ledger->counted;
+	if (!diskstats->nr_readings) {
+		diskstats->first = diskstats->latest = *stat;
+		diskstats->at_opening = diskstats->counted;
 	}
 	/* The times are 32-bit milliseconds, summed over requests: at depth 128, 9.3 hours. */
 	for (int field = 0; field < NR_DS_FIELDS; field++) {
-		uint64_t rise = stat->field[field] - ledger->latest.field[field];
+		uint64_t delta = stat->field[field] - diskstats->latest.field[field];
 
-		ledger->latest.field[field] += is_time(field) ? (uint32_t)rise : rise;
+		diskstats->latest.field[field] += is_time(field) ? (uint32_t)delta : delta;
 	}
 	if (at_edge)
-		ledger->last = ledger->latest;
-	ledger->nr_readings += at_edge;
-	ledger->closing = false;
+		diskstats->last = diskstats->latest;
+	diskstats->nr_readings += at_edge;
+	diskstats->closing = false;
 	return at_edge;
 }
 
-void ledger_close(struct ledger *ledger)
+void diskstats_close(struct diskstats *diskstats)
 {
-	ledger->at_closing = ledger->counted;
-	ledger->closing = true;
+	diskstats->at_closing = diskstats->counted;
+	diskstats->closing = true;
 }
 
 uint64_t diskstat_ios(const struct diskstat *stat)
@@ -123,22 +123,22 @@ static bool is_sectors(enum diskstat_field field)
 }
 
 /* Whatever ended between the two edges is in the kernel's rise; whatever ended on them may be. */
-static enum agreement compare_field(const struct ledger *ledger, enum diskstat_field field,
-				    uint64_t rise, const struct ledger_context *context)
+static enum agreement compare_field(const struct diskstats *diskstats, enum diskstat_field field,
+				    uint64_t delta, const struct diskstats_context *context)
 {
-	uint64_t most = ledger->counted.field[field];
-	uint64_t opening = ledger->at_opening.field[field],
-		 closing = ledger->at_closing.field[field];
+	uint64_t most = diskstats->counted.field[field];
+	uint64_t opening = diskstats->at_opening.field[field],
+		 closing = diskstats->at_closing.field[field];
 	uint64_t least = closing - MIN(opening, closing);
-	uint64_t gap = rise > most ? rise - most : least - MIN(rise, least);
+	uint64_t gap = delta > most ? delta - most : least - MIN(delta, least);
 
-	if (rise == most || (context->is_light && diskstat_is_merges(field)))
+	if (delta == most || (context->is_light && diskstat_is_merges(field)))
 		return AGREE_EQUAL;
 	if (context->is_light && context->device->bio_based)
 		return AGREE_NOT_COUNTED;
 	if (!gap)
 		return AGREE_EDGES;
-	if (rise > most && gap <= ledger->passthrough.field[field])
+	if (delta > most && gap <= diskstats->passthrough.field[field])
 		return AGREE_PASSTHROUGH;
 	if (context->lost_events && (is_sectors(field) || gap <= context->lost_events))
 		return AGREE_LOSS;
@@ -164,58 +164,61 @@ static struct iostat_row iostat_row(uint64_t ios, uint64_t merges, uint64_t sect
 static void fill_rows(struct iostat *iostat, uint64_t window_ns)
 {
 	static const enum diskstat_field groups[] = { DS_READ_IOS, DS_WRITE_IOS, DS_DISCARD_IOS };
-	const uint64_t *rise = iostat->rise.field;
+	const uint64_t *delta = iostat->delta.field;
 	double seconds = (double)window_ns / NS_PER_S;
 
 	for (size_t i = 0; i < ARRAY_SIZE(groups); i++) {
-		const uint64_t *group = &rise[groups[i]];
+		const uint64_t *group = &delta[groups[i]];
 
 		iostat->rows[i] =
 			iostat_row(group[IOS], group[MERGES], group[SECTORS], group[MS], seconds);
 	}
 	iostat->rows[CLASS_FLUSH] =
-		iostat_row(rise[DS_FLUSH_IOS], 0, 0, rise[DS_FLUSH_MS], seconds);
-	iostat->queue_size = rise[DS_QUEUE_MS] / 1000.0 / seconds;
-	iostat->util_percent = MIN(100, rise[DS_BUSY_MS] / 10.0 / seconds);
+		iostat_row(delta[DS_FLUSH_IOS], 0, 0, delta[DS_FLUSH_MS], seconds);
+	iostat->queue_size = delta[DS_QUEUE_MS] / 1000.0 / seconds;
+	iostat->util_percent = MIN(100, delta[DS_BUSY_MS] / 10.0 / seconds);
 }
 
-struct iostat ledger_compare(const struct ledger *ledger, const struct ledger_context *context)
+struct iostat diskstats_compare(const struct diskstats *diskstats,
+				const struct diskstats_context *context)
 {
 	struct iostat iostat = { .agreement = AGREE_EQUAL };
 
-	if (ledger->nr_readings < 2 || !context->window_ns)
+	if (diskstats->nr_readings < 2 || !context->window_ns)
 		return (struct iostat){ .agreement = AGREE_UNKNOWN };
 
 	for (int field = 0; field < NR_DS_FIELDS; field++)
-		iostat.rise.field[field] = ledger->last.field[field] - ledger->first.field[field];
+		iostat.delta.field[field] =
+			diskstats->last.field[field] - diskstats->first.field[field];
 	for (int i = 0; i < NR_COMPARED_FIELDS; i++) {
 		enum diskstat_field field = compared_fields[i];
 
 		/* A count only falls if the device was reset. */
-		if (ledger->last.field[field] < ledger->first.field[field])
+		if (diskstats->last.field[field] < diskstats->first.field[field])
 			return (struct iostat){ .agreement = AGREE_UNKNOWN };
 		iostat.agreement =
 			MAX(iostat.agreement,
-			    compare_field(ledger, field, iostat.rise.field[field], context));
+			    compare_field(diskstats, field, iostat.delta.field[field], context));
 	}
 	if (context->device->settings[SETTING_IOSTATS] == 0 && iostat.agreement != AGREE_EQUAL)
 		iostat.agreement = AGREE_IOSTATS_OFF;
 	fill_rows(&iostat, context->window_ns);
 
-	uint64_t in_flight = iostat.rise.field[DS_IN_FLIGHT] = ledger->last.field[DS_IN_FLIGHT];
-	uint64_t ended_since = diskstat_ios(&ledger->counted) - diskstat_ios(&ledger->at_closing);
+	uint64_t in_flight = iostat.delta.field[DS_IN_FLIGHT] = diskstats->last.field[DS_IN_FLIGHT];
+	uint64_t ended_since =
+		diskstat_ios(&diskstats->counted) - diskstat_ios(&diskstats->at_closing);
 	uint64_t seen = context->unfinished + ended_since;
 
 	iostat.in_flight_traced = in_flight - MIN(ended_since, in_flight);
 	if (iostat.agreement == AGREE_LOSS || iostat.agreement == AGREE_NOT)
 		iostat.unseen_completions =
-			completions(&iostat.rise) -
-			MIN(completions(&iostat.rise), completions(&ledger->counted));
+			completions(&iostat.delta) -
+			MIN(completions(&iostat.delta), completions(&diskstats->counted));
 	if (context->is_light && context->device->bio_based)
 		return iostat;
 	/* Only I/O that was in flight at the start can be older than the trace. */
 	iostat.in_flight_unseen =
 		MIN(in_flight - MIN(seen, in_flight),
-		    context->lost_events ? in_flight : ledger->first.field[DS_IN_FLIGHT]);
+		    context->lost_events ? in_flight : diskstats->first.field[DS_IN_FLIGHT]);
 	return iostat;
 }

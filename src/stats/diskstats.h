@@ -5,7 +5,7 @@
 #include "model/device.h"
 #include "model/op.h"
 
-struct ledger {
+struct diskstats {
 	struct diskstat counted;
 	struct diskstat passthrough;		/* some kernels count these too */
 	struct diskstat at_opening, at_closing; /* counted, as it stood at the window's edges */
@@ -15,14 +15,14 @@ struct ledger {
 	bool closing;		  /* the next reading is at an edge */
 };
 
-void ledger_add_ios(struct ledger *ledger, enum io_op op, unsigned int flags, uint64_t count,
-		    uint64_t bytes);
-void ledger_add_merge(struct ledger *ledger, enum io_op op, unsigned int flags);
-void ledger_add_flushes(struct ledger *ledger, uint64_t count);
-void ledger_close(struct ledger *ledger);
+void diskstats_add_ios(struct diskstats *diskstats, enum io_op op, unsigned int flags,
+		       uint64_t count, uint64_t bytes);
+void diskstats_add_merge(struct diskstats *diskstats, enum io_op op, unsigned int flags);
+void diskstats_add_flushes(struct diskstats *diskstats, uint64_t count);
+void diskstats_close(struct diskstats *diskstats);
 
-/* Returns whether it is at an edge: the first, or the next after ledger_close(). */
-bool ledger_add_reading(struct ledger *ledger, const struct diskstat *stat);
+/* Returns whether it is at an edge: the first, or the next after diskstats_close(). */
+bool diskstats_add_reading(struct diskstats *diskstats, const struct diskstat *stat);
 
 uint64_t diskstat_ios(const struct diskstat *stat);
 uint64_t diskstat_merges(const struct diskstat *stat);
@@ -54,7 +54,7 @@ struct iostat_row {
 
 struct iostat {
 	enum agreement agreement;
-	struct diskstat rise;			/* in_flight is the last reading */
+	struct diskstat delta;			/* in_flight is the last reading */
 	struct iostat_row rows[NR_IOSTAT_ROWS]; /* by enum op_class */
 	double queue_size, util_percent;
 	uint64_t in_flight_traced; /* the kernel's in-flight count, less what was seen to end since
@@ -64,7 +64,7 @@ struct iostat {
 				    */
 };
 
-struct ledger_context {
+struct diskstats_context {
 	const struct device_info *device;
 	uint64_t window_ns; /* between the two readings */
 	uint64_t lost_events;
@@ -72,7 +72,8 @@ struct ledger_context {
 	bool is_light; /* neither merges nor bios were counted */
 };
 
-struct iostat ledger_compare(const struct ledger *ledger, const struct ledger_context *context);
+struct iostat diskstats_compare(const struct diskstats *diskstats,
+				const struct diskstats_context *context);
 
 bool diskstat_is_merges(enum diskstat_field field);
 

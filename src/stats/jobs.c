@@ -105,27 +105,27 @@ static void advance_sampler(struct sampler *sampler, uint64_t now_ns)
 	sampler->window_end_ns += (nr_idle + 1) * SAMPLE_NS;
 }
 
-static void sample(struct sampler *sampler, enum op_class class, const struct job_io *io)
+static void sample(struct sampler *sampler, enum op_class op_class, const struct job_io *io)
 {
 	if (unlikely(io->reaped_ns >= sampler->window_end_ns)) {
 		sampler->window_end_ns = sampler->window_end_ns ?: io->start_ns + SAMPLE_NS;
 		advance_sampler(sampler, io->reaped_ns);
 	}
-	sampler->ios[class].pending++;
-	sampler->bytes[class].pending += io->bytes;
+	sampler->ios[op_class].pending++;
+	sampler->bytes[op_class].pending += io->bytes;
 }
 
 static void add_io(struct job *job, const struct job_io *io)
 {
-	enum op_class class = io->op < NR_OPS ? op_defs[io->op].class : CLASS_OTHER;
+	enum op_class op_class = io->op < NR_OPS ? op_defs[io->op].op_class : CLASS_OTHER;
 
 	job->first_ns = MIN(job->first_ns, io->start_ns);
 	job->last_ns = MAX(job->last_ns, io->reaped_ns);
 	job->errors += io->error != 0;
-	if (io->error || class == CLASS_OTHER)
+	if (io->error || op_class == CLASS_OTHER)
 		return;
 
-	struct direction_stats *direction = &job->directions[class];
+	struct direction_stats *direction = &job->directions[op_class];
 
 	direction->bytes += io->bytes;
 	if (io->cookie) {
@@ -135,10 +135,10 @@ static void add_io(struct job *job, const struct job_io *io)
 	} else {
 		hist_add(&direction->blocking, io->reaped_ns - io->start_ns);
 	}
-	if (class != CLASS_FLUSH)
+	if (op_class != CLASS_FLUSH)
 		job->depths[MIN(31 - __builtin_clz(io->depth | 1), NR_JOB_DEPTHS - 1)]++;
 	if (io->clone < job->nr_samplers)
-		sample(&job->samplers[io->clone], class, io);
+		sample(&job->samplers[io->clone], op_class, io);
 }
 
 static void add_cpu(struct job_cpu *sum, const struct job_cpu *cpu)
@@ -234,9 +234,10 @@ static void add_rate(struct job_rate *rate, const struct samples *samples, uint6
 	rate->samples += count;
 }
 
-static void summarize_rates(struct job *const *jobs, enum op_class class, struct job_summary *out)
+static void summarize_rates(struct job *const *jobs, enum op_class op_class,
+			    struct job_summary *out)
 {
-	struct job_direction *direction = &out->directions[class];
+	struct job_direction *direction = &out->directions[op_class];
 	double per_s = direction->runtime_ns ? (double)NS_PER_S / direction->runtime_ns : 0;
 	double iops = direction->iops = direction->ios * per_s;
 	double speed = direction->bytes_per_s = direction->bytes * per_s;
@@ -244,12 +245,12 @@ static void summarize_rates(struct job *const *jobs, enum op_class class, struct
 	for (size_t i = 0; direction->ios && i < out->nr_jobs; i++) {
 		for (size_t clone = 0; clone < jobs[i]->nr_samplers; clone++) {
 			const struct sampler *s = &jobs[i]->samplers[clone];
-			bool takes_turns = jobs[i]->directions[class].own_ns;
+			bool takes_turns = jobs[i]->directions[op_class].own_ns;
 
-			add_rate(&direction->sampled_iops, &s->ios[class], s->nr_windows,
+			add_rate(&direction->sampled_iops, &s->ios[op_class], s->nr_windows,
 				 takes_turns);
-			add_rate(&direction->sampled_bytes_per_s, &s->bytes[class], s->nr_windows,
-				 takes_turns);
+			add_rate(&direction->sampled_bytes_per_s, &s->bytes[op_class],
+				 s->nr_windows, takes_turns);
 		}
 	}
 	if (direction->sampled_iops.samples)
@@ -259,18 +260,18 @@ static void summarize_rates(struct job *const *jobs, enum op_class class, struct
 		(struct job_rate){ .min = speed, .mean = speed, .max = speed };
 }
 
-static void summarize_direction(struct job *const *jobs, enum op_class class,
+static void summarize_direction(struct job *const *jobs, enum op_class op_class,
 				struct job_summary *out)
 {
-	struct job_direction *direction = &out->directions[class];
+	struct job_direction *direction = &out->directions[op_class];
 
 	for (int time = 0; time < NR_JOB_TIMES; time++) {
 		CLEANUP(hist_free) struct hist all = { 0 };
 
 		for (size_t i = 0; i < out->nr_jobs; i++) {
-			hist_merge(&all, &jobs[i]->directions[class].times[time]);
+			hist_merge(&all, &jobs[i]->directions[op_class].times[time]);
 			if (time != JOB_SLAT)
-				hist_merge(&all, &jobs[i]->directions[class].blocking);
+				hist_merge(&all, &jobs[i]->directions[op_class].blocking);
 		}
 		direction->times[time] = hist_dist(&all);
 		for (size_t i = 0; time == JOB_CLAT && i < out->nr_percentiles; i++)
@@ -279,7 +280,7 @@ static void summarize_direction(struct job *const *jobs, enum op_class class,
 	}
 	direction->ios = direction->times[JOB_LAT].count;
 	for (size_t i = 0; i < out->nr_jobs; i++) {
-		const struct direction_stats *part = &jobs[i]->directions[class];
+		const struct direction_stats *part = &jobs[i]->directions[op_class];
 
 		direction->bytes += part->bytes;
 		direction->short_ios += part->short_ios;
@@ -287,7 +288,7 @@ static void summarize_direction(struct job *const *jobs, enum op_class class,
 			direction->runtime_ns =
 				MAX(direction->runtime_ns, part->own_ns ?: out->runtime_ns);
 	}
-	summarize_rates(jobs, class, out);
+	summarize_rates(jobs, op_class, out);
 }
 
 static double percent(uint64_t part, uint64_t whole)
@@ -348,8 +349,8 @@ static void summarize(struct job *const *jobs, size_t count, struct job_summary 
 	while (out->nr_percentiles < MAX_JOB_PERCENTILES &&
 	       out->info.percentiles[out->nr_percentiles])
 		out->nr_percentiles++;
-	for (int class = 0; class < NR_JOB_DIRECTIONS; class ++)
-		summarize_direction(jobs, class, out);
+	for (int op_class = 0; op_class < NR_JOB_DIRECTIONS; op_class++)
+		summarize_direction(jobs, op_class, out);
 }
 
 struct jobs_summary job_stats_summarize(const struct job_stats *stats)

@@ -10,15 +10,15 @@
 
 #define UNLISTED_BITS 12
 #define ADMISSION_SHARE 512
-#define KEPT_ENTRIES (WHO_MAX_ENTRIES - WHO_MAX_ENTRIES / 4)
+#define KEPT_ENTRIES (OWNERS_MAX_ENTRIES - OWNERS_MAX_ENTRIES / 4)
 
-static void entry_free(struct who_entry *entry)
+static void entry_free(struct owners_entry *entry)
 {
 	free(entry->cgroup);
 	hist_free(&entry->q2c);
 }
 
-static void who_table_free(struct who_table *table)
+static void owners_table_free(struct owners_table *table)
 {
 	for (size_t i = 0; i < table->count; i++)
 		entry_free(table->entries[i]);
@@ -28,36 +28,36 @@ static void who_table_free(struct who_table *table)
 	free(table->unlisted);
 }
 
-void who_free(struct who *who)
+void owners_free(struct owners *owners)
 {
-	for (size_t view = 0; view < ARRAY_SIZE(who->tables); view++)
-		who_table_free(&who->tables[view]);
-	if (who->neighbours)
-		who_free(who->neighbours);
-	free(who->neighbours);
+	for (size_t view = 0; view < ARRAY_SIZE(owners->tables); view++)
+		owners_table_free(&owners->tables[view]);
+	if (owners->neighbours)
+		owners_free(owners->neighbours);
+	free(owners->neighbours);
 }
 
 /* What the view tells apart, with the rest zeroed. */
-static inline struct owner identity(const struct owner *owner, enum who_view view)
+static inline struct owner identity(const struct owner *owner, enum owners_view view)
 {
-	struct owner id = { .pid = view == WHO_BY_PROCESS ? owner->pid : 0 };
+	struct owner id = { .pid = view == OWNERS_BY_PROCESS ? owner->pid : 0 };
 
-	if (view == WHO_BY_CGROUP)
+	if (view == OWNERS_BY_CGROUP)
 		id.cgroup = owner->cgroup;
 	else
 		memcpy(id.comm, owner->comm, sizeof(id.comm));
 	return id;
 }
 
-static inline bool is_same(const struct owner *a, const struct owner *b, enum who_view view)
+static inline bool is_same(const struct owner *a, const struct owner *b, enum owners_view view)
 {
-	if (view == WHO_BY_CGROUP)
+	if (view == OWNERS_BY_CGROUP)
 		return a->cgroup == b->cgroup;
-	return (view == WHO_BY_NAME || a->pid == b->pid) &&
+	return (view == OWNERS_BY_NAME || a->pid == b->pid) &&
 	       !memcmp(a->comm, b->comm, sizeof(a->comm));
 }
 
-static inline uint64_t key_of(const struct owner *owner, enum who_view view)
+static inline uint64_t key_of(const struct owner *owner, enum owners_view view)
 {
 	struct owner id = identity(owner, view);
 	uint64_t comm[2];
@@ -67,47 +67,47 @@ static inline uint64_t key_of(const struct owner *owner, enum who_view view)
 }
 
 /* Two owners may have one key, so this goes through the bucket itself. */
-static inline struct who_entry *find(const struct who_table *table, const struct owner *owner,
-				     enum who_view view)
+static inline struct owners_entry *find(const struct owners_table *table, const struct owner *owner,
+					enum owners_view view)
 {
 	if (unlikely(!table->count))
 		return NULL;
 
 	struct table_entry *at = *table_bucket(&table->index, key_of(owner, view));
 
-	while (at && !is_same(&((struct who_entry *)at)->owner, owner, view))
+	while (at && !is_same(&((struct owners_entry *)at)->owner, owner, view))
 		at = at->next;
-	return (struct who_entry *)at;
+	return (struct owners_entry *)at;
 }
 
-static struct who_weight *unlisted_sum(const struct who_table *table, uint64_t key)
+static struct owners_weight *unlisted_sum(const struct owners_table *table, uint64_t key)
 {
 	return &table->unlisted[key * 0x9e3779b97f4a7c15ULL >> (64 - UNLISTED_BITS)];
 }
 
-static struct who_entry *add_entry(struct who_table *table, const struct owner *owner,
-				   enum who_view view, const char *cgroup)
+static struct owners_entry *add_entry(struct owners_table *table, const struct owner *owner,
+				      enum owners_view view, const char *cgroup)
 {
 	uint64_t key = key_of(owner, view);
 
 	if (!table->index.buckets)
-		table_init(&table->index, sizeof(struct who_entry));
+		table_init(&table->index, sizeof(struct owners_entry));
 
-	struct who_entry *entry = table_add(&table->index, key, sizeof(*entry));
+	struct owners_entry *entry = table_add(&table->index, key, sizeof(*entry));
 
 	entry->owner = identity(owner, view);
-	if (view != WHO_BY_NAME) {
+	if (view != OWNERS_BY_NAME) {
 		entry->owner.cgroup = owner->cgroup;
 		entry->cgroup = *cgroup ? xstrdup(cgroup) : NULL;
 	}
 	if (table->unlisted)
 		entry->missed = *unlisted_sum(table, key);
 	table->entries =
-		xreallocarray(table->entries, table->count + 1, sizeof(struct who_entry *));
+		xreallocarray(table->entries, table->count + 1, sizeof(struct owners_entry *));
 	return table->entries[table->count++] = entry;
 }
 
-void who_totals_add(struct who_totals *into, const struct who_totals *from)
+void owners_totals_add(struct owners_totals *into, const struct owners_totals *from)
 {
 	for (int i = 0; i < NR_CLASSES; i++) {
 		into->bios[i] += from->bios[i];
@@ -119,22 +119,22 @@ void who_totals_add(struct who_totals *into, const struct who_totals *from)
 	into->held_ns += from->held_ns;
 }
 
-static void merge_entry(struct who_entry *into, const struct who_entry *from)
+static void merge_entry(struct owners_entry *into, const struct owners_entry *from)
 {
-	who_totals_add(&into->totals, &from->totals);
+	owners_totals_add(&into->totals, &from->totals);
 	hist_merge(&into->q2c, &from->q2c);
 }
 
-static inline void add_weight(struct who_weight *into, struct who_weight more)
+static inline void add_weight(struct owners_weight *into, struct owners_weight more)
 {
 	into->bios += more.bios;
 	into->bytes += more.bytes;
 	into->wait_ns += more.wait_ns;
 }
 
-static struct who_weight weight_of(const struct who_entry *entry)
+static struct owners_weight weight_of(const struct owners_entry *entry)
 {
-	struct who_weight weight = { .wait_ns = entry->q2c.sum + entry->totals.held_ns };
+	struct owners_weight weight = { .wait_ns = entry->q2c.sum + entry->totals.held_ns };
 
 	for (int i = 0; i < NR_CLASSES; i++) {
 		weight.bios += entry->totals.bios[i];
@@ -143,17 +143,17 @@ static struct who_weight weight_of(const struct who_entry *entry)
 	return weight;
 }
 
-static struct who_weight upper_bound(const struct who_entry *entry)
+static struct owners_weight upper_bound(const struct owners_entry *entry)
 {
-	struct who_weight bound = weight_of(entry);
+	struct owners_weight bound = weight_of(entry);
 
 	add_weight(&bound, entry->missed);
 	return bound;
 }
 
-static double largest_share(const struct who_entry *entry, const struct who_weight *total)
+static double largest_share(const struct owners_entry *entry, const struct owners_weight *total)
 {
-	struct who_weight bound = upper_bound(entry);
+	struct owners_weight bound = upper_bound(entry);
 
 	return MAX(bound.bios / (total->bios + 1.0),
 		   MAX(bound.bytes / (total->bytes + 1.0), bound.wait_ns / (total->wait_ns + 1.0)));
@@ -161,20 +161,22 @@ static double largest_share(const struct who_entry *entry, const struct who_weig
 
 static int heaviest_first(const void *left, const void *right, void *total)
 {
-	double a = largest_share(*(struct who_entry *const *)left, total);
-	double b = largest_share(*(struct who_entry *const *)right, total);
+	double a = largest_share(*(struct owners_entry *const *)left, total);
+	double b = largest_share(*(struct owners_entry *const *)right, total);
 
 	return (a < b) - (a > b);
 }
 
-static struct who_entry *entry_for(struct who *who, enum who_view view, const struct owner *owner,
-				   struct who_weight weight, const struct cgroup_names *cgroups);
+static struct owners_entry *entry_for(struct owners *owners, enum owners_view view,
+				      const struct owner *owner, struct owners_weight weight,
+				      const struct cgroup_names *cgroups);
 
 /* Copies the figures of a process into the table of names or of cgroups. */
-static void roll_up(struct who *who, enum who_view view, const struct who_entry *process,
-		    const struct cgroup_names *cgroups)
+static void roll_up(struct owners *owners, enum owners_view view,
+		    const struct owners_entry *process, const struct cgroup_names *cgroups)
 {
-	struct who_entry *into = entry_for(who, view, &process->owner, weight_of(process), cgroups);
+	struct owners_entry *into =
+		entry_for(owners, view, &process->owner, weight_of(process), cgroups);
 
 	merge_entry(into, process);
 	/* The stream may have forgotten the cgroup by now. */
@@ -182,33 +184,33 @@ static void roll_up(struct who *who, enum who_view view, const struct who_entry 
 		into->cgroup = xstrdup(process->cgroup);
 }
 
-static void put_out_lightest(struct who *who, enum who_view view,
+static void put_out_lightest(struct owners *owners, enum owners_view view,
 			     const struct cgroup_names *cgroups)
 {
-	struct who_table *table = &who->tables[view];
+	struct owners_table *table = &owners->tables[view];
 
-	qsort_r(table->entries, table->count, sizeof(struct who_entry *), heaviest_first,
-		&who->total);
+	qsort_r(table->entries, table->count, sizeof(struct owners_entry *), heaviest_first,
+		&owners->total);
 	while (table->count > KEPT_ENTRIES) {
-		struct who_entry *entry = table->entries[--table->count];
-		struct who_weight *sum = unlisted_sum(table, entry->entry.key);
-		struct who_weight bound = upper_bound(entry);
+		struct owners_entry *entry = table->entries[--table->count];
+		struct owners_weight *sum = unlisted_sum(table, entry->entry.key);
+		struct owners_weight bound = upper_bound(entry);
 
-		*sum = (struct who_weight){ MAX(sum->bios, bound.bios),
-					    MAX(sum->bytes, bound.bytes),
-					    MAX(sum->wait_ns, bound.wait_ns) };
+		*sum = (struct owners_weight){ MAX(sum->bios, bound.bios),
+					       MAX(sum->bytes, bound.bytes),
+					       MAX(sum->wait_ns, bound.wait_ns) };
 		merge_entry(&table->others, entry);
-		if (view == WHO_BY_PROCESS)
-			roll_up(who, WHO_BY_NAME, entry, cgroups);
-		if (view == WHO_BY_PROCESS && !entry->many_cgroups)
-			roll_up(who, WHO_BY_CGROUP, entry, cgroups);
+		if (view == OWNERS_BY_PROCESS)
+			roll_up(owners, OWNERS_BY_NAME, entry, cgroups);
+		if (view == OWNERS_BY_PROCESS && !entry->many_cgroups)
+			roll_up(owners, OWNERS_BY_CGROUP, entry, cgroups);
 		entry_free(entry);
 		table_remove(&table->index, &entry->entry);
 		table_release(&table->index, &entry->entry);
 	}
 }
 
-static bool is_heavy(struct who_weight weight, const struct who_weight *total)
+static bool is_heavy(struct owners_weight weight, const struct owners_weight *total)
 {
 	return weight.bios > total->bios / ADMISSION_SHARE ||
 	       weight.bytes > total->bytes / ADMISSION_SHARE ||
@@ -216,42 +218,43 @@ static bool is_heavy(struct who_weight weight, const struct who_weight *total)
 }
 
 /* Where this much more of the owner's is to be counted: its own entry, or that of the others. */
-static struct who_entry *entry_for(struct who *who, enum who_view view, const struct owner *owner,
-				   struct who_weight weight, const struct cgroup_names *cgroups)
+static struct owners_entry *entry_for(struct owners *owners, enum owners_view view,
+				      const struct owner *owner, struct owners_weight weight,
+				      const struct cgroup_names *cgroups)
 {
-	struct who_table *table = &who->tables[view];
-	struct who_entry *entry = find(table, owner, view);
+	struct owners_table *table = &owners->tables[view];
+	struct owners_entry *entry = find(table, owner, view);
 
 	if (entry)
 		return entry;
-	if (table->count == WHO_MAX_ENTRIES) {
+	if (table->count == OWNERS_MAX_ENTRIES) {
 		if (!table->unlisted)
 			table->unlisted = xcalloc(BIT(UNLISTED_BITS), sizeof(*table->unlisted));
 
-		struct who_weight *sum = unlisted_sum(table, key_of(owner, view));
+		struct owners_weight *sum = unlisted_sum(table, key_of(owner, view));
 
 		add_weight(&weight, *sum);
-		if (!is_heavy(weight, &who->total)) {
+		if (!is_heavy(weight, &owners->total)) {
 			*sum = weight;
 			return &table->others;
 		}
-		put_out_lightest(who, view, cgroups);
+		put_out_lightest(owners, view, cgroups);
 	}
 	return add_entry(table, owner, view, cgroup_name_of(cgroups, owner->cgroup));
 }
 
 static inline bool has_q2c(const struct io_bio *bio)
 {
-	return bio->fate == FATE_WHOLE && bio->end_ns;
+	return bio->completeness == IO_WHOLE && bio->end_ns;
 }
 
-static inline void count_bio(struct who_entry *entry, const struct io_bio *bio)
+static inline void count_bio(struct owners_entry *entry, const struct io_bio *bio)
 {
-	struct who_totals *totals = &entry->totals;
-	enum op_class class = op_classify(bio->op, bio->flags, bio->bytes);
+	struct owners_totals *totals = &entry->totals;
+	enum op_class op_class = op_classify(bio->op, bio->flags, bio->bytes);
 
-	totals->bios[class]++;
-	totals->bytes[class] += bio->bytes;
+	totals->bios[op_class]++;
+	totals->bytes[op_class] += bio->bytes;
 	totals->first_ns = totals->first_ns ?: bio->queue_ns;
 	totals->last_ns = MAX(totals->last_ns, bio->queue_ns);
 	if (unlikely(bio->held_ns)) {
@@ -262,63 +265,65 @@ static inline void count_bio(struct who_entry *entry, const struct io_bio *bio)
 		hist_add(&entry->q2c, bio->end_ns - bio->queue_ns);
 }
 
-static inline struct who_weight bio_weight(const struct io_bio *bio)
+static inline struct owners_weight bio_weight(const struct io_bio *bio)
 {
 	uint64_t q2c_ns = has_q2c(bio) ? bio->end_ns - bio->queue_ns : 0;
 
-	return (struct who_weight){ 1, bio->bytes, bio->held_ns + q2c_ns };
+	return (struct owners_weight){ 1, bio->bytes, bio->held_ns + q2c_ns };
 }
 
 /* For a process that is new, is not listed, or has bios of several cgroups, as a kworker does. */
-static void add_unusual_bio(struct who *who, const struct io_bio *bio,
+static void add_unusual_bio(struct owners *owners, const struct io_bio *bio,
 			    const struct cgroup_names *cgroups)
 {
 	const struct owner *owner = &bio->owner;
-	struct who_weight weight = bio_weight(bio);
-	struct who_entry *process =
-		who->last ?: entry_for(who, WHO_BY_PROCESS, owner, weight, cgroups);
-	bool listed = process != &who->tables[WHO_BY_PROCESS].others;
+	struct owners_weight weight = bio_weight(bio);
+	struct owners_entry *process =
+		owners->last ?: entry_for(owners, OWNERS_BY_PROCESS, owner, weight, cgroups);
+	bool listed = process != &owners->tables[OWNERS_BY_PROCESS].others;
 
 	if (!listed) {
-		count_bio(entry_for(who, WHO_BY_NAME, owner, weight, cgroups), bio);
+		count_bio(entry_for(owners, OWNERS_BY_NAME, owner, weight, cgroups), bio);
 	} else if (!process->many_cgroups && process->owner.cgroup != owner->cgroup) {
-		roll_up(who, WHO_BY_CGROUP, process, cgroups);
+		roll_up(owners, OWNERS_BY_CGROUP, process, cgroups);
 		process->many_cgroups = true;
 	}
 	if (!listed || process->many_cgroups)
-		count_bio(entry_for(who, WHO_BY_CGROUP, owner, weight, cgroups), bio);
+		count_bio(entry_for(owners, OWNERS_BY_CGROUP, owner, weight, cgroups), bio);
 	count_bio(process, bio);
 }
 
-HOT void who_add_bio(struct who *who, const struct io_bio *bio, const struct cgroup_names *cgroups)
+HOT void owners_add_bio(struct owners *owners, const struct io_bio *bio,
+			const struct cgroup_names *cgroups)
 {
-	add_weight(&who->total, bio_weight(bio));
-	if (!who->last || !is_same(&who->last->owner, &bio->owner, WHO_BY_PROCESS))
-		who->last = find(&who->tables[WHO_BY_PROCESS], &bio->owner, WHO_BY_PROCESS);
-	if (likely(who->last && who->last->owner.cgroup == bio->owner.cgroup &&
-		   !who->last->many_cgroups))
-		count_bio(who->last, bio);
+	add_weight(&owners->total, bio_weight(bio));
+	if (!owners->last || !is_same(&owners->last->owner, &bio->owner, OWNERS_BY_PROCESS))
+		owners->last =
+			find(&owners->tables[OWNERS_BY_PROCESS], &bio->owner, OWNERS_BY_PROCESS);
+	if (likely(owners->last && owners->last->owner.cgroup == bio->owner.cgroup &&
+		   !owners->last->many_cgroups))
+		count_bio(owners->last, bio);
 	else
-		add_unusual_bio(who, bio, cgroups);
+		add_unusual_bio(owners, bio, cgroups);
 }
 
-void who_add_neighbour(struct who *who, const struct io_bio *bio,
-		       const struct cgroup_names *cgroups)
+void owners_add_neighbour(struct owners *owners, const struct io_bio *bio,
+			  const struct cgroup_names *cgroups)
 {
-	who->neighbours = who->neighbours ?: xcalloc(1, sizeof(*who));
-	who_add_bio(who->neighbours, bio, cgroups);
+	owners->neighbours = owners->neighbours ?: xcalloc(1, sizeof(*owners));
+	owners_add_bio(owners->neighbours, bio, cgroups);
 }
 
 /* Adds an entry to the sum of its row. The sums borrow the entries' paths. */
-static void gather(struct who_table *sums, const struct who_table *own, enum who_view view,
-		   const struct who_entry *entry)
+static void gather(struct owners_table *sums, const struct owners_table *own, enum owners_view view,
+		   const struct owners_entry *entry)
 {
 	static const struct owner nobody;
 	const struct owner *owner = &entry->owner;
-	struct who_entry *sum = find(sums, owner, view);
+	struct owners_entry *sum = find(sums, owner, view);
 
 	if (!sum) {
-		const struct who_entry *listed = find(own, owner, view);
+		const struct owners_entry *listed = find(own, owner, view);
 
 		sum = add_entry(sums, owner, view, "");
 		if (own->unlisted && !is_same(owner, &nobody, view))
@@ -331,7 +336,7 @@ static void gather(struct who_table *sums, const struct who_table *own, enum who
 
 static int most_bios_first(const void *left, const void *right)
 {
-	const struct who_row *a = left, *b = right;
+	const struct owners_row *a = left, *b = right;
 
 	if (a->bios != b->bios)
 		return a->bios < b->bios ? 1 : -1;
@@ -339,27 +344,28 @@ static int most_bios_first(const void *left, const void *right)
 	       (a->totals.first_ns < b->totals.first_ns);
 }
 
-static struct who_rows rows_of(const struct who *who, enum who_view view, double waited_ns,
-			       const struct cgroup_names *cgroups)
+static struct owners_rows rows_of(const struct owners *owners, enum owners_view view,
+				  double waited_ns, const struct cgroup_names *cgroups)
 {
-	const struct who_table *own = &who->tables[view], *processes = &who->tables[WHO_BY_PROCESS];
-	CLEANUP(who_table_free) struct who_table sums = { 0 };
+	const struct owners_table *own = &owners->tables[view],
+				  *processes = &owners->tables[OWNERS_BY_PROCESS];
+	CLEANUP(owners_table_free) struct owners_table sums = { 0 };
 
 	if (weight_of(&own->others).bios)
 		gather(&sums, own, view, &own->others);
 	for (size_t i = 0; i < own->count; i++)
 		gather(&sums, own, view, own->entries[i]);
 	for (size_t i = 0; own != processes && i < processes->count; i++)
-		if (view == WHO_BY_NAME || !processes->entries[i]->many_cgroups)
+		if (view == OWNERS_BY_NAME || !processes->entries[i]->many_cgroups)
 			gather(&sums, own, view, processes->entries[i]);
 
-	struct who_rows rows = { xcalloc(sums.count, sizeof(*rows.row)), sums.count };
+	struct owners_rows rows = { xcalloc(sums.count, sizeof(*rows.row)), sums.count };
 
 	for (size_t i = 0; i < sums.count; i++) {
-		struct who_entry *sum = sums.entries[i];
-		struct who_weight weight = weight_of(sum);
+		struct owners_entry *sum = sums.entries[i];
+		struct owners_weight weight = weight_of(sum);
 
-		rows.row[i] = (struct who_row){
+		rows.row[i] = (struct owners_row){
 			.owner = sum->owner,
 			.cgroup = sum->cgroup ?: cgroup_name_of(cgroups, sum->owner.cgroup),
 			.totals = sum->totals,
@@ -375,12 +381,12 @@ static struct who_rows rows_of(const struct who *who, enum who_view view, double
 	return rows;
 }
 
-static double time_waited(const struct who *who)
+static double time_waited(const struct owners *owners)
 {
-	if (!who)
+	if (!owners)
 		return 0;
 
-	const struct who_table *processes = &who->tables[WHO_BY_PROCESS];
+	const struct owners_table *processes = &owners->tables[OWNERS_BY_PROCESS];
 	double ns = processes->others.q2c.sum;
 
 	for (size_t i = 0; i < processes->count; i++)
@@ -388,18 +394,19 @@ static double time_waited(const struct who *who)
 	return ns;
 }
 
-struct who_rows who_summarize(const struct who *who, enum who_view view,
-			      const struct cgroup_names *cgroups)
+struct owners_rows owners_summarize(const struct owners *owners, enum owners_view view,
+				    const struct cgroup_names *cgroups)
 {
-	double waited_ns = time_waited(who) + time_waited(who->neighbours);
+	double waited_ns = time_waited(owners) + time_waited(owners->neighbours);
 
-	if (view != WHO_NEIGHBOURS)
-		return rows_of(who, view, waited_ns, cgroups);
-	return who->neighbours ? rows_of(who->neighbours, WHO_BY_PROCESS, waited_ns, cgroups) :
-				 (struct who_rows){ 0 };
+	if (view != OWNERS_NEIGHBOURS)
+		return rows_of(owners, view, waited_ns, cgroups);
+	return owners->neighbours ?
+		       rows_of(owners->neighbours, OWNERS_BY_PROCESS, waited_ns, cgroups) :
+		       (struct owners_rows){ 0 };
 }
 
-void who_rows_free(struct who_rows *rows)
+void owners_rows_free(struct owners_rows *rows)
 {
 	for (size_t i = 0; i < rows->count; i++)
 		dist_free(&rows->row[i].q2c);

@@ -4,18 +4,18 @@
 
 #include "stats/stats.h"
 
-struct recent {
+struct rolling {
 	struct stats *stats; /* stays at this address */
 	struct job_info *jobs;
 	struct job_target *targets;
 	size_t nr_jobs, nr_targets;
 };
 
-void recent_init(struct recent *recent);
-void recent_free(struct recent *recent);
+void rolling_init(struct rolling *rolling);
+void rolling_free(struct rolling *rolling);
 
 /* For the stream's facts. Its I/O goes to stats_observer(recent->stats). */
-struct event_sink recent_sink(struct recent *recent);
+struct event_sink rolling_sink(struct rolling *rolling);
 
 /* Forgets all that was counted, and keeps the devices, the names and the depths. */
-void recent_restart(struct recent *recent, uint64_t now_ns);
+void rolling_restart(struct rolling *rolling, uint64_t now_ns);

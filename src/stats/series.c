@@ -141,21 +141,21 @@ static void halve_if_full(struct series *series)
 
 static void add_slice(struct series *series, const struct device_stats *dev, uint64_t until_ns)
 {
-	CLEANUP(window_free) struct window rise = window_next(series->totals, dev, until_ns);
+	CLEANUP(window_free) struct window delta = window_next(series->totals, dev, until_ns);
 	struct slice *slice = &series->slices[series->count++];
 
 	*slice = (struct slice){
 		.until_ns = until_ns,
-		.errors = rise.errors,
-		.in_flight_ns = rise.in_flight_ns,
-		.queued_ns = rise.queued_ns,
+		.errors = delta.errors,
+		.in_flight_ns = delta.in_flight_ns,
+		.queued_ns = delta.queued_ns,
 	};
 	for (int i = 0; i < NR_CLASSES; i++) {
-		slice->ops[i].requests = rise.ops[i].requests;
-		slice->ops[i].bytes = rise.ops[i].bytes;
+		slice->ops[i].requests = delta.ops[i].requests;
+		slice->ops[i].bytes = delta.ops[i].bytes;
 		for (int phase = 0; phase < NR_PHASES; phase++)
 			if (SERIES_PHASES & BIT(phase))
-				slice->ops[i].cells[phase] = cell_of(&rise.ops[i].phases[phase]);
+				slice->ops[i].cells[phase] = cell_of(&delta.ops[i].phases[phase]);
 	}
 }
 
@@ -198,7 +198,7 @@ void series_advance(struct series *series, const struct device_stats *dev,
 
 static bool has_counted(const struct series *series, const struct device_stats *dev)
 {
-	return series->capacity || dev->bios || diskstat_ios(&dev->ledger.counted);
+	return series->capacity || dev->bios || diskstat_ios(&dev->diskstats.counted);
 }
 
 void series_follow_totals(struct series *series, const struct device_stats *dev,

@@ -12,106 +12,108 @@ const char *const leg_names[NR_LEGS] = {
 	[LEG_REAP] = "reap",
 };
 
-struct spotter {
-	struct spots spots;
-	struct spot latest[CLOSEUP_BURST]; /* a ring */
-	struct spot writes[NR_LAST_WRITES];
+struct position_sampler {
+	struct positions positions;
+	struct position latest[SPANS_BURST]; /* a ring */
+	struct position writes[NR_LAST_WRITES];
 	uint64_t nr_writes;
 };
 
-struct closeup {
+struct spans {
 	const struct stats *stats;
-	struct spotter *spotters[MAX_DEVICES];
-	size_t nr_spotters;
-	struct journey recent[NR_RECENT]; /* a ring of the targets' bios, in the order they ended */
+	struct position_sampler *position_samplers[MAX_DEVICES];
+	size_t nr_position_samplers;
+	struct span rolling[NR_RECENT]; /* a ring of the targets' bios, in the order they ended */
 	uint64_t nr_bios;
-	struct stragglers bios, operations;
+	struct slow_spans bios, operations;
 	uint64_t random;
 };
 
-struct closeup *closeup_new(const struct stats *stats)
+struct spans *spans_new(const struct stats *stats)
 {
-	struct closeup *closeup = xcalloc(1, sizeof(*closeup));
+	struct spans *spans = xcalloc(1, sizeof(*spans));
 
-	closeup->stats = stats;
-	closeup->operations.of_jobs = true;
-	return closeup;
+	spans->stats = stats;
+	spans->operations.of_jobs = true;
+	return spans;
 }
 
-void closeup_free(struct closeup *closeup)
+void spans_free(struct spans *spans)
 {
-	for (size_t i = 0; closeup && i < MAX_DEVICES; i++)
-		free(closeup->spotters[i]);
-	free(closeup);
+	for (size_t i = 0; spans && i < MAX_DEVICES; i++)
+		free(spans->position_samplers[i]);
+	free(spans);
 }
 
 /*
  * Reservoir sampling: the place of the item that follows `seen` others, or `room` or more to pass
  * it over. The generator has a fixed seed, so that a recording gives the same page.
  */
-static uint64_t draw_place(struct closeup *closeup, uint64_t seen, size_t room)
+static uint64_t draw_place(struct spans *spans, uint64_t seen, size_t room)
 {
-	closeup->random = closeup->random * 6364136223846793005ULL + 1442695040888963407ULL;
-	return seen < room ? seen : ((unsigned __int128)closeup->random * (seen + 1)) >> 64;
+	spans->random = spans->random * 6364136223846793005ULL + 1442695040888963407ULL;
+	return seen < room ? seen : ((unsigned __int128)spans->random * (seen + 1)) >> 64;
 }
 
-static bool was_just_written(const struct spotter *spotter, const struct spot *spot)
+static bool was_just_written(const struct position_sampler *position_sampler,
+			     const struct position *position)
 {
 	for (size_t i = 0; i < NR_LAST_WRITES; i++) {
-		const struct spot *earlier = &spotter->writes[i];
+		const struct position *earlier = &position_sampler->writes[i];
 
-		if (spot->sector < earlier->sector + earlier->bytes / SECTOR_BYTES &&
-		    earlier->sector < spot->sector + spot->bytes / SECTOR_BYTES)
+		if (position->sector < earlier->sector + earlier->bytes / SECTOR_BYTES &&
+		    earlier->sector < position->sector + position->bytes / SECTOR_BYTES)
 			return true;
 	}
 	return false;
 }
 
-static void add_spot(struct closeup *closeup, struct spotter *spotter, struct spot spot)
+static void add_position(struct spans *spans, struct position_sampler *position_sampler,
+			 struct position position)
 {
-	struct spots *spots = &spotter->spots;
-	uint64_t place = draw_place(closeup, spots->seen, CLOSEUP_SAMPLES);
+	struct positions *positions = &position_sampler->positions;
+	uint64_t place = draw_place(spans, positions->seen, SPANS_SAMPLES);
 
-	if (spot.write) {
-		spot.again = was_just_written(spotter, &spot);
-		spotter->writes[spotter->nr_writes++ % NR_LAST_WRITES] = spot;
+	if (position.write) {
+		position.again = was_just_written(position_sampler, &position);
+		position_sampler->writes[position_sampler->nr_writes++ % NR_LAST_WRITES] = position;
 	}
-	if (place < CLOSEUP_SAMPLES)
-		spots->samples[place] = spot;
-	spotter->latest[spots->seen++ % CLOSEUP_BURST] = spot;
-	spots->nr_samples = MIN(spots->seen, (uint64_t)CLOSEUP_SAMPLES);
-	if (spots->seen <= CLOSEUP_BURST)
-		spots->burst[spots->nr_burst++] = spot;
-	else if (!(spots->seen & (spots->seen - 1))) /* the ring has just come round */
-		memcpy(spots->burst, spotter->latest, sizeof(spots->burst));
+	if (place < SPANS_SAMPLES)
+		positions->samples[place] = position;
+	position_sampler->latest[positions->seen++ % SPANS_BURST] = position;
+	positions->nr_samples = MIN(positions->seen, (uint64_t)SPANS_SAMPLES);
+	if (positions->seen <= SPANS_BURST)
+		positions->burst[positions->nr_burst++] = position;
+	else if (!(positions->seen & (positions->seen - 1))) /* the ring has just come round */
+		memcpy(positions->burst, position_sampler->latest, sizeof(positions->burst));
 }
 
-static void note_position(struct closeup *closeup, const struct io_bio *bio,
+static void note_position(struct spans *spans, const struct io_bio *bio,
 			  const struct device_info *device)
 {
-	struct spotter **spotter = &closeup->spotters[bio->dev];
+	struct position_sampler **position_sampler = &spans->position_samplers[bio->dev];
 
 	if (!bio->bytes || (bio->op != OP_READ && bio->op != OP_WRITE))
 		return;
-	if (!*spotter && closeup->nr_spotters < CLOSEUP_DEVICES) {
-		*spotter = xcalloc(1, sizeof(**spotter));
-		closeup->nr_spotters++;
+	if (!*position_sampler && spans->nr_position_samplers < SPANS_DEVICES) {
+		*position_sampler = xcalloc(1, sizeof(**position_sampler));
+		spans->nr_position_samplers++;
 	}
-	if (*spotter)
-		add_spot(closeup, *spotter,
-			 (struct spot){
-				 .queue_ns = bio->queue_ns,
-				 .q2c_ns = bio->end_ns - bio->queue_ns,
-				 .sector = bio->sector - MIN(bio->sector, device->start_sector),
-				 .bytes = bio->bytes,
-				 .write = bio->op == OP_WRITE,
-			 });
+	if (*position_sampler)
+		add_position(spans, *position_sampler,
+			     (struct position){
+				     .queue_ns = bio->queue_ns,
+				     .q2c_ns = bio->end_ns - bio->queue_ns,
+				     .sector = bio->sector - MIN(bio->sector, device->start_sector),
+				     .bytes = bio->bytes,
+				     .write = bio->op == OP_WRITE,
+			     });
 }
 
-static struct journey journey_of(const struct io_bio *bio, const struct io_request *last,
-				 const struct device_info *device)
+static struct span span_of(const struct io_bio *bio, const struct io_request *last,
+			   const struct device_info *device)
 {
-	struct journey journey = {
+	struct span span = {
 		.start_ns = bio->queue_ns - MIN(bio->held_ns, bio->queue_ns),
 		.cookie = bio->cookie,
 		.sector = bio->sector,
@@ -121,9 +123,9 @@ static struct journey journey_of(const struct io_bio *bio, const struct io_reque
 		.op = bio->op,
 		.flags = bio->flags,
 	};
-	uint64_t *until = journey.until_ns, at = journey.start_ns;
+	uint64_t *until = span.until_ns, at = span.start_ns;
 
-	memcpy(journey.comm, bio->owner.comm, sizeof(journey.comm));
+	memcpy(span.comm, bio->owner.comm, sizeof(span.comm));
 	until[LEG_THROTTLED] = bio->queue_ns;
 	until[LEG_FLUSH] = bio->end_ns;
 	if (last) {
@@ -141,93 +143,93 @@ static struct journey journey_of(const struct io_bio *bio, const struct io_reque
 	}
 	for (int leg = 0; leg < NR_LEGS; leg++)
 		at = until[leg] = MIN(MAX(until[leg], at), bio->end_ns);
-	return journey;
+	return span;
 }
 
-static uint64_t length_ns(const struct journey *journey)
+static uint64_t length_ns(const struct span *span)
 {
-	return journey_end_ns(journey) - journey->start_ns;
+	return span_end_ns(span) - span->start_ns;
 }
 
-static void meet(struct closeup *closeup, struct straggler *slow, const struct journey *other)
+static void meet(struct spans *spans, struct slow_span *slow, const struct span *other)
 {
-	if (other->dev != slow->own.dev || other->start_ns >= journey_end_ns(&slow->own) ||
-	    journey_end_ns(other) <= slow->own.start_ns)
+	if (other->dev != slow->own.dev || other->start_ns >= span_end_ns(&slow->own) ||
+	    span_end_ns(other) <= slow->own.start_ns)
 		return;
 
-	uint64_t place = draw_place(closeup, slow->nr_overlapping++, CLOSEUP_NEIGHBOURS);
+	uint64_t place = draw_place(spans, slow->nr_overlapping++, SPANS_NEIGHBOURS);
 
-	if (place < CLOSEUP_NEIGHBOURS)
+	if (place < SPANS_NEIGHBOURS)
 		slow->neighbours[place] = *other;
 }
 
 /* The bio that ended `age` before the latest, or NULL if that is forgotten or ended before then. */
-static const struct journey *recent(const struct closeup *closeup, uint64_t age, uint64_t since_ns)
+static const struct span *rolling(const struct spans *spans, uint64_t age, uint64_t since_ns)
 {
-	if (age >= MIN(closeup->nr_bios, (uint64_t)NR_RECENT))
+	if (age >= MIN(spans->nr_bios, (uint64_t)NR_RECENT))
 		return NULL;
 
-	const struct journey *bio = &closeup->recent[(closeup->nr_bios - 1 - age) % NR_RECENT];
+	const struct span *bio = &spans->rolling[(spans->nr_bios - 1 - age) % NR_RECENT];
 
-	return journey_end_ns(bio) < since_ns ? NULL : bio;
+	return span_end_ns(bio) < since_ns ? NULL : bio;
 }
 
-static bool would_rank(const struct stragglers *list, uint64_t ns)
+static bool would_rank(const struct slow_spans *list, uint64_t ns)
 {
-	return list->count < CLOSEUP_SLOWEST || ns > length_ns(&list->all[CLOSEUP_SLOWEST - 1].own);
+	return list->count < SPANS_SLOWEST || ns > length_ns(&list->all[SPANS_SLOWEST - 1].own);
 }
 
 /* `bio` is the entry among the recent that the journey was made from. */
-static void rank(struct closeup *closeup, struct stragglers *list, const struct journey *journey,
-		 const struct journey *bio)
+static void rank(struct spans *spans, struct slow_spans *list, const struct span *span,
+		 const struct span *bio)
 {
-	size_t at = MIN(list->count, CLOSEUP_SLOWEST - 1U);
-	const struct journey *other;
+	size_t at = MIN(list->count, SPANS_SLOWEST - 1U);
+	const struct span *other;
 	uint64_t age = 0;
 
 	list->count = at + 1;
-	for (; at && length_ns(&list->all[at - 1].own) < length_ns(journey); at--)
+	for (; at && length_ns(&list->all[at - 1].own) < length_ns(span); at--)
 		list->all[at] = list->all[at - 1];
-	list->all[at] = (struct straggler){ .own = *journey };
-	for (; (other = recent(closeup, age, journey->start_ns)); age++)
+	list->all[at] = (struct slow_span){ .own = *span };
+	for (; (other = rolling(spans, age, span->start_ns)); age++)
 		if (other != bio)
-			meet(closeup, &list->all[at], other);
+			meet(spans, &list->all[at], other);
 	list->all[at].undercounted = age == NR_RECENT;
 }
 
 static void on_bio(void *ctx, const struct io_bio *bio, const struct io_request *last)
 {
-	struct closeup *closeup = ctx;
-	const struct device_info *device = &closeup->stats->devices[bio->dev]->info;
+	struct spans *spans = ctx;
+	const struct device_info *device = &spans->stats->devices[bio->dev]->info;
 
-	if (bio->fate != FATE_WHOLE || !bio->queue_ns || !bio->end_ns)
+	if (bio->completeness != IO_WHOLE || !bio->queue_ns || !bio->end_ns)
 		return;
-	note_position(closeup, bio, device);
+	note_position(spans, bio, device);
 	if (device->role != ROLE_TARGET)
 		return;
 
-	struct journey *journey = &closeup->recent[closeup->nr_bios++ % NR_RECENT];
+	struct span *span = &spans->rolling[spans->nr_bios++ % NR_RECENT];
 
-	*journey = journey_of(bio, last, device);
-	for (size_t i = 0; i < closeup->operations.count; i++)
-		meet(closeup, &closeup->operations.all[i], journey);
-	if (closeup->operations.count)
+	*span = span_of(bio, last, device);
+	for (size_t i = 0; i < spans->operations.count; i++)
+		meet(spans, &spans->operations.all[i], span);
+	if (spans->operations.count)
 		return;
-	for (size_t i = 0; i < closeup->bios.count; i++)
-		meet(closeup, &closeup->bios.all[i], journey);
-	if (would_rank(&closeup->bios, length_ns(journey)))
-		rank(closeup, &closeup->bios, journey, journey);
+	for (size_t i = 0; i < spans->bios.count; i++)
+		meet(spans, &spans->bios.all[i], span);
+	if (would_rank(&spans->bios, length_ns(span)))
+		rank(spans, &spans->bios, span, span);
 }
 
 /* The age of the latest bio that ended by this time. */
-static uint64_t age_at(const struct closeup *closeup, uint64_t time_ns)
+static uint64_t age_at(const struct spans *spans, uint64_t time_ns)
 {
 	uint64_t low = 0, high = NR_RECENT;
 
 	while (low < high) {
 		uint64_t middle = low + (high - low) / 2;
 
-		if (recent(closeup, middle, time_ns + 1))
+		if (rolling(spans, middle, time_ns + 1))
 			low = middle + 1;
 		else
 			high = middle;
@@ -236,60 +238,60 @@ static uint64_t age_at(const struct closeup *closeup, uint64_t time_ns)
 }
 
 /* Of the operation's bios, the one that ended last. */
-static const struct journey *bio_of(const struct closeup *closeup, const struct job_io *io)
+static const struct span *bio_of(const struct spans *spans, const struct job_io *io)
 {
-	const struct journey *bio;
+	const struct span *bio;
 
-	for (uint64_t age = age_at(closeup, io->reaped_ns);
-	     (bio = recent(closeup, age, io->start_ns)); age++)
+	for (uint64_t age = age_at(spans, io->reaped_ns); (bio = rolling(spans, age, io->start_ns));
+	     age++)
 		if (bio->start_ns >= io->start_ns && bio->cookie &&
 		    (bio->cookie == io->cookie || bio->cookie == (JOB_COOKIE_THREAD | io->tid)))
 			return bio;
 	return NULL;
 }
 
-static void add_operation(struct closeup *closeup, const struct job_io *io)
+static void add_operation(struct spans *spans, const struct job_io *io)
 {
-	if (io->ramp || !would_rank(&closeup->operations, io->reaped_ns - io->start_ns))
+	if (io->ramp || !would_rank(&spans->operations, io->reaped_ns - io->start_ns))
 		return;
 
-	const struct journey *bio = bio_of(closeup, io);
+	const struct span *bio = bio_of(spans, io);
 
 	if (!bio)
 		return;
 
-	struct journey whole = *bio;
+	struct span whole = *bio;
 
 	whole.start_ns = io->start_ns;
 	whole.until_ns[LEG_REAP] = io->reaped_ns;
-	rank(closeup, &closeup->operations, &whole, bio);
+	rank(spans, &spans->operations, &whole, bio);
 }
 
-static void on_fact(void *closeup, const struct event *ev)
+static void on_fact(void *spans, const struct event *ev)
 {
 	if (ev->type == EV_JOB_IO)
-		add_operation(closeup, ev->job_io);
+		add_operation(spans, ev->job_io);
 }
 
-struct io_observer closeup_observer(struct closeup *closeup)
+struct io_observer spans_observer(struct spans *spans)
 {
-	return (struct io_observer){ .ctx = closeup, .bio = on_bio };
+	return (struct io_observer){ .ctx = spans, .bio = on_bio };
 }
 
-struct event_sink closeup_sink(struct closeup *closeup)
+struct event_sink spans_sink(struct spans *spans)
 {
-	return (struct event_sink){ on_fact, closeup };
+	return (struct event_sink){ on_fact, spans };
 }
 
-const struct spots *closeup_spots(const struct closeup *closeup, const struct device_stats *dev)
+const struct positions *spans_positions(const struct spans *spans, const struct device_stats *dev)
 {
-	for (size_t i = 0; i < closeup->stats->nr_devices; i++)
-		if (closeup->stats->devices[i] == dev && closeup->spotters[i])
-			return &closeup->spotters[i]->spots;
+	for (size_t i = 0; i < spans->stats->nr_devices; i++)
+		if (spans->stats->devices[i] == dev && spans->position_samplers[i])
+			return &spans->position_samplers[i]->positions;
 	return NULL;
 }
 
-const struct stragglers *closeup_stragglers(const struct closeup *closeup)
+const struct slow_spans *spans_slowest(const struct spans *spans)
 {
-	return closeup->operations.count ? &closeup->operations : &closeup->bios;
+	return spans->operations.count ? &spans->operations : &spans->bios;
 }

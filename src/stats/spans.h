@@ -4,14 +4,14 @@
 
 #include "stats/stats.h"
 
-#define CLOSEUP_DEVICES 64 /* the first to read or write */
-#define CLOSEUP_SAMPLES 1500
-#define CLOSEUP_BURST 64
-#define CLOSEUP_SLOWEST 10
-#define CLOSEUP_NEIGHBOURS 24
+#define SPANS_DEVICES 64 /* the first to read or write */
+#define SPANS_SAMPLES 1500
+#define SPANS_BURST 64
+#define SPANS_SLOWEST 10
+#define SPANS_NEIGHBOURS 24
 
 /* A read or a write, and where it went. */
-struct spot {
+struct position {
 	uint64_t queue_ns, q2c_ns;
 	uint64_t sector;
 	uint32_t bytes;
@@ -19,11 +19,11 @@ struct spot {
 	bool again; /* a write to a sector that one of the last few writes covered */
 };
 
-struct spots {
+struct positions {
 	uint64_t seen;
-	struct spot samples[CLOSEUP_SAMPLES]; /* each I/O is as likely to be here as any other */
+	struct position samples[SPANS_SAMPLES]; /* each I/O is as likely to be here as any other */
 	size_t nr_samples;
-	struct spot burst[CLOSEUP_BURST]; /* consecutive, from the second half of the I/Os */
+	struct position burst[SPANS_BURST]; /* consecutive, from the second half of the I/Os */
 	size_t nr_burst;
 };
 
@@ -44,7 +44,7 @@ enum leg {
 
 extern const char *const leg_names[NR_LEGS];
 
-struct journey {
+struct span {
 	uint64_t start_ns;
 	uint64_t until_ns[NR_LEGS]; /* never falling: a leg that did not happen has no length */
 	uint64_t cookie, sector;
@@ -54,35 +54,35 @@ struct journey {
 	char comm[16];
 };
 
-static inline uint64_t journey_end_ns(const struct journey *journey)
+static inline uint64_t span_end_ns(const struct span *span)
 {
-	return journey->until_ns[NR_LEGS - 1];
+	return span->until_ns[NR_LEGS - 1];
 }
 
 /* A slow I/O, and the bios that were on its device at the same time. */
-struct straggler {
-	struct journey own;
-	struct journey neighbours[CLOSEUP_NEIGHBOURS]; /* a sample, if there were more */
+struct slow_span {
+	struct span own;
+	struct span neighbours[SPANS_NEIGHBOURS]; /* a sample, if there were more */
 	uint64_t nr_overlapping;
 	bool undercounted; /* it took so long that the earliest of them were forgotten */
 };
 
-struct stragglers {
-	struct straggler all[CLOSEUP_SLOWEST]; /* slowest first */
+struct slow_spans {
+	struct slow_span all[SPANS_SLOWEST]; /* slowest first */
 	size_t count;
 	bool of_jobs; /* the generator's operations, from submit to reap; otherwise bios */
 };
 
-struct closeup;
+struct spans;
 
 /* It looks up devices in stats, which must outlive it. */
-struct closeup *closeup_new(const struct stats *stats);
-void closeup_free(struct closeup *closeup); /* accepts NULL */
+struct spans *spans_new(const struct stats *stats);
+void spans_free(struct spans *spans); /* accepts NULL */
 
 /* For the I/O and the facts that stats is given. */
-struct io_observer closeup_observer(struct closeup *closeup);
-struct event_sink closeup_sink(struct closeup *closeup);
+struct io_observer spans_observer(struct spans *spans);
+struct event_sink spans_sink(struct spans *spans);
 
 /* NULL if none were kept for the device. */
-const struct spots *closeup_spots(const struct closeup *closeup, const struct device_stats *dev);
-const struct stragglers *closeup_stragglers(const struct closeup *closeup);
+const struct positions *spans_positions(const struct spans *spans, const struct device_stats *dev);
+const struct slow_spans *spans_slowest(const struct spans *spans);

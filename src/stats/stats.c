@@ -66,18 +66,20 @@ static HOT void on_depth(void *stats, uint16_t dev, uint64_t time_ns, int queued
 		if (unlikely(time_ns >= row->series.next_ns))
 			series_advance(&row->series, row, &((struct stats *)stats)->series_frame,
 				       time_ns);
-		clues_add_depth(&row->clues, time_ns, row->queued.level, row->in_flight.level);
+		detectors_add_depth(&row->detectors, time_ns, row->queued.level,
+				    row->in_flight.level);
 		if (queued)
-			gauge_move(&row->queued, time_ns, queued);
+			depth_hist_move(&row->queued, time_ns, queued);
 		if (in_flight)
-			gauge_move(&row->in_flight, time_ns, in_flight);
+			depth_hist_move(&row->in_flight, time_ns, in_flight);
 	}
 }
 
-static void on_tally(void *stats, uint16_t dev, enum tally what, enum io_op op, unsigned int flags)
+static void on_counter(void *stats, uint16_t dev, enum counter what, enum io_op op,
+		       unsigned int flags)
 {
 	FOR_EACH_ROW(row, stats, dev)
-		device_add_tally(row, what, op, flags);
+		device_add_counter(row, what, op, flags);
 }
 
 static void on_unfinished(void *stats, const struct io_open *io)
@@ -89,7 +91,7 @@ static void on_unfinished(void *stats, const struct io_open *io)
 struct io_observer stats_observer(struct stats *stats)
 {
 	return (struct io_observer){
-		stats, on_issue, on_request, on_bio, on_depth, on_tally, on_unfinished,
+		stats, on_issue, on_request, on_bio, on_depth, on_counter, on_unfinished,
 	};
 }
 
@@ -121,12 +123,12 @@ static void on_window(struct stats *stats, struct device_stats *dev, const struc
 	if (ev->type == EV_START) {
 		dev->queued.since_ns = dev->in_flight.since_ns = ev->time_ns;
 	} else if (ev->type == EV_CLOSING) {
-		ledger_close(&dev->ledger);
+		diskstats_close(&dev->diskstats);
 		dev->unfinished = dev->uncertain = dev->nr_oldest = 0;
 	} else {
 		series_finish(&dev->series, dev, &stats->series_frame, stats->end_ns);
-		gauge_move(&dev->queued, ev->time_ns, 0);
-		gauge_move(&dev->in_flight, ev->time_ns, 0);
+		depth_hist_move(&dev->queued, ev->time_ns, 0);
+		depth_hist_move(&dev->in_flight, ev->time_ns, 0);
 	}
 }
 
@@ -184,7 +186,7 @@ void stats_feed(struct stats *stats, const struct event *ev)
 			on_window(stats, stats->devices[i], ev);
 		break;
 	case EV_DISKSTAT:
-		if (!ledger_add_reading(&stats->devices[ev->dev]->ledger, ev->diskstat))
+		if (!diskstats_add_reading(&stats->devices[ev->dev]->diskstats, ev->diskstat))
 			break;
 		stats->first_reading_ns = stats->first_reading_ns ?: ev->time_ns;
 		stats->last_reading_ns = MAX(stats->first_reading_ns, ev->time_ns);
@@ -229,6 +231,6 @@ struct progress stats_progress(const struct stats *stats)
 
 	for (size_t i = 0; i < stats->nr_devices; i++)
 		if (stats->devices[i]->info.role == ROLE_TARGET)
-			progress.ios += diskstat_ios(&stats->devices[i]->ledger.counted);
+			progress.ios += diskstat_ios(&stats->devices[i]->diskstats.counted);
 	return progress;
 }

@@ -53,10 +53,10 @@ static void add_requests(struct device_stats *dev, const struct totals *totals)
 	kind->requests += totals->count;
 	kind->bytes += totals->bytes;
 	if (totals->op == OP_FLUSH && !totals->is_clone)
-		ledger_add_flushes(&dev->ledger, totals->count);
+		diskstats_add_flushes(&dev->diskstats, totals->count);
 	else
-		ledger_add_ios(&dev->ledger, totals->op, totals->flags, totals->count,
-			       totals->bytes);
+		diskstats_add_ios(&dev->diskstats, totals->op, totals->flags, totals->count,
+				  totals->bytes);
 	if (totals->kind == TOTALS_D2C)
 		add_latencies(&kind->phases[PHASE_D2C], totals);
 }
@@ -65,7 +65,7 @@ void device_add_totals(struct device_stats *dev, const struct totals *totals, bo
 {
 	switch (totals->kind) {
 	case TOTALS_UNTIMED:
-		*(after_loss ? &dev->tallies[TALLY_LOST_COMMAND] : &dev->early_bios) +=
+		*(after_loss ? &dev->counters[COUNTER_LOST_COMMAND] : &dev->early_bios) +=
 			totals->count;
 		/* fall through */
 	case TOTALS_D2C:
@@ -80,16 +80,16 @@ void device_add_totals(struct device_stats *dev, const struct totals *totals, bo
 		break;
 	case TOTALS_FAILED:
 		dev->errors[totals->row] += totals->count;
-		clues_add_failures(&dev->clues, totals->count, totals->op, UINT64_MAX,
-				   (int)totals->row);
+		detectors_add_failures(&dev->detectors, totals->count, totals->op, UINT64_MAX,
+				       (int)totals->row);
 		break;
 	case TOTALS_REQUEUED:
 		dev->requeued += totals->count;
-		dev->tallies[TALLY_REQUEUE] += totals->sum_ns;
+		dev->counters[COUNTER_REQUEUE] += totals->sum_ns;
 		break;
 	case TOTALS_GIVEN_UP:
-		dev->tallies[TALLY_CONTRADICTION] += totals->count;
-		dev->tallies[TALLY_LOST_COMMAND] += totals->count;
+		dev->counters[COUNTER_CONTRADICTION] += totals->count;
+		dev->counters[COUNTER_LOST_COMMAND] += totals->count;
 		break;
 	}
 }
@@ -98,7 +98,7 @@ void device_add_levels(struct device_stats *dev, const struct levels *levels, ui
 {
 	uint64_t from_ns = time_ns - MIN(levels->period_ns, time_ns);
 
-	gauge_add_period(&dev->queued, from_ns, time_ns, levels->queued_ns, levels->queued);
-	gauge_add_period(&dev->in_flight, from_ns, time_ns, levels->in_flight_ns,
-			 levels->in_flight);
+	depth_hist_add_period(&dev->queued, from_ns, time_ns, levels->queued_ns, levels->queued);
+	depth_hist_add_period(&dev->in_flight, from_ns, time_ns, levels->in_flight_ns,
+			      levels->in_flight);
 }

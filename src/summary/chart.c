@@ -61,9 +61,10 @@ void chart_latencies(struct chart *chart, const struct dist *left, const struct 
 			add(chart, i, series[i]->buckets[b].low, series[i]->buckets[b].count);
 }
 
-void chart_levels(struct chart *chart, const struct gauge *left, const struct gauge *right)
+void chart_levels(struct chart *chart, const struct depth_hist *left,
+		  const struct depth_hist *right)
 {
-	const struct gauge *series[CHART_SERIES] = { left, right };
+	const struct depth_hist *series[CHART_SERIES] = { left, right };
 	uint64_t max = MAX(left->max, right->max);
 
 	*chart = (struct chart){ 0 };

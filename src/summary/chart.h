@@ -22,4 +22,5 @@ struct chart {
 void chart_latencies(struct chart *chart, const struct dist *left, const struct dist *right);
 
 /* Nanoseconds by level: a row for each level up to 4, then for each power of two. */
-void chart_levels(struct chart *chart, const struct gauge *left, const struct gauge *right);
+void chart_levels(struct chart *chart, const struct depth_hist *left,
+		  const struct depth_hist *right);

@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "summary/snapshot.h"
 
-static void bring_up(struct gauge *gauge, uint64_t now_ns)
+static void bring_up(struct depth_hist *depth_hist, uint64_t now_ns)
 {
-	const uint64_t *shared = gauge->ns_at;
+	const uint64_t *shared = depth_hist->ns_at;
 
-	gauge->ns_at = xcalloc(gauge->capacity, sizeof(*shared));
+	depth_hist->ns_at = xcalloc(depth_hist->capacity, sizeof(*shared));
 	if (shared)
-		memcpy(gauge->ns_at, shared, gauge->capacity * sizeof(*shared));
-	gauge_move(gauge, now_ns, 0);
+		memcpy(depth_hist->ns_at, shared, depth_hist->capacity * sizeof(*shared));
+	depth_hist_move(depth_hist, now_ns, 0);
 }
 
 struct stats *stats_so_far(const struct stats *stats, uint64_t now_ns)
@@ -30,8 +30,8 @@ struct stats *stats_so_far(const struct stats *stats, uint64_t now_ns)
 void stats_so_far_free(struct stats *view)
 {
 	for (size_t i = 0; i < view->nr_devices; i++) {
-		gauge_free(&view->devices[i]->queued);
-		gauge_free(&view->devices[i]->in_flight);
+		depth_hist_free(&view->devices[i]->queued);
+		depth_hist_free(&view->devices[i]->in_flight);
 		free(view->devices[i]);
 	}
 	free(view);

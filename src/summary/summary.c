@@ -9,7 +9,7 @@ static enum io_op op_of_slot(size_t slot)
 }
 
 /* Over the kinds of one class, or of all if that is NR_CLASSES. */
-static struct dist merged_phase(const struct device_stats *dev, enum op_class class,
+static struct dist merged_phase(const struct device_stats *dev, enum op_class op_class,
 				enum phase phase)
 {
 	CLEANUP(hist_free) struct hist sum = { 0 };
@@ -17,7 +17,7 @@ static struct dist merged_phase(const struct device_stats *dev, enum op_class cl
 	for (size_t slot = 0; slot < NR_KIND_OPS; slot++)
 		for (size_t flags = 0; flags <= NAMED_FLAGS; flags++)
 			if (dev->kinds[slot][flags] &&
-			    (class == NR_CLASSES || class == kind_class(slot)))
+			    (op_class == NR_CLASSES || op_class == kind_class(slot)))
 				hist_merge(&sum, &dev->kinds[slot][flags]->phases[phase]);
 	return hist_dist(&sum);
 }
@@ -26,8 +26,8 @@ static void add_kind(struct device_summary *out, size_t slot, unsigned int flags
 		     const struct kind_stats *kind)
 {
 	enum io_op op = op_of_slot(slot);
-	enum op_class class = kind_class(slot);
-	bool writes = slot == KIND_EMPTY_FLUSH || class == CLASS_WRITE;
+	enum op_class op_class = kind_class(slot);
+	bool writes = slot == KIND_EMPTY_FLUSH || op_class == CLASS_WRITE;
 	size_t at = out->nr_kinds++;
 
 	out->kinds = xreallocarray(out->kinds, out->nr_kinds, sizeof(*out->kinds));
@@ -45,8 +45,8 @@ static void add_kind(struct device_summary *out, size_t slot, unsigned int flags
 
 	/* The kernel's own flush commands are counts.flushes; they are not requests. */
 	if (slot != OP_FLUSH)
-		out->ops[class].requests += kind->requests;
-	out->ops[class].bytes += kind->bytes;
+		out->ops[op_class].requests += kind->requests;
+	out->ops[op_class].bytes += kind->bytes;
 	out->passthrough += op == OP_PASSTHROUGH ? kind->requests : 0;
 	out->zeroed_bytes += op == OP_WRITE_ZEROES ? kind->bytes : 0;
 }
@@ -62,16 +62,16 @@ static void summarize_ops(struct device_summary *out, uint64_t duration_ns)
 				add_kind(out, slot, flags, dev->kinds[slot][flags]);
 	for (int phase = 0; phase < NR_PHASES && out->nr_kinds; phase++) {
 		out->phases[phase] = merged_phase(dev, NR_CLASSES, phase);
-		for (int class = 0; class < NR_CLASSES; class ++)
-			out->ops[class].phases[phase] = merged_phase(dev, class, phase);
+		for (int op_class = 0; op_class < NR_CLASSES; op_class++)
+			out->ops[op_class].phases[phase] = merged_phase(dev, op_class, phase);
 	}
-	for (int class = 0; class < NR_CLASSES; class ++) {
-		out->ops[class].iops = out->ops[class].requests * per_s;
-		out->ops[class].bytes_per_s = out->ops[class].bytes * per_s;
+	for (int op_class = 0; op_class < NR_CLASSES; op_class++) {
+		out->ops[op_class].iops = out->ops[op_class].requests * per_s;
+		out->ops[op_class].bytes_per_s = out->ops[op_class].bytes * per_s;
 
-		const struct dist *d2c = &out->ops[class].phases[PHASE_D2C];
+		const struct dist *d2c = &out->ops[op_class].phases[PHASE_D2C];
 
-		out->ops[class].mean_in_flight = d2c->mean * d2c->count * per_s / NS_PER_S;
+		out->ops[op_class].mean_in_flight = d2c->mean * d2c->count * per_s / NS_PER_S;
 	}
 }
 
@@ -129,39 +129,39 @@ static void summarize_counts(struct device_summary *out)
 	const struct device_stats *dev = out->stats;
 
 	out->counts.bios = dev->bios;
-	out->counts.requests = diskstat_ios(&dev->ledger.counted);
-	out->counts.merges = diskstat_merges(&dev->ledger.counted);
-	out->counts.splits = dev->tallies[TALLY_SPLIT];
-	out->counts.requeues = dev->tallies[TALLY_REQUEUE];
-	out->counts.flushes = dev->ledger.counted.field[DS_FLUSH_IOS];
+	out->counts.requests = diskstat_ios(&dev->diskstats.counted);
+	out->counts.merges = diskstat_merges(&dev->diskstats.counted);
+	out->counts.splits = dev->counters[COUNTER_SPLIT];
+	out->counts.requeues = dev->counters[COUNTER_REQUEUE];
+	out->counts.flushes = dev->diskstats.counted.field[DS_FLUSH_IOS];
 	for (size_t code = 0; code < NR_ERRNOS; code++)
 		out->counts.errors += dev->errors[code];
 	out->counts.unfinished = count_unfinished(out);
 	out->idle = !out->nr_kinds && !dev->bios && !out->counts.unfinished &&
-		    !diskstat_ios(&out->iostat.rise);
+		    !diskstat_ios(&out->iostat.delta);
 }
 
 static void summarize_device(struct device_summary *out, const struct summary *summary)
 {
 	const struct device_stats *dev = out->stats;
-	struct ledger_context context = {
+	struct diskstats_context context = {
 		.device = &dev->info,
 		.window_ns = summary->stats->last_reading_ns - summary->stats->first_reading_ns,
 		.lost_events = summary->loss.dropped_events + summary->loss.missed_programs +
-			       dev->tallies[TALLY_CONTRADICTION],
+			       dev->counters[COUNTER_CONTRADICTION],
 		.unfinished = dev->unfinished,
 		.is_light = stats_are_light(summary->stats),
 	};
 
-	out->iostat = ledger_compare(&dev->ledger, &context);
+	out->iostat = diskstats_compare(&dev->diskstats, &context);
 	summarize_ops(out, summary->duration_ns);
 	summarize_counts(out);
 	if (context.is_light)
-		out->counts.merges = diskstat_merges(&out->iostat.rise);
-	for (int view = 0; view < NR_WHO_VIEWS; view++)
-		out->who[view] = who_summarize(&dev->who, view, &summary->stats->cgroups);
-	out->mean_in_flight = gauge_mean(&dev->in_flight);
-	out->mean_queued = gauge_mean(&dev->queued);
+		out->counts.merges = diskstat_merges(&out->iostat.delta);
+	for (int view = 0; view < NR_OWNERS_VIEWS; view++)
+		out->owners[view] = owners_summarize(&dev->owners, view, &summary->stats->cgroups);
+	out->mean_in_flight = depth_hist_mean(&dev->in_flight);
+	out->mean_queued = depth_hist_mean(&dev->queued);
 	out->second_latency = out->phases[PHASE_I2C].count ? PHASE_I2C : PHASE_Q2C;
 	chart_latencies(&out->latencies, &out->phases[PHASE_D2C],
 			&out->phases[out->second_latency]);
@@ -261,19 +261,19 @@ static void summarize_loss(struct summary *summary)
 		const struct device_summary *out = &summary->devices[i];
 		const struct device_stats *dev = out->stats;
 		const struct device_stats *disk = stats->devices[dev->info.disk];
-		uint64_t rise = diskstat_ios(&out->iostat.rise);
+		uint64_t delta = diskstat_ios(&out->iostat.delta);
 
 		agrees &= out->iostat.agreement != AGREE_NOT;
 		if (disk != dev && disk->info.role != ROLE_CARRIER)
 			continue; /* counted with its disk */
-		loss->incomplete_ios += dev->incomplete_bios + dev->tallies[TALLY_LOST_COMMAND] +
+		loss->incomplete_ios += dev->incomplete_bios + dev->counters[COUNTER_LOST_COMMAND] +
 					dev->uncertain + out->ended_unseen;
-		loss->contradictions += dev->tallies[TALLY_CONTRADICTION];
-		loss->truncated += dev->tallies[TALLY_TRUNCATED];
-		loss->evictions += dev->tallies[TALLY_EVICTION];
-		ios += MAX(dev->bios ?: out->counts.requests, rise);
+		loss->contradictions += dev->counters[COUNTER_CONTRADICTION];
+		loss->truncated += dev->counters[COUNTER_TRUNCATED];
+		loss->evictions += dev->counters[COUNTER_EVICTION];
+		ios += MAX(dev->bios ?: out->counts.requests, delta);
 		if (out->iostat.agreement == AGREE_NOT)
-			unseen += rise - MIN(rise, out->counts.requests);
+			unseen += delta - MIN(delta, out->counts.requests);
 	}
 	unseen += stats->loss.dropped[stats_are_light(stats) ? EV_COMPLETE : EV_QUEUE];
 	unseen += stats->input.orphans;
@@ -313,16 +313,16 @@ static void free_device(struct device_summary *dev)
 {
 	for (int phase = 0; phase < NR_PHASES; phase++) {
 		dist_free(&dev->phases[phase]);
-		for (int class = 0; class < NR_CLASSES; class ++)
-			dist_free(&dev->ops[class].phases[phase]);
+		for (int op_class = 0; op_class < NR_CLASSES; op_class++)
+			dist_free(&dev->ops[op_class].phases[phase]);
 	}
 	for (size_t i = 0; i < dev->nr_kinds; i++) {
 		dist_free(&dev->kinds[i].d2c);
 		dist_free(&dev->kinds[i].q2c);
 	}
 	free(dev->kinds);
-	for (int view = 0; view < NR_WHO_VIEWS; view++)
-		who_rows_free(&dev->who[view]);
+	for (int view = 0; view < NR_OWNERS_VIEWS; view++)
+		owners_rows_free(&dev->owners[view]);
 }
 
 void summary_free(struct summary *summary)

@@ -43,7 +43,7 @@ struct device_summary {
 	size_t nr_kinds;
 
 	struct shares shares;
-	struct who_rows who[NR_WHO_VIEWS];
+	struct owners_rows owners[NR_OWNERS_VIEWS];
 	double mean_in_flight, mean_queued;
 	struct chart latencies; /* D2C, and I2C or else Q2C */
 	enum phase second_latency;

@@ -25,8 +25,8 @@ struct window window_totals(const struct device_stats *dev, uint64_t start_ns, u
 	struct window window = {
 		.from_ns = start_ns,
 		.until_ns = now_ns,
-		.in_flight_ns = gauge_area(&dev->in_flight, now_ns),
-		.queued_ns = gauge_area(&dev->queued, now_ns),
+		.in_flight_ns = depth_hist_area(&dev->in_flight, now_ns),
+		.queued_ns = depth_hist_area(&dev->queued, now_ns),
 	};
 
 	for (size_t slot = 0; slot < NR_KIND_OPS; slot++)
@@ -41,7 +41,7 @@ struct window window_totals(const struct device_stats *dev, uint64_t start_ns, u
 struct window window_next(struct window *totals, const struct device_stats *dev, uint64_t now_ns)
 {
 	struct window now = window_totals(dev, totals->from_ns, now_ns);
-	struct window rise = {
+	struct window delta = {
 		.from_ns = totals->until_ns,
 		.until_ns = now_ns,
 		.errors = now.errors - totals->errors,
@@ -50,15 +50,15 @@ struct window window_next(struct window *totals, const struct device_stats *dev,
 	};
 
 	for (int i = 0; i < NR_CLASSES; i++) {
-		rise.ops[i].requests = now.ops[i].requests - totals->ops[i].requests;
-		rise.ops[i].bytes = now.ops[i].bytes - totals->ops[i].bytes;
+		delta.ops[i].requests = now.ops[i].requests - totals->ops[i].requests;
+		delta.ops[i].bytes = now.ops[i].bytes - totals->ops[i].bytes;
 		for (int phase = 0; phase < NR_PHASES; phase++)
-			rise.ops[i].phases[phase] = hist_difference(&now.ops[i].phases[phase],
-								    &totals->ops[i].phases[phase]);
+			delta.ops[i].phases[phase] = hist_difference(&now.ops[i].phases[phase],
+								     &totals->ops[i].phases[phase]);
 	}
 	window_free(totals);
 	*totals = now;
-	return rise;
+	return delta;
 }
 
 void window_round(struct window_totals *totals, const struct stats *stats, uint64_t now_ns,
@@ -76,9 +76,9 @@ void window_round(struct window_totals *totals, const struct stats *stats, uint6
 		}
 
 		CLEANUP(window_free)
-		struct window rise = window_next(totals->of_device[i], dev, now_ns);
+		struct window delta = window_next(totals->of_device[i], dev, now_ns);
 
-		take(ctx, i, &rise);
+		take(ctx, i, &delta);
 	}
 	totals->until_ns = now_ns;
 }

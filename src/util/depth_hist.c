@@ -5,55 +5,56 @@
 
 #include "model/totals.h"
 
-void gauge_grow(struct gauge *gauge)
+void depth_hist_grow(struct depth_hist *depth_hist)
 {
-	size_t capacity = MAX(2 * gauge->capacity, 16);
+	size_t capacity = MAX(2 * depth_hist->capacity, 16);
 
-	gauge->ns_at = xreallocarray(gauge->ns_at, capacity, sizeof(*gauge->ns_at));
-	memset(gauge->ns_at + gauge->capacity, 0, (capacity - gauge->capacity) * sizeof(uint64_t));
-	gauge->capacity = capacity;
+	depth_hist->ns_at = xreallocarray(depth_hist->ns_at, capacity, sizeof(*depth_hist->ns_at));
+	memset(depth_hist->ns_at + depth_hist->capacity, 0,
+	       (capacity - depth_hist->capacity) * sizeof(uint64_t));
+	depth_hist->capacity = capacity;
 }
 
-void gauge_free(struct gauge *gauge)
+void depth_hist_free(struct depth_hist *depth_hist)
 {
-	free(gauge->ns_at);
+	free(depth_hist->ns_at);
 }
 
-double gauge_mean(const struct gauge *gauge)
+double depth_hist_mean(const struct depth_hist *depth_hist)
 {
 	double weighted = 0, total = 0;
 
-	for (size_t level = 0; level < gauge->capacity; level++) {
-		weighted += (double)level * gauge->ns_at[level];
-		total += gauge->ns_at[level];
+	for (size_t level = 0; level < depth_hist->capacity; level++) {
+		weighted += (double)level * depth_hist->ns_at[level];
+		total += depth_hist->ns_at[level];
 	}
 	return total ? weighted / total : 0;
 }
 
-double gauge_area(const struct gauge *gauge, uint64_t now_ns)
+double depth_hist_area(const struct depth_hist *depth_hist, uint64_t now_ns)
 {
-	double area = (double)gauge->level * (now_ns - MIN(now_ns, gauge->since_ns));
+	double area = (double)depth_hist->level * (now_ns - MIN(now_ns, depth_hist->since_ns));
 
-	for (size_t level = 0; level < gauge->capacity; level++)
-		area += (double)level * gauge->ns_at[level];
+	for (size_t level = 0; level < depth_hist->capacity; level++)
+		area += (double)level * depth_hist->ns_at[level];
 	return area;
 }
 
-void gauge_add_period(struct gauge *gauge, uint64_t from_ns, uint64_t until_ns, uint64_t area,
-		      uint32_t level)
+void depth_hist_add_period(struct depth_hist *depth_hist, uint64_t from_ns, uint64_t until_ns,
+			   uint64_t area, uint32_t level)
 {
-	gauge->level = 0;
-	gauge_move(gauge, from_ns, 0);
+	depth_hist->level = 0;
+	depth_hist_move(depth_hist, from_ns, 0);
 
-	uint64_t period_ns = until_ns - MIN(until_ns, gauge->since_ns);
+	uint64_t period_ns = until_ns - MIN(until_ns, depth_hist->since_ns);
 	uint64_t below = period_ns ? MIN(area / period_ns, MAX_LEVEL) : 0;
 	uint64_t above_ns = period_ns ? area % period_ns : 0;
 
-	while (MAX(below, level) + 1 >= gauge->capacity)
-		gauge_grow(gauge);
-	gauge->ns_at[below] += period_ns - above_ns;
-	gauge->ns_at[below + 1] += above_ns;
-	gauge->since_ns += period_ns;
-	gauge->level = level;
-	gauge->max = MAX(gauge->max, MAX(level, area > 0));
+	while (MAX(below, level) + 1 >= depth_hist->capacity)
+		depth_hist_grow(depth_hist);
+	depth_hist->ns_at[below] += period_ns - above_ns;
+	depth_hist->ns_at[below + 1] += above_ns;
+	depth_hist->since_ns += period_ns;
+	depth_hist->level = level;
+	depth_hist->max = MAX(depth_hist->max, MAX(level, area > 0));
 }

@@ -4,32 +4,33 @@
 
 #include "util/base.h"
 
-struct gauge {
+struct depth_hist {
 	uint64_t since_ns; /* set it to the window's start */
 	uint32_t level, max;
 	uint64_t *ns_at; /* by level, up to max */
 	size_t capacity;
 };
 
-void gauge_grow(struct gauge *gauge);
-void gauge_free(struct gauge *gauge);
-double gauge_mean(const struct gauge *gauge);
-double gauge_area(const struct gauge *gauge, uint64_t now_ns); /* level times time, so far */
+void depth_hist_grow(struct depth_hist *depth_hist);
+void depth_hist_free(struct depth_hist *depth_hist);
+double depth_hist_mean(const struct depth_hist *depth_hist);
+double depth_hist_area(const struct depth_hist *depth_hist,
+		       uint64_t now_ns); /* level times time, so far */
 
 /* For a number that was only sampled, at until_ns. Of the time before, only its mean comes out
  * right. */
-void gauge_add_period(struct gauge *gauge, uint64_t from_ns, uint64_t until_ns, uint64_t area,
-		      uint32_t level);
+void depth_hist_add_period(struct depth_hist *depth_hist, uint64_t from_ns, uint64_t until_ns,
+			   uint64_t area, uint32_t level);
 
 /* A change of 0 just brings it up to time_ns. */
-static inline void gauge_move(struct gauge *gauge, uint64_t time_ns, int change)
+static inline void depth_hist_move(struct depth_hist *depth_hist, uint64_t time_ns, int change)
 {
-	if (unlikely(gauge->level + 1 >= gauge->capacity))
-		gauge_grow(gauge);
-	if (likely(time_ns > gauge->since_ns)) {
-		gauge->ns_at[gauge->level] += time_ns - gauge->since_ns;
-		gauge->since_ns = time_ns;
+	if (unlikely(depth_hist->level + 1 >= depth_hist->capacity))
+		depth_hist_grow(depth_hist);
+	if (likely(time_ns > depth_hist->since_ns)) {
+		depth_hist->ns_at[depth_hist->level] += time_ns - depth_hist->since_ns;
+		depth_hist->since_ns = time_ns;
 	}
-	gauge->level += change;
-	gauge->max = MAX(gauge->max, gauge->level);
+	depth_hist->level += change;
+	depth_hist->max = MAX(depth_hist->max, depth_hist->level);
 }

@@ -115,22 +115,23 @@ void dist_free(struct dist *dist)
 
 struct hist hist_difference(const struct hist *now, const struct hist *before)
 {
-	struct hist rise = { 0 };
+	struct hist delta = { 0 };
 	struct bucket bucket;
 
 	if (now->count == before->count)
-		return rise;
-	hist_merge(&rise, now);
+		return delta;
+	hist_merge(&delta, now);
 	for (size_t row = 0; row < HIST_ROWS; row++)
-		for (size_t i = 0; rise.rows[row] && before->rows[row] && i < HIST_ROW_BUCKETS; i++)
-			rise.rows[row][i] -= before->rows[row][i];
-	rise.count -= before->count;
-	rise.sum -= before->sum;
-	rise.sum_of_squares -= before->sum_of_squares;
-	for (size_t index = 0, seen = 0; next_bucket(&rise, &index, &bucket); seen++) {
+		for (size_t i = 0; delta.rows[row] && before->rows[row] && i < HIST_ROW_BUCKETS;
+		     i++)
+			delta.rows[row][i] -= before->rows[row][i];
+	delta.count -= before->count;
+	delta.sum -= before->sum;
+	delta.sum_of_squares -= before->sum_of_squares;
+	for (size_t index = 0, seen = 0; next_bucket(&delta, &index, &bucket); seen++) {
 		if (!seen)
-			rise.min = MAX(now->min, bucket.low);
-		rise.max = MIN(now->max, bucket.high);
+			delta.min = MAX(now->min, bucket.low);
+		delta.max = MIN(now->max, bucket.high);
 	}
-	return rise;
+	return delta;
 }

@@ -4,27 +4,27 @@
 
 #include "util/base.h"
 
-#define SPREAD_BINS 64
+#define LOG2_HIST_BINS 64
 
-struct spread {
+struct log2_hist {
 	uint64_t count, min, max;
 	unsigned __int128 sum;
-	uint64_t bin[SPREAD_BINS]; /* bin n: above 2^(n-1), up to 2^n; bin 0 takes 0 as well */
+	uint64_t bin[LOG2_HIST_BINS]; /* bin n: above 2^(n-1), up to 2^n; bin 0 takes 0 as well */
 };
 
-static inline void spread_add(struct spread *spread, uint64_t value)
+static inline void log2_hist_add(struct log2_hist *log2_hist, uint64_t value)
 {
 	unsigned int bin = value > 1 ? 64 - __builtin_clzll(value - 1) : 0;
 
-	spread->bin[MIN(bin, SPREAD_BINS - 1)]++;
-	if (unlikely(value < spread->min || !spread->count))
-		spread->min = value;
-	spread->max = MAX(spread->max, value);
-	spread->sum += value;
-	spread->count++;
+	log2_hist->bin[MIN(bin, LOG2_HIST_BINS - 1)]++;
+	if (unlikely(value < log2_hist->min || !log2_hist->count))
+		log2_hist->min = value;
+	log2_hist->max = MAX(log2_hist->max, value);
+	log2_hist->sum += value;
+	log2_hist->count++;
 }
 
-static inline double spread_mean(const struct spread *spread)
+static inline double log2_hist_mean(const struct log2_hist *log2_hist)
 {
-	return spread->count ? (double)spread->sum / spread->count : 0;
+	return log2_hist->count ? (double)log2_hist->sum / log2_hist->count : 0;
 }

@@ -41,12 +41,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	}
 
 	const uint8_t *cut = memchr(data, '\f', size) ?: data + size;
-	CLEANUP(script_free) struct script script = { 0 };
+	CLEANUP(job_config_free) struct job_config job_config = { 0 };
 	struct error err;
 
 	save(job_path, data, cut - data);
 	save(included_path, cut, data + size - cut);
-	if (!script_read_job_file(&script, job_path, &err))
-		resolve_script(&script);
+	if (!job_config_read_job_file(&job_config, job_path, &err))
+		resolve_job_config(&job_config);
 	return 0;
 }

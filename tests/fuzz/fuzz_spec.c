@@ -5,10 +5,10 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	AUTO_FREE char *text = memcpy(xcalloc(size + 1, 1), data, size);
-	CLEANUP(script_free) struct script script = { 0 };
+	CLEANUP(job_config_free) struct job_config job_config = { 0 };
 	struct error err;
 
-	if (!script_read_spec(&script, text, &err))
-		resolve_script(&script);
+	if (!job_config_read_spec(&job_config, text, &err))
+		resolve_job_config(&job_config);
 	return 0;
 }

@@ -34,13 +34,13 @@ static inline void walk_pattern(const struct clone *clone)
 }
 
 /* Planning only looks, and with a target given it looks at nothing that the input names. */
-static inline void resolve_script(const struct script *script)
+static inline void resolve_job_config(const struct job_config *job_config)
 {
 	struct plan plan = { 0 };
 	struct notes notes = { 0 };
 	struct error err = { "" };
 
-	if (plan_build(&plan, script, "iolat-fuzz.absent", NS_PER_S, &notes, &err)) {
+	if (plan_build(&plan, job_config, "iolat-fuzz.absent", NS_PER_S, &notes, &err)) {
 		assert(*err.text);
 	} else {
 		plan_describe(&plan, stdout);

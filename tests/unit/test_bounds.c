@@ -55,21 +55,21 @@ static char *text_of(const struct summary *summary)
 #define CGROUPS 5000
 
 /* Each owner's number is its pid, and gives its name. */
-static uint32_t number_of(const struct who_row *row, enum who_view view)
+static uint32_t number_of(const struct owners_row *row, enum owners_view view)
 {
-	if (view == WHO_BY_NAME)
+	if (view == OWNERS_BY_NAME)
 		return strtoul(row->owner.comm, NULL, 10);
-	return view == WHO_BY_CGROUP ? row->owner.cgroup : row->owner.pid;
+	return view == OWNERS_BY_CGROUP ? row->owner.cgroup : row->owner.pid;
 }
 
-static void check_view(const struct who_rows *rows, enum who_view view,
-		       const struct who_weight *truth, const struct who_weight *total)
+static void check_view(const struct owners_rows *rows, enum owners_view view,
+		       const struct owners_weight *truth, const struct owners_weight *total)
 {
 	AUTO_FREE bool *listed = xcalloc(OWNERS + 1, sizeof(*listed));
 	uint64_t bios = 0, bytes = 0, heavy = 0;
 
-	assert_in_range(rows->count, WHO_MAX_ENTRIES / 2, 2 * WHO_MAX_ENTRIES + 1);
-	for (const struct who_row *row = rows->row; row < rows->row + rows->count; row++) {
+	assert_in_range(rows->count, OWNERS_MAX_ENTRIES / 2, 2 * OWNERS_MAX_ENTRIES + 1);
+	for (const struct owners_row *row = rows->row; row < rows->row + rows->count; row++) {
 		uint32_t number = number_of(row, view);
 
 		bios += row->bios;
@@ -95,8 +95,8 @@ static void check_view(const struct who_rows *rows, enum who_view view,
 /* The heavy come late, when every table is full: by bios, by bytes, by waiting, and as a crowd. */
 static void heavy_owners_are_listed_among_any_number(void **state)
 {
-	AUTO_FREE struct who_weight(*truth)[OWNERS + 1] = xcalloc(3, sizeof(*truth));
-	struct who_weight total = { 0 };
+	AUTO_FREE struct owners_weight(*truth)[OWNERS + 1] = xcalloc(3, sizeof(*truth));
+	struct owners_weight total = { 0 };
 	uint64_t seed = 11, now_ns = 1;
 
 	for (int i = 0; i < 100000; i++) {
@@ -120,14 +120,14 @@ static void heavy_owners_are_listed_among_any_number(void **state)
 		/* Process 100 works for many cgroups, as a kworker does. */
 		struct owner owner = { .pid = pid,
 				       .cgroup = 1 + (pid == 100 ? (uint32_t)i : pid) % CGROUPS };
-		uint32_t numbers[] = { [WHO_BY_PROCESS] = pid,
-				       [WHO_BY_NAME] = 1 + pid % NAMES,
-				       [WHO_BY_CGROUP] = owner.cgroup };
+		uint32_t numbers[] = { [OWNERS_BY_PROCESS] = pid,
+				       [OWNERS_BY_NAME] = 1 + pid % NAMES,
+				       [OWNERS_BY_CGROUP] = owner.cgroup };
 
-		snprintf(owner.comm, sizeof(owner.comm), "%u", numbers[WHO_BY_NAME]);
+		snprintf(owner.comm, sizeof(owner.comm), "%u", numbers[OWNERS_BY_NAME]);
 		read_as(state, &now_ns, &owner, bytes, q2c_ns, 0);
 		for (int view = 0; view <= 3; view++) {
-			struct who_weight *sum = view < 3 ? &truth[view][numbers[view]] : &total;
+			struct owners_weight *sum = view < 3 ? &truth[view][numbers[view]] : &total;
 
 			sum->bios++;
 			sum->bytes += bytes;
@@ -139,7 +139,7 @@ static void heavy_owners_are_listed_among_any_number(void **state)
 	AUTO_FREE char *text = text_of(summary);
 
 	for (int view = 0; view < 3; view++)
-		check_view(&summary->devices[DISK].who[view], view, truth[view], &total);
+		check_view(&summary->devices[DISK].owners[view], view, truth[view], &total);
 	assert_non_null(strstr(text, "A row with >= was listed late"));
 }
 
@@ -153,12 +153,14 @@ static void a_late_heavy_process_is_first_and_exact(void **state)
 		read_as(state, &now_ns, &(struct owner){ .pid = 999, .comm = "db" }, 4096, 9, 0);
 
 	const struct summary *summary = story_end(state, now_ns);
-	const struct who_rows *who = summary->devices[DISK].who;
-	const struct who_row *first = who[WHO_BY_PROCESS].row, *names = who[WHO_BY_NAME].row;
+	const struct owners_rows *owners = summary->devices[DISK].owners;
+	const struct owners_row *first = owners[OWNERS_BY_PROCESS].row,
+				*names = owners[OWNERS_BY_NAME].row;
 	AUTO_FREE char *text = text_of(summary);
 
 	assert_true(first->owner.pid == 999 && first->bios == 19400 && !first->missed_bios);
-	assert_true(who[WHO_BY_NAME].count == 2 && names[0].bios == 19400 && names[1].bios == 600);
+	assert_true(owners[OWNERS_BY_NAME].count == 2 && names[0].bios == 19400 &&
+		    names[1].bios == 600);
 	/* Five of the 600 have rows of their own. */
 	assert_int_equal(strtoul(strstr(text, "(others)") + strlen("(others)"), NULL, 10), 595);
 	assert_non_null(strstr(text, "By name"));
@@ -176,7 +178,7 @@ static void top_marks_a_late_process_and_sums_the_rest(void **state)
 		read_as(state, &now_ns, &(struct owner){ .pid = 9999, .comm = "db" }, 4096, 9, 0);
 	story_end(state, 1 + S);
 	board_add_round(board, story->analysis.stats, 1 + S);
-	board_take_recent(board, story->analysis.stats, true);
+	board_take_rolling(board, story->analysis.stats, true);
 
 	const struct board_device *disk = board->devices[0];
 
@@ -215,10 +217,10 @@ static void any_number_of_cgroups_is_chosen_and_named(void **state)
 		read_as(state, &now_ns, &(struct owner){ .pid = 1, .cgroup = id }, 4096, 9, 0);
 
 	const struct device_summary *disk = story_end(state, now_ns)->devices;
-	const struct who_rows *rows = &disk->who[WHO_BY_CGROUP];
+	const struct owners_rows *rows = &disk->owners[OWNERS_BY_CGROUP];
 
 	assert_int_equal(disk->counts.requests, 10000);
-	for (const struct who_row *row = rows->row; row < rows->row + rows->count; row++) {
+	for (const struct owners_row *row = rows->row; row < rows->row + rows->count; row++) {
 		AUTO_FREE char *path = xasprintf("/pods/%" PRIu64, row->owner.cgroup);
 
 		assert_string_equal(row->cgroup, row->owner.cgroup ? path : "");
@@ -242,7 +244,7 @@ static void bios_left_out_for_want_of_a_path_are_counted(void **state)
 	AUTO_FREE char *text = text_of(summary);
 
 	assert_int_equal(summary->devices->counts.requests, 7);
-	assert_string_equal(summary->devices->who[WHO_BY_CGROUP].row->cgroup, "/pods/late");
+	assert_string_equal(summary->devices->owners[OWNERS_BY_CGROUP].row->cgroup, "/pods/late");
 	assert_non_null(strstr(text, "3 more bios may belong here"));
 }
 
@@ -394,7 +396,7 @@ static void a_long_path_keeps_its_end(void **state)
 	const struct device_summary *disk = story_end(state, now_ns)->devices;
 	const char *cut = disk->stats->slowest[0].cgroup;
 
-	assert_string_equal(disk->who[WHO_BY_CGROUP].row->cgroup, path);
+	assert_string_equal(disk->owners[OWNERS_BY_CGROUP].row->cgroup, path);
 	assert_memory_equal(cut, "...0", 4);
 	assert_string_equal(strrchr(cut, '/'), "/end");
 }

@@ -117,21 +117,21 @@ static void a_flight_recording_has_every_path(void **state)
 {
 	struct fixture *f = *state;
 	struct stats *stats = stats_new();
-	struct backlog *backlog = backlog_new(1 << 20);
+	struct flight_buffer *flight_buffer = flight_buffer_new(1 << 20);
 	AUTO_CLOSE int fd = memfd_create("flight", 0);
 	AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", fd);
 	CLEANUP(input_free) struct input *input = NULL;
 	struct error err;
 
-	backlog_add(backlog, &(struct event){ .type = EV_START, .time_ns = 1 });
+	flight_buffer_add(flight_buffer, &(struct event){ .type = EV_START, .time_ns = 1 });
 	for (uint64_t id = 1; id <= 10000; id++)
 		cgroup_names_set(&stats->cgroups, &(struct cgroup_name){ id, "/pod" });
 
-	struct excerpt *excerpt = backlog_excerpt(backlog, stats, 2);
+	struct dump *dump = flight_buffer_dump(flight_buffer, stats, 2);
 
-	assert_false(excerpt_write(excerpt, fd));
-	excerpt_free(excerpt);
-	backlog_free(backlog);
+	assert_false(dump_write(dump, fd));
+	dump_free(dump);
+	flight_buffer_free(flight_buffer);
 	stats_free(stats);
 	assert_false(input_open(&(const char *){ path }, 1, &input, &err));
 	assert_false(input_read_events(input, &f->decoder.sink, &err));

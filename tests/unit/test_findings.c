@@ -7,7 +7,7 @@
 
 #define US NS_PER_US
 #define MS NS_PER_MS
-#define MOST_CLIENTS 64
+#define MAX_CLIENTS 64
 #define CGROUP 7
 
 /* Clients that each keep one I/O going. What is left out does not happen, or has a default. */
@@ -50,7 +50,7 @@ struct client {
 struct simulation {
 	const struct load *load;
 	struct event_sink sink;
-	struct client clients[MOST_CLIENTS];
+	struct client clients[MAX_CLIENTS];
 	uint64_t now_ns, seed;
 	uint32_t begun, allocated, in_flight;
 };
@@ -64,7 +64,7 @@ static void tell(struct simulation *sim, struct client *client, enum event_type 
 	ev.time_ns = ++sim->now_ns;
 	ev.owner = &owner;
 	if (type == EV_INSERT || type == EV_ISSUE || type == EV_REQUEUE || type == EV_COMPLETE) {
-		ev.rq = ev.bio + MOST_CLIENTS;
+		ev.rq = ev.bio + MAX_CLIENTS;
 		ev.bios = &ev.bio;
 		ev.nr_bios = type != EV_COMPLETE;
 	}
@@ -211,7 +211,7 @@ static const struct load loads[] = {
 
 	{ "slow", "slow-device", .service_ns = 10 * MS, .clients = 4 },
 	{ "slow at any depth", "slow-device", .service_ns = 20 * MS, .clients = 64 },
-	{ "slow, but too few samples", .service_ns = 50 * MS, .ios = LEAST_SAMPLES - 1 },
+	{ "slow, but too few samples", .service_ns = 50 * MS, .ios = MIN_SAMPLES - 1 },
 	{ "slow, but it rotates", .service_ns = 10 * MS, .rotational = true },
 	{ "slow, but the transfers are large", .service_ns = 12 * MS, .bytes = 1 << 20 },
 

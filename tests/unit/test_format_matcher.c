@@ -17,7 +17,7 @@ struct replay {
 	uint64_t seed;
 	bool exact; /* the history allows only one reading */
 	size_t requests, bios, unfinished, most_held;
-	uint64_t tallies[NR_TALLIES];
+	uint64_t counters[NR_COUNTERS];
 };
 
 #define EXPECT(replay, condition, time_ns)                                                         \
@@ -36,7 +36,7 @@ static void on_request(void *ctx, const struct io_request *rq)
 	replay->requests++;
 	if (!replay->exact)
 		return;
-	EXPECT(replay, rq->fate == FATE_WHOLE, end_ns);
+	EXPECT(replay, rq->completeness == IO_WHOLE, end_ns);
 	for (int stage = 0; stage < NR_STAGES; stage++)
 		if (stage != STAGE_DRIVER_START && stage != STAGE_DRIVER_DONE)
 			EXPECT(replay, rq->at[stage] == truth->at[stage], end_ns);
@@ -54,7 +54,8 @@ static void on_bio(void *ctx, const struct io_bio *bio, const struct io_request 
 	replay->bios++;
 	if (!replay->exact)
 		return;
-	EXPECT(replay, bio->fate == FATE_WHOLE && bio->end_ns == truth->end_ns, bio->queue_ns);
+	EXPECT(replay, bio->completeness == IO_WHOLE && bio->end_ns == truth->end_ns,
+	       bio->queue_ns);
 	EXPECT(replay, bio->nr_pieces == truth->nr_pieces, bio->queue_ns);
 	EXPECT(replay, bio->error == truth->error, bio->queue_ns);
 }
@@ -67,9 +68,10 @@ static void on_depth(void *ctx, uint16_t dev, uint64_t time_ns, int queued, int 
 {
 }
 
-static void on_tally(void *ctx, uint16_t dev, enum tally what, enum io_op op, unsigned int flags)
+static void on_counter(void *ctx, uint16_t dev, enum counter what, enum io_op op,
+		       unsigned int flags)
 {
-	((struct replay *)ctx)->tallies[what]++;
+	((struct replay *)ctx)->counters[what]++;
 }
 
 static void on_unfinished(void *ctx, const struct io_open *io)
@@ -100,7 +102,7 @@ static uint64_t kernel_sector(const struct event *ev)
 static void run(struct replay *replay)
 {
 	struct io_observer observer = {
-		replay, on_issue, on_request, on_bio, on_depth, on_tally, on_unfinished,
+		replay, on_issue, on_request, on_bio, on_depth, on_counter, on_unfinished,
 	};
 	struct matcher *matcher =
 		matcher_new(&(struct event_sink){ correlate, replay }, NULL, &replay->input);
@@ -124,7 +126,7 @@ static void run(struct replay *replay)
 
 static void io_that_does_not_overlap_is_matched_exactly(void **state)
 {
-	uint64_t seen[NR_TALLIES] = { 0 };
+	uint64_t seen[NR_COUNTERS] = { 0 };
 
 	for (uint64_t seed = 1; seed <= SEEDS; seed++) {
 		struct replay replay = { .seed = seed, .exact = true };
@@ -132,18 +134,19 @@ static void io_that_does_not_overlap_is_matched_exactly(void **state)
 
 		history_play_apart(&replay.history, seed, EVENTS);
 		run(&replay);
-		for (int what = 0; what < NR_TALLIES; what++) {
-			seen[what] += replay.tallies[what];
-			merges += what < NR_MERGE_KINDS ? replay.tallies[what] : 0;
+		for (int what = 0; what < NR_COUNTERS; what++) {
+			seen[what] += replay.counters[what];
+			merges += what < NR_MERGE_KINDS ? replay.counters[what] : 0;
 		}
 		EXPECT(&replay, replay.requests == replay.history.nr_requests, 0);
 		EXPECT(&replay, replay.bios == replay.history.nr_bios, 0);
 		EXPECT(&replay, merges == replay.history.nr_merges, 0);
-		EXPECT(&replay, !replay.unfinished && !replay.tallies[TALLY_CONTRADICTION], 0);
+		EXPECT(&replay, !replay.unfinished && !replay.counters[COUNTER_CONTRADICTION], 0);
 		history_free(&replay.history);
 	}
-	assert_true(seen[TALLY_BACK_MERGE] && seen[TALLY_FRONT_MERGE] && seen[TALLY_RQ_MERGE]);
-	assert_true(seen[TALLY_SPLIT] && seen[TALLY_REQUEUE] && seen[TALLY_PARTIAL]);
+	assert_true(seen[COUNTER_BACK_MERGE] && seen[COUNTER_FRONT_MERGE] &&
+		    seen[COUNTER_RQ_MERGE]);
+	assert_true(seen[COUNTER_SPLIT] && seen[COUNTER_REQUEUE] && seen[COUNTER_PARTIAL]);
 }
 
 /* One range may then be several I/Os', but the correlator's memory must not fill with leftovers. */

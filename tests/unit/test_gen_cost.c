@@ -61,7 +61,7 @@ static void add_throttled_bio(struct join *join, uint32_t minor, uint64_t queue_
 			      .sector = 8,
 			      .bytes = 4096,
 			      .op = OP_READ,
-			      .fate = FATE_WHOLE,
+			      .completeness = IO_WHOLE,
 			      .owner = { .comm = "kworker/0:1" } };
 
 	join_add_bio(join, &bio, NULL, &device);

@@ -17,14 +17,14 @@
 
 #define DEFAULT_NS (10 * NS_PER_S)
 
-static struct script script;
+static struct job_config job_config;
 static struct notes notes;
 static struct job_options jobs[4];
 static struct error err;
 
 static void forget(void)
 {
-	script_free(&script);
+	job_config_free(&job_config);
 	notes_free(&notes);
 	notes.ignored[0] = '\0';
 }
@@ -34,17 +34,17 @@ static int resolve_all(void)
 	struct job_options *job = jobs;
 	int ret = 0;
 
-	for (size_t i = 0; !ret && i < script.nr_sections; i++)
-		if (!script.sections[i].global)
-			ret = options_resolve(&script, &script.sections[i], DEFAULT_NS, job++,
-					      &notes, &err);
+	for (size_t i = 0; !ret && i < job_config.nr_sections; i++)
+		if (!job_config.sections[i].global)
+			ret = options_resolve(&job_config, &job_config.sections[i], DEFAULT_NS,
+					      job++, &notes, &err);
 	return ret;
 }
 
 static int try_spec(const char *text)
 {
 	forget();
-	return script_read_spec(&script, text, &err) ?: resolve_all();
+	return job_config_read_spec(&job_config, text, &err) ?: resolve_all();
 }
 
 static const struct job_options *spec(const char *text)
@@ -65,7 +65,7 @@ static int try_bytes(const char *text, size_t bytes)
 {
 	forget();
 	save("sub/j.fio", text, bytes);
-	return script_read_job_file(&script, "sub/j.fio", &err) ?: resolve_all();
+	return job_config_read_job_file(&job_config, "sub/j.fio", &err) ?: resolve_all();
 }
 
 static const struct job_options *file(const char *text)
@@ -313,7 +313,7 @@ static void a_pasted_command_line_is_understood(void **state)
 {
 	spec("sudo fio -direct=1 --bs 8k \\\n --name=\"two words\" -runtim=7 --numjob=2 -gr \\ "
 	     "--zero_buffer --name=global --size=1m --name b --ioengine=io_uring --sqthread_poll --eta-newline=1");
-	assert_int_equal(script.nr_jobs, 2);
+	assert_int_equal(job_config.nr_jobs, 2);
 	assert_string_equal(jobs[0].name, "two words");
 	assert_true(jobs[0].runtime_ns == 7 * NS_PER_S && jobs[0].numjobs == 2);
 	assert_true(jobs[0].group_reporting && jobs[0].zero_buffers && !jobs[0].size.bytes);
@@ -333,7 +333,8 @@ static void globals_apply_to_later_jobs_only(void **state)
 	assert_string_equal(jobs[2].name, "c");
 
 	save("two.fio", "[d]\n", 4);
-	assert_int_equal(script_read_job_file(&script, "two.fio", &err) ?: resolve_all(), 0);
+	assert_int_equal(job_config_read_job_file(&job_config, "two.fio", &err) ?: resolve_all(),
+			 0);
 	assert_true(jobs[3].stonewall && jobs[3].bs[DIR_READ].min == 4096);
 }
 

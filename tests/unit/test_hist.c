@@ -124,16 +124,16 @@ static void the_extremes_have_buckets(void **state)
 
 static void depth_is_weighted_by_time(void **state)
 {
-	CLEANUP(gauge_free) struct gauge gauge = { .since_ns = 100 };
+	CLEANUP(depth_hist_free) struct depth_hist depth_hist = { .since_ns = 100 };
 	struct chart chart;
 
-	gauge_move(&gauge, 110, 1);
+	depth_hist_move(&depth_hist, 110, 1);
 	for (int i = 0; i < 39; i++)
-		gauge_move(&gauge, 190, 1);
-	gauge_move(&gauge, 200, 0);
-	assert_int_equal(gauge.max, 40);
-	assert_true(gauge_mean(&gauge) == (80 * 1 + 10 * 40) / 100.0);
-	chart_levels(&chart, &gauge, &(struct gauge){ 0 });
+		depth_hist_move(&depth_hist, 190, 1);
+	depth_hist_move(&depth_hist, 200, 0);
+	assert_int_equal(depth_hist.max, 40);
+	assert_true(depth_hist_mean(&depth_hist) == (80 * 1 + 10 * 40) / 100.0);
+	chart_levels(&chart, &depth_hist, &(struct depth_hist){ 0 });
 	assert_int_equal(chart.rows[0].amount[0], 10);
 	assert_int_equal(chart.rows[1].amount[0], 80);
 	assert_int_equal(chart.rows[chart.nr_rows - 1].low, 33);

@@ -68,7 +68,7 @@ static void too_few_samples_give_no_model(void **state)
 	struct depth_model model;
 
 	plant(samples, 5000, 80000, 10);
-	assert_false(model_fit(samples, MODEL_LEAST_SAMPLES - 1, &model));
+	assert_false(model_fit(samples, MODEL_MIN_SAMPLES - 1, &model));
 	samples[2].iops = 0;
 	assert_false(model_fit(samples, NR_DEPTHS, &model));
 }

@@ -16,7 +16,7 @@ struct judge {
 	uint64_t seed, joined_ns;
 	bool lossy, blind;
 	size_t whole_requests, whole_bios, early, incomplete, unfinished;
-	uint64_t tallies[NR_TALLIES];
+	uint64_t counters[NR_COUNTERS];
 	long queued, in_flight;
 };
 
@@ -36,7 +36,7 @@ static bool stage_may_differ(const struct judge *judge, const struct io_request 
 		return true;
 	if (rq->at[stage])
 		return false;
-	return rq->fate == FATE_EARLY ||
+	return rq->completeness == IO_BEGAN_EARLIER ||
 	       (judge->lossy && (stage == STAGE_DRIVER_START || stage == STAGE_DRIVER_DONE));
 }
 
@@ -45,7 +45,7 @@ static void on_request(void *ctx, const struct io_request *rq)
 	struct judge *judge = ctx;
 	uint64_t end_ns = rq->at[STAGE_COMPLETE];
 
-	if (judge->blind || rq->fate == FATE_INCOMPLETE)
+	if (judge->blind || rq->completeness == IO_INCOMPLETE)
 		return;
 
 	const struct io_request *truth = &judge->history.requests[end_ns];
@@ -53,7 +53,7 @@ static void on_request(void *ctx, const struct io_request *rq)
 	for (int stage = 0; stage < NR_STAGES; stage++)
 		if (!stage_may_differ(judge, rq, truth, stage))
 			EXPECT(judge, rq->at[stage] == truth->at[stage], end_ns);
-	if (rq->fate == FATE_EARLY || (judge->joined_ns && !truth->nr_bios))
+	if (rq->completeness == IO_BEGAN_EARLIER || (judge->joined_ns && !truth->nr_bios))
 		return;
 	judge->whole_requests++;
 	EXPECT(judge, rq->op == truth->op && rq->flags == truth->flags, end_ns);
@@ -68,9 +68,9 @@ static void on_bio(void *ctx, const struct io_bio *bio, const struct io_request 
 {
 	struct judge *judge = ctx;
 
-	judge->early += bio->fate == FATE_EARLY;
-	judge->incomplete += bio->fate == FATE_INCOMPLETE;
-	if (judge->blind || bio->fate != FATE_WHOLE)
+	judge->early += bio->completeness == IO_BEGAN_EARLIER;
+	judge->incomplete += bio->completeness == IO_INCOMPLETE;
+	if (judge->blind || bio->completeness != IO_WHOLE)
 		return;
 
 	const struct io_bio *truth = &judge->history.bios[bio->queue_ns];
@@ -97,9 +97,10 @@ static void on_depth(void *ctx, uint16_t dev, uint64_t time_ns, int queued, int 
 	EXPECT(judge, judge->queued >= 0 && judge->in_flight >= 0, time_ns);
 }
 
-static void on_tally(void *ctx, uint16_t dev, enum tally what, enum io_op op, unsigned int flags)
+static void on_counter(void *ctx, uint16_t dev, enum counter what, enum io_op op,
+		       unsigned int flags)
 {
-	((struct judge *)ctx)->tallies[what]++;
+	((struct judge *)ctx)->counters[what]++;
 }
 
 static void on_unfinished(void *ctx, const struct io_open *io)
@@ -114,7 +115,7 @@ static void on_unfinished(void *ctx, const struct io_open *io)
 static void judge_begin(struct judge *judge, uint64_t seed, size_t nr_events)
 {
 	struct io_observer observer = {
-		judge, on_issue, on_request, on_bio, on_depth, on_tally, on_unfinished,
+		judge, on_issue, on_request, on_bio, on_depth, on_counter, on_unfinished,
 	};
 
 	*judge = (struct judge){ .seed = seed, .tl = timeline_new(&observer) };
@@ -130,7 +131,7 @@ static void judge_end(struct judge *judge)
 
 static void every_timeline_is_the_true_one(void **state)
 {
-	uint64_t tallies[NR_TALLIES] = { 0 };
+	uint64_t counters[NR_COUNTERS] = { 0 };
 
 	for (uint64_t seed = 0; seed < SEEDS; seed++) {
 		struct judge judge;
@@ -142,17 +143,18 @@ static void every_timeline_is_the_true_one(void **state)
 		EXPECT(&judge, judge.whole_bios == judge.history.nr_bios, 0);
 		EXPECT(&judge, !judge.early && !judge.incomplete && !timeline_size(judge.tl), 0);
 		EXPECT(&judge, !judge.queued && !judge.in_flight, 0);
-		assert_int_equal(
-			judge.tallies[TALLY_BACK_MERGE] + judge.tallies[TALLY_FRONT_MERGE] +
-				judge.tallies[TALLY_RQ_MERGE] + judge.tallies[TALLY_DISCARD_MERGE],
-			judge.history.nr_merges);
-		for (int what = 0; what < NR_TALLIES; what++)
-			tallies[what] += judge.tallies[what];
+		assert_int_equal(judge.counters[COUNTER_BACK_MERGE] +
+					 judge.counters[COUNTER_FRONT_MERGE] +
+					 judge.counters[COUNTER_RQ_MERGE] +
+					 judge.counters[COUNTER_DISCARD_MERGE],
+				 judge.history.nr_merges);
+		for (int what = 0; what < NR_COUNTERS; what++)
+			counters[what] += judge.counters[what];
 		judge_end(&judge);
 	}
-	for (int what = TALLY_BACK_MERGE; what <= TALLY_PARTIAL; what++)
-		assert_true(tallies[what] > 100); /* the histories took every path */
-	assert_int_equal(tallies[TALLY_CONTRADICTION], 0);
+	for (int what = COUNTER_BACK_MERGE; what <= COUNTER_PARTIAL; what++)
+		assert_true(counters[what] > 100); /* the histories took every path */
+	assert_int_equal(counters[COUNTER_CONTRADICTION], 0);
 }
 
 static void joining_late_is_not_loss(void **state)
@@ -166,7 +168,7 @@ static void joining_late_is_not_loss(void **state)
 		judge.joined_ns = 100;
 		for (size_t i = judge.joined_ns; i < judge.history.nr_events; i++)
 			timeline_feed(judge.tl, &judge.history.events[i]);
-		EXPECT(&judge, !judge.incomplete && !judge.tallies[TALLY_CONTRADICTION], 0);
+		EXPECT(&judge, !judge.incomplete && !judge.counters[COUNTER_CONTRADICTION], 0);
 		EXPECT(&judge, !timeline_size(judge.tl), 0);
 		early += judge.early;
 		judge_end(&judge);
@@ -249,7 +251,7 @@ static void memory_is_bounded_when_nothing_ends(void **state)
 		assert_true(timeline_size(judge.tl) <= TIMELINE_MAX_BIOS + TIMELINE_MAX_REQUESTS);
 	}
 	assert_true(judge.incomplete >= 3ULL * TIMELINE_MAX_BIOS - 1);
-	assert_true(judge.tallies[TALLY_EVICTION] > judge.incomplete);
+	assert_true(judge.counters[COUNTER_EVICTION] > judge.incomplete);
 	judge_end(&judge);
 }
 
@@ -298,7 +300,7 @@ static void nonsense_is_survived(void **state)
 			timeline_feed(judge.tl, &ev);
 			EXPECT(&judge, timeline_size(judge.tl) < 40 * addresses, n);
 		}
-		assert_true(judge.tallies[TALLY_CONTRADICTION] > 0);
+		assert_true(judge.counters[COUNTER_CONTRADICTION] > 0);
 		judge_end(&judge);
 	}
 }

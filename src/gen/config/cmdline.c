@@ -22,7 +22,7 @@ static const char *skip_program(const char *text)
 	return is_fio && isspace((unsigned char)text[len]) ? text + len : NULL;
 }
 
-bool script_is_command_line(const char *text)
+bool job_config_is_command_line(const char *text)
 {
 	return *text == '-' || skip_program(text);
 }
@@ -69,26 +69,27 @@ static int split_words(const char *text, char *out, size_t *nr_words, struct err
 	return quote ? fail(err, EINVAL, ORIGIN ": a %c is never closed", quote) : 0;
 }
 
-static int add_option(struct script *script, const char *key, const char *value, struct error *err)
+static int add_option(struct job_config *job_config, const char *key, const char *value,
+		      struct error *err)
 {
 	if (strcmp(key, "name") != 0)
-		return script_add_setting(script, key, value, ORIGIN, err);
+		return job_config_add_setting(job_config, key, value, ORIGIN, err);
 	if (!value || !*value)
 		return fail(err, EINVAL, ORIGIN ": --name needs a value");
 
 	bool global = !strncmp(value, "global", 6);
 
-	return script_add_section(script, value, global, ORIGIN, err) ?:
-		       global					      ? 0 :
-				script_add_setting(script, key, value, ORIGIN, err);
+	return job_config_add_section(job_config, value, global, ORIGIN, err) ?:
+		       global						      ? 0 :
+				job_config_add_setting(job_config, key, value, ORIGIN, err);
 }
 
-int script_read_command_line(struct script *script, const char *text, struct error *err)
+int job_config_read_command_line(struct job_config *job_config, const char *text, struct error *err)
 {
 	AUTO_FREE char *words = xcalloc(strlen(text) + 1, 1);
-	size_t left = 0, jobs_before = script->nr_jobs;
+	size_t left = 0, jobs_before = job_config->nr_jobs;
 	int ret = split_words(skip_program(text) ?: text, words, &left, err) ?:
-			  script_add_section(script, "global", true, ORIGIN, err);
+			  job_config_add_section(job_config, "global", true, ORIGIN, err);
 
 	for (char *next = words; !ret && left; left--) {
 		char *word = next;
@@ -110,12 +111,12 @@ int script_read_command_line(struct script *script, const char *text, struct err
 			next += strlen(next) + 1;
 			left--;
 		}
-		ret = add_option(script, key, value, err);
+		ret = add_option(job_config, key, value, err);
 	}
 	/* fio would ask for --name; the intent is plain enough. */
-	if (!ret && script->nr_jobs == jobs_before)
-		ret = script_add_section(script, "job", false, ORIGIN, err);
+	if (!ret && job_config->nr_jobs == jobs_before)
+		ret = job_config_add_section(job_config, "job", false, ORIGIN, err);
 
-	script->nr_sources++;
+	job_config->nr_sources++;
 	return ret;
 }

@@ -6,37 +6,38 @@
 
 #include "model/job.h"
 
-int script_add_section(struct script *script, const char *name, bool global, const char *origin,
-		       struct error *err)
+int job_config_add_section(struct job_config *job_config, const char *name, bool global,
+			   const char *origin, struct error *err)
 {
-	if ((global ? script->nr_sections - script->nr_jobs : script->nr_jobs) == MAX_JOBS)
+	if ((global ? job_config->nr_sections - job_config->nr_jobs : job_config->nr_jobs) ==
+	    MAX_JOBS)
 		return fail(err, E2BIG, "%s: more than %d %s", origin, MAX_JOBS,
 			    global ? "global sections" : "jobs");
 
-	script->sections =
-		xreallocarray(script->sections, script->nr_sections + 1, sizeof(struct section));
-	script->sections[script->nr_sections++] = (struct section){
+	job_config->sections = xreallocarray(job_config->sections, job_config->nr_sections + 1,
+					     sizeof(struct section));
+	job_config->sections[job_config->nr_sections++] = (struct section){
 		.name = xstrdup(name),
 		.origin = xstrdup(origin),
 		.global = global,
-		.source = script->nr_sources,
-		.first_setting = script->nr_settings,
+		.source = job_config->nr_sources,
+		.first_setting = job_config->nr_settings,
 	};
-	script->nr_jobs += !global;
+	job_config->nr_jobs += !global;
 	return 0;
 }
 
-static int add_to(struct script *script, struct section *section, const char *key,
+static int add_to(struct job_config *job_config, struct section *section, const char *key,
 		  const char *value, const char *origin, struct error *err)
 {
-	size_t count = script->nr_settings;
+	size_t count = job_config->nr_settings;
 
 	if (count == MAX_SETTINGS)
 		return fail(err, E2BIG, "%s: more than %d options", origin, MAX_SETTINGS);
 	if (count % 64 == 0)
-		script->settings =
-			xreallocarray(script->settings, count + 64, sizeof(struct job_setting));
-	script->settings[script->nr_settings++] = (struct job_setting){
+		job_config->settings =
+			xreallocarray(job_config->settings, count + 64, sizeof(struct job_setting));
+	job_config->settings[job_config->nr_settings++] = (struct job_setting){
 		.key = xstrdup(key),
 		.value = value ? xstrdup(value) : NULL,
 		.origin = xstrdup(origin),
@@ -45,20 +46,22 @@ static int add_to(struct script *script, struct section *section, const char *ke
 	return 0;
 }
 
-int script_add_setting(struct script *script, const char *key, const char *value,
-		       const char *origin, struct error *err)
+int job_config_add_setting(struct job_config *job_config, const char *key, const char *value,
+			   const char *origin, struct error *err)
 {
-	return add_to(script, &script->sections[script->nr_sections - 1], key, value, origin, err);
+	return add_to(job_config, &job_config->sections[job_config->nr_sections - 1], key, value,
+		      origin, err);
 }
 
-int script_add_override(struct script *script, const char *key, const char *value,
-			struct error *err)
+int job_config_add_override(struct job_config *job_config, const char *key, const char *value,
+			    struct error *err)
 {
-	script->overrides.first_setting = script->nr_settings - script->overrides.nr_settings;
-	return add_to(script, &script->overrides, key, value, "--vary", err);
+	job_config->overrides.first_setting =
+		job_config->nr_settings - job_config->overrides.nr_settings;
+	return add_to(job_config, &job_config->overrides, key, value, "--vary", err);
 }
 
-char *script_trim(char *text)
+char *job_config_trim(char *text)
 {
 	static const char space[] = " \t\r\n\v\f";
 
@@ -68,18 +71,18 @@ char *script_trim(char *text)
 	return text;
 }
 
-void script_free(struct script *script)
+void job_config_free(struct job_config *job_config)
 {
-	for (size_t i = 0; i < script->nr_sections; i++) {
-		free(script->sections[i].name);
-		free(script->sections[i].origin);
+	for (size_t i = 0; i < job_config->nr_sections; i++) {
+		free(job_config->sections[i].name);
+		free(job_config->sections[i].origin);
 	}
-	for (size_t i = 0; i < script->nr_settings; i++) {
-		free(script->settings[i].key);
-		free(script->settings[i].value);
-		free(script->settings[i].origin);
+	for (size_t i = 0; i < job_config->nr_settings; i++) {
+		free(job_config->settings[i].key);
+		free(job_config->settings[i].value);
+		free(job_config->settings[i].origin);
 	}
-	free(script->sections);
-	free(script->settings);
-	*script = (struct script){ 0 };
+	free(job_config->sections);
+	free(job_config->settings);
+	*job_config = (struct job_config){ 0 };
 }

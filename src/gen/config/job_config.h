@@ -27,7 +27,7 @@ struct section {
 };
 
 /* Starts zeroed. */
-struct script {
+struct job_config {
 	struct section *sections;
 	struct job_setting *settings;
 	struct section overrides; /* its settings come last in every job */
@@ -35,23 +35,24 @@ struct script {
 };
 
 /* Each reads one source. A text that starts with a dash or "fio " is taken as a command line. */
-int script_read_spec(struct script *script, const char *text, struct error *err);
-int script_read_command_line(struct script *script, const char *text, struct error *err);
-int script_read_job_file(struct script *script, const char *path, struct error *err);
+int job_config_read_spec(struct job_config *job_config, const char *text, struct error *err);
+int job_config_read_command_line(struct job_config *job_config, const char *text,
+				 struct error *err);
+int job_config_read_job_file(struct job_config *job_config, const char *path, struct error *err);
 
-bool script_is_command_line(const char *text);
+bool job_config_is_command_line(const char *text);
 
-void script_free(struct script *script);
+void job_config_free(struct job_config *job_config);
 
 /* For the readers. Both copy their strings; a setting joins the last section. */
-int script_add_section(struct script *script, const char *name, bool global, const char *origin,
-		       struct error *err);
-int script_add_setting(struct script *script, const char *key, const char *value,
-		       const char *origin, struct error *err);
+int job_config_add_section(struct job_config *job_config, const char *name, bool global,
+			   const char *origin, struct error *err);
+int job_config_add_setting(struct job_config *job_config, const char *key, const char *value,
+			   const char *origin, struct error *err);
 
 /* Once every source has been read. */
-int script_add_override(struct script *script, const char *key, const char *value,
-			struct error *err);
+int job_config_add_override(struct job_config *job_config, const char *key, const char *value,
+			    struct error *err);
 
 /* Cuts white space from both ends, in place. */
-char *script_trim(char *text);
+char *job_config_trim(char *text);

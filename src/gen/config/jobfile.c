@@ -12,7 +12,7 @@
 #define MAX_LINE_BYTES 8192
 
 struct reader {
-	struct script *script;
+	struct job_config *job_config;
 	size_t first_section;
 	size_t bytes_left; /* shared by the includes, so that their total is bounded too */
 	struct error *err;
@@ -104,11 +104,12 @@ static int read_header(struct reader *r, char *line, int depth, const char *orig
 		return fail(r->err, EINVAL, "%s: a section's line must end with ]", origin);
 	line[len - 1] = '\0';
 
-	const char *name = script_trim(line + 1);
+	const char *name = job_config_trim(line + 1);
 
 	if (!*name)
 		return fail(r->err, EINVAL, "%s: the section has no name", origin);
-	return script_add_section(r->script, name, !strncmp(name, "global", 6), origin, r->err);
+	return job_config_add_section(r->job_config, name, !strncmp(name, "global", 6), origin,
+				      r->err);
 }
 
 /* Looks in the working directory, and then beside the including file. */
@@ -134,23 +135,23 @@ static int read_line(struct reader *r, char *raw, const char *path, int depth, c
 	if (ret)
 		return ret;
 
-	char *line = script_trim(expanded);
+	char *line = job_config_trim(expanded);
 
 	if (!*line)
 		return 0;
 	if (*line == '[')
 		return read_header(r, line, depth, origin);
-	if (r->script->nr_sections == r->first_section)
+	if (r->job_config->nr_sections == r->first_section)
 		return fail(r->err, EINVAL, "%s: \"%.60s\" comes before any [section]", origin,
 			    line);
 	if (!strncmp(line, "include", 7) && isblank((unsigned char)line[7]))
-		return read_include(r, script_trim(line + 7), path, depth, origin);
+		return read_include(r, job_config_trim(line + 7), path, depth, origin);
 
-	const char *key = script_trim(strsep(&line, "="));
-	const char *value = line ? script_trim(line) : NULL;
+	const char *key = job_config_trim(strsep(&line, "="));
+	const char *value = line ? job_config_trim(line) : NULL;
 	AUTO_FREE char *place = unset ? xasprintf("%s, where ${%s} is unset", origin, unset) : NULL;
 
-	return script_add_setting(r->script, key, value, place ?: origin, r->err);
+	return job_config_add_setting(r->job_config, key, value, place ?: origin, r->err);
 }
 
 /* Text copied from web pages has no-break spaces in it. */
@@ -185,23 +186,23 @@ static int read_file(struct reader *r, const char *path, int depth, const char *
 	return ret;
 }
 
-int script_read_job_file(struct script *script, const char *path, struct error *err)
+int job_config_read_job_file(struct job_config *job_config, const char *path, struct error *err)
 {
-	struct reader r = { script, script->nr_sections, MAX_TEXT_BYTES, err };
-	size_t jobs_before = script->nr_jobs;
+	struct reader r = { job_config, job_config->nr_sections, MAX_TEXT_BYTES, err };
+	size_t jobs_before = job_config->nr_jobs;
 	int ret = read_file(&r, path, 0, NULL);
 
 	if (ret)
 		return ret;
-	if (script->nr_jobs == jobs_before)
+	if (job_config->nr_jobs == jobs_before)
 		return fail(err, EINVAL, "%s has no job: it needs a section other than [global]",
 			    path);
 
-	struct section *first = &script->sections[r.first_section];
+	struct section *first = &job_config->sections[r.first_section];
 
 	while (first->global)
 		first++;
-	first->waits = script->nr_job_files++ > 0;
-	script->nr_sources++;
+	first->waits = job_config->nr_job_files++ > 0;
+	job_config->nr_sources++;
 	return 0;
 }

@@ -173,10 +173,10 @@ static int parse_time(struct input *in)
 static int parse_delay(struct input *in)
 {
 	char *second = in->text;
-	const char *first = script_trim(strsep(&second, "-:"));
+	const char *first = job_config_trim(strsep(&second, "-:"));
 	uint64_t a = 0, b = 0;
-	int ret =
-		read_time(in, first, &a) ?: read_time(in, second ? script_trim(second) : first, &b);
+	int ret = read_time(in, first, &a) ?:
+			  read_time(in, second ? job_config_trim(second) : first, &b);
 
 	in->job->min_delay_ns = MIN(a, b);
 	in->job->max_delay_ns = MAX(a, b);
@@ -220,7 +220,7 @@ static int each_direction(struct input *in, int (*parse)(struct input *, char *,
 
 	for (enum direction dir = 0; dir < NR_DIRECTIONS; dir++) {
 		if (rest)
-			piece = script_trim(strsep(&rest, ","));
+			piece = job_config_trim(strsep(&rest, ","));
 
 		AUTO_FREE char *copy = xstrdup(piece);
 		int ret = *copy ? parse(in, copy, dir) : 0;
@@ -400,7 +400,7 @@ static int parse_percentiles(struct input *in)
 		uint64_t value;
 
 		if (piece[strspn(piece, "0123456789. ")] ||
-		    !parse_duration(script_trim(piece), PERCENTILE_SCALE, &value) || !value ||
+		    !parse_duration(job_config_trim(piece), PERCENTILE_SCALE, &value) || !value ||
 		    value > 100ULL * PERCENTILE_SCALE || count == MAX_JOB_PERCENTILES)
 			return expected(in, "up to 20 percentiles, such as 50:99:99.9");
 

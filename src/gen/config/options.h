@@ -116,8 +116,9 @@ struct job_options {
 };
 
 /* The job of one section, complete and consistent. default_ns is how long a bare SPEC runs. */
-int options_resolve(const struct script *script, const struct section *section, uint64_t default_ns,
-		    struct job_options *job, struct notes *notes, struct error *err);
+int options_resolve(const struct job_config *job_config, const struct section *section,
+		    uint64_t default_ns, struct job_options *job, struct notes *notes,
+		    struct error *err);
 
 /* Says where the resolved job's load or figures will not be fio's. */
 void options_note_differences(const struct job_options *job, bool spec, struct notes *notes);

@@ -59,13 +59,13 @@ uint32_t job_max_bs(const struct job_options *job)
 }
 
 /* kb_base covers the whole section, so it goes first. */
-static int apply_section(const struct script *script, const struct section *section,
+static int apply_section(const struct job_config *job_config, const struct section *section,
 			 struct job_options *job, struct notes *notes, struct error *err)
 {
 	for (int round = 0; round < 2; round++) {
 		for (size_t i = 0; i < section->nr_settings; i++) {
 			const struct job_setting *setting =
-				&script->settings[section->first_setting + i];
+				&job_config->settings[section->first_setting + i];
 			bool early = !strcmp(setting->key, "kb_base");
 			int ret = early == !round ? options_apply(job, setting, notes, err) : 0;
 
@@ -186,25 +186,25 @@ static int check(const struct job_options *job, struct error *err)
 	return check_machine(job, err);
 }
 
-static bool overrides(const struct script *script, const char *key)
+static bool overrides(const struct job_config *job_config, const char *key)
 {
-	const struct section *section = &script->overrides;
+	const struct section *section = &job_config->overrides;
 
 	for (size_t i = 0; i < section->nr_settings; i++)
-		if (!strcmp(script->settings[section->first_setting + i].key, key))
+		if (!strcmp(job_config->settings[section->first_setting + i].key, key))
 			return true;
 	return false;
 }
 
-static int apply_overrides(const struct script *script, bool spec, struct job_options *job,
+static int apply_overrides(const struct job_config *job_config, bool spec, struct job_options *job,
 			   struct notes *notes, struct error *err)
 {
-	int ret = apply_section(script, &script->overrides, job, notes, err);
+	int ret = apply_section(job_config, &job_config->overrides, job, notes, err);
 
 	/* bsrange and bssplit would win over bs. */
-	if (overrides(script, "bs"))
+	if (overrides(job_config, "bs"))
 		memset(job->bs, 0, sizeof(job->bs));
-	if (ret || !overrides(script, "qd"))
+	if (ret || !overrides(job_config, "qd"))
 		return ret;
 	/* Every depth is measured with one engine, depth 1 too. */
 	if (spec && !job->engine && !job->fixedbufs && !job->sqthread_poll)
@@ -216,23 +216,24 @@ static int apply_overrides(const struct script *script, bool spec, struct job_op
 	return 0;
 }
 
-int options_resolve(const struct script *script, const struct section *section, uint64_t default_ns,
-		    struct job_options *job, struct notes *notes, struct error *err)
+int options_resolve(const struct job_config *job_config, const struct section *section,
+		    uint64_t default_ns, struct job_options *job, struct notes *notes,
+		    struct error *err)
 {
 	options_init(job);
 	job->direct = section->spec;
-	for (const struct section *s = script->sections; s <= section; s++) {
+	for (const struct section *s = job_config->sections; s <= section; s++) {
 		if (s != section && !(s->global && s->source == section->source))
 			continue;
 		job->name = s->name; /* a name is not inherited */
 
-		int ret = apply_section(script, s, job, notes, err);
+		int ret = apply_section(job_config, s, job, notes, err);
 
 		if (ret)
 			return ret;
 	}
 
-	int ret = apply_overrides(script, section->spec, job, notes, err);
+	int ret = apply_overrides(job_config, section->spec, job, notes, err);
 
 	if (ret)
 		return ret;

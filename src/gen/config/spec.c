@@ -25,68 +25,68 @@ static char *piece_end(char *piece)
 	return comma;
 }
 
-static int add_piece(struct script *script, char *piece, bool first, struct error *err)
+static int add_piece(struct job_config *job_config, char *piece, bool first, struct error *err)
 {
 	char *equals = strchr(piece, '=');
 
 	if (equals) {
 		*equals = '\0';
-		return script_add_setting(script, script_trim(piece), script_trim(equals + 1),
-					  ORIGIN, err);
+		return job_config_add_setting(job_config, job_config_trim(piece),
+					      job_config_trim(equals + 1), ORIGIN, err);
 	}
-	piece = script_trim(piece);
+	piece = job_config_trim(piece);
 	if (!*piece)
 		return 0;
 	if (pattern_named(piece) || (first && !option_named(piece)))
-		return script_add_setting(script, "rw", piece, ORIGIN, err);
-	return script_add_setting(script, piece, NULL, ORIGIN, err);
+		return job_config_add_setting(job_config, "rw", piece, ORIGIN, err);
+	return job_config_add_setting(job_config, piece, NULL, ORIGIN, err);
 }
 
 /* After its pattern; a second job with the same pattern is "randread-2". */
-static void name_job(struct script *script, const char *pattern)
+static void name_job(struct job_config *job_config, const char *pattern)
 {
-	struct section *job = &script->sections[script->nr_sections - 1];
+	struct section *job = &job_config->sections[job_config->nr_sections - 1];
 	size_t len = strlen(pattern), twins = 0;
 
-	for (const struct section *s = script->sections; s < job; s++)
+	for (const struct section *s = job_config->sections; s < job; s++)
 		twins += s->spec && !strncmp(s->name, pattern, len) && strchr("-", s->name[len]);
 	free(job->name);
 	job->name = twins ? xasprintf("%s-%zu", pattern, twins + 1) : xstrdup(pattern);
 }
 
-int script_read_spec(struct script *script, const char *text, struct error *err)
+int job_config_read_spec(struct job_config *job_config, const char *text, struct error *err)
 {
 	if (strlen(text) > MAX_TEXT_BYTES)
 		return fail(err, E2BIG, ORIGIN ": longer than %u bytes", MAX_TEXT_BYTES);
 
 	AUTO_FREE char *copy = xstrdup(text);
-	char *start = script_trim(copy);
+	char *start = job_config_trim(copy);
 
-	if (script_is_command_line(start))
-		return script_read_command_line(script, start, err);
+	if (job_config_is_command_line(start))
+		return job_config_read_command_line(job_config, start, err);
 
-	size_t first_setting = script->nr_settings;
-	int ret = script_add_section(script, "", false, ORIGIN, err);
+	size_t first_setting = job_config->nr_settings;
+	int ret = job_config_add_section(job_config, "", false, ORIGIN, err);
 
 	for (char *piece = start, *end; !ret && piece; piece = end ? end + 1 : NULL) {
 		if ((end = piece_end(piece)))
 			*end = '\0';
-		ret = add_piece(script, piece, piece == start, err);
+		ret = add_piece(job_config, piece, piece == start, err);
 	}
 	if (ret)
 		return ret;
 
 	const char *pattern = NULL;
 
-	for (const struct job_setting *s = script->settings; first_setting < script->nr_settings;
-	     first_setting++)
+	for (const struct job_setting *s = job_config->settings;
+	     first_setting < job_config->nr_settings; first_setting++)
 		if (option_named(s[first_setting].key) == option_named("rw"))
 			pattern = s[first_setting].value ?: "";
 	if (!pattern)
 		return fail(err, EINVAL,
 			    ORIGIN ": a SPEC starts with a pattern, as in randread,bs=4k,qd=4");
-	name_job(script, pattern);
-	script->sections[script->nr_sections - 1].spec = true;
-	script->nr_sources++;
+	name_job(job_config, pattern);
+	job_config->sections[job_config->nr_sections - 1].spec = true;
+	job_config->nr_sources++;
 	return 0;
 }

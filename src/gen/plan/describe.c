@@ -93,7 +93,7 @@ static void add_pace(struct phrases *list, const struct job_options *job)
 	add(list, job->verify, "verify %s", job->verify ? job->verify->name : "");
 }
 
-static void list_settings(char *list, size_t size, const struct script *script,
+static void list_settings(char *list, size_t size, const struct job_config *job_config,
 			  const struct section *section)
 {
 	size_t used = 0;
@@ -101,14 +101,15 @@ static void list_settings(char *list, size_t size, const struct script *script,
 	while (list[used])
 		used += strlen(list + used) + 1;
 	for (size_t i = 0; i < section->nr_settings; i++) {
-		const struct job_setting *s = &script->settings[section->first_setting + i];
+		const struct job_setting *s = &job_config->settings[section->first_setting + i];
 
 		if (s->value && used + strlen(s->key) + strlen(s->value) + 3 <= size)
 			used += sprintf(list + used, "%s=%s", s->key, s->value) + 1;
 	}
 }
 
-void plan_summarize(struct job *job, const struct script *script, const struct section *section)
+void plan_summarize(struct job *job, const struct job_config *job_config,
+		    const struct section *section)
 {
 	const struct job_options *options = &job->options;
 	struct job_info *info = &job->info;
@@ -130,11 +131,11 @@ void plan_summarize(struct job *job, const struct script *script, const struct s
 		for (size_t j = 0; j < job->clones[i].nr_extents; j++)
 			info->on_devices &= job->clones[i].extents[j].target->kind == TARGET_DEVICE;
 
-	for (const struct section *s = script->sections; s < section; s++)
+	for (const struct section *s = job_config->sections; s < section; s++)
 		if (s->global && s->source == section->source)
-			list_settings(info->global_options, sizeof(info->global_options), script,
-				      s);
-	list_settings(info->own_options, sizeof(info->own_options), script, section);
+			list_settings(info->global_options, sizeof(info->global_options),
+				      job_config, s);
+	list_settings(info->own_options, sizeof(info->own_options), job_config, section);
 }
 
 static void add_length(struct phrases *list, const struct job *job)

@@ -242,18 +242,18 @@ static int plan_job(struct plan *plan, struct job *job, const char *target, stru
 	return 0;
 }
 
-int plan_build(struct plan *plan, const struct script *script, const char *target,
+int plan_build(struct plan *plan, const struct job_config *job_config, const char *target,
 	       uint64_t default_ns, struct notes *notes, struct error *err)
 {
 	if (getrandom(&plan->nonce, sizeof(plan->nonce), GRND_NONBLOCK) < 0)
 		plan->nonce = random_derive(clock_now_ns(), getpid());
-	plan->jobs = xcalloc(script->nr_jobs + 1, sizeof(struct job));
+	plan->jobs = xcalloc(job_config->nr_jobs + 1, sizeof(struct job));
 
-	for (size_t i = 0; i < script->nr_sections; i++) {
-		const struct section *section = &script->sections[i];
+	for (size_t i = 0; i < job_config->nr_sections; i++) {
+		const struct section *section = &job_config->sections[i];
 
 		if (section->global &&
-		    (i + 1 == script->nr_sections || section[1].source != section->source))
+		    (i + 1 == job_config->nr_sections || section[1].source != section->source))
 			notes_add(notes,
 				  "%s: no job follows this global section, so it does nothing",
 				  section->origin);
@@ -261,7 +261,8 @@ int plan_build(struct plan *plan, const struct script *script, const char *targe
 			continue;
 
 		struct job *job = &plan->jobs[plan->nr_jobs++];
-		int ret = options_resolve(script, section, default_ns, &job->options, notes, err);
+		int ret =
+			options_resolve(job_config, section, default_ns, &job->options, notes, err);
 
 		if (ret)
 			return ret;
@@ -270,7 +271,7 @@ int plan_build(struct plan *plan, const struct script *script, const char *targe
 				    "--gen needs a TARGET: a device, a file or a folder");
 		if ((ret = plan_job(plan, job, target, notes, err)))
 			return ret;
-		plan_summarize(job, script, section);
+		plan_summarize(job, job_config, section);
 	}
 	return 0;
 }

@@ -41,7 +41,7 @@ struct plan {
  * Changes nothing on disk. target, unless NULL, replaces every filename and directory. The script
  * must outlive the plan.
  */
-int plan_build(struct plan *plan, const struct script *script, const char *target,
+int plan_build(struct plan *plan, const struct job_config *job_config, const char *target,
 	       uint64_t default_ns, struct notes *notes, struct error *err);
 void plan_free(struct plan *plan);
 
@@ -49,5 +49,6 @@ void plan_free(struct plan *plan);
 int plan_name_files(struct plan *plan, struct clone *clone, const char *target, struct error *err);
 
 /* Fills in what job->info says in words. */
-void plan_summarize(struct job *job, const struct script *script, const struct section *section);
+void plan_summarize(struct job *job, const struct job_config *job_config,
+		    const struct section *section);
 void plan_describe(const struct plan *plan, FILE *out);

@@ -43,7 +43,7 @@ bool queue_open(struct worker *w)
 	w->idle = xcalloc(job->depth, sizeof(*w->idle));
 	w->queued = xcalloc(job->depth, sizeof(*w->queued));
 	w->completions = xcalloc(job->depth, sizeof(*w->completions));
-	w->data_random = random_derive(w->crew->nonce, w->clone->number);
+	w->data_random = random_derive(w->worker_pool->nonce, w->clone->number);
 	for (; w->nr_idle < job->depth; w->nr_idle++) {
 		struct slot *slot = w->idle[w->nr_idle] = &w->slots[w->nr_idle];
 
@@ -81,7 +81,7 @@ static const struct target *target_of(const struct worker *w, const struct slot 
 /* Writers that share a target write the same bytes, so that neither spoils the other's check. */
 static uint64_t stamp_of(const struct worker *w, const struct target *target)
 {
-	uint64_t seed = random_derive(w->crew->nonce, target->index);
+	uint64_t seed = random_derive(w->worker_pool->nonce, target->index);
 
 	if (!job_modifies(w->job))
 		return ANY_STAMP;
@@ -135,7 +135,7 @@ static inline void finish(struct worker *w, struct slot *slot, int64_t result)
 	else if (unlikely(slot->check))
 		check_data(w, slot);
 	if (unlikely(ring_push(&w->ring, &slot->io)))
-		eventfd_write(w->crew->wake_fd, 1);
+		eventfd_write(w->worker_pool->wake_fd, 1);
 	release(w, slot);
 }
 
@@ -221,7 +221,7 @@ static void submit(struct worker *w)
 			bool busy =
 				!taken || taken == -EAGAIN || taken == -EBUSY || taken == -EINTR;
 
-			if (!busy || crew_stopping(w->crew))
+			if (!busy || worker_pool_stopping(w->worker_pool))
 				abandon_queued(w, busy ? EAGAIN : -taken);
 			else if (!w->nr_in_flight)
 				worker_sleep(w, w->now + RETRY_NS);
@@ -324,7 +324,7 @@ static void enqueue(struct worker *w, struct slot *slot)
 void queue_sync(struct worker *w, size_t file, bool data_only)
 {
 	queue_drain(w);
-	if (crew_stopping(w->crew) || !make_room(w))
+	if (worker_pool_stopping(w->worker_pool) || !make_room(w))
 		return;
 
 	struct slot *slot = take_slot(w, OP_FLUSH, &(struct placement){ .file = file });

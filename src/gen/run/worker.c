@@ -30,18 +30,18 @@ struct run {
 	double due_ns[NR_DIRECTIONS]; /* of the next I/O, counted from paced_from_ns */
 };
 
-void crew_stop(struct crew *crew)
+void worker_pool_stop(struct worker_pool *worker_pool)
 {
-	pthread_mutex_lock(&crew->lock);
-	crew->stop = true;
-	eventfd_write(crew->stop_fd, 1);
-	pthread_cond_broadcast(&crew->changed);
-	pthread_mutex_unlock(&crew->lock);
+	pthread_mutex_lock(&worker_pool->lock);
+	worker_pool->stop = true;
+	eventfd_write(worker_pool->stop_fd, 1);
+	pthread_cond_broadcast(&worker_pool->changed);
+	pthread_mutex_unlock(&worker_pool->lock);
 }
 
 void worker_fail(struct worker *w, int code, const char *fmt, ...)
 {
-	struct crew *crew = w->crew;
+	struct worker_pool *worker_pool = w->worker_pool;
 	struct error cause;
 	va_list args;
 
@@ -50,18 +50,19 @@ void worker_fail(struct worker *w, int code, const char *fmt, ...)
 	va_end(args);
 
 	w->end.error = w->end.error ?: code;
-	pthread_mutex_lock(&crew->lock);
-	if (!crew->result)
-		crew->result = fail(&crew->err, code, "job %s: %s", w->job->name, cause.text);
-	pthread_mutex_unlock(&crew->lock);
-	crew_stop(crew);
+	pthread_mutex_lock(&worker_pool->lock);
+	if (!worker_pool->result)
+		worker_pool->result =
+			fail(&worker_pool->err, code, "job %s: %s", w->job->name, cause.text);
+	pthread_mutex_unlock(&worker_pool->lock);
+	worker_pool_stop(worker_pool);
 }
 
 void worker_sleep(struct worker *w, uint64_t until_ns)
 {
-	struct pollfd stop = { .fd = w->crew->stop_fd, .events = POLLIN };
+	struct pollfd stop = { .fd = w->worker_pool->stop_fd, .events = POLLIN };
 
-	while ((w->now = clock_now_ns()) < until_ns && !crew_stopping(w->crew)) {
+	while ((w->now = clock_now_ns()) < until_ns && !worker_pool_stopping(w->worker_pool)) {
 		struct timespec left = to_timespec(until_ns - w->now);
 
 		ppoll(&stop, 1, &left, NULL);
@@ -71,7 +72,7 @@ void worker_sleep(struct worker *w, uint64_t until_ns)
 void worker_arrive(struct worker *w)
 {
 	if (!w->arrived)
-		gate_arrive(&w->crew->gates[w->clone->job->waits_for]);
+		gate_arrive(&w->worker_pool->gates[w->clone->job->waits_for]);
 	w->arrived = true;
 }
 
@@ -81,9 +82,9 @@ bool worker_await_room(struct worker *w)
 
 	pause.op = RING_PAUSE;
 	pause.start_ns = w->now = clock_now_ns();
-	eventfd_write(w->crew->wake_fd, 1);
+	eventfd_write(w->worker_pool->wake_fd, 1);
 	queue_drain(w);
-	ring_await_room(&w->ring, 2, &w->crew->abandoned);
+	ring_await_room(&w->ring, 2, &w->worker_pool->abandoned);
 	w->now = clock_now_ns();
 
 	/* The time that it has since waited for a CPU is not the consumer's doing. */
@@ -92,12 +93,12 @@ bool worker_await_room(struct worker *w)
 	pause.reaped_ns = woken_ns > pause.start_ns ? woken_ns : w->now;
 	if (ring_has_room(&w->ring, 1))
 		ring_push(&w->ring, &pause);
-	return !crew_stopping(w->crew);
+	return !worker_pool_stopping(w->worker_pool);
 }
 
 static bool is_over(const struct worker *w, const struct run *run)
 {
-	return w->now >= run->deadline_ns || !run->ios_left || crew_stopping(w->crew);
+	return w->now >= run->deadline_ns || !run->ios_left || worker_pool_stopping(w->worker_pool);
 }
 
 static uint64_t due_at(const struct run *run, enum direction dir)
@@ -151,7 +152,7 @@ static void think_if_due(struct worker *w, struct run *run)
 	uint64_t from_ns = w->now;
 	uint64_t spin_until_ns = MIN(from_ns + w->job->think_spin_ns, run->deadline_ns);
 
-	while (w->now < spin_until_ns && !crew_stopping(w->crew))
+	while (w->now < spin_until_ns && !worker_pool_stopping(w->worker_pool))
 		w->now = clock_now_ns();
 	worker_sleep(w, MIN(from_ns + w->job->think_ns, run->deadline_ns));
 }
@@ -195,7 +196,7 @@ static void periodic_sync(struct worker *w, struct run *run)
 
 static void sync_if_dirty(struct worker *w, size_t file)
 {
-	if (w->files[file].dirty && !crew_stopping(w->crew) && ensure_open(w, file))
+	if (w->files[file].dirty && !worker_pool_stopping(w->worker_pool) && ensure_open(w, file))
 		queue_sync(w, file, false);
 }
 
@@ -283,7 +284,7 @@ HOT static void run_pass(struct worker *w, struct run *run)
 		}
 		if (run->sync_due)
 			periodic_sync(w, run);
-		if (ensure_open(w, at.file) && !crew_stopping(w->crew)) {
+		if (ensure_open(w, at.file) && !worker_pool_stopping(w->worker_pool)) {
 			queue_io(w, dir, &at, check);
 			after_io(w, run, dir, &at);
 		}
@@ -304,7 +305,7 @@ static uint64_t read_back(struct worker *w, uint64_t seed, uint64_t nr_ios)
 	pattern_rewind(w->pattern, seed);
 	pattern_begin(w->pattern, false);
 
-	while (nr_ios && !crew_stopping(w->crew)) {
+	while (nr_ios && !worker_pool_stopping(w->worker_pool)) {
 		enum direction dir = pattern_direction(w->pattern);
 		struct placement at;
 		enum step step = pattern_next(w->pattern, dir, &at);
@@ -318,7 +319,7 @@ static uint64_t read_back(struct worker *w, uint64_t seed, uint64_t nr_ios)
 		nr_ios--;
 	}
 	if (nr_ios)
-		w->crew->unverified = true;
+		w->worker_pool->unverified = true;
 	end_pass(w, false);
 	return w->now - from_ns;
 }
@@ -395,7 +396,7 @@ static uint64_t elapsed_ns(struct timeval from, struct timeval to)
 
 static void await_others(struct worker *w)
 {
-	struct gate *gate = &w->crew->gates[w->clone->job->waits_for];
+	struct gate *gate = &w->worker_pool->gates[w->clone->job->waits_for];
 
 	worker_arrive(w);
 	worker_sleep(w, gate_wait(gate));
@@ -469,31 +470,31 @@ static void work_with_locked_memory(struct worker *w)
 static bool await_start(struct worker *w)
 {
 	const struct job_options *job = w->job;
-	struct crew *crew = w->crew;
+	struct worker_pool *worker_pool = w->worker_pool;
 	uint64_t random = w->clone->seed;
 
-	pthread_mutex_lock(&crew->lock);
-	while (crew->nr_ended < w->clone->job->waits_for && !crew->stop)
-		pthread_cond_wait(&crew->changed, &crew->lock);
-	pthread_mutex_unlock(&crew->lock);
+	pthread_mutex_lock(&worker_pool->lock);
+	while (worker_pool->nr_ended < w->clone->job->waits_for && !worker_pool->stop)
+		pthread_cond_wait(&worker_pool->changed, &worker_pool->lock);
+	pthread_mutex_unlock(&worker_pool->lock);
 
 	if (job->max_delay_ns)
 		worker_arrive(w);
-	worker_sleep(w, crew->start_ns + job->min_delay_ns +
+	worker_sleep(w, worker_pool->start_ns + job->min_delay_ns +
 				random_below(&random, job->max_delay_ns - job->min_delay_ns + 1));
-	return !crew_stopping(crew);
+	return !worker_pool_stopping(worker_pool);
 }
 
 static void announce_end(struct worker *w)
 {
-	struct crew *crew = w->crew;
+	struct worker_pool *worker_pool = w->worker_pool;
 
-	pthread_mutex_lock(&crew->lock);
-	crew->nr_ended++;
-	pthread_cond_broadcast(&crew->changed);
-	pthread_mutex_unlock(&crew->lock);
+	pthread_mutex_lock(&worker_pool->lock);
+	worker_pool->nr_ended++;
+	pthread_cond_broadcast(&worker_pool->changed);
+	pthread_mutex_unlock(&worker_pool->lock);
 	w->ended = true;
-	eventfd_write(crew->wake_fd, 1);
+	eventfd_write(worker_pool->wake_fd, 1);
 }
 
 void *worker_main(void *worker)
@@ -521,12 +522,13 @@ void *worker_main(void *worker)
 	return NULL;
 }
 
-void worker_init(struct worker *w, struct crew *crew, const struct clone *clone, size_t ring_size)
+void worker_init(struct worker *w, struct worker_pool *worker_pool, const struct clone *clone,
+		 size_t ring_size)
 {
 	const struct job *job = clone->job;
 
 	*w = (struct worker){
-		.crew = crew,
+		.worker_pool = worker_pool,
 		.clone = clone,
 		.job = &job->options,
 		.engine = job->options.engine,

@@ -14,7 +14,7 @@
 #include "gen/run/ring.h"
 
 /* What all workers share with the thread that runs them. */
-struct crew {
+struct worker_pool {
 	atomic_bool stop;
 	atomic_bool abandoned;	/* the rings will not be drained again */
 	atomic_bool unverified; /* the stop came before all writes were read back */
@@ -31,11 +31,11 @@ struct crew {
 	struct error err;
 };
 
-void crew_stop(struct crew *crew);
+void worker_pool_stop(struct worker_pool *worker_pool);
 
-static inline bool crew_stopping(const struct crew *crew)
+static inline bool worker_pool_stopping(const struct worker_pool *worker_pool)
 {
-	return atomic_load_explicit(&crew->stop, memory_order_relaxed);
+	return atomic_load_explicit(&worker_pool->stop, memory_order_relaxed);
 }
 
 struct open_file {
@@ -45,7 +45,7 @@ struct open_file {
 };
 
 struct worker {
-	struct crew *crew;
+	struct worker_pool *worker_pool;
 	const struct clone *clone;
 	const struct job_options *job;
 	const struct engine *engine;
@@ -77,7 +77,8 @@ struct worker {
 	bool started, reported;
 };
 
-void worker_init(struct worker *w, struct crew *crew, const struct clone *clone, size_t ring_size);
+void worker_init(struct worker *w, struct worker_pool *worker_pool, const struct clone *clone,
+		 size_t ring_size);
 void *worker_main(void *worker);
 void worker_destroy(struct worker *w);
 void worker_fail(struct worker *w, int code, const char *fmt, ...) PRINTF(3, 4);

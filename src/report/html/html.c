@@ -6,7 +6,7 @@
 #include "report/diff.h"
 #include "report/html/spans.h"
 
-#define MOST_FINDINGS 32
+#define MAX_FINDINGS 32
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name to declare
 #define EMBED(symbol, file)                                                                        \
@@ -119,7 +119,7 @@ static json_t *curves_of(const json_t *ops, const char *inner)
 	return curves;
 }
 
-static json_t *page_device(const json_t *device)
+static json_t *writer_device(const json_t *device)
 {
 	json_t *object =
 		PICKED(device, "name", "alias", "size_bytes", "settings", "counts", "budget",
@@ -129,7 +129,7 @@ static json_t *page_device(const json_t *device)
 	return object;
 }
 
-static json_t *page_job(const json_t *job)
+static json_t *writer_job(const json_t *job)
 {
 	json_t *object = PICKED(job, "name", "engine", "depth", "threads");
 
@@ -155,7 +155,7 @@ static int by_interest(const void *a, const void *b, void *ctx)
 
 /* The busiest first, while there is room. Returns how many were left out. */
 static size_t add_devices(json_t *list, const json_t *report, const struct summary *summary,
-			  const struct closeup *closeup, size_t *room)
+			  const struct spans *spans, size_t *room)
 {
 	AUTO_FREE size_t *order = xcalloc(summary->nr_devices, sizeof(*order));
 	size_t omitted = 0;
@@ -169,17 +169,19 @@ static size_t add_devices(json_t *list, const json_t *report, const struct summa
 		if (dev->idle)
 			continue;
 
-		json_t *device = page_device(json_array_get(run_get(report, "devices"), order[i]));
+		json_t *device =
+			writer_device(json_array_get(run_get(report, "devices"), order[i]));
 
 		json_put(device, "spots",
-			 json_spots(closeup_spots(closeup, dev->stats), summary->stats->start_ns));
+			 json_positions(spans_positions(spans, dev->stats),
+					summary->stats->start_ns));
 		omitted += !offer(list, device, room);
 	}
 	return omitted;
 }
 
 void report_html_run(const struct summary *summary, const struct diagnosis *diagnosis,
-		     const struct closeup *closeup, FILE *out)
+		     const struct spans *spans, FILE *out)
 {
 	json_t *report = json_report(summary, diagnosis), *all_jobs = run_get(report, "jobs");
 	json_t *data =
@@ -190,20 +192,20 @@ void report_html_run(const struct summary *summary, const struct diagnosis *diag
 	json_put(data, "loss",
 		 PICKED(run_get(report, "loss"), "dropped_events", "missed_programs",
 			"incomplete_ios"));
-	json_put(data, "slowest", json_stragglers(closeup_stragglers(closeup), summary->stats));
+	json_put(data, "slowest", json_slow_spans(spans_slowest(spans), summary->stats));
 
 	size_t room = room_for_data() - weight(data), for_jobs = room / 4;
 
 	for (size_t i = 0; i < diagnosis->count; i++)
 		omitted +=
-			i >= MOST_FINDINGS ||
+			i >= MAX_FINDINGS ||
 			!offer(findings,
 			       json_incref(json_array_get(run_get(report, "findings"), i)), &room);
 	room -= for_jobs;
 	for (size_t i = 0; i < json_array_size(all_jobs); i++)
-		omitted += !offer(jobs, page_job(json_array_get(all_jobs, i)), &for_jobs);
+		omitted += !offer(jobs, writer_job(json_array_get(all_jobs, i)), &for_jobs);
 	room += for_jobs;
-	omitted += add_devices(devices, report, summary, closeup, &room);
+	omitted += add_devices(devices, report, summary, spans, &room);
 	json_put(data, "findings", findings);
 	json_put(data, "devices", devices);
 	json_put(data, "jobs", jobs);
@@ -250,8 +252,8 @@ void report_html_diff(const struct diff *diff, FILE *out)
 	omitted += add_members(data, comparison, "settings", &for_tables);
 	omitted += add_members(data, comparison, "load", &for_tables);
 	omitted += add_members(data, comparison, "measures", &for_tables);
-	omitted += add_pairs(devices, &diff->devices, page_device, &room);
-	omitted += add_pairs(jobs, &diff->jobs, page_job, &room);
+	omitted += add_pairs(devices, &diff->devices, writer_device, &room);
+	omitted += add_pairs(jobs, &diff->jobs, writer_job, &room);
 	json_put(data, "devices", devices);
 	json_put(data, "jobs", jobs);
 	json_put_count(data, "omitted", omitted);

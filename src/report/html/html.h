@@ -10,6 +10,6 @@
 #define HTML_MAX_BYTES 2000000
 
 void report_html_run(const struct summary *summary, const struct diagnosis *diagnosis,
-		     const struct closeup *closeup, FILE *out);
+		     const struct spans *spans, FILE *out);
 void report_html_diff(const struct diff *diff, FILE *out);
 void report_html_sweep(json_t *sweep, FILE *out);

@@ -37,9 +37,9 @@ void json_add_budgets(json_t *root, const struct summary *summary)
 	for (size_t i = 0; i < summary->jobs.count; i++) {
 		json_t *job = json_array_get(json_object_get(root, "jobs"), i);
 
-		for (int class = 0; class < NR_JOB_DIRECTIONS; class ++)
-			put_budget(json_object_get(job, class_names[class]),
-				   i < budgets->count ? &budgets->jobs[i][class] : &untraced);
+		for (int op_class = 0; op_class < NR_JOB_DIRECTIONS; op_class++)
+			put_budget(json_object_get(job, class_names[op_class]),
+				   i < budgets->count ? &budgets->jobs[i][op_class] : &untraced);
 	}
 	json_put_count(other, "bios", budgets->other_bios);
 	json_put_count(other, "bytes", budgets->other_bytes);

@@ -54,15 +54,15 @@ static json_t *json_counts(const struct device_summary *dev)
 	json_put_count(object, "flushes", dev->counts.flushes);
 	json_put_count(object, "errors", dev->counts.errors);
 	json_put_count(object, "unfinished", dev->counts.unfinished);
-	json_put_count(object, "back_merges", stats->tallies[TALLY_BACK_MERGE]);
-	json_put_count(object, "front_merges", stats->tallies[TALLY_FRONT_MERGE]);
-	json_put_count(object, "request_merges", stats->tallies[TALLY_RQ_MERGE]);
-	json_put_count(object, "discard_merges", stats->tallies[TALLY_DISCARD_MERGE]);
+	json_put_count(object, "back_merges", stats->counters[COUNTER_BACK_MERGE]);
+	json_put_count(object, "front_merges", stats->counters[COUNTER_FRONT_MERGE]);
+	json_put_count(object, "request_merges", stats->counters[COUNTER_RQ_MERGE]);
+	json_put_count(object, "discard_merges", stats->counters[COUNTER_DISCARD_MERGE]);
 	json_put_count(object, "split_bios", stats->split_bios);
 	json_put_count(object, "pieces_out_of_order", stats->late_pieces);
 	json_put_count(object, "requeued_requests", stats->requeued);
 	json_put_count(object, "queued_requests", stats->inserted);
-	json_put_count(object, "partial_completions", stats->tallies[TALLY_PARTIAL]);
+	json_put_count(object, "partial_completions", stats->counters[COUNTER_PARTIAL]);
 	json_put_count(object, "passthrough", dev->passthrough);
 	json_put_count(object, "failed_before_request", stats->failed_early);
 	json_put_count(object, "began_before", stats->early_bios);
@@ -75,8 +75,8 @@ static json_t *json_ops(const struct device_summary *dev)
 {
 	json_t *ops = json_object();
 
-	for (int class = 0; class < NR_CLASSES; class ++) {
-		const struct op_summary *op = &dev->ops[class];
+	for (int op_class = 0; op_class < NR_CLASSES; op_class++) {
+		const struct op_summary *op = &dev->ops[op_class];
 		json_t *object = json_object();
 
 		json_put_count(object, "requests", op->requests);
@@ -84,7 +84,7 @@ static json_t *json_ops(const struct device_summary *dev)
 		json_put(object, "iops", json_real(op->iops));
 		json_put(object, "bytes_per_s", json_real(op->bytes_per_s));
 		json_put(object, "phases", json_phases(op->phases));
-		json_put(ops, class_names[class], object);
+		json_put(ops, class_names[op_class], object);
 	}
 	return ops;
 }
@@ -116,33 +116,34 @@ static json_t *json_numbers(const uint64_t *numbers, size_t count)
 	return array;
 }
 
-static json_t *json_gauge(const struct gauge *gauge, double mean)
+static json_t *json_depth_hist(const struct depth_hist *depth_hist, double mean)
 {
-	return json_pack("{sf si so}", "mean", mean, "max", gauge->max, "ns_at_depth",
-			 json_numbers(gauge->ns_at, MIN(gauge->max + 1, gauge->capacity)));
+	return json_pack(
+		"{sf si so}", "mean", mean, "max", depth_hist->max, "ns_at_depth",
+		json_numbers(depth_hist->ns_at, MIN(depth_hist->max + 1, depth_hist->capacity)));
 }
 
-static json_t *json_spread(const struct spread *spread)
+static json_t *json_log2_hist(const struct log2_hist *log2_hist)
 {
 	json_t *object = json_object();
 
-	json_put_count(object, "count", spread->count);
-	if (!spread->count)
+	json_put_count(object, "count", log2_hist->count);
+	if (!log2_hist->count)
 		return object;
 
 	json_t *bins = json_array();
 
-	json_put_count(object, "min_bytes", spread->min);
-	json_put(object, "mean_bytes", json_real(spread_mean(spread)));
-	json_put_count(object, "max_bytes", spread->max);
-	for (int n = 0; n < SPREAD_BINS; n++) {
-		if (!spread->bin[n])
+	json_put_count(object, "min_bytes", log2_hist->min);
+	json_put(object, "mean_bytes", json_real(log2_hist_mean(log2_hist)));
+	json_put_count(object, "max_bytes", log2_hist->max);
+	for (int n = 0; n < LOG2_HIST_BINS; n++) {
+		if (!log2_hist->bin[n])
 			continue;
 
 		json_t *bin = json_object();
 
 		json_put_count(bin, "up_to_bytes", 1ULL << n);
-		json_put_count(bin, "count", spread->bin[n]);
+		json_put_count(bin, "count", log2_hist->bin[n]);
 		json_array_append_new(bins, bin);
 	}
 	json_put(object, "bins", bins);
@@ -154,11 +155,11 @@ static json_t *json_position(const struct device_stats *stats)
 	json_t *object = json_object();
 
 	json_put_count(object, "sequential", stats->sequential);
-	json_put(object, "seeks", json_spread(&stats->seeks));
+	json_put(object, "seeks", json_log2_hist(&stats->seeks));
 	json_put_count(object, "region_bytes", stats->region_sectors * SECTOR_BYTES);
-	for (int class = CLASS_READ; class <= CLASS_WRITE; class ++)
-		json_put(object, class_names[class],
-			 json_numbers(stats->regions[class], NR_REGIONS));
+	for (int op_class = CLASS_READ; op_class <= CLASS_WRITE; op_class++)
+		json_put(object, class_names[op_class],
+			 json_numbers(stats->regions[op_class], NR_REGIONS));
 	return object;
 }
 
@@ -175,9 +176,9 @@ static json_t *json_errors(const struct device_stats *stats)
 	return errors;
 }
 
-static json_t *json_tally(const struct device_stats *stats, enum tally what, bool known)
+static json_t *json_counter(const struct device_stats *stats, enum counter what, bool known)
 {
-	return known ? json_integer(stats->tallies[what]) : json_null();
+	return known ? json_integer(stats->counters[what]) : json_null();
 }
 
 static json_t *json_driver(const struct device_stats *stats, uint32_t features)
@@ -189,18 +190,18 @@ static json_t *json_driver(const struct device_stats *stats, uint32_t features)
 	if ((!scsi && !nvme) || stats->info.bio_based)
 		return json_null();
 	return json_pack("{ss so so so}", "name", scsi ? "scsi" : "nvme", "errors",
-			 json_tally(stats, TALLY_DRIVER_ERROR, statuses), "refused",
-			 json_tally(stats, TALLY_DRIVER_REJECTED, scsi), "timeouts",
-			 json_tally(stats, TALLY_DRIVER_TIMEOUT, scsi || statuses));
+			 json_counter(stats, COUNTER_DRIVER_ERROR, statuses), "refused",
+			 json_counter(stats, COUNTER_DRIVER_REJECTED, scsi), "timeouts",
+			 json_counter(stats, COUNTER_DRIVER_TIMEOUT, scsi || statuses));
 }
 
 static json_t *json_plugs(const struct device_stats *stats, uint32_t features)
 {
 	if (!(features & FEATURE_PLUGS))
 		return json_null();
-	return json_pack("{so so so}", "plugs", json_tally(stats, TALLY_PLUG, true), "unplugs",
-			 json_tally(stats, TALLY_UNPLUG, true), "sleep_unplugs",
-			 json_tally(stats, TALLY_TIMER_UNPLUG, true));
+	return json_pack("{so so so}", "plugs", json_counter(stats, COUNTER_PLUG, true), "unplugs",
+			 json_counter(stats, COUNTER_UNPLUG, true), "sleep_unplugs",
+			 json_counter(stats, COUNTER_TIMER_UNPLUG, true));
 }
 
 static json_t *json_layer(const struct summary *summary, const struct device_summary *dev)
@@ -278,15 +279,15 @@ static json_t *json_iostat(const struct iostat *iostat)
 	if (iostat->agreement == AGREE_UNKNOWN)
 		return object;
 
-	json_t *rise = json_object();
+	json_t *delta = json_object();
 
 	for (int field = 0; field < NR_DS_FIELDS; field++)
-		json_put_count(rise, diskstat_names[field], iostat->rise.field[field]);
-	json_put(object, "stat", rise);
-	for (int class = 0; class < NR_IOSTAT_ROWS; class ++) {
-		const struct iostat_row *row = &iostat->rows[class];
+		json_put_count(delta, diskstat_names[field], iostat->delta.field[field]);
+	json_put(object, "stat", delta);
+	for (int op_class = 0; op_class < NR_IOSTAT_ROWS; op_class++) {
+		const struct iostat_row *row = &iostat->rows[op_class];
 
-		json_put(object, class_names[class],
+		json_put(object, class_names[op_class],
 			 json_pack("{sf sf sf sf sf sf}", "per_s", row->per_s, "kb_per_s",
 				   row->kb_per_s, "merges_per_s", row->merges_per_s,
 				   "merged_percent", row->merged_percent, "await_ms", row->await_ms,
@@ -317,11 +318,11 @@ json_t *json_device(const struct summary *summary, const struct device_summary *
 	json_put(object, "phases", json_phases(dev->phases));
 	json_put(object, "ops", json_ops(dev));
 	json_put(object, "kinds", json_kinds(dev));
-	json_put(object, "who", json_who(dev));
-	json_put(object, "in_flight", json_gauge(&stats->in_flight, dev->mean_in_flight));
-	json_put(object, "queued", json_gauge(&stats->queued, dev->mean_queued));
-	json_put(object, "bio_sizes", json_spread(&stats->bio_sizes));
-	json_put(object, "request_sizes", json_spread(&stats->request_sizes));
+	json_put(object, "who", json_owners(dev));
+	json_put(object, "in_flight", json_depth_hist(&stats->in_flight, dev->mean_in_flight));
+	json_put(object, "queued", json_depth_hist(&stats->queued, dev->mean_queued));
+	json_put(object, "bio_sizes", json_log2_hist(&stats->bio_sizes));
+	json_put(object, "request_sizes", json_log2_hist(&stats->request_sizes));
 	json_put(object, "position", json_position(stats));
 	json_put(object, "errors", json_errors(stats));
 	json_put(object, "driver", json_driver(stats, features));

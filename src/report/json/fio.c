@@ -60,9 +60,9 @@ static json_t *fio_clat(const struct job_summary *job, const struct job_directio
 	return object;
 }
 
-static json_t *fio_direction(const struct job_summary *job, enum op_class class)
+static json_t *fio_direction(const struct job_summary *job, enum op_class op_class)
 {
-	const struct job_direction *direction = &job->directions[class];
+	const struct job_direction *direction = &job->directions[op_class];
 	const struct job_rate *speed = &direction->sampled_bytes_per_s,
 			      *iops = &direction->sampled_iops;
 	json_t *object = json_object();
@@ -135,7 +135,7 @@ static json_t *fio_disk(const struct device_summary *dev)
 
 	json_put(object, "name", json_name(dev->stats->info.name));
 	for (size_t i = 0; i < ARRAY_SIZE(columns); i++)
-		json_put_count(object, columns[i].name, dev->iostat.rise.field[columns[i].field]);
+		json_put_count(object, columns[i].name, dev->iostat.delta.field[columns[i].field]);
 	json_put(object, "util", json_real(dev->iostat.util_percent));
 	return object;
 }

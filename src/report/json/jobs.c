@@ -98,8 +98,9 @@ static void put_figures(json_t *object, const struct job_summary *job)
 	json_put_count(object, "group", job->info.group);
 	json_put_count(object, "runtime_ns", job->runtime_ns);
 	json_put_count(object, "errors", job->errors);
-	for (int class = 0; class < NR_JOB_DIRECTIONS; class ++)
-		json_put(object, class_names[class], json_direction(job, &job->directions[class]));
+	for (int op_class = 0; op_class < NR_JOB_DIRECTIONS; op_class++)
+		json_put(object, class_names[op_class],
+			 json_direction(job, &job->directions[op_class]));
 	json_put(object, "depths", json_depths(job));
 	json_put(object, "cpu", json_cpu(&job->cpu));
 	json_put(object, "pauses", json_pauses(&job->pauses));

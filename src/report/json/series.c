@@ -45,21 +45,21 @@ static json_t *json_cell(const struct series_cell *cell, unsigned int first_bin)
 	return array;
 }
 
-static bool has_phase(const struct series *series, enum op_class class, enum phase phase)
+static bool has_phase(const struct series *series, enum op_class op_class, enum phase phase)
 {
 	for (size_t at = 0; at < series->count; at++)
-		if (series->slices[at].ops[class].cells[phase])
+		if (series->slices[at].ops[op_class].cells[phase])
 			return true;
 	return false;
 }
 
-static json_t *json_phase(const struct series *series, enum op_class class, enum phase phase,
+static json_t *json_phase(const struct series *series, enum op_class op_class, enum phase phase,
 			  unsigned int first_bin)
 {
 	json_t *means = json_array(), *bins = json_array();
 
 	for (size_t at = 0; at < series->count; at++) {
-		const struct series_cell *cell = series->slices[at].ops[class].cells[phase];
+		const struct series_cell *cell = series->slices[at].ops[op_class].cells[phase];
 
 		json_array_append_new(means, cell ? json_whole(cell->mean_ns) : json_null());
 		json_array_append_new(bins, json_cell(cell, first_bin));
@@ -68,7 +68,7 @@ static json_t *json_phase(const struct series *series, enum op_class class, enum
 }
 
 /* NULL if there were none. */
-static json_t *json_op(const struct series *series, enum op_class class, unsigned int first_bin)
+static json_t *json_op(const struct series *series, enum op_class op_class, unsigned int first_bin)
 {
 	json_t *requests = json_array(), *bytes = json_array(), *phases = json_object();
 	json_t *op =
@@ -76,16 +76,16 @@ static json_t *json_op(const struct series *series, enum op_class class, unsigne
 	uint64_t total = 0;
 
 	for (size_t at = 0; at < series->count; at++) {
-		const struct slice_op *slice = &series->slices[at].ops[class];
+		const struct slice_op *slice = &series->slices[at].ops[op_class];
 
 		total += slice->requests;
 		json_array_append_new(requests, json_whole(slice->requests));
 		json_array_append_new(bytes, json_whole(slice->bytes));
 	}
 	for (int phase = 0; phase < NR_PHASES; phase++)
-		if (has_phase(series, class, phase))
+		if (has_phase(series, op_class, phase))
 			json_put(phases, phase_defs[phase].name,
-				 json_phase(series, class, phase, first_bin));
+				 json_phase(series, op_class, phase, first_bin));
 	if (total || json_object_size(phases))
 		return op;
 	json_decref(op);
@@ -118,11 +118,11 @@ json_t *json_series(const struct series *series)
 	}
 	for (unsigned int bin = bins.first; bin <= bins.end; bin++)
 		json_array_append_new(edges, json_whole(series_bin_ns(bin)));
-	for (int class = 0; class < NR_CLASSES; class ++) {
-		json_t *op = json_op(series, class, bins.first);
+	for (int op_class = 0; op_class < NR_CLASSES; op_class++) {
+		json_t *op = json_op(series, op_class, bins.first);
 
 		if (op)
-			json_put(ops, class_names[class], op);
+			json_put(ops, class_names[op_class], op);
 	}
 	return json_pack("{so so so so so so}", "until_ns", until, "in_flight", in_flight, "queued",
 			 queued, "errors", errors, "edges_ns", edges, "ops", ops);

@@ -11,16 +11,16 @@ static const char *const marks[] = {
 	[MOVE_WORSE] = "WORSE",
 };
 
-/* The comparison's text is escaped already, and page_phrase() would do so again. */
-static void paragraph(struct page *page, const char *text)
+/* The comparison's text is escaped already, and writer_phrase() would do so again. */
+static void paragraph(struct text_writer *writer, const char *text)
 {
 	AUTO_FREE char *bytes = text_unescape(text);
 
-	page_phrase(page, "", "%s", bytes);
-	page_end(page);
+	writer_phrase(writer, "", "%s", bytes);
+	writer_end(writer);
 }
 
-static void show_side(struct page *page, const struct diff *diff, enum side side)
+static void show_side(struct text_writer *writer, const struct diff *diff, enum side side)
 {
 	const json_t *report = diff->report[side];
 	const char *kernel = run_text(report, "kernel");
@@ -29,24 +29,24 @@ static void show_side(struct page *page, const struct diff *diff, enum side side
 		text_ns(run_number(report, "duration_ns")).s, *kernel ? ", kernel " : "", kernel,
 		json_is_false(run_get(report, "exact")) ? ", NOT EXACT" : "");
 
-	paragraph(page, line);
+	paragraph(writer, line);
 }
 
-static void show_differences(struct page *page, const struct differences *list, const char *title,
-			     const char *otherwise)
+static void show_differences(struct text_writer *writer, const struct differences *list,
+			     const char *title, const char *otherwise)
 {
-	page_heading(page, "%s", list->count ? title : otherwise);
+	writer_heading(writer, "%s", list->count ? title : otherwise);
 	for (size_t i = 0; i < list->count; i++) {
 		const struct difference *item = &list->item[i];
 		AUTO_FREE char *line =
 			xasprintf("  %s%s%s: %s -> %s", item->where, *item->where ? " " : "",
 				  item->name, item->value[BEFORE], item->value[AFTER]);
 
-		paragraph(page, line);
+		paragraph(writer, line);
 	}
 }
 
-static void show_change(struct page *page, const char *label, const char *statistic,
+static void show_change(struct text_writer *writer, const char *label, const char *statistic,
 			const struct short_text value[NR_SIDES], const struct change *change)
 {
 	struct short_text factor = { "" }, margin = { "" };
@@ -64,13 +64,13 @@ static void show_change(struct page *page, const char *label, const char *statis
 	for (size_t end = strlen(line); end && line[end - 1] == ' '; end--)
 		line[end - 1] = '\0';
 	if (change->movement == MOVE_WORSE)
-		page_alert(page, "%s", line);
+		writer_alert(writer, "%s", line);
 	else
-		page_line(page, "%s", line);
+		writer_line(writer, "%s", line);
 }
 
 /* Of a part, the mean and whatever moved; of the whole, every statistic with enough samples. */
-static void show_row(struct page *page, const struct diff_row *row)
+static void show_row(struct text_writer *writer, const struct diff_row *row)
 {
 	AUTO_FREE char *label = xasprintf("%s%s", row->is_part ? "  " : "", row->label);
 
@@ -84,12 +84,12 @@ static void show_row(struct page *page, const struct diff_row *row)
 		for (int side = 0; side < NR_SIDES; side++)
 			if (row->count[side])
 				value[side] = text_ns(change->value[side]);
-		show_change(page, i == STAT_MEAN ? label : "", statistic_defs[i].label, value,
+		show_change(writer, i == STAT_MEAN ? label : "", statistic_defs[i].label, value,
 			    change);
 	}
 }
 
-static void show_table(struct page *page, const struct diff_table *table)
+static void show_table(struct text_writer *writer, const struct diff_table *table)
 {
 	const char *before = diff_table_name(table, BEFORE), *after = diff_table_name(table, AFTER);
 	bool renamed = strcmp(before, after) != 0;
@@ -100,30 +100,30 @@ static void show_table(struct page *page, const struct diff_table *table)
 	/* A device does as many I/Os as it is given, so that fewer is neither better nor worse. */
 	if (!table->is_job && rate.movement != MOVE_UNKNOWN)
 		rate.movement = MOVE_NONE;
-	page_heading(page, "%s%s%s%s %s", table->is_job ? "job " : "", renamed ? before : "",
-		     renamed ? " -> " : "", after, table->op);
-	page_line(page, "  %-25s %10s %10s %9s %8s", "", "before", "after", "factor", "margin");
-	show_change(page, "IOPS", "", iops, &rate);
+	writer_heading(writer, "%s%s%s%s %s", table->is_job ? "job " : "", renamed ? before : "",
+		       renamed ? " -> " : "", after, table->op);
+	writer_line(writer, "  %-25s %10s %10s %9s %8s", "", "before", "after", "factor", "margin");
+	show_change(writer, "IOPS", "", iops, &rate);
 	for (size_t i = 0; i < table->nr_rows; i++)
-		show_row(page, &table->rows[i]);
+		show_row(writer, &table->rows[i]);
 }
 
 void report_diff_text(const struct diff *diff, FILE *out, bool colour)
 {
-	struct page page = { .out = out, .colour = colour };
+	struct text_writer writer = { .out = out, .colour = colour };
 
-	paragraph(&page, diff->verdict.summary);
-	page_line(&page, "%s", "");
-	show_side(&page, diff, BEFORE);
-	show_side(&page, diff, AFTER);
-	show_differences(&page, &diff->settings, "Settings that changed",
+	paragraph(&writer, diff->verdict.summary);
+	writer_line(&writer, "%s", "");
+	show_side(&writer, diff, BEFORE);
+	show_side(&writer, diff, AFTER);
+	show_differences(&writer, &diff->settings, "Settings that changed",
 			 "No setting that both runs hold changed.");
-	show_differences(&page, &diff->load, "How the loads differ", "The loads are alike.");
+	show_differences(&writer, &diff->load, "How the loads differ", "The loads are alike.");
 	for (size_t i = 0; i < diff->nr_tables; i++)
-		show_table(&page, &diff->tables[i]);
+		show_table(&writer, &diff->tables[i]);
 	if (!diff->nr_tables)
 		return;
-	page_line(&page, "%s", "");
-	paragraph(&page, "A figure moved if its factor passes the margin, which grows with the "
-			 "variation within the runs. A ? marks too few samples.");
+	writer_line(&writer, "%s", "");
+	paragraph(&writer, "A figure moved if its factor passes the margin, which grows with the "
+			   "variation within the runs. A ? marks too few samples.");
 }

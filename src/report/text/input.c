@@ -5,75 +5,79 @@
 
 #include "report/text/sections.h"
 
-static void text_absent(struct page *page, uint32_t absent)
+static void text_absent(struct text_writer *writer, uint32_t absent)
 {
 	if (absent & BIT(EV_QUEUE))
-		page_line(page, "  It has no Q events, so no Q2C, bios, merges or owners.");
+		writer_line(writer, "  It has no Q events, so no Q2C, bios, merges or owners.");
 	else if (absent & BIT(EV_GETRQ))
-		page_line(page, "  It has no G events, so no Q2G or G2I.");
+		writer_line(writer, "  It has no G events, so no Q2G or G2I.");
 	if (absent & BIT(EV_ISSUE))
-		page_line(page, "  It has no D events, so no I2D, D2C, seeks or depth in flight.");
+		writer_line(writer,
+			    "  It has no D events, so no I2D, D2C, seeks or depth in flight.");
 	if (absent & BIT(EV_COMPLETE))
-		page_line(page, "  It has no C events, so nothing in it ends.");
+		writer_line(writer, "  It has no C events, so nothing in it ends.");
 }
 
-static void text_capture(struct page *page, const struct input_info *input)
+static void text_capture(struct text_writer *writer, const struct input_info *input)
 {
-	page_line(page,
-		  "A blktrace capture: matched by range and order, with no stat to check against.");
-	text_absent(page, input->absent);
+	writer_line(
+		writer,
+		"A blktrace capture: matched by range and order, with no stat to check against.");
+	text_absent(writer, input->absent);
 	if (input->missing_files) {
 		AUTO_FREE char *name =
-			page_name(input->first_missing, sizeof(input->first_missing));
+			writer_name(input->first_missing, sizeof(input->first_missing));
 
-		page_alert(page, "  %s is MISSING%s%s.", name,
-			   input->missing_files > 1 ? ", with other files" : "",
-			   input->lacks_cpu_0 ? "" : ", unless that CPU was offline");
+		writer_alert(writer, "  %s is MISSING%s%s.", name,
+			     input->missing_files > 1 ? ", with other files" : "",
+			     input->lacks_cpu_0 ? "" : ", unless that CPU was offline");
 	}
 	if (*input->hole)
-		page_alert(page, "  %" PRIu64 " events are MISSING, such as %s.", input->skipped,
-			   input->hole);
+		writer_alert(writer, "  %" PRIu64 " events are MISSING, such as %s.",
+			     input->skipped, input->hole);
 	else if (input->skipped)
-		page_line(page,
-			  "  Its sequence numbers skip %" PRIu64
-			  " events, as they do when it was filtered.",
-			  input->skipped);
+		writer_line(writer,
+			    "  Its sequence numbers skip %" PRIu64
+			    " events, as they do when it was filtered.",
+			    input->skipped);
 	if (input->ambiguous)
-		page_line(
-			page,
+		writer_line(
+			writer,
 			"  %" PRIu64
 			" completions fitted several requests and went to the oldest; means are unaffected.",
 			input->ambiguous);
 	if (input->orphans)
-		page_alert(
-			page,
+		writer_alert(
+			writer,
 			"  %" PRIu64
 			" I/Os turn up without a beginning: events were dropped, or a file is missing.",
 			input->orphans);
 }
 
-void text_input(struct page *page)
+void text_input(struct text_writer *writer)
 {
-	const struct stats *stats = page->summary->stats;
+	const struct stats *stats = writer->summary->stats;
 	const struct input_info *input = &stats->input;
 
 	if (stats->selection) {
-		page_phrase(page, "", "Only the I/O chosen by %s; depths are the whole device's.",
-			    stats->selection);
-		page_end(page);
+		writer_phrase(writer, "",
+			      "Only the I/O chosen by %s; depths are the whole device's.",
+			      stats->selection);
+		writer_end(writer);
 	}
 	if (stats->unnamed_bios)
-		page_alert(page,
-			   "  %" PRIu64
-			   " more bios may belong here: their cgroups' paths were not found.",
-			   stats->unnamed_bios);
+		writer_alert(writer,
+			     "  %" PRIu64
+			     " more bios may belong here: their cgroups' paths were not found.",
+			     stats->unnamed_bios);
 	if (input->by_range)
-		text_capture(page, input);
+		text_capture(writer, input);
 	if (!input->damaged)
 		return;
-	page_alert(page, "The input is DAMAGED in %" PRIu64 " place%s; this is what could be read.",
-		   input->damaged, input->damaged > 1 ? "s" : "");
-	page_phrase(page, "", "  %s%s", input->damaged > 1 ? "The first: " : "",
-		    input->first_fault);
-	page_end(page);
+	writer_alert(writer,
+		     "The input is DAMAGED in %" PRIu64 " place%s; this is what could be read.",
+		     input->damaged, input->damaged > 1 ? "s" : "");
+	writer_phrase(writer, "", "  %s%s", input->damaged > 1 ? "The first: " : "",
+		      input->first_fault);
+	writer_end(writer);
 }

@@ -10,25 +10,27 @@
 #define BAR_COLUMNS 22
 #define MAX_INDENT 8
 
-static void text_layer(struct page *page, const struct device_summary *dev, int level, bool *shown)
+static void text_layer(struct text_writer *writer, const struct device_summary *dev, int level,
+		       bool *shown)
 {
 	const struct device_info *info = &dev->stats->info;
 	AUTO_FREE char *title = xasprintf("%*s%s %s", 2 * level, "", info->name, info->alias);
-	AUTO_FREE char *name = page_name(title, 26);
+	AUTO_FREE char *name = writer_name(title, 26);
 	bool timed = dev->total_ns > 0;
 
-	page_line(page, "  %-26s %10" PRIu64 " %9s %10s  %s", name, dev->counts.requests,
-		  timed ? text_ns(dev->total_ns).s : "-",
-		  timed && dev->layer_method ? text_ns(dev->layer_ns).s : "-",
-		  timed ? layer_defs[dev->layer_method].phrase : "");
-	if (shown[dev - page->summary->devices])
+	writer_line(writer, "  %-26s %10" PRIu64 " %9s %10s  %s", name, dev->counts.requests,
+		    timed ? text_ns(dev->total_ns).s : "-",
+		    timed && dev->layer_method ? text_ns(dev->layer_ns).s : "-",
+		    timed ? layer_defs[dev->layer_method].phrase : "");
+	if (shown[dev - writer->summary->devices])
 		return;
-	shown[dev - page->summary->devices] = true;
+	shown[dev - writer->summary->devices] = true;
 	for (size_t i = 0; i < info->nr_lower; i++) {
-		const struct device_summary *lower = summary_device(page->summary, info->lower[i]);
+		const struct device_summary *lower =
+			summary_device(writer->summary, info->lower[i]);
 
 		if (lower)
-			text_layer(page, lower, MIN(level + 1, MAX_INDENT), shown);
+			text_layer(writer, lower, MIN(level + 1, MAX_INDENT), shown);
 	}
 }
 
@@ -44,9 +46,9 @@ static bool lies_below_another(const struct summary *summary, const struct devic
 	return false;
 }
 
-void text_layers(struct page *page)
+void text_layers(struct text_writer *writer)
 {
-	const struct summary *summary = page->summary;
+	const struct summary *summary = writer->summary;
 	AUTO_FREE bool *shown = xcalloc(summary->nr_devices, sizeof(*shown));
 	bool titled = false;
 
@@ -58,24 +60,24 @@ void text_layers(struct page *page)
 		if (dev->idle || !dev->stats->info.nr_lower || lies_below_another(summary, dev))
 			continue;
 		if (!titled)
-			page_heading(page, "%-28s %10s %9s %10s", "Layers", "I/Os", "mean",
-				     "in layer");
+			writer_heading(writer, "%-28s %10s %9s %10s", "Layers", "I/Os", "mean",
+				       "in layer");
 		titled = true;
-		text_layer(page, dev, 0, shown);
+		text_layer(writer, dev, 0, shown);
 	}
 }
 
 /* Why a phase has no samples, if its row is one that is always shown. */
-static const char *why_absent(const struct page *page, const struct device_summary *dev,
-			      enum op_class class, enum phase phase)
+static const char *why_absent(const struct text_writer *writer, const struct device_summary *dev,
+			      enum op_class op_class, enum phase phase)
 {
-	const struct dist *phases = dev->ops[class].phases;
+	const struct dist *phases = dev->ops[op_class].phases;
 
 	if (dev->stats->info.bio_based)
 		return phase == PHASE_D2C ? "not applicable: this device has no requests" : NULL;
-	if (class > CLASS_WRITE)
+	if (op_class > CLASS_WRITE)
 		return NULL;
-	if (stats_are_light(page->summary->stats))
+	if (stats_are_light(writer->summary->stats))
 		return phase == PHASE_I2C ? "none: issued directly, with no I" :
 		       phase == PHASE_D2C ? "none" :
 					    NULL;
@@ -89,28 +91,28 @@ static bool has_samples(const struct op_summary *op)
 	return op->requests || op->phases[PHASE_D2C].count || op->phases[PHASE_Q2C].count;
 }
 
-void text_tables(struct page *page, const struct device_summary *dev, bool with_jobs)
+void text_tables(struct text_writer *writer, const struct device_summary *dev, bool with_jobs)
 {
-	for (int class = 0; class < NR_CLASSES; class ++) {
-		bool traced = dev && has_samples(&dev->ops[class]);
+	for (int op_class = 0; op_class < NR_CLASSES; op_class++) {
+		bool traced = dev && has_samples(&dev->ops[op_class]);
 
-		if (!traced && !(with_jobs && text_jobs_have(page, class)))
+		if (!traced && !(with_jobs && text_jobs_have(writer, op_class)))
 			continue;
-		page_table_head(page, class_names[class]);
+		writer_table_head(writer, class_names[op_class]);
 		if (with_jobs)
-			text_job_rows(page, class);
+			text_job_rows(writer, op_class);
 		for (int phase = 0; traced && phase < NR_PHASES; phase++) {
-			const struct dist *dist = &dev->ops[class].phases[phase];
-			const char *absent = why_absent(page, dev, class, phase);
+			const struct dist *dist = &dev->ops[op_class].phases[phase];
+			const char *absent = why_absent(writer, dev, op_class, phase);
 			const char *meaning = phase_defs[phase].meaning;
 
-			if (class == CLASS_FLUSH && phase == PHASE_D2C)
+			if (op_class == CLASS_FLUSH && phase == PHASE_D2C)
 				meaning = "cache flush commands";
-			if (class == CLASS_FLUSH && phase == PHASE_Q2C)
+			if (op_class == CLASS_FLUSH && phase == PHASE_Q2C)
 				meaning = "waiting for them, per bio";
 			if (phase != PHASE_Q2D && (dist->count || absent))
-				page_table_row(page, phase_defs[phase].label, meaning, dist,
-					       absent);
+				writer_table_row(writer, phase_defs[phase].label, meaning, dist,
+						 absent);
 		}
 	}
 }
@@ -142,7 +144,7 @@ static bool row_is_empty(const struct chart *chart, size_t row)
 	return !chart->rows[row].amount[0] && !chart->rows[row].amount[1];
 }
 
-void text_histograms(struct page *page, const struct device_summary *dev)
+void text_histograms(struct text_writer *writer, const struct device_summary *dev)
 {
 	const struct chart *chart = &dev->latencies;
 	bool both = chart->total[0];
@@ -151,11 +153,11 @@ void text_histograms(struct page *page, const struct device_summary *dev)
 	if (!chart->nr_rows)
 		return;
 	if (!chart->total[1])
-		page_heading(page, "%-22s %12s", "Latency", "D2C");
+		writer_heading(writer, "%-22s %12s", "Latency", "D2C");
 	else
-		page_heading(page, "%-22s %12s%*s %12s%s", "Latency", both ? "D2C" : second,
-			     BAR_COLUMNS + 1, "", both ? second : "",
-			     both && dev->second_latency != PHASE_I2C ? " (I2C is empty)" : "");
+		writer_heading(writer, "%-22s %12s%*s %12s%s", "Latency", both ? "D2C" : second,
+			       BAR_COLUMNS + 1, "", both ? second : "",
+			       both && dev->second_latency != PHASE_I2C ? " (I2C is empty)" : "");
 	for (size_t row = 0; row < chart->nr_rows; row++) {
 		/* The first and the last row always have samples. */
 		if (row_is_empty(chart, row) && row_is_empty(chart, row - 1))
@@ -165,31 +167,31 @@ void text_histograms(struct page *page, const struct device_summary *dev)
 
 		while (row_is_empty(chart, last) && row_is_empty(chart, last + 1))
 			last++;
-		page_line(page, "  %8s - %8s  %-*s %s", text_ns(chart->rows[row].low).s,
-			  text_ns(chart->rows[last].high).s, BAR_COLUMNS + 13,
-			  chart_cell(chart, row, !both, false).s,
-			  both ? chart_cell(chart, row, 1, false).s : "");
+		writer_line(writer, "  %8s - %8s  %-*s %s", text_ns(chart->rows[row].low).s,
+			    text_ns(chart->rows[last].high).s, BAR_COLUMNS + 13,
+			    chart_cell(chart, row, !both, false).s,
+			    both ? chart_cell(chart, row, 1, false).s : "");
 	}
 }
 
-static void text_sampled_depth(struct page *page, const struct device_summary *dev)
+static void text_sampled_depth(struct text_writer *writer, const struct device_summary *dev)
 {
 	const struct device_stats *stats = dev->stats;
 
-	page_heading(page, "Depth");
-	page_phrase(page, "", "  in flight: mean %.2f", dev->mean_in_flight);
-	for (int class = 0; class < NR_CLASSES; class ++)
-		if (dev->ops[class].phases[PHASE_D2C].count)
-			page_phrase(page, ", ", "%s %.2f", class_names[class],
-				    dev->ops[class].mean_in_flight);
-	page_phrase(page, "; ", "highest sample %u", stats->in_flight.max);
-	page_end(page);
+	writer_heading(writer, "Depth");
+	writer_phrase(writer, "", "  in flight: mean %.2f", dev->mean_in_flight);
+	for (int op_class = 0; op_class < NR_CLASSES; op_class++)
+		if (dev->ops[op_class].phases[PHASE_D2C].count)
+			writer_phrase(writer, ", ", "%s %.2f", class_names[op_class],
+				      dev->ops[op_class].mean_in_flight);
+	writer_phrase(writer, "; ", "highest sample %u", stats->in_flight.max);
+	writer_end(writer);
 	if (stats->queued.max)
-		page_line(page, "  queued: mean %.2f; highest sample %u", dev->mean_queued,
-			  stats->queued.max);
+		writer_line(writer, "  queued: mean %.2f; highest sample %u", dev->mean_queued,
+			    stats->queued.max);
 }
 
-void text_depth(struct page *page, const struct device_summary *dev)
+void text_depth(struct text_writer *writer, const struct device_summary *dev)
 {
 	const struct device_stats *stats = dev->stats;
 	const struct chart *chart = &dev->depths;
@@ -197,30 +199,31 @@ void text_depth(struct page *page, const struct device_summary *dev)
 
 	if (!stats->in_flight.max && !queued)
 		return;
-	if (stats_are_light(page->summary->stats)) {
-		text_sampled_depth(page, dev);
+	if (stats_are_light(writer->summary->stats)) {
+		text_sampled_depth(writer, dev);
 		return;
 	}
-	page_heading(page, "%-22s %12s%*s %12s", "Time at each depth", "in flight", BAR_COLUMNS + 1,
-		     "", queued ? "queued" : "");
+	writer_heading(writer, "%-22s %12s%*s %12s", "Time at each depth", "in flight",
+		       BAR_COLUMNS + 1, "", queued ? "queued" : "");
 	for (size_t row = 0; row < chart->nr_rows; row++) {
 		uint64_t low = chart->rows[row].low, high = chart->rows[row].high - 1;
 		AUTO_FREE char *levels = low == high ?
 						 xasprintf("%" PRIu64, low) :
 						 xasprintf("%" PRIu64 " - %" PRIu64, low, high);
 
-		page_line(page, "  %19s  %-*s %s", levels, BAR_COLUMNS + 13,
-			  chart_cell(chart, row, 0, true).s,
-			  queued ? chart_cell(chart, row, 1, true).s : "");
+		writer_line(writer, "  %19s  %-*s %s", levels, BAR_COLUMNS + 13,
+			    chart_cell(chart, row, 0, true).s,
+			    queued ? chart_cell(chart, row, 1, true).s : "");
 	}
-	page_phrase(page, "", "  in flight: mean %.2f, max %u", dev->mean_in_flight,
-		    stats->in_flight.max);
+	writer_phrase(writer, "", "  in flight: mean %.2f, max %u", dev->mean_in_flight,
+		      stats->in_flight.max);
 	if (queued) {
-		page_phrase(page, "; ", "queued: mean %.2f, max %u", dev->mean_queued,
-			    stats->queued.max);
-		page_phrase(page, "; ", "%" PRIu64 " requests waited in a queue", stats->inserted);
+		writer_phrase(writer, "; ", "queued: mean %.2f, max %u", dev->mean_queued,
+			      stats->queued.max);
+		writer_phrase(writer, "; ", "%" PRIu64 " requests waited in a queue",
+			      stats->inserted);
 	} else if (!stats->info.bio_based) {
-		page_phrase(page, "; ", "no request waited in a queue");
+		writer_phrase(writer, "; ", "no request waited in a queue");
 	}
-	page_end(page);
+	writer_end(writer);
 }

@@ -11,7 +11,8 @@ static struct short_text time_text(double ns)
 	return isnan(ns) ? (struct short_text){ "-" } : text_ns(ns);
 }
 
-static void show_point(struct page *page, const struct sweep *sweep, size_t index, const char *mark)
+static void show_point(struct text_writer *writer, const struct sweep *sweep, size_t index,
+		       const char *mark)
 {
 	const struct sweep_point *point = &sweep->points[index];
 	const double *figures = point->figures;
@@ -19,97 +20,99 @@ static void show_point(struct page *page, const struct sweep *sweep, size_t inde
 
 	if (!isnan(figures[FIGURE_IN_FLIGHT]))
 		in_flight = text_decimal(figures[FIGURE_IN_FLIGHT]);
-	page_line(page, ROW, sweep_value_at(sweep, index, sweep->inner)->text,
-		  text_rate(figures[FIGURE_IOPS]).s, text_bytes(figures[FIGURE_BANDWIDTH]).s,
-		  time_text(figures[FIGURE_LAT]).s, time_text(figures[FIGURE_Q2G]).s,
-		  time_text(figures[FIGURE_QUEUED]).s, time_text(figures[FIGURE_D2C]).s,
-		  time_text(figures[FIGURE_Q2C_P99]).s, in_flight.s, mark,
-		  point->exact ? "" : " (loss)");
+	writer_line(writer, ROW, sweep_value_at(sweep, index, sweep->inner)->text,
+		    text_rate(figures[FIGURE_IOPS]).s, text_bytes(figures[FIGURE_BANDWIDTH]).s,
+		    time_text(figures[FIGURE_LAT]).s, time_text(figures[FIGURE_Q2G]).s,
+		    time_text(figures[FIGURE_QUEUED]).s, time_text(figures[FIGURE_D2C]).s,
+		    time_text(figures[FIGURE_Q2C_P99]).s, in_flight.s, mark,
+		    point->exact ? "" : " (loss)");
 }
 
-static void show_knee(struct page *page, const struct sweep *sweep, const struct sweep_curve *curve)
+static void show_knee(struct text_writer *writer, const struct sweep *sweep,
+		      const struct sweep_curve *curve)
 {
 	const char *key = sweep_key_names[sweep->inner];
 	const char *knee = sweep_value_at(sweep, curve->first + curve->knee, sweep->inner)->text;
 	const char *what = sweep_throughput(sweep) == FIGURE_IOPS ? "IOPS" : "bandwidth";
 
 	if (sweep->inner == VARY_SCHEDULER)
-		page_phrase(page, "", "%s gave the most IOPS%s.", knee,
-			    curve->is_close ? ", but by less than 10%" : "");
+		writer_phrase(writer, "", "%s gave the most IOPS%s.", knee,
+			      curve->is_close ? ", but by less than 10%" : "");
 	else if (curve->still_rising)
-		page_phrase(page, "", "No knee: %s is still rising at %s=%s.", what, key, knee);
+		writer_phrase(writer, "", "No knee: %s is still rising at %s=%s.", what, key, knee);
 	else
-		page_phrase(page, "",
-			    "The knee is at %s=%s, the least to give 90%% of the best %s.", key,
-			    knee, what);
-	page_end(page);
+		writer_phrase(writer, "",
+			      "The knee is at %s=%s, the least to give 90%% of the best %s.", key,
+			      knee, what);
+	writer_end(writer);
 }
 
-static void show_model(struct page *page, const struct sweep_curve *curve)
+static void show_model(struct text_writer *writer, const struct sweep_curve *curve)
 {
 	const struct depth_model *model = &curve->model;
 
 	if (!curve->has_model) {
-		page_line(page, "The model of depth needs %d points with I/O.",
-			  MODEL_LEAST_SAMPLES);
+		writer_line(writer, "The model of depth needs %d points with I/O.",
+			    MODEL_MIN_SAMPLES);
 		return;
 	}
-	page_line(
-		page,
+	writer_line(
+		writer,
 		"IOPS(n) = n / (n*T_issue + T_delay + n(n-1)/2*T_move), with n I/Os outstanding:");
-	page_line(page, "  T_issue %s, T_delay %s, T_move %s; error %.1f%% RMS, %.1f%% at worst",
-		  text_ns(model->times_ns[T_ISSUE]).s, text_ns(model->times_ns[T_DELAY]).s,
-		  text_ns(model->times_ns[T_MOVE]).s, 100 * model->rms_error,
-		  100 * model->worst_error);
+	writer_line(writer,
+		    "  T_issue %s, T_delay %s, T_move %s; error %.1f%% RMS, %.1f%% at worst",
+		    text_ns(model->times_ns[T_ISSUE]).s, text_ns(model->times_ns[T_DELAY]).s,
+		    text_ns(model->times_ns[T_MOVE]).s, 100 * model->rms_error,
+		    100 * model->worst_error);
 	if (!model->fits)
-		page_alert(page,
-			   "  The model does not fit these points; its times mean little here.");
+		writer_alert(writer,
+			     "  The model does not fit these points; its times mean little here.");
 }
 
-static void show_findings(struct page *page, const struct sweep *sweep,
+static void show_findings(struct text_writer *writer, const struct sweep *sweep,
 			  const struct sweep_curve *curve)
 {
 	for (size_t i = curve->first; i < curve->first + curve->count; i++)
 		if (*sweep->points[i].finding)
-			page_phrase(page, ", ", "%s%s at %s=%s",
-				    page->column ? "" : "Findings: ", sweep->points[i].finding,
-				    sweep_key_names[sweep->inner],
-				    sweep_value_at(sweep, i, sweep->inner)->text);
-	page_end(page);
+			writer_phrase(writer, ", ", "%s%s at %s=%s",
+				      writer->column ? "" : "Findings: ", sweep->points[i].finding,
+				      sweep_key_names[sweep->inner],
+				      sweep_value_at(sweep, i, sweep->inner)->text);
+	writer_end(writer);
 }
 
-static void show_curve(struct page *page, const struct sweep *sweep,
+static void show_curve(struct text_writer *writer, const struct sweep *sweep,
 		       const struct sweep_curve *curve)
 {
 	AUTO_FREE char *settings = sweep_describe(sweep, curve->first, sweep->inner);
 	const char *mark = sweep->inner == VARY_SCHEDULER ? " <- best" : " <- knee";
 
 	if (*settings)
-		page_line(page, "With %s:", settings);
-	page_line(page, ROW, sweep_key_names[sweep->inner], "IOPS", "per second", "lat", "Q2G",
-		  "queued", "D2C", "Q2C p99", "in flight", "", "");
+		writer_line(writer, "With %s:", settings);
+	writer_line(writer, ROW, sweep_key_names[sweep->inner], "IOPS", "per second", "lat", "Q2G",
+		    "queued", "D2C", "Q2C p99", "in flight", "", "");
 	for (size_t i = 0; i < curve->count; i++)
-		show_point(page, sweep, curve->first + i,
+		show_point(writer, sweep, curve->first + i,
 			   i == curve->knee && !curve->still_rising ? mark : "");
 	if (curve->count > 1)
-		show_knee(page, sweep, curve);
+		show_knee(writer, sweep, curve);
 	if (sweep->inner == VARY_QD || sweep->inner == VARY_NUMJOBS)
-		show_model(page, curve);
-	show_findings(page, sweep, curve);
+		show_model(writer, curve);
+	show_findings(writer, sweep, curve);
 }
 
 void report_sweep_text(const struct sweep *sweep, FILE *out, bool colour)
 {
-	struct page page = { .out = out, .colour = colour };
+	struct text_writer writer = { .out = out, .colour = colour };
 
 	for (size_t i = 0; i < sweep_count_curves(sweep); i++) {
 		struct sweep_curve curve = sweep_curve(sweep, i);
 
 		if (i)
-			page_line(&page, "%s", "");
-		show_curve(&page, sweep, &curve);
+			writer_line(&writer, "%s", "");
+		show_curve(&writer, sweep, &curve);
 	}
 	if (sweep->nr_measured < sweep->nr_points)
-		page_alert(&page, "The sweep stopped after %zu of its %zu points.",
-			   sweep->nr_measured, sweep->nr_points);
+		writer_alert(&writer, "The sweep stopped after %zu of its %zu points.",
+			     sweep->nr_measured, sweep->nr_points);
 }

@@ -10,45 +10,47 @@
 #define PLAIN "\033[0m"
 #define WRAP_INDENT 4
 
-static void styled_line(struct page *page, const char *style, const char *fmt, va_list args)
-	PRINTF(3, 0);
+static void styled_line(struct text_writer *writer, const char *style, const char *fmt,
+			va_list args) PRINTF(3, 0);
 
-static void styled_line(struct page *page, const char *style, const char *fmt, va_list args)
+static void styled_line(struct text_writer *writer, const char *style, const char *fmt,
+			va_list args)
 {
 	char line[1024];
 	size_t len = MIN((size_t)vsnprintf(line, sizeof(line), fmt, args), sizeof(line) - 1);
-	bool styled = style && page->colour;
+	bool styled = style && writer->colour;
 
 	while (len && line[len - 1] == ' ')
 		len--;
-	fprintf(page->out, "%s%.*s%s\n", styled ? style : "", (int)len, line, styled ? PLAIN : "");
+	fprintf(writer->out, "%s%.*s%s\n", styled ? style : "", (int)len, line,
+		styled ? PLAIN : "");
 }
 
-void page_line(struct page *page, const char *fmt, ...)
+void writer_line(struct text_writer *writer, const char *fmt, ...)
 {
 	va_list args;
 
 	va_start(args, fmt);
-	styled_line(page, NULL, fmt, args);
+	styled_line(writer, NULL, fmt, args);
 	va_end(args);
 }
 
-void page_heading(struct page *page, const char *fmt, ...)
+void writer_heading(struct text_writer *writer, const char *fmt, ...)
 {
 	va_list args;
 
-	fputc('\n', page->out);
+	fputc('\n', writer->out);
 	va_start(args, fmt);
-	styled_line(page, BOLD, fmt, args);
+	styled_line(writer, BOLD, fmt, args);
 	va_end(args);
 }
 
-void page_alert(struct page *page, const char *fmt, ...)
+void writer_alert(struct text_writer *writer, const char *fmt, ...)
 {
 	va_list args;
 
 	va_start(args, fmt);
-	styled_line(page, RED, fmt, args);
+	styled_line(writer, RED, fmt, args);
 	va_end(args);
 }
 
@@ -60,14 +62,14 @@ static size_t whole_characters(const char *text, size_t room)
 	return room;
 }
 
-static void wrap(struct page *page)
+static void wrap(struct text_writer *writer)
 {
-	page->column = fprintf(page->out, "\n%*s", WRAP_INDENT, "") - 1;
+	writer->column = fprintf(writer->out, "\n%*s", WRAP_INDENT, "") - 1;
 }
 
-void page_phrase(struct page *page, const char *separator, const char *fmt, ...)
+void writer_phrase(struct text_writer *writer, const char *separator, const char *fmt, ...)
 {
-	const size_t width = PAGE_COLUMNS - 1; /* leaves room for a separator's comma */
+	const size_t width = TEXT_COLUMNS - 1; /* leaves room for a separator's comma */
 	char raw[1024];
 	va_list args;
 
@@ -78,53 +80,53 @@ void page_phrase(struct page *page, const char *separator, const char *fmt, ...)
 	AUTO_FREE char *escaped = text_escape(raw);
 	const char *text = escaped;
 
-	if (page->column) {
+	if (writer->column) {
 		size_t mark = strcspn(separator, " ");
-		bool fits = page->column + strlen(separator) + strlen(text) <= width;
+		bool fits = writer->column + strlen(separator) + strlen(text) <= width;
 
-		page->column += fprintf(page->out, "%.*s", (int)(fits ? strlen(separator) : mark),
-					separator);
+		writer->column += fprintf(writer->out, "%.*s",
+					  (int)(fits ? strlen(separator) : mark), separator);
 		if (!fits)
-			wrap(page);
+			wrap(writer);
 	}
-	while (page->column + strlen(text) > width) {
-		size_t room = width - page->column;
+	while (writer->column + strlen(text) > width) {
+		size_t room = width - writer->column;
 		const char *blank = memrchr(text + 1, ' ', room);
 		size_t len = blank ? (size_t)(blank - text) : whole_characters(text, room);
 
-		fwrite(text, 1, len, page->out);
+		fwrite(text, 1, len, writer->out);
 		text += len + !!blank;
-		wrap(page);
+		wrap(writer);
 	}
-	page->column += fprintf(page->out, "%s", text);
+	writer->column += fprintf(writer->out, "%s", text);
 }
 
-void page_end(struct page *page)
+void writer_end(struct text_writer *writer)
 {
-	if (page->column)
-		fputc('\n', page->out);
-	page->column = 0;
+	if (writer->column)
+		fputc('\n', writer->out);
+	writer->column = 0;
 }
 
-void page_table_head(struct page *page, const char *title)
+void writer_table_head(struct text_writer *writer, const char *title)
 {
-	page_heading(page, "%-35s %12s %9s %9s %9s %9s %9s", title, "count", "mean", "p50", "p99",
-		     "p99.9", "max");
+	writer_heading(writer, "%-35s %12s %9s %9s %9s %9s %9s", title, "count", "mean", "p50",
+		       "p99", "p99.9", "max");
 }
 
-void page_table_row(struct page *page, const char *label, const char *meaning,
-		    const struct dist *dist, const char *absent)
+void writer_table_row(struct text_writer *writer, const char *label, const char *meaning,
+		      const struct dist *dist, const char *absent)
 {
 	if (!dist->count) {
-		page_line(page, "  %-6s %-26s %12d   %s", label, meaning, 0, absent);
+		writer_line(writer, "  %-6s %-26s %12d   %s", label, meaning, 0, absent);
 		return;
 	}
-	page_line(page, "  %-6s %-26s %12" PRIu64 " %9s %9s %9s %9s %9s", label, meaning,
-		  dist->count, text_ns(dist->mean).s, text_ns(dist->p50).s, text_ns(dist->p99).s,
-		  text_ns(dist->p999).s, text_ns(dist->max).s);
+	writer_line(writer, "  %-6s %-26s %12" PRIu64 " %9s %9s %9s %9s %9s", label, meaning,
+		    dist->count, text_ns(dist->mean).s, text_ns(dist->p50).s, text_ns(dist->p99).s,
+		    text_ns(dist->p999).s, text_ns(dist->max).s);
 }
 
-char *page_name(const char *bytes, size_t columns)
+char *writer_name(const char *bytes, size_t columns)
 {
 	char *name = text_escape(bytes);
 

@@ -7,9 +7,9 @@
 #include "summary/summary.h"
 #include "util/text.h"
 
-#define PAGE_COLUMNS 100
+#define TEXT_COLUMNS 100
 
-struct page {
+struct text_writer {
 	FILE *out;
 	bool colour;
 	const struct summary *summary;
@@ -17,21 +17,23 @@ struct page {
 };
 
 /* Each writes one line. */
-void page_line(struct page *page, const char *fmt, ...) PRINTF(2, 3);
-void page_heading(struct page *page, const char *fmt, ...) PRINTF(2, 3); /* after a blank line */
-void page_alert(struct page *page, const char *fmt, ...) PRINTF(2, 3);
+void writer_line(struct text_writer *writer, const char *fmt, ...) PRINTF(2, 3);
+void writer_heading(struct text_writer *writer, const char *fmt, ...)
+	PRINTF(2, 3); /* after a blank line */
+void writer_alert(struct text_writer *writer, const char *fmt, ...) PRINTF(2, 3);
 
 /*
  * A sentence is written in phrases, joined by `separator`, and wraps between them or at blanks.
- * Names in them are escaped here. page_end() closes it, if one was begun.
+ * Names in them are escaped here. writer_end() closes it, if one was begun.
  */
-void page_phrase(struct page *page, const char *separator, const char *fmt, ...) PRINTF(3, 4);
-void page_end(struct page *page);
+void writer_phrase(struct text_writer *writer, const char *separator, const char *fmt, ...)
+	PRINTF(3, 4);
+void writer_end(struct text_writer *writer);
 
 /* The table of latencies. A row with no samples shows `absent` in place of figures. */
-void page_table_head(struct page *page, const char *title);
-void page_table_row(struct page *page, const char *label, const char *meaning,
-		    const struct dist *dist, const char *absent);
+void writer_table_head(struct text_writer *writer, const char *title);
+void writer_table_row(struct text_writer *writer, const char *label, const char *meaning,
+		      const struct dist *dist, const char *absent);
 
 /* Escaped, and cut to `columns` bytes with "..." if it is longer. The caller frees it. */
-char *page_name(const char *bytes, size_t columns);
+char *writer_name(const char *bytes, size_t columns);

@@ -127,12 +127,12 @@ struct board_process board_others(const struct board_device *device, size_t show
 static void take_processes(struct board_device *device, const struct summary *summary)
 {
 	const struct device_summary *dev = summary_device(summary, device->index);
-	const struct who_rows *rows = &dev->who[WHO_BY_PROCESS];
+	const struct owners_rows *rows = &dev->owners[OWNERS_BY_PROCESS];
 	double seconds = MAX((double)summary->duration_ns, 1.0) / NS_PER_S;
 
 	clear_processes(device);
 	device->others = (struct board_process){ 0 };
-	for (const struct who_row *row = rows->row; row < rows->row + rows->count; row++) {
+	for (const struct owners_row *row = rows->row; row < rows->row + rows->count; row++) {
 		struct board_process process = {
 			NULL,	      row->bios / seconds, row->bytes / seconds, row->wait_share,
 			row->q2c.p99,
@@ -144,7 +144,7 @@ static void take_processes(struct board_device *device, const struct summary *su
 			continue;
 		}
 
-		AUTO_FREE char *name = who_process_name(row);
+		AUTO_FREE char *name = owners_process_name(row);
 		AUTO_FREE char *marked = xasprintf("%s%s", row->missed_bios ? ">= " : "", name);
 
 		process.name = text_escape(marked);
@@ -152,9 +152,9 @@ static void take_processes(struct board_device *device, const struct summary *su
 	}
 }
 
-void board_take_recent(struct board *board, const struct stats *recent, bool replace)
+void board_take_rolling(struct board *board, const struct stats *rolling, bool replace)
 {
-	struct summary *summary = summary_new(recent);
+	struct summary *summary = summary_new(rolling);
 	struct diagnosis diagnosis = diagnose(summary);
 
 	for (size_t i = 0; i < board->nr_devices; i++)

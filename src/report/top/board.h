@@ -57,7 +57,7 @@ void board_add_round(struct board *board, const struct stats *stats, uint64_t no
 
 /* Takes the processes and the findings. The earlier findings stay unless `replace` or any are new.
  */
-void board_take_recent(struct board *board, const struct stats *recent, bool replace);
+void board_take_rolling(struct board *board, const struct stats *rolling, bool replace);
 
 /* The sum of all but the device's first `shown` processes. It has no name or p99. */
 struct board_process board_others(const struct board_device *device, size_t shown);

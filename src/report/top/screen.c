@@ -10,8 +10,8 @@
 
 #include "report/brief.h"
 
-#define LEAST_LINES 16
-#define LEAST_COLUMNS 40
+#define MIN_LINES 16
+#define MIN_COLUMNS 40
 #define FIXED_LINES 8 /* the title, the keys, the phases and the heads */
 #define AXIS_COLUMNS 10
 #define NR_SHADES 4
@@ -254,8 +254,8 @@ void screen_draw(const struct view *view, const struct board *board)
 	put_line(&line, A_BOLD, "iolat top: %" PRIu64 " s%s%s",
 		 (uint64_t)(board->elapsed_ns / NS_PER_S), board->lost_events ? loss : "",
 		 view->paused ? ", PAUSED" : "");
-	if (LINES < LEAST_LINES || COLS < LEAST_COLUMNS)
-		put_line(&line, A_NORMAL, "Too small: it needs %dx%d.", LEAST_COLUMNS, LEAST_LINES);
+	if (LINES < MIN_LINES || COLS < MIN_COLUMNS)
+		put_line(&line, A_NORMAL, "Too small: it needs %dx%d.", MIN_COLUMNS, MIN_LINES);
 	else if (!board->nr_devices)
 		put_line(&line, A_NORMAL, "No I/O yet.");
 	else
