@@ -132,7 +132,7 @@ def test_only_a_yes_at_a_terminal_is_consent(m, answer, status):
     done = subprocess.run(
         command, stdin=terminal, stdout=subprocess.DEVNULL, stderr=terminal, timeout=30
     )
-    assert done.returncode == status
+    assert m.succeeded(done.returncode) if status == 0 else done.returncode == status
     assert b"ext4" in os.read(keyboard, 4096)
     assert (digest(m, dev) == before) == (status == 2)
 
