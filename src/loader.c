@@ -250,7 +250,7 @@ static bool read_diskstats(struct loader *loader, size_t first)
 		struct diskstat before = state->stat;
 
 		state->has_stat = !device->removed && device->info.role != ROLE_CARRIER &&
-				  sysfs_diskstat(device->dir, &state->stat);
+				  topology_read_diskstat(device->dir, &state->stat);
 		if (state->has_stat && (state->stat.field[DS_IN_FLIGHT] ||
 					memcmp(&before, &state->stat, sizeof(before)) != 0))
 			at_rest = false;

@@ -2,8 +2,8 @@
 /* The live source of events. Only this module knows libbpf. */
 #pragma once
 
+#include "loader/topology.h"
 #include "model/event.h"
-#include "os/topology.h"
 
 /* The rings hold more than this at any rate that one reader can follow. */
 #define LOADER_DRAIN_EVERY_MS 10

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "blktrace/file.h"
+#include "util/heap.h"
 #include "util/table.h"
 
 #define BATCH_RECORDS 128
@@ -178,8 +179,6 @@ struct merger {
 	uint64_t nr_events, nr_remaps, nr_skipped, nr_holes;
 	uint32_t widest_hole;
 	struct blk_record after_hole; /* the widest */
-	struct stream **heap;	      /* by the time of their next record */
-	size_t nr_streams;
 };
 
 static void count_skipped(struct merger *merger, const struct blk_record *record)
@@ -249,50 +248,37 @@ static void send_record(struct merger *merger, struct stream *stream, struct blk
 		free(record->payload);
 }
 
-static bool goes_first(const struct stream *a, const struct stream *b)
+static bool goes_first(const void *left, const void *right)
 {
+	const struct stream *a = left, *b = right;
 	uint64_t a_ns = a->records[a->next].time_ns, b_ns = b->records[b->next].time_ns;
 
 	return a_ns < b_ns || (a_ns == b_ns && a < b);
-}
-
-static void sift_down(struct merger *merger, size_t at)
-{
-	struct stream **heap = merger->heap, *moving = heap[at];
-
-	for (size_t child; (child = 2 * at + 1) < merger->nr_streams; at = child) {
-		if (child + 1 < merger->nr_streams && goes_first(heap[child + 1], heap[child]))
-			child++;
-		if (goes_first(moving, heap[child]))
-			break;
-		heap[at] = heap[child];
-	}
-	heap[at] = moving;
 }
 
 uint64_t capture_read(const struct capture_file *files, size_t nr_files, bool payloads,
 		      const struct blk_sink *sink, struct input_info *input)
 {
 	AUTO_FREE struct stream *streams = xcalloc(nr_files, sizeof(*streams));
-	AUTO_FREE struct stream **heap = xcalloc(nr_files, sizeof(*heap));
-	struct merger merger = { .sink = sink, .heap = heap };
+	AUTO_FREE void **heap = xcalloc(nr_files, sizeof(*heap));
+	struct merger merger = { .sink = sink };
+	size_t nr_streams = 0;
 
 	table_init(&merger.numberings, sizeof(struct numbering));
 	for (size_t i = 0; i < nr_files; i++) {
 		stream_init(&streams[i], &files[i], payloads, input);
 		merger.rebase |= !files[i].text;
 		if (refill(&streams[i]))
-			heap[merger.nr_streams++] = &streams[i];
+			heap[nr_streams++] = &streams[i];
 	}
-	for (size_t i = merger.nr_streams / 2; i > 0; i--)
-		sift_down(&merger, i - 1);
-	while (merger.nr_streams) {
+	heap_build(heap, nr_streams, goes_first);
+	while (nr_streams) {
 		struct stream *first = heap[0];
 
 		send_record(&merger, first, &first->records[first->next++]);
 		if (unlikely(first->next == first->ready) && !refill(first))
-			heap[0] = heap[--merger.nr_streams];
-		sift_down(&merger, 0);
+			heap[0] = heap[--nr_streams];
+		heap_sift_down(heap, nr_streams, 0, goes_first);
 	}
 	for (size_t i = 0; i < nr_files; i++)
 		stream_free(&streams[i]);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "cmd/still_open.h"
 
-#include "os/sysfs.h"
+#include "loader/topology.h"
 
 /* A younger request is more likely to have ended since the last event was read. */
 #define MIN_AGE_NS (50 * NS_PER_MS)
@@ -19,7 +19,7 @@ static bool is_idle(const struct device_info *device)
 	AUTO_FREE char *dir = xasprintf("/sys/dev/block/%u:%u", device->major, device->minor);
 	struct diskstat stat;
 
-	return device->settings[SETTING_IOSTATS] > 0 && sysfs_diskstat(dir, &stat) &&
+	return device->settings[SETTING_IOSTATS] > 0 && topology_read_diskstat(dir, &stat) &&
 	       !stat.field[DS_IN_FLIGHT];
 }
 

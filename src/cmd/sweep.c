@@ -3,7 +3,7 @@
 #include <errno.h>
 
 #include "gen.h"
-#include "os/scheduler.h"
+#include "loader/scheduler.h"
 #include "report/html/html.h"
 #include "report/json/json.h"
 #include "report/sweep.h"

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "loader/decode.h"
 
+#include "loader/limits.h"
 #include "os/cgroup.h"
-#include "os/limits.h"
 #include "util/clock.h"
 
 /* Searching for cgroups holds up the reader: for this long at once, and for 1% of its time. */

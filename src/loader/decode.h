@@ -4,7 +4,7 @@
 
 #include "loader/kernel.h"
 #include "loader/rings.h"
-#include "os/topology.h"
+#include "loader/topology.h"
 #include "util/table.h"
 
 struct decoder {

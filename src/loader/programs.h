@@ -5,7 +5,7 @@
 #include "loader/kernel.h"
 #include "loader/light.h"
 #include "loader/rings.h"
-#include "os/topology.h"
+#include "loader/topology.h"
 
 struct programs;
 

@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "util/heap.h"
+
 #define DEFAULT_BYTES_PER_CPU (9ULL << 20)
 #define DEFAULT_BYTES_IN_ALL (144ULL << 20)
 #define MIN_FIRST_RING_SLOTS 1024
@@ -28,7 +30,7 @@ struct rings {
 	uint64_t delivered_ns; /* no later record gets an earlier time */
 	size_t count;
 	struct ring *ring;
-	struct ring **heap;
+	void **heap;
 	uint64_t bios[WIRE_MAX_MORE_BIOS + 1];
 };
 
@@ -148,26 +150,14 @@ static bool peek(struct ring *ring, uint64_t limit_ns)
 }
 
 /* On a coarse clock, ties go to the earlier stage. */
-static bool goes_first(const struct ring *a, const struct ring *b)
+static bool goes_first(const void *left, const void *right)
 {
+	const struct ring *a = left, *b = right;
+
 	if (a->next_ns != b->next_ns)
 		return a->next_ns < b->next_ns;
 	return (next_slot(a)->event.type + 1) % (WIRE_OWNER + 1) <
 	       (next_slot(b)->event.type + 1) % (WIRE_OWNER + 1);
-}
-
-static void sift_down(struct ring **heap, size_t count, size_t at)
-{
-	struct ring *ring = heap[at];
-
-	for (size_t child; (child = 2 * at + 1) < count; at = child) {
-		if (child + 1 < count && goes_first(heap[child + 1], heap[child]))
-			child++;
-		if (!goes_first(heap[child], ring))
-			break;
-		heap[at] = heap[child];
-	}
-	heap[at] = ring;
 }
 
 static bool lists_bios(const struct wire_event *wire)
@@ -234,14 +224,13 @@ static void free_slots(struct ring *ring)
 
 HOT void rings_deliver(struct rings *rings, uint64_t limit_ns)
 {
-	struct ring **heap = rings->heap;
+	void **heap = rings->heap;
 	size_t count = 0;
 
 	for (size_t i = 0; i < rings->count; i++)
 		if (peek(&rings->ring[i], limit_ns))
 			heap[count++] = &rings->ring[i];
-	for (size_t i = count / 2; i-- > 0;)
-		sift_down(heap, count, i);
+	heap_build(heap, count, goes_first);
 
 	while (count) {
 		struct ring *ring = heap[0];
@@ -253,7 +242,7 @@ HOT void rings_deliver(struct rings *rings, uint64_t limit_ns)
 		} else if (ring->next - ring->freed >= FREE_EVERY_SLOTS) {
 			free_slots(ring);
 		}
-		sift_down(heap, count, 0);
+		heap_sift_down(heap, count, 0, goes_first);
 	}
 	rings->delivered_ns = MAX(rings->delivered_ns, limit_ns);
 }

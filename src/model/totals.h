@@ -2,7 +2,7 @@
 /* What a light trace has in place of block events: sums that the kernel kept. */
 #pragma once
 
-#include "util/base.h"
+#include "util/depth_hist.h"
 
 /* Never renumber these. Each finished request is in exactly one of the first four. */
 enum totals_kind {
@@ -38,8 +38,6 @@ static inline bool totals_are_latencies(const struct totals *totals)
 {
 	return totals->kind == TOTALS_D2C || totals->kind == TOTALS_I2C;
 }
-
-#define MAX_LEVEL (1U << 18)
 
 /* A device's depth: as it is now, and its integral since the last such fact. */
 struct levels {

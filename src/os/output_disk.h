@@ -2,7 +2,7 @@
 /* The disks under a file that iolat writes while it traces. */
 #pragma once
 
-#include "os/topology.h"
+#include "loader/topology.h"
 
 struct output_disk {
 	const char *path;

@@ -3,8 +3,6 @@
 
 #include <string.h>
 
-#include "model/totals.h"
-
 void depth_hist_grow(struct depth_hist *depth_hist)
 {
 	size_t capacity = MAX(2 * depth_hist->capacity, 16);

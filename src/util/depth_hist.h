@@ -4,6 +4,9 @@
 
 #include "util/base.h"
 
+/* The highest queue depth that a light trace can report. */
+#define MAX_LEVEL (1U << 18)
+
 struct depth_hist {
 	uint64_t since_ns; /* set it to the window's start */
 	uint32_t level, max;

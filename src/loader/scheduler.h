@@ -2,7 +2,7 @@
 /* Changes the scheduler of disks for a while, and puts back all that the change resets. */
 #pragma once
 
-#include "os/topology.h"
+#include "loader/topology.h"
 
 struct schedulers;
 

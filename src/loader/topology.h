@@ -33,3 +33,6 @@ void topology_free(struct topology *topo);
 void topology_add_new_disks(struct topology *topo);
 
 bool topology_is_present(const struct topology_device *device);
+
+/* Reads the `stat` file in a device's sysfs folder. */
+bool topology_read_diskstat(const char *dir, struct diskstat *stat);

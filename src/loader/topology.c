@@ -1,14 +1,194 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "os/topology.h"
+#include "loader/topology.h"
 
 #include <errno.h>
-#include <stdio.h>
+#include <fcntl.h>
+#include <linux/btrfs.h>
+#include <linux/magic.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
+#include <sys/sysmacros.h>
 
 #include "os/sysfs.h"
-#include "os/target.h"
 #include "util/clock.h"
+
+_Static_assert(SETTING_UNKNOWN == -1, "sysfs_number() fails with -1");
+
+static void add_devt(struct paths *devices, dev_t dev)
+{
+	paths_add(devices, xasprintf("/sys/dev/block/%u:%u", major(dev), minor(dev)));
+}
+
+/* "TYPE SOURCE OPTIONS" of the file system with this device number; empty if it is not mounted. */
+static char *describe_mount(dev_t dev)
+{
+	FILE *mounts = fopen("/proc/self/mountinfo", "re");
+	AUTO_FREE char *line = NULL;
+	const char *found = NULL;
+	size_t size = 0;
+
+	while (mounts && !found && getline(&line, &size, mounts) > 0) {
+		unsigned int maj, min;
+
+		if (sscanf(line, "%*u %*u %u:%u", &maj, &min) == 2 && makedev(maj, min) == dev)
+			found = strstr(line, " - ");
+	}
+	if (mounts)
+		fclose(mounts);
+	return xstrdup(found ? found + 3 : "");
+}
+
+/* XFS can keep its log and its real-time section on devices of their own. */
+static void add_side_devices(struct paths *devices, char *mount)
+{
+	for (char *option; (option = strsep(&mount, ",\n"));) {
+		struct stat st;
+
+		if (strncmp(option, "logdev=", 7) != 0 && strncmp(option, "rtdev=", 6) != 0)
+			continue;
+		if (!stat(strchr(option, '=') + 1, &st) && S_ISBLK(st.st_mode))
+			add_devt(devices, st.st_rdev);
+	}
+}
+
+/* A btrfs file's st_dev names a subvolume, not a device. */
+static int add_btrfs_devices(const char *target, struct paths *devices, struct error *err)
+{
+	AUTO_CLOSE int fd = open(target, O_RDONLY | O_CLOEXEC);
+	struct btrfs_ioctl_fs_info_args fs = { 0 };
+	char uuid[40], *out = uuid;
+
+	if (fd < 0 || ioctl(fd, BTRFS_IOC_FS_INFO, &fs))
+		return fail(err, errno, "cannot ask btrfs where %s lies: %m", target);
+	for (int i = 0; i < BTRFS_FSID_SIZE; i++)
+		out += sprintf(out, i >= 4 && i <= 10 && i % 2 == 0 ? "-%02x" : "%02x", fs.fsid[i]);
+
+	AUTO_FREE char *dir = xasprintf("/sys/fs/btrfs/%s/devices", uuid);
+	size_t before = devices->count;
+
+	paths_add_matches(devices, dir, "*");
+	if (devices->count == before)
+		return fail(err, ENODEV, "%s lists no device for %s", dir, target);
+	return 0;
+}
+
+static int add_file_devices(const char *target, dev_t dev, struct paths *devices, struct error *err)
+{
+	struct statfs fs;
+
+	if (!statfs(target, &fs) && (uint32_t)fs.f_type == BTRFS_SUPER_MAGIC)
+		return add_btrfs_devices(target, devices, err);
+
+	AUTO_FREE char *mount = describe_mount(dev);
+
+	if (!major(dev)) {
+		mount[strcspn(mount, " ")] = '\0';
+		return fail(err, ENOTBLK, "%s is on %s, which has no block device to trace", target,
+			    *mount ? mount : "a file system");
+	}
+	add_devt(devices, dev);
+	add_side_devices(devices, mount);
+	return 0;
+}
+
+/*
+ * Adds the sysfs folder of each device behind the target: a device node, a link to one, a kernel
+ * name such as "sdb", or a file or folder, whose file system may lie on several devices.
+ */
+static int resolve_target(const char *target, struct paths *devices, struct error *err)
+{
+	struct stat st;
+
+	if (stat(target, &st)) {
+		if (errno != ENOENT)
+			return fail(err, errno, "%s: %m", target);
+		if (*target && !strchr(target, '/') && sysfs_has("/sys/class/block", target)) {
+			paths_add(devices, xasprintf("/sys/class/block/%s", target));
+			return 0;
+		}
+		if (!strncmp(target, "/dev/", 5))
+			return fail(err, ENODEV, "%s: No such device; lsblk lists them", target);
+		return fail(err, ENOENT, "%s: No such device, file or folder", target);
+	}
+	if (S_ISBLK(st.st_mode)) {
+		add_devt(devices, st.st_rdev);
+		return 0;
+	}
+	if (!S_ISREG(st.st_mode) && !S_ISDIR(st.st_mode))
+		return fail(err, ENOTBLK, "%s is not a block device, a file or a folder", target);
+	return add_file_devices(target, st.st_dev, devices, err);
+}
+
+bool topology_read_diskstat(const char *dir, struct diskstat *stat)
+{
+	char line[512], *next = line;
+
+	sysfs_text(dir, "stat", line, sizeof(line));
+	for (int i = 0; i < NR_DS_FIELDS; i++) {
+		const char *field = next;
+
+		stat->field[i] = strtoull(field, &next, 10);
+		if (next == field)
+			return false;
+	}
+	return true;
+}
+
+static enum device_driver find_driver(const char *disk_dir, const char *name)
+{
+	if (sysfs_has(disk_dir, "device/scsi_device"))
+		return DRIVER_SCSI;
+	return strncmp(name, "nvme", 4) ? DRIVER_OTHER : DRIVER_NVME;
+}
+
+static void read_scheduler(const char *disk_dir, struct device_info *info)
+{
+	char line[256];
+
+	sysfs_text(disk_dir, "queue/scheduler", line, sizeof(line));
+
+	const char *current = strchr(line, '[');
+
+	sscanf(current ? current + 1 : line, "%31[^] ]", info->scheduler);
+}
+
+/* Fills in what sysfs says of a device. disk_dir is the folder of its whole disk. */
+static void describe(const char *dir, const char *disk_dir, struct device_info *info)
+{
+	CLEANUP(paths_free) struct paths queues = { 0 };
+	AUTO_FREE char *mq = xasprintf("%s/mq", disk_dir);
+	char dev[32];
+
+	snprintf(info->name, sizeof(info->name), "%s", basename(dir));
+	for (char *slash; (slash = strchr(info->name, '!'));)
+		*slash = '/'; /* sysfs writes cciss/c0d0 as cciss!c0d0 */
+	if (!sysfs_text(dir, "dm/name", info->alias, sizeof(info->alias)) &&
+	    !sysfs_text(disk_dir, "md/level", info->alias, sizeof(info->alias)))
+		sysfs_text(disk_dir, "device/model", info->alias, sizeof(info->alias));
+	sysfs_text(dir, "dev", dev, sizeof(dev));
+	sscanf(dev, "%u:%u", &info->major, &info->minor);
+
+	int64_t start = sysfs_number(dir, "start"), size = sysfs_number(dir, "size");
+
+	info->start_sector = MAX(start, 0);
+	info->nr_sectors = MAX(size, 0);
+	info->driver = find_driver(disk_dir, info->name);
+	sysfs_text(disk_dir, "queue/write_cache", info->write_cache, sizeof(info->write_cache));
+	for (int i = 0; i < NR_SETTINGS; i++)
+		if (setting_defs[i].path)
+			info->settings[i] = sysfs_number(disk_dir, setting_defs[i].path);
+
+	paths_add_matches(&queues, mq, "[0-9]*");
+	info->bio_based = !queues.count;
+	info->settings[SETTING_HW_QUEUES] = queues.count;
+	if (info->bio_based)
+		info->settings[SETTING_HW_QUEUES] = info->settings[SETTING_NR_REQUESTS] =
+			SETTING_UNKNOWN;
+	else
+		read_scheduler(disk_dir, info);
+}
 
 static char *disk_dir_of(const char *dir)
 {
@@ -92,7 +272,7 @@ static int explore(struct topology *topo, size_t index, bool whole_disks, struct
 	const char *disk_dir = topo->devices[topo->devices[index].info.disk].dir;
 	CLEANUP(paths_free) struct paths lower = { 0 };
 
-	sysfs_describe(topo->devices[index].dir, disk_dir, &topo->devices[index].info);
+	describe(topo->devices[index].dir, disk_dir, &topo->devices[index].info);
 	list_lower(disk_dir, &lower);
 	if (lower.count > MAX_LOWER)
 		return fail(err, E2BIG, "%s lies on more than %d devices",
@@ -119,7 +299,7 @@ int topology_build(struct topology *topo, const char *const *targets, size_t nr_
 	if (!nr_targets)
 		paths_add_matches(&named, "/sys/block", "*");
 	for (size_t i = 0; i < nr_targets && ret >= 0; i++)
-		ret = target_resolve(targets[i], &named, err);
+		ret = resolve_target(targets[i], &named, err);
 	if (ret >= 0 && !named.count)
 		return fail(err, ENODEV, "/sys/block lists no disks; is sysfs mounted?");
 	for (size_t i = 0; i < named.count && ret >= 0; i++)
@@ -171,7 +351,7 @@ static void add_if_ready(struct topology *topo, const char *path)
 	if (lower.count > MAX_LOWER)
 		notice("%s lies on more than %d devices; its budget covers only the first",
 		       basename(path), MAX_LOWER);
-	sysfs_describe(device->dir, device->dir, &device->info);
+	describe(device->dir, device->dir, &device->info);
 	device->info.nr_lower = nr_lower;
 	memcpy(device->info.lower, indexes, nr_lower * sizeof(*indexes));
 }

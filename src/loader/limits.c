@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "os/limits.h"
+#include "loader/limits.h"
 
 #include <fcntl.h>
 #include <stdio.h>

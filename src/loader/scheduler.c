@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "os/scheduler.h"
+#include "loader/scheduler.h"
 
 #include <errno.h>
 #include <fcntl.h>
