@@ -2,7 +2,6 @@
 #include "gen.h"
 
 #include <errno.h>
-#include <libgen.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/eventfd.h>
@@ -10,7 +9,7 @@
 #include <sys/sysmacros.h>
 
 #include "gen/guard.h"
-#include "gen/plan/layout.h"
+#include "gen/plan/target.h"
 #include "gen/run/worker.h"
 #include "os/cpu.h"
 #include "util/clock.h"
@@ -18,7 +17,8 @@
 
 #define DEFAULT_RUNTIME_NS (10 * NS_PER_S)
 #define ALL_RINGS_RECORDS 65536 /* 4 MiB */
-#define BUFFERED_RING_FACTOR 8	/* the page cache answers that much faster than a device */
+/* Buffered jobs get larger rings, since the page cache is much faster than a device. */
+#define BUFFERED_RING_FACTOR 8
 #define MAX_RING_RECORDS 16384
 #define MIN_RING_RECORDS 1024
 #define STACK_BYTES (256 << 10)
@@ -26,33 +26,34 @@
 #define LONG_LAYOUT_BYTES (512 << 20)
 
 struct gen {
-	struct job_config job_config;
+	struct job_config config;
 	struct plan plan;
 	char **trace_paths;
 	size_t nr_trace_paths;
-	struct worker_pool worker_pool;
+	struct worker_pool pool;
 	struct worker *workers;
 	size_t nr_workers;
 	bool priority_raised;
-	int nice; /* of the caller's thread, before that */
+	/* The nice value of the caller's thread before its priority was raised. */
+	int nice;
 };
 
-static int read_sources(struct job_config *job_config, const struct gen_options *options,
+static int read_sources(struct job_config *config, const struct gen_options *options,
 			struct error *err)
 {
 	int ret = 0;
 
 	for (size_t i = 0; !ret && i < options->nr_job_files; i++)
-		ret = job_config_read_job_file(job_config, options->job_files[i], err);
+		ret = job_config_read_job_file(config, options->job_files[i], err);
 	for (size_t i = 0; !ret && i < options->nr_specs; i++)
-		ret = job_config_read_spec(job_config, options->specs[i], err);
+		ret = job_config_read_spec(config, options->specs[i], err);
 	for (size_t i = 0; !ret && i < options->nr_overrides; i++)
-		ret = job_config_add_override(job_config, options->overrides[i].key,
+		ret = job_config_add_override(config, options->overrides[i].key,
 					      options->overrides[i].value, err);
 	return ret;
 }
 
-/* One for each device, and one for each file system. */
+/* Lists one path for each device and one for each file system among the targets. */
 static void list_trace_paths(struct gen *gen)
 {
 	const struct targets *targets = &gen->plan.targets;
@@ -67,11 +68,9 @@ static void list_trace_paths(struct gen *gen)
 			at++;
 		if (at < gen->nr_trace_paths)
 			continue;
-
-		AUTO_FREE char *copy = xstrdup(t->path);
-
 		listed[gen->nr_trace_paths++] = t->dev;
-		gen->trace_paths[at] = xstrdup(t->kind == TARGET_NEW ? dirname(copy) : copy);
+		gen->trace_paths[at] =
+			t->kind == TARGET_NEW ? folder_of(t->path) : xstrdup(t->path);
 	}
 }
 
@@ -83,10 +82,10 @@ static int open_worker_pool(struct gen *gen, struct error *err)
 		files.rlim_cur = files.rlim_max;
 		setrlimit(RLIMIT_NOFILE, &files);
 	}
-	gen->worker_pool.nonce = gen->plan.nonce;
-	gen->worker_pool.stop_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	gen->worker_pool.wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	if (gen->worker_pool.stop_fd < 0 || gen->worker_pool.wake_fd < 0)
+	gen->pool.nonce = gen->plan.nonce;
+	gen->pool.stop_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	gen->pool.wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (gen->pool.stop_fd < 0 || gen->pool.wake_fd < 0)
 		return fail(err, errno, "cannot make an eventfd: %m");
 	return 0;
 }
@@ -95,8 +94,8 @@ static int check_and_claim(struct gen *gen, const struct gen_options *options, s
 {
 	CLEANUP(notes_free) struct notes notes = { 0 };
 	const struct gen *earlier = options->earlier;
-	int ret = read_sources(&gen->job_config, options, err) ?:
-			  plan_build(&gen->plan, &gen->job_config, options->target,
+	int ret = read_sources(&gen->config, options, err) ?:
+			  plan_build(&gen->plan, &gen->config, options->target,
 				     options->duration_ns ?: DEFAULT_RUNTIME_NS, &notes, err);
 
 	if (!ret && options->dry_run)
@@ -105,7 +104,8 @@ static int check_and_claim(struct gen *gen, const struct gen_options *options, s
 		ret = guard_pass(&gen->plan.targets, earlier ? &earlier->plan.targets : NULL,
 				 options->destroy_data, err);
 	if (!ret && !earlier)
-		notes_print(&notes); /* a refusal stays one line */
+		/* Notes are not printed after a refusal, so that the error stands alone. */
+		notes_print(&notes);
 	return ret;
 }
 
@@ -113,7 +113,7 @@ int gen_open(const struct gen_options *options, struct gen **out, struct error *
 {
 	struct gen *gen = xcalloc(1, sizeof(*gen));
 
-	gen->worker_pool = (struct worker_pool){
+	gen->pool = (struct worker_pool){
 		.stop_fd = -1,
 		.wake_fd = -1,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
@@ -173,8 +173,8 @@ int gen_prepare(struct gen *gen, bool (*cancelled)(void), struct error *err)
 }
 
 /*
- * A share of the whole, but enough for the I/O of one time slice, and never so little that the
- * depth could not be reached.
+ * Returns the number of records in a worker's ring. The workers share ALL_RINGS_RECORDS, but each
+ * ring holds at least the I/O of one CPU time slice, and at least twice the queue depth.
  */
 static size_t ring_size(const struct plan *plan, const struct job *job)
 {
@@ -189,7 +189,10 @@ static size_t ring_size(const struct plan *plan, const struct job *job)
 	return size;
 }
 
-/* Signals are for the caller's thread, but for those that a thread's own faults raise. */
+/*
+ * Workers block all signals, so that the caller's thread handles them. The exceptions are SIGBUS
+ * and SIGSEGV, which a thread's own faults raise.
+ */
 static int start_threads(struct gen *gen, struct error *err)
 {
 	pthread_attr_t attr;
@@ -210,7 +213,7 @@ static int start_threads(struct gen *gen, struct error *err)
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	if (!code)
 		return 0;
-	worker_pool_stop(&gen->worker_pool);
+	worker_pool_stop(&gen->pool);
 	for (struct worker *w = gen->workers; w < gen->workers + gen->nr_workers; w++)
 		if (!w->started)
 			worker_arrive(w);
@@ -240,31 +243,32 @@ int gen_start(struct gen *gen, const struct event_sink *sink, struct error *err)
 						  .type = EV_JOB,
 						  .job = &job->info });
 		for (size_t i = 0; i < job->info.nr_clones; i++)
-			worker_init(&gen->workers[gen->nr_workers++], &gen->worker_pool,
-				    &job->clones[i], ring_size(plan, job));
-		gen->worker_pool.gates[job->waits_for].nr_threads += job->info.nr_clones;
+			worker_init(&gen->workers[gen->nr_workers++], &gen->pool, &job->clones[i],
+				    ring_size(plan, job));
+		gen->pool.gates[job->waits_for].nr_threads += job->info.nr_clones;
 	}
 	send_targets(&plan->targets, sink);
-	gen->worker_pool.start_ns = clock_now_ns();
+	gen->pool.start_ns = clock_now_ns();
 
 	/*
-	 * This thread must keep up with all the workers, and as their equal it would get one share
-	 * of the CPU in up to 1,025. They are created first, and keep the priority that the user
-	 * gave: the I/O schedulers derive a thread's I/O priority from it.
+	 * This thread must keep up with all the workers, but at their priority it could get as
+	 * little as 1/1,025 of a CPU. It raises its own priority only after creating them, so that
+	 * they keep the one that the user gave: I/O schedulers derive a thread's I/O priority from
+	 * it. The workers wait at the first gate until then.
 	 */
-	gen->worker_pool.gates[0].nr_threads++;
+	gen->pool.gates[0].nr_threads++;
 
 	int ret = start_threads(gen, err);
 
 	gen->nice = cpu_raise_priority();
 	gen->priority_raised = true;
-	gate_arrive(&gen->worker_pool.gates[0]);
+	gate_arrive(&gen->pool.gates[0]);
 	return ret;
 }
 
 int gen_wake_fd(const struct gen *gen)
 {
-	return gen->worker_pool.wake_fd;
+	return gen->pool.wake_fd;
 }
 
 static void send_pause(const struct job_io *record, const struct event_sink *sink)
@@ -278,7 +282,7 @@ static void send_pause(const struct job_io *record, const struct event_sink *sin
 						  .job_pause = &pause });
 }
 
-/* Returns whether it is empty now. */
+/* Sends the records reaped before until_ns. Returns whether that left the ring empty. */
 static bool drain_ring(struct ring *ring, const struct event_sink *sink, uint64_t until_ns)
 {
 	uint64_t head = atomic_load_explicit(&ring->head, memory_order_acquire);
@@ -316,12 +320,13 @@ bool gen_drain(struct gen *gen, const struct event_sink *sink, uint64_t until_ns
 	bool running = false;
 	eventfd_t count;
 
-	eventfd_read(gen->worker_pool.wake_fd, &count);
+	eventfd_read(gen->pool.wake_fd, &count);
 	for (struct worker *w = gen->workers; w < gen->workers + gen->nr_workers; w++) {
 		if (!w->started || w->reported)
 			continue;
 
-		bool ended = w->ended; /* read first: then the ring holds all that is left */
+		/* Read before the ring is drained: once it is set, no more records are added. */
+		bool ended = w->ended;
 
 		ended &= drain_ring(&w->ring, sink, until_ns);
 		if (ended)
@@ -333,39 +338,42 @@ bool gen_drain(struct gen *gen, const struct event_sink *sink, uint64_t until_ns
 	}
 	if (!running)
 		restore_priority(gen);
-	if (!running && atomic_exchange(&gen->worker_pool.unverified, false))
+	if (!running && atomic_exchange(&gen->pool.unverified, false))
 		notice("the jobs were stopped before verify had read back their last pass");
 	return running;
 }
 
 void gen_stop(struct gen *gen)
 {
-	worker_pool_stop(&gen->worker_pool);
+	worker_pool_stop(&gen->pool);
 }
 
 int gen_result(const struct gen *gen, struct error *err)
 {
-	struct worker_pool *worker_pool = (struct worker_pool *)&gen->worker_pool;
+	struct worker_pool *pool = (struct worker_pool *)&gen->pool;
 
-	pthread_mutex_lock(&worker_pool->lock);
+	pthread_mutex_lock(&pool->lock);
 
-	int result = worker_pool->result;
+	int result = pool->result;
 
 	if (result)
-		*err = worker_pool->err;
-	pthread_mutex_unlock(&worker_pool->lock);
+		*err = pool->err;
+	pthread_mutex_unlock(&pool->lock);
 	return result;
 }
 
-/* One that has ended is only tidying up. Returns false if any other is stuck. */
+/*
+ * Returns false if a worker is stuck. One that has announced its end is only releasing its
+ * resources, so it is joined without a timeout.
+ */
 static bool join_threads(struct gen *gen)
 {
 	struct timespec deadline;
 	bool all = true;
 
-	worker_pool_stop(&gen->worker_pool);
+	worker_pool_stop(&gen->pool);
 	restore_priority(gen);
-	gen->worker_pool.abandoned = true;
+	gen->pool.abandoned = true;
 	for (size_t i = 0; i < gen->nr_workers; i++)
 		ring_wake(&gen->workers[i].ring);
 	clock_gettime(CLOCK_REALTIME, &deadline);
@@ -391,9 +399,9 @@ void gen_free(struct gen *gen)
 		free(gen->trace_paths[--gen->nr_trace_paths]);
 	free(gen->trace_paths);
 	free(gen->workers);
-	close_fd(&gen->worker_pool.stop_fd);
-	close_fd(&gen->worker_pool.wake_fd);
+	close_fd(&gen->pool.stop_fd);
+	close_fd(&gen->pool.wake_fd);
 	plan_free(&gen->plan);
-	job_config_free(&gen->job_config);
+	job_config_free(&gen->config);
 	free(gen);
 }

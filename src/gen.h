@@ -10,7 +10,7 @@
 #include "model/event.h"
 #include "util/error.h"
 
-/* An option that every job takes, whatever it says itself. */
+/* An option that applies to every job and overrides the job's own value. */
 struct gen_override {
 	const char *key, *value;
 };
@@ -22,7 +22,9 @@ struct gen_options {
 	size_t nr_job_files;
 	const char *target;   /* replaces the filename and directory of every job; may be NULL */
 	uint64_t duration_ns; /* from -d, or 0; it replaces the 10 s that a SPEC runs by default */
-	/* One that is still open, or NULL. Its claims and consent carry over; no notes are shown.
+	/*
+	 * An earlier generator that is still open, or NULL. This one shares its device claims and
+	 * the consent given to it, and does not print the notes again.
 	 */
 	const struct gen *earlier;
 	const struct gen_override *overrides;
@@ -39,7 +41,7 @@ struct gen;
  */
 int gen_open(const struct gen_options *options, struct gen **out, struct error *err);
 
-/* Prints the resolved jobs. */
+/* Prints the resolved jobs, for --dry-run. */
 void gen_describe(const struct gen *gen, FILE *out);
 
 /* Existing paths whose devices the load will reach: devices, files, or the folders of new files. */
@@ -57,7 +59,10 @@ int gen_prepare(struct gen *gen, bool (*cancelled)(void), struct error *err);
  */
 int gen_start(struct gen *gen, const struct event_sink *sink, struct error *err);
 
-/* Readable when gen_drain() should be called early: a job has ended, or its timings pile up. */
+/*
+ * Becomes readable when gen_drain() should be called early: a job has ended, or its ring of timings
+ * is filling up.
+ */
 int gen_wake_fd(const struct gen *gen);
 
 /*

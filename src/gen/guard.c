@@ -1,25 +1,126 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "gen/guard.h"
 
+#include <blkid/blkid.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <libgen.h>
+#include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/statvfs.h>
 #include <sys/xattr.h>
 
-#include "gen/contents.h"
 #include "os/usage.h"
 #include "util/text.h"
+
+#define MAX_THREADS 32
+#define BIOS_BOOT_PARTITION "21686148-6449-6e6f-744e-656564454649"
+
+static const char *probed(blkid_probe probe, const char *key)
+{
+	const char *value;
+
+	return blkid_probe_lookup_value(probe, key, &value, NULL) ? NULL : value;
+}
+
+static char *name_signature(blkid_probe probe)
+{
+	const char *type = probed(probe, "TYPE"), *label = probed(probe, "LABEL");
+	const char *usage = probed(probe, "USAGE"), *table = probed(probe, "PTTYPE");
+	const char *entry = probed(probe, "PART_ENTRY_TYPE");
+
+	if (type)
+		return xasprintf("%s (%s%s%s%s)",
+				 usage && !strcmp(usage, "filesystem") ? "a file system" :
+				 usage && !strcmp(usage, "raid") ? "a member of a volume or array" :
+								   "a signature",
+				 type, label ? ", label \"" : "", label ?: "", label ? "\"" : "");
+	if (table)
+		return xasprintf("a partition table (%s)", table);
+	/* GRUB's code has no signature, and the machine does not start without it. */
+	if (entry && !strcmp(entry, BIOS_BOOT_PARTITION))
+		return xstrdup("a boot loader (BIOS boot partition)");
+	return NULL;
+}
+
+/*
+ * Describes the first signature that libblkid finds, or returns NULL for a blank device. A
+ * signature with a bad checksum counts. libblkid's "safe" probe is not used, because it reports no
+ * signature when it finds several.
+ */
+static char *device_contents(const struct target *t)
+{
+	AUTO_CLOSE int fd = target_open(t, O_RDONLY, &(struct error){ 0 });
+	blkid_probe probe = blkid_new_probe();
+	char *found = NULL;
+	int ret = -1;
+
+	/* Drop cached pages: the disk may have been written through another device node. */
+	posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
+	if (probe && !blkid_probe_set_device(probe, fd, 0, 0)) {
+		blkid_probe_enable_superblocks(probe, true);
+		blkid_probe_set_superblocks_flags(probe, BLKID_SUBLKS_TYPE | BLKID_SUBLKS_USAGE |
+								 BLKID_SUBLKS_LABEL |
+								 BLKID_SUBLKS_BADCSUM);
+		blkid_probe_enable_partitions(probe, true);
+		blkid_probe_set_partitions_flags(probe,
+						 BLKID_PARTS_FORCE_GPT | BLKID_PARTS_ENTRY_DETAILS);
+		while (!found && !(ret = blkid_do_probe(probe)))
+			found = name_signature(probe);
+	}
+	blkid_free_probe(probe);
+	if (!found && device_has_partitions(t->dev))
+		return xstrdup("partitions");
+	return ret < 0 ? xstrdup("data that could not be read to check it") : found;
+}
+
+struct probe_batch {
+	struct target *const *devices;
+	size_t count;
+	atomic_size_t next;
+};
+
+static void *probe_until_done(void *ctx)
+{
+	struct probe_batch *batch = ctx;
+
+	for (size_t i; (i = batch->next++) < batch->count;)
+		batch->devices[i]->contents = device_contents(batch->devices[i]);
+	return NULL;
+}
+
+/*
+ * Sets the `contents` of each device. A probe makes about 60 reads, one after another, so several
+ * devices are probed at once.
+ */
+static void probe_in_parallel(struct target *const *devices, size_t count)
+{
+	struct probe_batch batch = { devices, count, 0 };
+	pthread_t threads[MAX_THREADS];
+	size_t started = 0;
+
+	if (count)
+		/* Initializes libblkid's only global variable, on which the threads would race. */
+		blkid_init_debug(0);
+	while (started + 1 < MIN(count, MAX_THREADS) &&
+	       !pthread_create(&threads[started], NULL, probe_until_done, &batch))
+		started++;
+	probe_until_done(&batch);
+	while (started)
+		pthread_join(threads[--started], NULL);
+}
 
 static bool is_scratch(const struct target *t)
 {
 	return !t->named && getxattr(t->real, SCRATCH_ATTRIBUTE, NULL, 0) >= 0;
 }
 
-/* What a change would put at stake, as a sentence; NULL if nothing. The caller frees it. */
-static char *stake(struct usage *usage, const struct target *t)
+/*
+ * Returns a sentence about the data that the jobs would destroy, or NULL if there is none. The
+ * caller frees it.
+ */
+static char *data_at_risk(struct usage *usage, const struct target *t)
 {
 	if (!target_changes(t))
 		return NULL;
@@ -46,7 +147,9 @@ static int check_unused(struct usage *usage, const struct target *t, struct erro
 	return !ret && t->read_only ? fail(err, EROFS, "%s is read-only", t->path) : ret;
 }
 
-/* The same device or file among targets that have passed the guard to be changed or made; or NULL.
+/*
+ * Looks for the same device or file among earlier targets that the guard has allowed to be changed
+ * or created. Returns NULL if it is not there.
  */
 static const struct target *passed_before(const struct target *t, const struct targets *earlier)
 {
@@ -62,8 +165,9 @@ static const struct target *passed_before(const struct target *t, const struct t
 
 /*
  * The kernel refuses O_EXCL for a device that is mounted in any namespace, is swap or is part of
- * another device, and for the disk of such a partition. While we hold it, none of that can begin.
- * Read-only, so that a refusal does not set off udev.
+ * another device, and for the disk of such a partition. While we hold the device, none of those
+ * uses can begin. It is opened read-only, because closing a writable descriptor makes udev probe
+ * the device, even after a refusal.
  */
 static int claim(struct target *t, const struct target *twin, struct error *err)
 {
@@ -86,9 +190,9 @@ static int claim(struct target *t, const struct target *twin, struct error *err)
 static int check_access(const struct target *t, struct error *err)
 {
 	if (t->kind == TARGET_NEW) {
-		AUTO_FREE char *copy = xstrdup(t->real);
+		AUTO_FREE char *folder = folder_of(t->real);
 
-		if (eaccess(dirname(copy), W_OK | X_OK))
+		if (eaccess(folder, W_OK | X_OK))
 			return fail(err, errno, "cannot create %s: %m", t->path);
 		return 0;
 	}
@@ -100,7 +204,7 @@ static int check_access(const struct target *t, struct error *err)
 	return MIN(fd, 0);
 }
 
-/* A disk that the test fills up harms whoever else is writing to it. */
+/* Refuses files that would not fit, since a full file system harms its other users. */
 static int check_space(const struct targets *targets, struct error *err)
 {
 	AUTO_FREE bool *counted = xcalloc(targets->count + 1, sizeof(bool));
@@ -111,8 +215,7 @@ static int check_space(const struct targets *targets, struct error *err)
 		if (counted[i] || !target_grows(first))
 			continue;
 
-		AUTO_FREE char *copy = xstrdup(first->real);
-		const char *folder = dirname(copy);
+		AUTO_FREE char *folder = folder_of(first->real);
 		struct statvfs fs;
 		double wanted = 0;
 
@@ -133,7 +236,7 @@ static int check_space(const struct targets *targets, struct error *err)
 	return 0;
 }
 
-/* Those that have been claimed and have no consent yet. */
+/* Probes the devices that have been claimed and have no consent yet. */
 static void probe_devices(const struct targets *targets, const struct targets *earlier)
 {
 	AUTO_FREE struct target **devices = xcalloc(targets->count + 1, sizeof(*devices));
@@ -142,7 +245,7 @@ static void probe_devices(const struct targets *targets, const struct targets *e
 	for (size_t i = 0; i < targets->count; i++)
 		if (targets->all[i]->claim_fd >= 0 && !passed_before(targets->all[i], earlier))
 			devices[count++] = targets->all[i];
-	contents_probe(devices, count);
+	probe_in_parallel(devices, count);
 }
 
 static bool typed_yes(void)
@@ -162,7 +265,7 @@ static int ask_consent(struct usage *usage, const struct targets *targets,
 	for (size_t i = 0; i < targets->count; i++) {
 		AUTO_FREE char *what = passed_before(targets->all[i], earlier) ?
 					       NULL :
-					       stake(usage, targets->all[i]);
+					       data_at_risk(usage, targets->all[i]);
 
 		if (!what)
 			continue;
@@ -175,7 +278,7 @@ static int ask_consent(struct usage *usage, const struct targets *targets,
 	return !*asked || typed_yes() ? 0 : fail(err, EPERM, "not confirmed; nothing was written");
 }
 
-/* All that no consent can override. */
+/* Makes the checks that --destroy-data cannot override. */
 static int check_and_claim(struct usage *usage, struct target *t, const struct targets *earlier,
 			   struct error *err)
 {
@@ -222,7 +325,7 @@ void guard_preview(struct targets *targets, bool consent, struct notes *notes)
 	if (!consent)
 		probe_devices(targets, NULL);
 	for (size_t i = 0; !consent && i < targets->count; i++) {
-		AUTO_FREE char *what = refused[i] ? NULL : stake(&usage, targets->all[i]);
+		AUTO_FREE char *what = refused[i] ? NULL : data_at_risk(&usage, targets->all[i]);
 
 		if (what)
 			notes_add(notes, "a real run would need --destroy-data: %s", what);

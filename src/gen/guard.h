@@ -1,19 +1,25 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The write guard: nothing in use is ever changed, and nothing that holds data without consent. */
+/*
+ * The write guard. It never allows a change to a device or file that is in use, and it allows a
+ * change to one that holds data only with the user's consent.
+ */
 #pragma once
 
 #include "gen/plan/target.h"
 
-/* Marks the files that iolat has made and named itself, which it may use again unasked. */
-#define SCRATCH_ATTRIBUTE "user.iolat.scratch"
-
 /*
  * Checks that every target can be opened as the jobs need it, and claims each device that will
- * change. Without consent it asks at a terminal, or else refuses. It writes nothing.
- * What `earlier`, which may be NULL, has claimed or had consent for is not asked for again.
+ * change by opening it with O_EXCL. If a target holds data and `consent` is false, it asks at a
+ * terminal, or else refuses. It writes nothing.
+ *
+ * Targets that were already claimed or agreed to in `earlier`, which may be NULL, are not asked
+ * about again.
  */
 int guard_pass(struct targets *targets, const struct targets *earlier, bool consent,
 	       struct error *err);
 
-/* Notes what guard_pass() would object to. Asks nothing, and gives up its claims at once. */
+/*
+ * For --dry-run: adds a note for each objection that guard_pass() would have. It asks nothing, and
+ * releases its claims before it returns.
+ */
 void guard_preview(struct targets *targets, bool consent, struct notes *notes);

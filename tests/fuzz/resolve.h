@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What the fuzzers of SPECs and job files share: a script goes on to be planned and described. */
+/* Shared by the fuzzers of SPECs and job files: plans and describes the parsed jobs. */
 #pragma once
 
 #include <assert.h>
 #include <string.h>
 
-#include "gen/run/pattern.h"
+#include "gen/run/source.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -18,19 +18,19 @@ static inline void walk_pattern(const struct clone *clone)
 		if ((clone->extents[i].end - clone->extents[i].start) / job_min_bs(job) > 1 << 20)
 			return; /* its bitmap could be large */
 
-	struct pattern *pattern = pattern_new(clone);
-	struct placement at;
+	void *pattern = pattern_source.open(clone);
+	struct source_io at;
 
-	pattern_rewind(pattern, clone->seed);
-	pattern_begin(pattern, true);
+	pattern_source.rewind(pattern, clone->seed);
+	pattern_source.begin_pass(pattern, PASS_ENDLESS);
 	for (int i = 0; i < 100; i++) {
-		if (pattern_next(pattern, pattern_direction(pattern), &at) != STEP_IO)
+		if (pattern_source.next(pattern, UINT64_MAX, &at) != STEP_IO)
 			continue;
 		assert(at.bytes && at.bytes <= job_max_bs(job));
 		assert(at.offset >= clone->extents[at.file].start);
 		assert(at.offset + at.bytes <= clone->extents[at.file].end);
 	}
-	pattern_free(pattern);
+	pattern_source.close(pattern);
 }
 
 /* Planning only looks, and with a target given it looks at nothing that the input names. */

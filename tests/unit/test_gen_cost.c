@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The estimate of what tracing costs the load, and the join of bios that only a range identifies.
+/*
+ * Tests the estimate of what tracing costs the load, and the join of operations with bios that can
+ * only be identified by their sector range.
  */
 #include "correlate/join.h"
 #include "stats/competition.h"

@@ -9,8 +9,8 @@
 
 #include "gen/config/options.h"
 #include "gen/config/value.h"
+#include "gen/data.h"
 #include "gen/engines/engine.h"
-#include "gen/run/verify.h"
 
 #undef fail /* cmocka has its own */
 #include <cmocka.h>

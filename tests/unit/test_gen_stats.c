@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The jobs' figures, from made-up events whose answers can be worked out by hand. */
+/* The jobs' figures, from made-up events whose answers are simple to calculate. */
 #include <setjmp.h>
 #include <stdarg.h>
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * Jobs as they were written: sections of settings, not yet understood. A SPEC, a fio command line
- * and a job file all come to this.
+ * Jobs as they were written: sections of settings that have not been interpreted yet. A SPEC, a fio
+ * command line and a job file are all parsed into this form.
  */
 #pragma once
 
@@ -21,7 +21,8 @@ struct section {
 	char *name, *origin;
 	bool global; /* defaults for the later sections of the same source */
 	bool spec;   /* it takes a SPEC's defaults, not fio's */
-	bool waits;  /* for all earlier jobs, as the first job of a second file does */
+	/* It waits for all earlier jobs, as the first job of a second job file does. */
+	bool waits;
 	size_t source;
 	size_t first_setting, nr_settings;
 };
@@ -35,23 +36,19 @@ struct job_config {
 };
 
 /* Each reads one source. A text that starts with a dash or "fio " is taken as a command line. */
-int job_config_read_spec(struct job_config *job_config, const char *text, struct error *err);
-int job_config_read_command_line(struct job_config *job_config, const char *text,
-				 struct error *err);
-int job_config_read_job_file(struct job_config *job_config, const char *path, struct error *err);
+int job_config_read_spec(struct job_config *config, const char *text, struct error *err);
+int job_config_read_job_file(struct job_config *config, const char *path, struct error *err);
 
-bool job_config_is_command_line(const char *text);
+void job_config_free(struct job_config *config);
 
-void job_config_free(struct job_config *job_config);
-
-/* For the readers. Both copy their strings; a setting joins the last section. */
-int job_config_add_section(struct job_config *job_config, const char *name, bool global,
+/* These two are for the parsers, and copy their strings. A setting joins the last section. */
+int job_config_add_section(struct job_config *config, const char *name, bool global,
 			   const char *origin, struct error *err);
-int job_config_add_setting(struct job_config *job_config, const char *key, const char *value,
+int job_config_add_setting(struct job_config *config, const char *key, const char *value,
 			   const char *origin, struct error *err);
 
-/* Once every source has been read. */
-int job_config_add_override(struct job_config *job_config, const char *key, const char *value,
+/* Call this only after every source has been read. */
+int job_config_add_override(struct job_config *config, const char *key, const char *value,
 			    struct error *err);
 
 /* Cuts white space from both ends, in place. */

@@ -12,7 +12,7 @@
 #define MAX_LINE_BYTES 8192
 
 struct reader {
-	struct job_config *job_config;
+	struct job_config *config;
 	size_t first_section;
 	size_t bytes_left; /* shared by the includes, so that their total is bounded too */
 	struct error *err;
@@ -20,7 +20,10 @@ struct reader {
 
 static int read_file(struct reader *r, const char *path, int depth, const char *from);
 
-/* Windows editors and PowerShell save UTF-16. Returns the new length, or -1 beyond ASCII. */
+/*
+ * Converts UTF-16, which Windows editors and PowerShell save, to ASCII in place. Returns the new
+ * length, or -1 if a character is not ASCII.
+ */
 static ssize_t narrow_utf16(char *text, size_t len)
 {
 	size_t low = text[0] == '\xff' ? 0 : 1, out = 0;
@@ -108,8 +111,7 @@ static int read_header(struct reader *r, char *line, int depth, const char *orig
 
 	if (!*name)
 		return fail(r->err, EINVAL, "%s: the section has no name", origin);
-	return job_config_add_section(r->job_config, name, !strncmp(name, "global", 6), origin,
-				      r->err);
+	return job_config_add_section(r->config, name, !strncmp(name, "global", 6), origin, r->err);
 }
 
 /* Looks in the working directory, and then beside the including file. */
@@ -141,7 +143,7 @@ static int read_line(struct reader *r, char *raw, const char *path, int depth, c
 		return 0;
 	if (*line == '[')
 		return read_header(r, line, depth, origin);
-	if (r->job_config->nr_sections == r->first_section)
+	if (r->config->nr_sections == r->first_section)
 		return fail(r->err, EINVAL, "%s: \"%.60s\" comes before any [section]", origin,
 			    line);
 	if (!strncmp(line, "include", 7) && isblank((unsigned char)line[7]))
@@ -151,7 +153,7 @@ static int read_line(struct reader *r, char *raw, const char *path, int depth, c
 	const char *value = line ? job_config_trim(line) : NULL;
 	AUTO_FREE char *place = unset ? xasprintf("%s, where ${%s} is unset", origin, unset) : NULL;
 
-	return job_config_add_setting(r->job_config, key, value, place ?: origin, r->err);
+	return job_config_add_setting(r->config, key, value, place ?: origin, r->err);
 }
 
 /* Text copied from web pages has no-break spaces in it. */
@@ -186,23 +188,23 @@ static int read_file(struct reader *r, const char *path, int depth, const char *
 	return ret;
 }
 
-int job_config_read_job_file(struct job_config *job_config, const char *path, struct error *err)
+int job_config_read_job_file(struct job_config *config, const char *path, struct error *err)
 {
-	struct reader r = { job_config, job_config->nr_sections, MAX_TEXT_BYTES, err };
-	size_t jobs_before = job_config->nr_jobs;
+	struct reader r = { config, config->nr_sections, MAX_TEXT_BYTES, err };
+	size_t jobs_before = config->nr_jobs;
 	int ret = read_file(&r, path, 0, NULL);
 
 	if (ret)
 		return ret;
-	if (job_config->nr_jobs == jobs_before)
+	if (config->nr_jobs == jobs_before)
 		return fail(err, EINVAL, "%s has no job: it needs a section other than [global]",
 			    path);
 
-	struct section *first = &job_config->sections[r.first_section];
+	struct section *first = &config->sections[r.first_section];
 
 	while (first->global)
 		first++;
-	first->waits = job_config->nr_job_files++ > 0;
-	job_config->nr_sources++;
+	first->waits = config->nr_job_files++ > 0;
+	config->nr_sources++;
 	return 0;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Names of options: fio's that iolat lacks, prefixes, and near misses. */
+/* Handles option names that are not in the table: unsupported ones, prefixes and typos. */
 #include <ctype.h>
 #include <errno.h>
 #include <stdio.h>
@@ -49,7 +49,7 @@ static const char unsupported[] =
 	"uncached force_async cmd_type thp section showcmd parse-only server client ";
 
 /* Unsupported, but these settings ask for what iolat does anyway. */
-static const char idle_settings[] =
+static const char harmless_settings[] =
 	"continue_on_error=none continue_on_error=0 random_distribution=random "
 	"percentage_random=100 rate_process=linear io_submit_mode=inline zonemode=none lockfile=none "
 	"rw_sequencer=sequential mem=malloc iomem=malloc hipri=0 "
@@ -82,7 +82,7 @@ bool names_contain(const char *names, const char *word)
 	return false;
 }
 
-/* Insertions, deletions, changes and swaps of neighbours, whatever the case. */
+/* The edit distance: insertions, deletions, changes and swaps of neighbours. It ignores case. */
 static size_t distance(const char *a, size_t a_len, const char *b, size_t b_len)
 {
 	uint8_t d[MAX_OPTION_NAME + 1][MAX_OPTION_NAME + 1];
@@ -192,7 +192,7 @@ int option_foreign(const struct job_setting *setting, struct notes *notes, struc
 
 	AUTO_FREE char *whole = xasprintf("%s=%s", key, setting->value ?: "");
 
-	if (names_contain(idle_settings, whole))
+	if (names_contain(harmless_settings, whole))
 		return 0;
 	if (names_contain(unsupported, key))
 		return fail(err, ENOTSUP,

@@ -8,11 +8,11 @@
 #include <string.h>
 
 #include "gen/config/value.h"
+#include "gen/data.h"
 #include "gen/engines/engine.h"
-#include "gen/run/verify.h"
 #include "util/parse.h"
 
-/* One setting on its way into a job. */
+/* The context in which one setting is parsed and stored in a job. */
 struct input {
 	const struct option_def *def;
 	const struct job_setting *setting;
@@ -43,7 +43,7 @@ static int expected(const struct input *in, const char *what)
 		    in->setting->key, in->setting->value ?: "", what);
 }
 
-/* For a value that fio may well take. */
+/* Refuses a value that fio may accept but iolat does not support. */
 static int not_among(const struct input *in, const char *names)
 {
 	const struct job_setting *s = in->setting;
@@ -126,7 +126,7 @@ static int parse_nothing(struct input *in)
 	return 0;
 }
 
-/* A switch that iolat holds at def->fixed, whatever it is told. */
+/* A switch whose value in iolat is always def->fixed. */
 static int parse_fixed(struct input *in)
 {
 	if ((*in->text != '0') != in->def->fixed)
@@ -207,7 +207,10 @@ static int parse_file_size(struct input *in)
 	return read_range(in, in->text, &in->job->min_file_bytes, &in->job->max_file_bytes);
 }
 
-/* Read, write, trim: the last value fills the rest, and an empty one changes nothing. */
+/*
+ * Parses values for read, write and trim. The last value also applies to the directions after it,
+ * and an empty one changes nothing.
+ */
 static int each_direction(struct input *in, int (*parse)(struct input *, char *, enum direction))
 {
 	char *rest = in->text;

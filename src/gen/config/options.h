@@ -1,11 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What a job can be told, under fio's names and with fio's meanings. */
+/* The options of a job, with fio's names and fio's meanings. */
 #pragma once
 
 #include <sched.h>
 
 #include "gen/config/job_config.h"
-#include "gen/config/notes.h"
 #include "model/job.h"
 
 #define MAX_OPTION_NAME 48
@@ -31,7 +30,7 @@ struct pattern_def {
 	bool random;
 };
 
-/* One size; any multiple of the grain from min to max; or, with splits, a weighted choice. */
+/* A job uses one size, or any multiple of min up to max, or a weighted choice among splits. */
 struct block_sizes {
 	uint32_t min, max, nr_splits;
 	struct size_split {
@@ -40,7 +39,7 @@ struct block_sizes {
 	} splits[MAX_SIZE_SPLITS];
 };
 
-/* Bytes, or a share of the target. */
+/* A number of bytes, or a percentage of the target. */
 struct amount {
 	uint64_t bytes;
 	unsigned int percent;
@@ -64,7 +63,7 @@ enum file_service {
 	SERVICE_SEQUENTIAL,
 };
 
-/* Strings belong to the script. Every number is a uint64_t, so that the table can set it. */
+/* Strings belong to the job_config. Every number is a uint64_t, so that the table can set it. */
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the order is for the reader */
 struct job_options {
 	const char *file_stem; /* $jobname: as in fio, the section's name even if name= is given */
@@ -79,7 +78,8 @@ struct job_options {
 	struct amount size, io_size, offset, offset_increment;
 	uint64_t min_file_bytes, max_file_bytes;
 	uint64_t number_ios, loops, numjobs;
-	bool wraps; /* goes round the region for as long as time, or a SPEC's number_ios, lasts */
+	/* It repeats its region until the runtime, or a SPEC's number_ios, is used up. */
+	bool wraps;
 	bool norandommap, randrepeat;
 	uint64_t randseed;
 
@@ -115,15 +115,29 @@ struct job_options {
 	uint64_t kb_base;
 };
 
-/* The job of one section, complete and consistent. default_ns is how long a bare SPEC runs. */
-int options_resolve(const struct job_config *job_config, const struct section *section,
+/* Messages for standard error, without duplicates. Starts zeroed. */
+struct notes {
+	char *lines[32];
+	size_t count;
+	char ignored[1024]; /* the names of the options that only shape fio's own output */
+};
+
+void notes_add(struct notes *notes, const char *fmt, ...) PRINTF(2, 3);
+void notes_print(const struct notes *notes);
+void notes_free(struct notes *notes);
+
+/*
+ * Resolves one section into a complete and consistent job. default_ns is the runtime of a SPEC that
+ * gives no limit of its own.
+ */
+int options_resolve(const struct job_config *config, const struct section *section,
 		    uint64_t default_ns, struct job_options *job, struct notes *notes,
 		    struct error *err);
 
-/* Says where the resolved job's load or figures will not be fio's. */
+/* Adds a note for each way in which the job's load or figures will differ from fio's. */
 void options_note_differences(const struct job_options *job, bool spec, struct notes *notes);
 
-/* fio's defaults, and one setting on top of them. */
+/* options_init() sets fio's defaults, and options_apply() applies one setting to them. */
 void options_init(struct job_options *job);
 int options_apply(struct job_options *job, const struct job_setting *setting, struct notes *notes,
 		  struct error *err);

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* From a section to a whole job: defaults, inheritance, and the options that bear on each other. */
+/* Turns a section into a job: defaults, inheritance, and options that depend on each other. */
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 
 #include "gen/config/options.h"
+#include "gen/data.h"
 #include "gen/engines/engine.h"
-#include "gen/run/verify.h"
 #include "util/text.h"
 
 void options_init(struct job_options *job)
@@ -59,13 +59,13 @@ uint32_t job_max_bs(const struct job_options *job)
 }
 
 /* kb_base covers the whole section, so it goes first. */
-static int apply_section(const struct job_config *job_config, const struct section *section,
+static int apply_section(const struct job_config *config, const struct section *section,
 			 struct job_options *job, struct notes *notes, struct error *err)
 {
 	for (int round = 0; round < 2; round++) {
 		for (size_t i = 0; i < section->nr_settings; i++) {
 			const struct job_setting *setting =
-				&job_config->settings[section->first_setting + i];
+				&config->settings[section->first_setting + i];
 			bool early = !strcmp(setting->key, "kb_base");
 			int ret = early == !round ? options_apply(job, setting, notes, err) : 0;
 
@@ -76,7 +76,7 @@ static int apply_section(const struct job_config *job_config, const struct secti
 	return 0;
 }
 
-static void settle_spec(struct job_options *job, uint64_t default_ns)
+static void apply_spec_defaults(struct job_options *job, uint64_t default_ns)
 {
 	bool sized = amount_given(job->size) || amount_given(job->io_size) || job->max_file_bytes;
 
@@ -91,7 +91,7 @@ static void settle_spec(struct job_options *job, uint64_t default_ns)
 	job->wraps = job->number_ios && !sized;
 }
 
-static void settle_depth(struct job_options *job, struct notes *notes)
+static void adjust_depth(struct job_options *job, struct notes *notes)
 {
 	if (job->depth > 1 && !job->engine->submit) {
 		notes_add(notes,
@@ -116,17 +116,17 @@ static void settle_depth(struct job_options *job, struct notes *notes)
 	job->max_reap = MIN(MAX(job->max_reap, MAX(job->min_reap, 1)), job->depth);
 }
 
-static void settle(struct job_options *job, struct notes *notes)
+static void adjust_options(struct job_options *job, struct notes *notes)
 {
 	job->engine = job->engine ?: &psync_engine;
-	settle_depth(job, notes);
+	adjust_depth(job, notes);
 
 	for (enum direction dir = 0; dir < NR_DIRECTIONS; dir++) {
 		struct block_sizes *bs = &job->bs[dir];
 
 		if (!bs->max)
 			bs->min = bs->max = job->plain_bs[dir];
-		/* A map of blocks cannot follow I/O that starts between them. */
+		/* The random map cannot track I/Os that start between block boundaries. */
 		if (job->align[dir] && job->align[dir] != bs->min && job_does(job, dir) &&
 		    job->pattern->random && !job->norandommap) {
 			notes_add(notes, "ba differs from the block size, so norandommap is on");
@@ -186,25 +186,25 @@ static int check(const struct job_options *job, struct error *err)
 	return check_machine(job, err);
 }
 
-static bool overrides(const struct job_config *job_config, const char *key)
+static bool overrides(const struct job_config *config, const char *key)
 {
-	const struct section *section = &job_config->overrides;
+	const struct section *section = &config->overrides;
 
 	for (size_t i = 0; i < section->nr_settings; i++)
-		if (!strcmp(job_config->settings[section->first_setting + i].key, key))
+		if (!strcmp(config->settings[section->first_setting + i].key, key))
 			return true;
 	return false;
 }
 
-static int apply_overrides(const struct job_config *job_config, bool spec, struct job_options *job,
+static int apply_overrides(const struct job_config *config, bool spec, struct job_options *job,
 			   struct notes *notes, struct error *err)
 {
-	int ret = apply_section(job_config, &job_config->overrides, job, notes, err);
+	int ret = apply_section(config, &config->overrides, job, notes, err);
 
 	/* bsrange and bssplit would win over bs. */
-	if (overrides(job_config, "bs"))
+	if (overrides(config, "bs"))
 		memset(job->bs, 0, sizeof(job->bs));
-	if (ret || !overrides(job_config, "qd"))
+	if (ret || !overrides(config, "qd"))
 		return ret;
 	/* Every depth is measured with one engine, depth 1 too. */
 	if (spec && !job->engine && !job->fixedbufs && !job->sqthread_poll)
@@ -216,24 +216,24 @@ static int apply_overrides(const struct job_config *job_config, bool spec, struc
 	return 0;
 }
 
-int options_resolve(const struct job_config *job_config, const struct section *section,
+int options_resolve(const struct job_config *config, const struct section *section,
 		    uint64_t default_ns, struct job_options *job, struct notes *notes,
 		    struct error *err)
 {
 	options_init(job);
 	job->direct = section->spec;
-	for (const struct section *s = job_config->sections; s <= section; s++) {
+	for (const struct section *s = config->sections; s <= section; s++) {
 		if (s != section && !(s->global && s->source == section->source))
 			continue;
 		job->name = s->name; /* a name is not inherited */
 
-		int ret = apply_section(job_config, s, job, notes, err);
+		int ret = apply_section(config, s, job, notes, err);
 
 		if (ret)
 			return ret;
 	}
 
-	int ret = apply_overrides(job_config, section->spec, job, notes, err);
+	int ret = apply_overrides(config, section->spec, job, notes, err);
 
 	if (ret)
 		return ret;
@@ -241,8 +241,8 @@ int options_resolve(const struct job_config *job_config, const struct section *s
 	job->stonewall |= section->waits;
 	job->loops = job->loops ?: 1;
 	if (section->spec)
-		settle_spec(job, default_ns);
-	settle(job, notes);
+		apply_spec_defaults(job, default_ns);
+	adjust_options(job, notes);
 	options_note_differences(job, section->spec, notes);
 	return check(job, err);
 }

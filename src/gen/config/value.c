@@ -62,7 +62,7 @@ static bool scan_literal(struct scanner *s, int64_t *out)
 	s->at += len;
 	if (hex)
 		return !__builtin_mul_overflow(strtoull(digits, NULL, 16), scan_scale(s), out);
-	/* A bare duration is just an exact decimal times a unit. */
+	/* parse_duration() multiplies a decimal by a unit exactly, which is what a size needs. */
 	if (!parse_duration(digits, scan_scale(s), &value))
 		return false;
 	*out = value;

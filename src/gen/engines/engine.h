@@ -2,6 +2,8 @@
 /* The ways of handing an I/O to the kernel. An engine is used by one thread. */
 #pragma once
 
+#include <string.h>
+
 #include "gen/config/options.h"
 
 #define ENGINE_NAMES "sync psync vsync mmap libaio io_uring "
@@ -22,9 +24,10 @@ struct slot {
 	size_t file; /* the index of its extent */
 	struct handle *handle;
 	uint8_t *buffer;
-	uint32_t done_bytes; /* by earlier, short transfers; an engine does the rest */
-	bool check;	     /* verify what was read */
-	bool data_only;	     /* the sync is an fdatasync */
+	/* The bytes moved by earlier, short transfers. The engine transfers the rest. */
+	uint32_t done_bytes;
+	bool check;	/* verify what was read */
+	bool data_only; /* the sync is an fdatasync */
 };
 
 static inline uint8_t *rest_buffer(const struct slot *slot)
@@ -53,7 +56,10 @@ struct engine {
 	bool async; /* submit() returns before the I/O is done, and takes syncs too */
 	bool maps;  /* it reaches the target through the page cache, and needs it at full size */
 
-	/* buffers holds those of all slots. close() is called only after success. */
+	/*
+	 * buffers is one block with the buffers of all slots. close() is only called after a
+	 * successful open().
+	 */
 	int (*open)(const struct job_options *job, void *buffers, size_t slot_bytes, void **state,
 		    struct error *err);
 	void (*close)(void *state);
@@ -65,7 +71,7 @@ struct engine {
 	/* Returns bytes, or a negative errno. */
 	int64_t (*transfer)(const struct job_options *job, struct slot *slot);
 
-	/* Takes the first few slots. Returns how many, or a negative errno. */
+	/* Submits the first of the slots, or all. Returns how many, or a negative errno. */
 	int (*submit)(void *state, struct slot *const *slots, unsigned int count);
 
 	/*
@@ -79,14 +85,28 @@ struct engine {
 extern const struct engine sync_engine, psync_engine, vsync_engine, mmap_engine, libaio_engine,
 	io_uring_engine;
 
-/* At depth 1 a blocking call keeps the same order, and the trace can tell which bios are its. */
+/*
+ * Whether syncs go through the engine like other I/Os. At depth 1 a blocking call is used instead:
+ * it keeps the same order, and the trace can tell which bios belong to it.
+ */
 static inline bool job_queues_syncs(const struct job_options *job)
 {
 	return job->engine->async && job->depth > 1;
 }
 
-/* NULL if there is none. */
-const struct engine *engine_named(const char *name);
+/* Returns NULL for an unknown name. */
+static inline const struct engine *engine_named(const char *name)
+{
+	static const struct engine *const engines[] = {
+		&sync_engine, &psync_engine,  &vsync_engine,
+		&mmap_engine, &libaio_engine, &io_uring_engine,
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(engines); i++)
+		if (!strcmp(engines[i]->name, name))
+			return engines[i];
+	return NULL;
+}
 
 static inline struct timespec to_timespec(uint64_t ns)
 {

@@ -42,7 +42,9 @@ static void uring_close(void *state)
 	free(u);
 }
 
-/* Completions do not interrupt the thread: they wait until it reaps (6.1) or makes a call (5.19).
+/*
+ * Sets up a ring whose completions do not interrupt the thread, if the kernel allows. They are
+ * deferred until the thread reaps (since Linux 6.1) or makes any system call (since 5.19).
  */
 static int init_quiet_ring(unsigned int depth, struct io_uring *ring)
 {

@@ -10,12 +10,12 @@
 #include "gen/engines/engine.h"
 
 /* A failed read or a full disk arrives as SIGBUS. It fails the I/O, not the process. */
-static __thread sigjmp_buf *volatile landing;
+static __thread sigjmp_buf *volatile fault_return;
 
 static void on_bus_error(int number)
 {
-	if (landing)
-		siglongjmp(*landing, 1);
+	if (fault_return)
+		siglongjmp(*fault_return, 1);
 	signal(number, SIG_DFL);
 	raise(number);
 }
@@ -53,14 +53,14 @@ static bool copy(void *to, const void *from, size_t bytes)
 	sigjmp_buf here;
 
 	if (sigsetjmp(here, 0)) {
-		landing = NULL;
+		fault_return = NULL;
 		return false;
 	}
-	landing = &here;
+	fault_return = &here;
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
 	memcpy(to, from, bytes);
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
-	landing = NULL;
+	fault_return = NULL;
 	return true;
 }
 

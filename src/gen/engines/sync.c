@@ -13,7 +13,7 @@
 
 _Static_assert(sizeof(long) == sizeof(uint64_t), "an offset is one argument of a system call");
 
-/* Not pread(), whose upkeep for thread cancellation would be timed as latency. */
+/* This avoids pread(), whose handling of thread cancellation would be timed as latency. */
 HOT static int64_t psync_transfer(const struct job_options *job, struct slot *slot)
 {
 	long done = syscall(slot->io.op == OP_READ ? SYS_pread64 : SYS_pwrite64, slot->handle->fd,
@@ -90,7 +90,7 @@ static int vsync_submit(void *state, struct slot *const *slots, unsigned int cou
 		advance(handle, slots[0]->io.op == OP_READ ? readv(handle->fd, v->vector, run) :
 							     writev(handle->fd, v->vector, run));
 
-	/* The slots that a short call did not reach are not taken. An error is that of them all. */
+	/* Slots that a short call did not reach stay queued. An error fails all the slots. */
 	for (v->nr_done = 0; v->nr_done < run && (left || !v->nr_done); v->nr_done++) {
 		const struct slot *slot = slots[v->nr_done];
 		int64_t result = MIN(left, (int64_t)rest_bytes(slot));

@@ -5,16 +5,16 @@
 #include <stdarg.h>
 #include <string.h>
 
+#include "gen/data.h"
 #include "gen/engines/engine.h"
 #include "gen/plan/plan.h"
-#include "gen/run/verify.h"
 #include "util/text.h"
 
 #define LISTED_EXTENTS 4
 
 static const char *const direction_names[NR_DIRECTIONS] = { "read", "write", "trim" };
 
-/* Phrases with commas between them. */
+/* A list of phrases that are separated by commas. */
 struct phrases {
 	char s[2048];
 };
@@ -33,7 +33,7 @@ static PRINTF(3, 4) void add(struct phrases *list, bool wanted, const char *fmt,
 	va_end(args);
 }
 
-/* Never rounded: 4000 must not pass for 4 KiB. */
+/* Sizes are never rounded, so that 4000 is not shown as 4 KiB. */
 static struct short_text exact_bytes(uint64_t bytes)
 {
 	static const char *const units[] = { "B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB" };
@@ -93,7 +93,7 @@ static void add_pace(struct phrases *list, const struct job_options *job)
 	add(list, job->verify, "verify %s", job->verify ? job->verify->name : "");
 }
 
-static void list_settings(char *list, size_t size, const struct job_config *job_config,
+static void list_settings(char *list, size_t size, const struct job_config *config,
 			  const struct section *section)
 {
 	size_t used = 0;
@@ -101,15 +101,14 @@ static void list_settings(char *list, size_t size, const struct job_config *job_
 	while (list[used])
 		used += strlen(list + used) + 1;
 	for (size_t i = 0; i < section->nr_settings; i++) {
-		const struct job_setting *s = &job_config->settings[section->first_setting + i];
+		const struct job_setting *s = &config->settings[section->first_setting + i];
 
 		if (s->value && used + strlen(s->key) + strlen(s->value) + 3 <= size)
 			used += sprintf(list + used, "%s=%s", s->key, s->value) + 1;
 	}
 }
 
-void plan_summarize(struct job *job, const struct job_config *job_config,
-		    const struct section *section)
+void plan_summarize(struct job *job, const struct job_config *config, const struct section *section)
 {
 	const struct job_options *options = &job->options;
 	struct job_info *info = &job->info;
@@ -131,11 +130,11 @@ void plan_summarize(struct job *job, const struct job_config *job_config,
 		for (size_t j = 0; j < job->clones[i].nr_extents; j++)
 			info->on_devices &= job->clones[i].extents[j].target->kind == TARGET_DEVICE;
 
-	for (const struct section *s = job_config->sections; s < section; s++)
+	for (const struct section *s = config->sections; s < section; s++)
 		if (s->global && s->source == section->source)
-			list_settings(info->global_options, sizeof(info->global_options),
-				      job_config, s);
-	list_settings(info->own_options, sizeof(info->own_options), job_config, section);
+			list_settings(info->global_options, sizeof(info->global_options), config,
+				      s);
+	list_settings(info->own_options, sizeof(info->own_options), config, section);
 }
 
 static void add_length(struct phrases *list, const struct job *job)

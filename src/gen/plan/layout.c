@@ -1,17 +1,17 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "gen/plan/layout.h"
-
+/* Creates, extends and fills the files that jobs need. It never overwrites existing bytes. */
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <sys/xattr.h>
 
-#include "gen/guard.h"
-#include "gen/run/buffer.h"
+#include "gen/data.h"
+#include "gen/plan/target.h"
 #include "util/clock.h"
 
 #define FILL_BYTES (1U << 20)
-#define DIRTY_BYTES (32U << 20) /* keeps the last sync, and so a Ctrl-C, short */
+/* Limits the dirty data, so that the last sync, and thus a Ctrl-C, does not take long. */
+#define DIRTY_BYTES (32U << 20)
 
 /* O_EXCL follows no link and opens nothing that appeared after the guard looked. */
 static int create(struct target *t, struct error *err)
@@ -27,7 +27,8 @@ static int create(struct target *t, struct error *err)
 	}
 	t->created = true;
 	if (!t->named)
-		fsetxattr(fd, SCRATCH_ATTRIBUTE, "", 0, 0); /* without it, the next run asks */
+		/* If this fails, the next run asks for consent before it uses the file. */
+		fsetxattr(fd, SCRATCH_ATTRIBUTE, "", 0, 0);
 	return fd;
 }
 
@@ -66,8 +67,9 @@ static int fill(const struct target *t, int fd, bool (*cancelled)(void))
 }
 
 /*
- * Returns an errno. The size grows only as the data does, so a file whose filling was cut short is
- * never taken for a full one, whose unwritten part would be read without touching the disk.
+ * Returns a positive errno. The size grows only as data is written, so that a file whose filling
+ * was interrupted is not mistaken for a full one. Reads of its unwritten part would never reach the
+ * disk.
  */
 static int extend(const struct target *t, int fd, bool (*cancelled)(void))
 {

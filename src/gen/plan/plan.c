@@ -3,14 +3,125 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/random.h>
 
+#include "gen/data.h"
 #include "gen/engines/engine.h"
-#include "gen/run/verify.h"
 #include "util/clock.h"
 #include "util/random.h"
 #include "util/text.h"
+
+/*
+ * Counts the names in a list such as "a:b\:c". Unless out is NULL, it also stores a copy of the
+ * name with index `wanted` there.
+ */
+static size_t list_names(const char *list, size_t wanted, char **out)
+{
+	char *end = out ? *out = xcalloc(strlen(list) + 1, 1) : NULL;
+	size_t count = 0;
+
+	for (bool in_name = false; *list; list++) {
+		if (*list == ':') {
+			in_name = false;
+			continue;
+		}
+		count += !in_name;
+		in_name = true;
+		list += list[0] == '\\' && list[1] == ':';
+		if (end && count == wanted + 1)
+			*end++ = *list;
+	}
+	return count;
+}
+
+/*
+ * Expands filename_format. A slash in the job's name becomes an underscore, so that the name cannot
+ * lead out of the folder.
+ */
+static char *generated_name(const struct clone *clone, size_t file, bool keep_slashes)
+{
+	const struct job_options *job = &clone->job->options;
+	const char *format = job->filename_format ?: "$jobname.$jobnum.$filenum";
+	char name[PATH_MAX + 1];
+	size_t used = 0;
+
+	while (*format && used < PATH_MAX) {
+		size_t room = sizeof(name) - used, from = used;
+		bool literal = false;
+
+		if (!strncasecmp(format, "$jobname", 8)) {
+			used += snprintf(name + used, room, "%s", job->file_stem);
+			format += 8;
+		} else if (!strncasecmp(format, "$jobnum", 7)) {
+			used += snprintf(name + used, room, "%u", clone->index);
+			format += 7;
+		} else if (!strncasecmp(format, "$filenum", 8)) {
+			used += snprintf(name + used, room, "%zu", file);
+			format += 8;
+		} else {
+			name[used++] = *format++;
+			literal = true;
+		}
+		used = MIN(used, PATH_MAX); /* too long for the kernel, which will say so */
+		for (; from < used && !(literal && keep_slashes); from++)
+			if (name[from] == '/')
+				name[from] = '_';
+	}
+	name[used] = '\0';
+	return xstrdup(name);
+}
+
+static char *path_of(const struct clone *clone, size_t file, const char *target_folder)
+{
+	const struct job_options *job = &clone->job->options;
+	AUTO_FREE char *name = NULL, *listed = NULL;
+	size_t nr_folders = job->directory ? list_names(job->directory, 0, NULL) : 0;
+
+	if (job->filename && !target_folder)
+		list_names(job->filename, file, &name);
+	else
+		name = generated_name(clone, file, !target_folder);
+	if (nr_folders)
+		list_names(job->directory, clone->index % nr_folders, &listed);
+
+	const char *folder = target_folder ?: listed;
+
+	if (!folder)
+		return xstrdup(name);
+	return xasprintf("%s%s%s", folder, folder[strlen(folder) - 1] == '/' ? "" : "/", name);
+}
+
+/* Finds the clone's targets, and leaves the bounds of its extents at 0. */
+static int name_files(struct plan *plan, struct clone *clone, const char *target, struct error *err)
+{
+	const struct job_options *job = &clone->job->options;
+	struct stat st;
+	bool in_folder = target && !stat(target, &st) && S_ISDIR(st.st_mode);
+	bool named = target ? !in_folder : job->filename != NULL;
+	size_t count = !named ? job->nrfiles : target ? 1 : list_names(job->filename, 0, NULL);
+
+	if (!count)
+		return fail(err, EINVAL, "job %s: filename names no file", job->name);
+	if ((plan->nr_extents += count) > MAX_FILES)
+		return fail(err, E2BIG,
+			    "job %s: more than %d files, counted over all jobs and clones",
+			    job->name, MAX_FILES);
+
+	clone->extents = xcalloc(count, sizeof(struct extent));
+	for (; clone->nr_extents < count; clone->nr_extents++) {
+		struct target **found = &clone->extents[clone->nr_extents].target;
+		AUTO_FREE char *path = target && named ? xstrdup(target) :
+							 path_of(clone, clone->nr_extents, target);
+		int ret = targets_add(&plan->targets, path, found, err);
+
+		if (ret)
+			return ret;
+		(*found)->named |= named;
+	}
+	return 0;
+}
 
 static uint64_t share_of(uint64_t bytes, unsigned int percent)
 {
@@ -22,7 +133,7 @@ static uint64_t amount_of(struct amount amount, uint64_t whole)
 	return amount.percent ? share_of(whole, amount.percent) : amount.bytes;
 }
 
-/* A share of the target need not fall on a block, so it is rounded up to one. */
+/* An offset that is given as a percentage is rounded up to a whole block. */
 static uint64_t offset_of(struct amount amount, uint64_t whole, uint32_t block)
 {
 	return amount.percent ? roundup(share_of(whole, amount.percent), block) : amount.bytes;
@@ -76,7 +187,7 @@ static int place_extent(const struct clone *clone, size_t file, struct notes *no
 	bool sized = !job->max_file_bytes && (job->size.bytes || job->size.percent);
 	unsigned __int128 end = sized ? start + size_share(clone, whole) : whole;
 
-	/* As in fio, a size in bytes extends a file, and a share of the file does not. */
+	/* As in fio, a size in bytes extends a file, and a percentage does not. */
 	bool stops = t->kind == TARGET_DEVICE || job->size.percent;
 
 	if (job->size.percent && t->kind != TARGET_DEVICE)
@@ -191,7 +302,7 @@ static int plan_clone(struct plan *plan, struct clone *clone, const char *target
 		      struct notes *notes, struct error *err)
 {
 	const struct job_options *job = &clone->job->options;
-	int ret = plan_name_files(plan, clone, target, err);
+	int ret = name_files(plan, clone, target, err);
 	uint64_t total = 0;
 
 	for (size_t i = 0; !ret && i < clone->nr_extents; i++) {
@@ -242,18 +353,18 @@ static int plan_job(struct plan *plan, struct job *job, const char *target, stru
 	return 0;
 }
 
-int plan_build(struct plan *plan, const struct job_config *job_config, const char *target,
+int plan_build(struct plan *plan, const struct job_config *config, const char *target,
 	       uint64_t default_ns, struct notes *notes, struct error *err)
 {
 	if (getrandom(&plan->nonce, sizeof(plan->nonce), GRND_NONBLOCK) < 0)
 		plan->nonce = random_derive(clock_now_ns(), getpid());
-	plan->jobs = xcalloc(job_config->nr_jobs + 1, sizeof(struct job));
+	plan->jobs = xcalloc(config->nr_jobs + 1, sizeof(struct job));
 
-	for (size_t i = 0; i < job_config->nr_sections; i++) {
-		const struct section *section = &job_config->sections[i];
+	for (size_t i = 0; i < config->nr_sections; i++) {
+		const struct section *section = &config->sections[i];
 
 		if (section->global &&
-		    (i + 1 == job_config->nr_sections || section[1].source != section->source))
+		    (i + 1 == config->nr_sections || section[1].source != section->source))
 			notes_add(notes,
 				  "%s: no job follows this global section, so it does nothing",
 				  section->origin);
@@ -261,8 +372,7 @@ int plan_build(struct plan *plan, const struct job_config *job_config, const cha
 			continue;
 
 		struct job *job = &plan->jobs[plan->nr_jobs++];
-		int ret =
-			options_resolve(job_config, section, default_ns, &job->options, notes, err);
+		int ret = options_resolve(config, section, default_ns, &job->options, notes, err);
 
 		if (ret)
 			return ret;
@@ -271,7 +381,7 @@ int plan_build(struct plan *plan, const struct job_config *job_config, const cha
 				    "--gen needs a TARGET: a device, a file or a folder");
 		if ((ret = plan_job(plan, job, target, notes, err)))
 			return ret;
-		plan_summarize(job, job_config, section);
+		plan_summarize(job, config, section);
 	}
 	return 0;
 }

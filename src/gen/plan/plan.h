@@ -6,6 +6,7 @@
 
 #include "gen/plan/target.h"
 
+/* The region of a target in which a clone does its I/O. */
 struct extent {
 	struct target *target;
 	uint64_t start, end;
@@ -26,7 +27,8 @@ struct job {
 	struct job_options options;
 	struct job_info info;
 	struct clone *clones;
-	uint16_t waits_for; /* this many clones end before it begins: all before its stonewall */
+	/* The number of clones that must end before it begins: all those before its stonewall. */
+	uint16_t waits_for;
 };
 
 /* Starts zeroed. */
@@ -38,17 +40,14 @@ struct plan {
 };
 
 /*
- * Changes nothing on disk. target, unless NULL, replaces every filename and directory. The script
- * must outlive the plan.
+ * Changes nothing on disk. Unless target is NULL, it replaces every filename and directory. The
+ * config must outlive the plan.
  */
-int plan_build(struct plan *plan, const struct job_config *job_config, const char *target,
+int plan_build(struct plan *plan, const struct job_config *config, const char *target,
 	       uint64_t default_ns, struct notes *notes, struct error *err);
 void plan_free(struct plan *plan);
 
-/* Finds the clone's targets, and leaves the bounds of its extents at 0. */
-int plan_name_files(struct plan *plan, struct clone *clone, const char *target, struct error *err);
-
-/* Fills in what job->info says in words. */
-void plan_summarize(struct job *job, const struct job_config *job_config,
+/* Fills in the descriptions in job->info. */
+void plan_summarize(struct job *job, const struct job_config *config,
 		    const struct section *section);
 void plan_describe(const struct plan *plan, FILE *out);

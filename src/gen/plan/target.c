@@ -14,7 +14,7 @@
 #include "os/sysfs.h"
 #include "os/usage.h"
 
-/* 0 if sysfs does not say. */
+/* Returns a number from the device's folder in sysfs, or 0 if it is missing. */
 static uint64_t device_number(dev_t dev, const char *name)
 {
 	int64_t number = sysfs_number(device_folder(dev).s, name);
@@ -34,7 +34,10 @@ static bool is_below(const char *path, const char *folder)
 	return !strncmp(path, folder, len) && (!path[len] || path[len] == '/');
 }
 
-/* real exists. The comparison of devices finds /dev where it is bound elsewhere, as in a chroot. */
+/*
+ * real must exist. Comparing device numbers also finds /dev where it is bind-mounted elsewhere, as
+ * in a chroot.
+ */
 static bool is_in_dev(const char *real, const struct stat *st)
 {
 	struct stat dev, root;
@@ -45,7 +48,7 @@ static bool is_in_dev(const char *real, const struct stat *st)
 	       dev.st_dev != root.st_dev && st->st_dev == dev.st_dev;
 }
 
-static char *parent_of(const char *path)
+char *folder_of(const char *path)
 {
 	AUTO_FREE char *copy = xstrdup(path);
 
@@ -55,11 +58,11 @@ static char *parent_of(const char *path)
 /* Whether the nearest folder that exists above a missing path is in /dev. */
 static bool would_be_in_dev(const char *path)
 {
-	AUTO_FREE char *folder = parent_of(path), *real = NULL;
+	AUTO_FREE char *folder = folder_of(path), *real = NULL;
 	struct stat st;
 
 	while (!(real = realpath(folder, NULL)) && folder[1]) {
-		char *above = parent_of(folder);
+		char *above = folder_of(folder);
 
 		free(folder);
 		folder = above;
@@ -70,7 +73,7 @@ static bool would_be_in_dev(const char *path)
 static int refuse_dangling(const char *path, struct error *err)
 {
 	char link[PATH_MAX + 1] = "";
-	AUTO_FREE char *folder = parent_of(path);
+	AUTO_FREE char *folder = folder_of(path);
 
 	if (readlink(path, link, PATH_MAX) < 0)
 		return fail(err, errno, "%s: %m", path);
@@ -99,7 +102,7 @@ static int identify_new(struct target *t, struct error *err)
 			    t->path, node, t->path);
 
 	const char *slash = strrchr(t->path, '/'), *name = slash ? slash + 1 : t->path;
-	AUTO_FREE char *folder = parent_of(t->path), *real = realpath(folder, NULL);
+	AUTO_FREE char *folder = folder_of(t->path), *real = realpath(folder, NULL);
 
 	if (!*name || !real || stat(real, &st))
 		return fail(err, ENOENT, "%s: no such folder", *name ? folder : t->path);

@@ -7,6 +7,9 @@
 #include "gen/config/options.h"
 #include "os/layers.h"
 
+/* Marks the files that iolat has made and named itself, which it may use again unasked. */
+#define SCRATCH_ATTRIBUTE "user.iolat.scratch"
+
 enum target_kind {
 	TARGET_DEVICE,
 	TARGET_FILE,
@@ -16,26 +19,37 @@ enum target_kind {
 struct target {
 	uint32_t index;
 	enum target_kind kind;
-	char *path;	      /* as first written, for messages */
-	char *real;	      /* absolute, with no links */
-	dev_t dev;	      /* the device itself, or the one that holds the file */
-	ino_t ino;	      /* of a file, once it exists */
-	uint64_t bytes;	      /* when planned */
-	uint32_t block_bytes; /* what direct I/O must be a multiple of; 0 if it is impossible */
-	bool read_only;	      /* of a device */
+	char *path;	/* as first written, for messages */
+	char *real;	/* absolute, with no links */
+	dev_t dev;	/* the device itself, or the one that holds the file */
+	ino_t ino;	/* of a file, once it exists */
+	uint64_t bytes; /* when planned */
+	/* The alignment that direct I/O needs, or 0 if direct I/O is not supported. */
+	uint32_t block_bytes;
+	bool read_only; /* of a device */
 
-	/* What the jobs need of it. */
-	bool named; /* by the user, and not only made up from a job's name */
-	bool unlink, lazy;
+	/* The fields below say what the jobs need of the target. */
+	/* The user gave its name. Otherwise the name was derived from a job's name. */
+	bool named;
+	bool unlink;
+	/* All of its jobs have create_on_open, so a worker lays it out. */
+	bool lazy;
 	uint32_t nr_writers;
-	uint64_t end;			  /* of the furthest region */
-	uint64_t fill_end;		  /* so far it must hold data */
-	uint64_t size_end;		  /* so far it must exist, if only as a hole */
-	const struct job_options *layout; /* the job whose fallocate and data it is laid out with */
+	/* The end of the furthest extent. */
+	uint64_t end;
+	/* Up to this offset the file must hold data. */
+	uint64_t fill_end;
+	/* Up to this offset the file must exist, if only as a hole. */
+	uint64_t size_end;
+	/* The job whose fallocate and buffer options are used to lay out the file. */
+	const struct job_options *layout;
 
-	char *contents; /* of a device, in words, once probed; NULL if it is blank */
-	int claim_fd;	/* holds a device exclusively, or -1 */
-	bool ready;	/* laid out */
+	/* What a probe found on the device, in words. NULL if it is blank or was not probed. */
+	char *contents;
+	/* An O_EXCL descriptor of the device, or -1. */
+	int claim_fd;
+	/* The file has been laid out. */
+	bool ready;
 	bool created;
 };
 
@@ -49,14 +63,26 @@ struct targets {
 /* Looks at path and adds it, unless it is there already. Changes nothing on disk. */
 int targets_add(struct targets *targets, const char *path, struct target **out, struct error *err);
 
-/* Also gives up the claims. */
+/* Frees the targets and releases their claims. */
 void targets_free(struct targets *targets);
 
 /* Returns a descriptor or a negative errno. Fails if the path now leads to something else. */
 int target_open(const struct target *target, int flags, struct error *err);
 
-/* Where the first gap in a file's data is, or its size. */
+/* Returns the folder that holds path. The caller frees it. */
+char *folder_of(const char *path);
+
+/* Returns the offset of the first hole in a file, or its size if it has none. */
 uint64_t target_first_hole(const struct target *target);
+
+/*
+ * Creates, extends and fills a file as the jobs need it, unless that has been done. Any thread may
+ * call it. cancelled may be NULL.
+ */
+int layout_target(struct target *target, bool (*cancelled)(void), struct error *err);
+
+/* Deletes the file if a job asked for that. */
+void layout_unlink(const struct target *target);
 
 static inline struct store target_store(const struct target *target)
 {

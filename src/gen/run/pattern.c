@@ -1,15 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "gen/run/pattern.h"
-
+/* The source that generates I/O from a job's options: directions, sizes, offsets, rates, syncs. */
 #include <string.h>
 
+#include "gen/run/source.h"
 #include "util/random.h"
 
 #define PROBE_WORDS 64
 
 /*
- * A way through one extent. A random one visits its blocks in the order of a keyed permutation,
- * which takes no memory. Only I/Os of varying size need a bitmap too, of the blocks they covered.
+ * The order in which the blocks of one extent are visited. A random walk follows a keyed
+ * permutation, which needs no memory. Only I/Os of varying size also need a bitmap of the blocks
+ * that have been covered.
  */
 struct walk {
 	uint64_t nr_blocks, mask, key;
@@ -20,8 +21,21 @@ struct walk {
 
 struct file_state {
 	uint64_t start, length;
-	uint64_t left;	      /* bytes of this lap */
-	struct walk walks[2]; /* the second is for writes that do not share the first */
+	/* The bytes that remain to be done in this lap. */
+	uint64_t left;
+	/* Writes use the second walk, unless they share the first with reads. */
+	struct walk walks[2];
+};
+
+/* The state of the rate limits and of the periodic syncs. It starts anew with each run. */
+struct schedule {
+	uint64_t start_ns;
+	/* When the next I/O of each direction is due, counted from start_ns. */
+	double due_ns[NR_DIRECTIONS];
+	uint64_t nr_writes;
+	/* The sync that the last write made due, and the file that it wrote to. */
+	enum sync_kind sync;
+	size_t sync_file;
 };
 
 struct pattern {
@@ -29,8 +43,11 @@ struct pattern {
 	const struct clone *clone;
 	uint64_t random;
 	bool mixed, shared_walk, endless;
-	enum direction only; /* unless mixed */
-	/* Copies: a thread that slept in the kernel pays dearly for each further page it touches.
+	/* The direction of every I/O, unless the job is mixed. */
+	enum direction only;
+	/*
+	 * These are copied from the job's options, so that choosing an I/O touches few pages. After
+	 * a thread has slept in the kernel, each page is likely to cost cache and TLB misses.
 	 */
 	bool sequential, may_repeat;
 	struct {
@@ -39,12 +56,19 @@ struct pattern {
 	uint64_t amount_bytes;
 	uint64_t done_bytes;
 	struct file_state *files;
-	/* The files being served, in turn; those from next_file on are yet to join them. */
+	/* The files that get I/O in turn. Those from next_file on wait until one is done. */
 	uint32_t *serving;
 	size_t nr_serving, turn, next_file;
+
+	/* Whether this pass has rate limits, and whether it has periodic syncs. */
+	bool paced, syncs;
+	/* After STEP_WAIT, the direction that was waited for is used instead of a new one. */
+	bool waited;
+	enum direction waited_for;
+	struct schedule schedule;
 };
 
-/* Each step can be undone within the mask, so no two inputs give the same block. */
+/* Each step is invertible within the mask, so no two inputs give the same block. */
 static uint64_t permute(const struct walk *walk, uint64_t x)
 {
 	x = (x + walk->key) * 0x9e3779b97f4a7c15ULL & walk->mask;
@@ -91,8 +115,11 @@ static uint64_t uncovered_from(const struct walk *walk, uint64_t block)
 	return walk->nr_blocks;
 }
 
-/* As in fio, an I/O is cut short where it would run into one that went before. */
-static uint64_t cover(struct pattern *p, struct walk *walk, uint32_t grain, uint32_t *bytes)
+/*
+ * Picks an offset that is not covered yet, and marks the I/O's blocks as covered. As in fio, the
+ * I/O is shortened where it would overlap an earlier one.
+ */
+static uint64_t cover(struct pattern *p, struct walk *walk, uint32_t min_bytes, uint32_t *bytes)
 {
 	uint64_t first, block;
 
@@ -100,12 +127,12 @@ static uint64_t cover(struct pattern *p, struct walk *walk, uint32_t grain, uint
 		first = uncovered_from(walk, next_block(p, walk));
 	while (first == walk->nr_blocks);
 
-	uint64_t end = MIN(first + howmany(*bytes, grain), walk->nr_blocks);
+	uint64_t end = MIN(first + howmany(*bytes, min_bytes), walk->nr_blocks);
 
 	for (block = first; block < end && !(walk->covered[block / 64] >> block % 64 & 1); block++)
 		walk->covered[block / 64] |= 1ULL << block % 64;
-	*bytes = MIN(*bytes, (block - first) * grain);
-	return first * grain;
+	*bytes = MIN(*bytes, (block - first) * min_bytes);
+	return first * min_bytes;
 }
 
 static uint32_t pick_size(struct pattern *p, enum direction dir)
@@ -125,9 +152,9 @@ static uint32_t pick_size(struct pattern *p, enum direction dir)
 	return bs->splits[i].bytes;
 }
 
-static uint32_t fit(uint32_t bytes, uint64_t room, uint32_t grain)
+static uint32_t fit(uint32_t bytes, uint64_t room, uint32_t min_bytes)
 {
-	return bytes <= room ? bytes : room - room % grain;
+	return bytes <= room ? bytes : room - room % min_bytes;
 }
 
 /* Returns the offset within the extent, and may shorten *bytes. */
@@ -135,12 +162,12 @@ static uint64_t pick_offset(struct pattern *p, struct file_state *file, enum dir
 			    uint32_t *bytes)
 {
 	struct walk *walk = &file->walks[dir == DIR_WRITE && !p->shared_walk];
-	uint32_t grain = p->sizes[dir].min;
+	uint32_t min_bytes = p->sizes[dir].min;
 
 	if (p->sequential) {
-		uint64_t offset = file->length - walk->next < grain ? 0 : walk->next;
+		uint64_t offset = file->length - walk->next < min_bytes ? 0 : walk->next;
 
-		*bytes = fit(*bytes, file->length - offset, grain);
+		*bytes = fit(*bytes, file->length - offset, min_bytes);
 		walk->next = offset + *bytes;
 		return offset;
 	}
@@ -149,7 +176,7 @@ static uint64_t pick_offset(struct pattern *p, struct file_state *file, enum dir
 
 		return random_below(&p->random, (file->length - *bytes) / align + 1) * align;
 	}
-	return walk->covered ? cover(p, walk, grain, bytes) : next_block(p, walk) * grain;
+	return walk->covered ? cover(p, walk, min_bytes, bytes) : next_block(p, walk) * min_bytes;
 }
 
 static void begin_lap(struct pattern *p)
@@ -164,7 +191,8 @@ static void begin_lap(struct pattern *p)
 	}
 }
 
-bool pattern_exhausted(const struct pattern *p)
+/* Whether the pass has no I/O left. It may still have files to report as done. */
+static bool is_exhausted(const struct pattern *p)
 {
 	if (p->endless)
 		return false;
@@ -176,7 +204,8 @@ bool pattern_exhausted(const struct pattern *p)
 	return p->next_file == p->clone->nr_extents;
 }
 
-HOT enum step pattern_next(struct pattern *p, enum direction dir, struct placement *out)
+/* Chooses the file, the size and the offset of an I/O in the given direction. */
+static enum step place_io(struct pattern *p, enum direction dir, struct source_io *out)
 {
 	uint64_t amount = p->amount_bytes;
 
@@ -191,15 +220,15 @@ HOT enum step pattern_next(struct pattern *p, enum direction dir, struct placeme
 	out->file = p->serving[p->turn];
 
 	struct file_state *file = &p->files[out->file];
-	uint32_t grain = p->sizes[dir].min;
+	uint32_t min_bytes = p->sizes[dir].min;
 
-	if (file->left < grain) {
+	if (file->left < min_bytes) {
 		p->serving[p->turn] = p->next_file < p->clone->nr_extents ?
 					      p->next_file++ :
 					      p->serving[--p->nr_serving];
 		return STEP_FILE_DONE;
 	}
-	out->bytes = fit(pick_size(p, dir), file->left, grain);
+	out->bytes = fit(pick_size(p, dir), file->left, min_bytes);
 	out->offset = file->start + pick_offset(p, file, dir, &out->bytes);
 	file->left -= out->bytes;
 	p->done_bytes += out->bytes;
@@ -207,22 +236,114 @@ HOT enum step pattern_next(struct pattern *p, enum direction dir, struct placeme
 	return STEP_IO;
 }
 
-HOT enum direction pattern_direction(struct pattern *p)
+static enum direction pick_direction(struct pattern *p)
 {
 	if (!p->mixed)
 		return p->only;
 	return random_below(&p->random, 100) < p->job->read_percent ? DIR_READ : DIR_WRITE;
 }
 
-void pattern_begin(struct pattern *p, bool endless)
+static uint64_t due_at(const struct pattern *p, enum direction dir)
 {
-	p->endless = endless;
+	return p->schedule.start_ns + (uint64_t)MIN(p->schedule.due_ns[dir], 0x1p62);
+}
+
+/*
+ * Chooses a direction under rate limits. As in fio, a mixed job that would have to wait takes the
+ * other direction if that is due sooner. It does not with verify, which must be able to repeat the
+ * sequence. Returns false if the I/O is not due yet.
+ */
+static bool pick_paced_direction(struct pattern *p, uint64_t now_ns, struct source_io *out)
+{
+	out->dir = p->waited ? p->waited_for : pick_direction(p);
+	p->waited = false;
+	if (due_at(p, out->dir) <= now_ns || is_exhausted(p))
+		return true;
+
+	enum direction other = out->dir == DIR_READ ? DIR_WRITE : DIR_READ;
+
+	if (p->mixed && !p->job->verify && due_at(p, other) < due_at(p, out->dir))
+		out->dir = other;
+	out->due_ns = due_at(p, out->dir);
+	p->waited_for = out->dir;
+	p->waited = out->due_ns > now_ns;
+	return !p->waited;
+}
+
+static void advance_due_time(struct pattern *p, const struct source_io *io)
+{
+	uint64_t rate = p->job->rate[io->dir], iops = p->job->rate_iops[io->dir];
+	double for_bytes = rate ? (double)io->bytes / rate : 0, for_count = iops ? 1.0 / iops : 0;
+
+	p->schedule.due_ns[io->dir] += MAX(for_bytes, for_count) * NS_PER_S;
+}
+
+/* As in fio, a periodic sync comes before the next I/O, so none follows the job's last write. */
+static void schedule_sync(struct pattern *p, struct source_io *io)
+{
+	struct schedule *s = &p->schedule;
+
+	io->sync_first = s->sync;
+	io->sync_file = s->sync_file;
+	s->sync = SYNC_NONE;
+	if (io->dir != DIR_WRITE)
+		return;
+	s->nr_writes++;
+	s->sync_file = io->file;
+	if (p->job->fsync && s->nr_writes % p->job->fsync == 0)
+		s->sync = SYNC_FULL;
+	else if (p->job->fdatasync && s->nr_writes % p->job->fdatasync == 0)
+		s->sync = SYNC_DATA;
+}
+
+HOT static enum step pattern_next(void *state, uint64_t now_ns, struct source_io *out)
+{
+	struct pattern *p = state;
+
+	if (!p->paced)
+		out->dir = pick_direction(p);
+	else if (!pick_paced_direction(p, now_ns, out))
+		return STEP_WAIT;
+
+	enum step step = place_io(p, out->dir, out);
+
+	if (unlikely(step != STEP_IO))
+		return step;
+	if (p->paced)
+		advance_due_time(p, out);
+	out->sync_first = SYNC_NONE;
+	if (p->syncs)
+		schedule_sync(p, out);
+	return STEP_IO;
+}
+
+static void pattern_begin_run(void *state, uint64_t now_ns)
+{
+	struct pattern *p = state;
+
+	p->schedule = (struct schedule){ .start_ns = now_ns };
+}
+
+static void pattern_begin_pass(void *state, enum pass_kind kind)
+{
+	struct pattern *p = state;
+	const struct job_options *job = p->job;
+	bool limited = false;
+
+	for (enum direction dir = 0; dir < NR_DIRECTIONS; dir++)
+		limited |= job_does(job, dir) && (job->rate[dir] || job->rate_iops[dir]);
+	p->paced = kind != PASS_READ_BACK && limited;
+	p->syncs = kind != PASS_READ_BACK && (job->fsync || job->fdatasync);
+	p->endless = kind == PASS_ENDLESS;
+	p->waited = false;
 	p->done_bytes = 0;
 	begin_lap(p);
 }
 
-void pattern_rewind(struct pattern *p, uint64_t seed)
+static void pattern_rewind(void *state, uint64_t seed)
 {
+	struct pattern *p = state;
+
 	p->random = seed;
 	for (size_t i = 0; i < p->clone->nr_extents; i++) {
 		restart_walk(p, &p->files[i].walks[0]);
@@ -245,7 +366,7 @@ static void init_walk(const struct pattern *p, struct file_state *file, enum dir
 		walk->covered = xcalloc(howmany(walk->nr_blocks, 64), sizeof(uint64_t));
 }
 
-struct pattern *pattern_new(const struct clone *clone)
+static void *pattern_open(const struct clone *clone)
 {
 	const struct job_options *job = &clone->job->options;
 	struct pattern *p = xcalloc(1, sizeof(*p));
@@ -277,10 +398,10 @@ struct pattern *pattern_new(const struct clone *clone)
 	return p;
 }
 
-void pattern_free(struct pattern *p)
+static void pattern_close(void *state)
 {
-	if (!p)
-		return;
+	struct pattern *p = state;
+
 	for (size_t i = 0; i < p->clone->nr_extents; i++) {
 		free(p->files[i].walks[0].covered);
 		free(p->files[i].walks[1].covered);
@@ -289,3 +410,12 @@ void pattern_free(struct pattern *p)
 	free(p->serving);
 	free(p);
 }
+
+const struct source pattern_source = {
+	.open = pattern_open,
+	.close = pattern_close,
+	.rewind = pattern_rewind,
+	.begin_run = pattern_begin_run,
+	.begin_pass = pattern_begin_pass,
+	.next = pattern_next,
+};

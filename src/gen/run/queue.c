@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Carries out a worker's operations through its engine, and times them as fio does. */
+/* Opens a worker's targets, issues its I/Os through its engine, and times them as fio does. */
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <linux/fs.h>
 #include <string.h>
@@ -8,8 +9,8 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 
-#include "gen/run/buffer.h"
-#include "gen/run/verify.h"
+#include "gen/data.h"
+#include "gen/plan/target.h"
 #include "gen/run/worker.h"
 #include "util/clock.h"
 #include "util/random.h"
@@ -20,6 +21,69 @@
 #define RETRY_NS (100 * NS_PER_US)
 
 _Static_assert(MAX_CLONES <= BIT(CLONE_BITS), "a cookie names its clone");
+
+void handle_invalidate(struct worker *w, size_t file)
+{
+	const struct handle *h = &w->files[file].handle;
+
+	if (h->fd < 0 || !w->job->invalidate)
+		return;
+	/*
+	 * Direct reads of a device bypass its page cache, so leave that alone: a mounted file
+	 * system keeps its metadata there.
+	 */
+	if (w->clone->job->info.direct && w->clone->job->info.on_devices && !job_modifies(w->job))
+		return;
+	if (h->map)
+		madvise(h->map, h->end, MADV_DONTNEED);
+	posix_fadvise(h->fd, h->start, h->end - h->start, POSIX_FADV_DONTNEED);
+}
+
+static int open_flags(const struct job_options *job)
+{
+	return (job_modifies(job) ? O_RDWR : O_RDONLY) | job->sync_flags |
+	       (job->direct && !job->engine->maps ? O_DIRECT : 0);
+}
+
+bool handle_open(struct worker *w, size_t file)
+{
+	struct target *target = w->clone->extents[file].target;
+	struct handle *h = &w->files[file].handle;
+	struct error err;
+	int ret =
+		layout_target(target, NULL, &err) ?: target_open(target, open_flags(w->job), &err);
+
+	if (ret < 0) {
+		worker_fail(w, -ret, "%s", err.text);
+		return false;
+	}
+	h->fd = ret;
+	h->position = 0;
+	handle_invalidate(w, file);
+	if (w->job->fadvise_hint)
+		posix_fadvise(h->fd, h->start, h->end - h->start,
+			      w->job->pattern->random ? POSIX_FADV_RANDOM : POSIX_FADV_SEQUENTIAL);
+	if (w->engine->attach && (ret = w->engine->attach(w->job, h))) {
+		worker_fail(w, -ret, "%s cannot use %s: %s", w->engine->name, target->path,
+			    strerror(-ret));
+		return false;
+	}
+	return true;
+}
+
+void handle_close(struct worker *w, size_t file)
+{
+	const struct target *target = w->clone->extents[file].target;
+	struct handle *h = &w->files[file].handle;
+
+	if (h->fd < 0 || target->kind == TARGET_DEVICE)
+		return;
+	if (h->map)
+		w->engine->detach(h);
+	if (close(h->fd))
+		worker_fail(w, errno, "closing %s failed: %m", target->path);
+	h->fd = -1;
+}
 
 bool queue_open(struct worker *w)
 {
@@ -43,7 +107,7 @@ bool queue_open(struct worker *w)
 	w->idle = xcalloc(job->depth, sizeof(*w->idle));
 	w->queued = xcalloc(job->depth, sizeof(*w->queued));
 	w->completions = xcalloc(job->depth, sizeof(*w->completions));
-	w->data_random = random_derive(w->worker_pool->nonce, w->clone->number);
+	w->data_random = random_derive(w->pool->nonce, w->clone->number);
 	for (; w->nr_idle < job->depth; w->nr_idle++) {
 		struct slot *slot = w->idle[w->nr_idle] = &w->slots[w->nr_idle];
 
@@ -78,10 +142,13 @@ static const struct target *target_of(const struct worker *w, const struct slot 
 	return w->clone->extents[slot->file].target;
 }
 
-/* Writers that share a target write the same bytes, so that neither spoils the other's check. */
+/*
+ * Returns the stamp for verify. Writers that share a target use the same stamp in every pass, so
+ * that one does not make another's check fail.
+ */
 static uint64_t stamp_of(const struct worker *w, const struct target *target)
 {
-	uint64_t seed = random_derive(w->worker_pool->nonce, target->index);
+	uint64_t seed = random_derive(w->pool->nonce, target->index);
 
 	if (!job_modifies(w->job))
 		return ANY_STAMP;
@@ -135,7 +202,7 @@ static inline void finish(struct worker *w, struct slot *slot, int64_t result)
 	else if (unlikely(slot->check))
 		check_data(w, slot);
 	if (unlikely(ring_push(&w->ring, &slot->io)))
-		eventfd_write(w->worker_pool->wake_fd, 1);
+		eventfd_write(w->pool->wake_fd, 1);
 	release(w, slot);
 }
 
@@ -178,7 +245,10 @@ static unsigned int take_completions(struct worker *w, unsigned int min, unsigne
 	return nr_finished;
 }
 
-/* The first queued I/O was refused, or cannot be retried. Those behind it are not submitted. */
+/*
+ * Empties the queue when submission cannot go on. The first I/O fails with this code, unless the
+ * code is EAGAIN, which means that the worker is stopping. The others are dropped.
+ */
 static void abandon_queued(struct worker *w, int code)
 {
 	struct slot **slots = w->queued;
@@ -221,7 +291,7 @@ static void submit(struct worker *w)
 			bool busy =
 				!taken || taken == -EAGAIN || taken == -EBUSY || taken == -EINTR;
 
-			if (!busy || worker_pool_stopping(w->worker_pool))
+			if (!busy || worker_pool_stopping(w->pool))
 				abandon_queued(w, busy ? EAGAIN : -taken);
 			else if (!w->nr_in_flight)
 				worker_sleep(w, w->now + RETRY_NS);
@@ -254,8 +324,9 @@ void queue_reap_until(struct worker *w, uint64_t until_ns)
 }
 
 /*
- * Every operation that is begun has a place in the ring, so reaping never waits. If the consumer
- * falls behind, the load pauses with nothing in flight, and no latency includes the pause.
+ * Reserves a record in the ring before an operation starts, so that reaping never has to wait. If
+ * the consumer falls behind, the load pauses with nothing in flight, and no latency includes the
+ * pause.
  */
 static bool make_room(struct worker *w)
 {
@@ -263,19 +334,19 @@ static bool make_room(struct worker *w)
 	       worker_await_room(w);
 }
 
-static inline struct slot *take_slot(struct worker *w, enum io_op op, const struct placement *at)
+static inline struct slot *take_slot(struct worker *w, enum io_op op, const struct source_io *io)
 {
 	struct slot *slot = w->idle[--w->nr_idle];
 
-	slot->file = at->file;
-	slot->handle = &w->files[at->file].handle;
+	slot->file = io->file;
+	slot->handle = &w->files[io->file].handle;
 	slot->done_bytes = 0;
 	slot->check = false;
 	slot->io = w->blank;
 	slot->io.op = op;
-	slot->io.target = w->files[at->file].target_index;
-	slot->io.offset = at->offset;
-	slot->io.bytes = at->bytes;
+	slot->io.target = w->files[io->file].target_index;
+	slot->io.offset = io->offset;
+	slot->io.bytes = io->bytes;
 	slot->io.depth = 1;
 	w->nr_syncs += op == OP_FLUSH;
 	return slot;
@@ -324,10 +395,10 @@ static void enqueue(struct worker *w, struct slot *slot)
 void queue_sync(struct worker *w, size_t file, bool data_only)
 {
 	queue_drain(w);
-	if (worker_pool_stopping(w->worker_pool) || !make_room(w))
+	if (worker_pool_stopping(w->pool) || !make_room(w))
 		return;
 
-	struct slot *slot = take_slot(w, OP_FLUSH, &(struct placement){ .file = file });
+	struct slot *slot = take_slot(w, OP_FLUSH, &(struct source_io){ .file = file });
 
 	start(w, slot);
 
@@ -348,33 +419,35 @@ void queue_sync_among_ios(struct worker *w, size_t file, bool data_only)
 		return;
 
 	/* The file stays dirty, since the sync need not cover the writes that are in flight. */
-	struct slot *slot = take_slot(w, OP_FLUSH, &(struct placement){ .file = file });
+	struct slot *slot = take_slot(w, OP_FLUSH, &(struct source_io){ .file = file });
 
 	slot->data_only = data_only;
 	start(w, slot);
 	enqueue(w, slot);
 }
 
-HOT void queue_io(struct worker *w, enum direction dir, const struct placement *at, bool check)
+HOT void queue_io(struct worker *w, const struct source_io *io, bool check)
 {
+	static const uint8_t ops[NR_DIRECTIONS] = {
+		[DIR_READ] = OP_READ,
+		[DIR_WRITE] = OP_WRITE,
+		[DIR_TRIM] = OP_DISCARD,
+	};
+	enum direction dir = io->dir;
 	const struct job_options *job = w->job;
 
 	if (!make_room(w))
 		return;
 
-	struct slot *slot = take_slot(w,
-				      dir == DIR_READ  ? OP_READ :
-				      dir == DIR_WRITE ? OP_WRITE :
-							 OP_DISCARD,
-				      at);
+	struct slot *slot = take_slot(w, ops[dir], io);
 
 	slot->check = check;
 	if (dir == DIR_WRITE && job->verify)
-		verify_fill(job, slot->buffer, at->bytes, at->offset,
+		verify_fill(job, slot->buffer, io->bytes, io->offset,
 			    stamp_of(w, target_of(w, slot)));
 	else if (dir == DIR_WRITE)
-		buffer_refresh(job, slot->buffer, at->bytes, &w->data_random);
-	w->files[at->file].dirty |= dir != DIR_READ;
+		buffer_refresh(job, slot->buffer, io->bytes, &w->data_random);
+	w->files[io->file].dirty |= dir != DIR_READ;
 
 	start(w, slot);
 	if (w->engine->submit && dir != DIR_TRIM) {

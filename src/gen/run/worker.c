@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The life of one clone: when it starts, its passes, its pace, and when it ends. */
+/* A worker's thread: how it starts, runs the passes of its source, and ends. */
 #include "gen/run/worker.h"
 
 #include <errno.h>
@@ -17,31 +17,26 @@
 #include "util/random.h"
 #include "util/text.h"
 
-/* The limits of a stretch of work, and how far it has come. */
+/* The limits and the progress of a run, which is either the ramp or the measured part. */
 struct run {
 	uint64_t deadline_ns;
 	uint64_t ios_left;
-	uint64_t nr_ios, nr_writes;
+	uint64_t nr_ios;
 	int64_t count_at_think;
-	size_t written_file; /* by the last write */
-	bool sync_due;
-	bool paced;
-	uint64_t paced_from_ns;
-	double due_ns[NR_DIRECTIONS]; /* of the next I/O, counted from paced_from_ns */
 };
 
-void worker_pool_stop(struct worker_pool *worker_pool)
+void worker_pool_stop(struct worker_pool *pool)
 {
-	pthread_mutex_lock(&worker_pool->lock);
-	worker_pool->stop = true;
-	eventfd_write(worker_pool->stop_fd, 1);
-	pthread_cond_broadcast(&worker_pool->changed);
-	pthread_mutex_unlock(&worker_pool->lock);
+	pthread_mutex_lock(&pool->lock);
+	pool->stop = true;
+	eventfd_write(pool->stop_fd, 1);
+	pthread_cond_broadcast(&pool->changed);
+	pthread_mutex_unlock(&pool->lock);
 }
 
 void worker_fail(struct worker *w, int code, const char *fmt, ...)
 {
-	struct worker_pool *worker_pool = w->worker_pool;
+	struct worker_pool *pool = w->pool;
 	struct error cause;
 	va_list args;
 
@@ -50,19 +45,18 @@ void worker_fail(struct worker *w, int code, const char *fmt, ...)
 	va_end(args);
 
 	w->end.error = w->end.error ?: code;
-	pthread_mutex_lock(&worker_pool->lock);
-	if (!worker_pool->result)
-		worker_pool->result =
-			fail(&worker_pool->err, code, "job %s: %s", w->job->name, cause.text);
-	pthread_mutex_unlock(&worker_pool->lock);
-	worker_pool_stop(worker_pool);
+	pthread_mutex_lock(&pool->lock);
+	if (!pool->result)
+		pool->result = fail(&pool->err, code, "job %s: %s", w->job->name, cause.text);
+	pthread_mutex_unlock(&pool->lock);
+	worker_pool_stop(pool);
 }
 
 void worker_sleep(struct worker *w, uint64_t until_ns)
 {
-	struct pollfd stop = { .fd = w->worker_pool->stop_fd, .events = POLLIN };
+	struct pollfd stop = { .fd = w->pool->stop_fd, .events = POLLIN };
 
-	while ((w->now = clock_now_ns()) < until_ns && !worker_pool_stopping(w->worker_pool)) {
+	while ((w->now = clock_now_ns()) < until_ns && !worker_pool_stopping(w->pool)) {
 		struct timespec left = to_timespec(until_ns - w->now);
 
 		ppoll(&stop, 1, &left, NULL);
@@ -72,7 +66,7 @@ void worker_sleep(struct worker *w, uint64_t until_ns)
 void worker_arrive(struct worker *w)
 {
 	if (!w->arrived)
-		gate_arrive(&w->worker_pool->gates[w->clone->job->waits_for]);
+		gate_arrive(&w->pool->gates[w->clone->job->waits_for]);
 	w->arrived = true;
 }
 
@@ -82,63 +76,29 @@ bool worker_await_room(struct worker *w)
 
 	pause.op = RING_PAUSE;
 	pause.start_ns = w->now = clock_now_ns();
-	eventfd_write(w->worker_pool->wake_fd, 1);
+	eventfd_write(w->pool->wake_fd, 1);
 	queue_drain(w);
-	ring_await_room(&w->ring, 2, &w->worker_pool->abandoned);
+	ring_await_room(&w->ring, 2, &w->pool->abandoned);
 	w->now = clock_now_ns();
 
-	/* The time that it has since waited for a CPU is not the consumer's doing. */
+	/* The pause ends when the consumer woke us. Any later wait was for a CPU. */
 	uint64_t woken_ns = w->ring.woken_ns;
 
 	pause.reaped_ns = woken_ns > pause.start_ns ? woken_ns : w->now;
 	if (ring_has_room(&w->ring, 1))
 		ring_push(&w->ring, &pause);
-	return !worker_pool_stopping(w->worker_pool);
+	return !worker_pool_stopping(w->pool);
 }
 
 static bool is_over(const struct worker *w, const struct run *run)
 {
-	return w->now >= run->deadline_ns || !run->ios_left || worker_pool_stopping(w->worker_pool);
-}
-
-static uint64_t due_at(const struct run *run, enum direction dir)
-{
-	return run->paced_from_ns + (uint64_t)MIN(run->due_ns[dir], 0x1p62);
+	return w->now >= run->deadline_ns || !run->ios_left || worker_pool_stopping(w->pool);
 }
 
 /*
- * Waits for the next I/O's turn under the rate limits, reaping all the while so that the wait is
- * never part of a latency. As in fio, a mix does the other direction if that is due sooner; not
- * under verify, which must be able to repeat the sequence.
+ * Pauses for thinktime after every thinktime_blocks I/Os. As in fio, the I/Os that are still in
+ * flight when a pause begins count towards the next pause.
  */
-static enum direction await_turn(struct worker *w, const struct run *run, enum direction dir)
-{
-	enum direction other = dir == DIR_READ ? DIR_WRITE : DIR_READ;
-
-	if (due_at(run, dir) <= w->now)
-		return dir;
-	if (job_does(w->job, other) && !w->job->verify && due_at(run, other) < due_at(run, dir))
-		dir = other;
-
-	uint64_t until_ns = MIN(due_at(run, dir), run->deadline_ns);
-
-	if (until_ns > w->now) {
-		queue_reap_until(w, until_ns);
-		worker_sleep(w, until_ns);
-	}
-	return dir;
-}
-
-static void charge(const struct job_options *job, struct run *run, enum direction dir,
-		   uint32_t bytes)
-{
-	double for_bytes = job->rate[dir] ? (double)bytes / job->rate[dir] : 0;
-	double for_count = job->rate_iops[dir] ? 1.0 / job->rate_iops[dir] : 0;
-
-	run->due_ns[dir] += MAX(for_bytes, for_count) * NS_PER_S;
-}
-
-/* As in fio, the I/Os that a pause waits for count towards the next one. */
 static void think_if_due(struct worker *w, struct run *run)
 {
 	unsigned int nr_unfinished = w->nr_queued + w->nr_in_flight - w->nr_syncs;
@@ -152,33 +112,9 @@ static void think_if_due(struct worker *w, struct run *run)
 	uint64_t from_ns = w->now;
 	uint64_t spin_until_ns = MIN(from_ns + w->job->think_spin_ns, run->deadline_ns);
 
-	while (w->now < spin_until_ns && !worker_pool_stopping(w->worker_pool))
+	while (w->now < spin_until_ns && !worker_pool_stopping(w->pool))
 		w->now = clock_now_ns();
 	worker_sleep(w, MIN(from_ns + w->job->think_ns, run->deadline_ns));
-}
-
-static bool is_nth(uint64_t count, uint64_t n)
-{
-	return n && count % n == 0;
-}
-
-static void after_io(struct worker *w, struct run *run, enum direction dir,
-		     const struct placement *at)
-{
-	const struct job_options *job = w->job;
-
-	run->ios_left--;
-	run->nr_ios++;
-	if (run->paced)
-		charge(job, run, dir, at->bytes);
-	if (dir == DIR_WRITE) {
-		run->nr_writes++;
-		run->sync_due = is_nth(run->nr_writes, job->fsync) ||
-				is_nth(run->nr_writes, job->fdatasync);
-		run->written_file = at->file;
-	}
-	if (job->think_ns && run->ios_left)
-		think_if_due(w, run);
 }
 
 static bool ensure_open(struct worker *w, size_t file)
@@ -186,22 +122,14 @@ static bool ensure_open(struct worker *w, size_t file)
 	return w->files[file].handle.fd >= 0 || handle_open(w, file);
 }
 
-/* As in fio it comes before the next I/O, so none follows the job's last write. */
-static void periodic_sync(struct worker *w, struct run *run)
-{
-	run->sync_due = false;
-	if (ensure_open(w, run->written_file))
-		queue_sync_among_ios(w, run->written_file, !is_nth(run->nr_writes, w->job->fsync));
-}
-
 static void sync_if_dirty(struct worker *w, size_t file)
 {
-	if (w->files[file].dirty && !worker_pool_stopping(w->worker_pool) && ensure_open(w, file))
+	if (w->files[file].dirty && !worker_pool_stopping(w->pool) && ensure_open(w, file))
 		queue_sync(w, file, false);
 }
 
-/* Only when files take turns at being open. Otherwise all stay open until the job ends. */
-static void retire(struct worker *w, size_t file)
+/* Closes a file only if openfiles limits the open files. Otherwise all stay open to the end. */
+static void close_finished_file(struct worker *w, size_t file)
 {
 	if (!w->job->openfiles || w->job->openfiles >= w->clone->nr_extents)
 		return;
@@ -224,13 +152,14 @@ static void end_pass(struct worker *w, bool sync)
 	for (size_t file = 0; file < w->clone->nr_extents; file++) {
 		if (sync)
 			sync_if_dirty(w, file);
-		retire(w, file);
+		close_finished_file(w, file);
 	}
 }
 
 /*
- * fio starts each lap anew, and so syncs before it, except where it only wraps around: in a
- * time_based job that is random or has one file, and in a random job without a map.
+ * fio restarts a job for each lap, and so applies end_fsync and fsync_on_close after it. It does
+ * not where it merely wraps around: in a time_based job that is random or has one file, and in a
+ * random job with norandommap.
  */
 static bool syncs_after_lap(const struct worker *w)
 {
@@ -251,49 +180,50 @@ static void end_lap(struct worker *w)
 		invalidate_all(w);
 }
 
-/* Returns false at the end of the pass. */
-static bool between_ios(struct worker *w, enum step step, const struct placement *at)
+/* Handles any step but STEP_IO. Returns false at the end of the pass. */
+static bool between_ios(struct worker *w, enum step step, const struct source_io *io,
+			uint64_t deadline_ns)
 {
-	if (step == STEP_FILE_DONE)
-		retire(w, at->file);
-	else if (step == STEP_LAP_DONE)
+	if (step == STEP_WAIT) {
+		/* Completions are reaped during the wait, so that it adds to no latency. */
+		queue_reap_until(w, MIN(io->due_ns, deadline_ns));
+		worker_sleep(w, MIN(io->due_ns, deadline_ns));
+	} else if (step == STEP_FILE_DONE) {
+		close_finished_file(w, io->file);
+	} else if (step == STEP_LAP_DONE) {
 		end_lap(w);
+	}
 	return step != STEP_PASS_DONE;
 }
 
-HOT static void run_pass(struct worker *w, struct run *run)
+HOT static void run_pass(struct worker *w, struct run *run, enum pass_kind kind)
 {
 	bool check = w->job->verify && w->job->do_verify && !job_modifies(w->job);
+	struct source_io io;
 
+	w->source->begin_pass(w->source_state, kind);
 	while (!is_over(w, run)) {
-		enum direction dir = pattern_direction(w->pattern);
-		struct placement at;
-
-		if (run->paced && !pattern_exhausted(w->pattern)) {
-			dir = await_turn(w, run, dir);
-			if (is_over(w, run))
-				break;
-		}
-
-		enum step step = pattern_next(w->pattern, dir, &at);
+		enum step step = w->source->next(w->source_state, w->now, &io);
 
 		if (unlikely(step != STEP_IO)) {
-			if (!between_ios(w, step, &at))
+			if (!between_ios(w, step, &io, run->deadline_ns))
 				break;
 			continue;
 		}
-		if (run->sync_due)
-			periodic_sync(w, run);
-		if (ensure_open(w, at.file) && !worker_pool_stopping(w->worker_pool)) {
-			queue_io(w, dir, &at, check);
-			after_io(w, run, dir, &at);
-		}
+		if (io.sync_first && ensure_open(w, io.sync_file))
+			queue_sync_among_ios(w, io.sync_file, io.sync_first == SYNC_DATA);
+		if (!ensure_open(w, io.file) || worker_pool_stopping(w->pool))
+			continue;
+		queue_io(w, &io, check);
+		run->nr_ios++;
+		if (--run->ios_left && w->job->think_ns)
+			think_if_due(w, run);
 	}
 }
 
 /*
- * Repeats the pass's nr_ios choices, and reads what it wrote. The runtime does not cut it short.
- * Returns how long that took.
+ * For verify: repeats the first nr_ios I/Os of the pass with this seed, and reads back those that
+ * were writes. The runtime does not cut this short. Returns how long it took.
  */
 static uint64_t read_back(struct worker *w, uint64_t seed, uint64_t nr_ios)
 {
@@ -302,24 +232,25 @@ static uint64_t read_back(struct worker *w, uint64_t seed, uint64_t nr_ios)
 	if (!w->job->direct)
 		end_pass(w, true);
 	invalidate_all(w);
-	pattern_rewind(w->pattern, seed);
-	pattern_begin(w->pattern, false);
+	w->source->rewind(w->source_state, seed);
+	w->source->begin_pass(w->source_state, PASS_READ_BACK);
 
-	while (nr_ios && !worker_pool_stopping(w->worker_pool)) {
-		enum direction dir = pattern_direction(w->pattern);
-		struct placement at;
-		enum step step = pattern_next(w->pattern, dir, &at);
+	while (nr_ios && !worker_pool_stopping(w->pool)) {
+		struct source_io io;
+		enum step step = w->source->next(w->source_state, w->now, &io);
 
 		if (step != STEP_IO) {
-			between_ios(w, step, &at);
+			between_ios(w, step, &io, FOREVER);
 			continue;
 		}
-		if (dir == DIR_WRITE && ensure_open(w, at.file))
-			queue_io(w, DIR_READ, &at, true);
+		if (io.dir == DIR_WRITE && ensure_open(w, io.file)) {
+			io.dir = DIR_READ;
+			queue_io(w, &io, true);
+		}
 		nr_ios--;
 	}
 	if (nr_ios)
-		w->worker_pool->unverified = true;
+		w->pool->unverified = true;
 	end_pass(w, false);
 	return w->now - from_ns;
 }
@@ -330,10 +261,9 @@ static struct run begin_run(struct worker *w, uint64_t length_ns)
 	uint64_t missed_ns = MIN(w->late_ns, length_ns);
 
 	w->late_ns -= missed_ns;
-	run.paced_from_ns = w->now = clock_now_ns();
+	w->now = clock_now_ns();
 	run.deadline_ns = length_ns ? w->now + length_ns - missed_ns : FOREVER;
-	for (enum direction dir = 0; dir < NR_DIRECTIONS; dir++)
-		run.paced |= job_does(w->job, dir) && (w->job->rate[dir] || w->job->rate_iops[dir]);
+	w->source->begin_run(w->source_state, w->now);
 	return run;
 }
 
@@ -342,11 +272,11 @@ static void ramp(struct worker *w)
 	struct run run = begin_run(w, w->job->ramp_ns);
 
 	w->blank.ramp = true;
-	pattern_begin(w->pattern, true);
-	run_pass(w, &run);
+	run_pass(w, &run, PASS_ENDLESS);
 	w->blank.ramp = false;
 	if (w->job->verify)
-		queue_drain(w); /* or an old write might land on a new one */
+		/* Otherwise a write from the ramp could overwrite one that will be verified. */
+		queue_drain(w);
 }
 
 static void run_passes(struct worker *w)
@@ -370,11 +300,10 @@ static void run_passes(struct worker *w)
 			break;
 		if (w->pass > 1)
 			invalidate_all(w);
-		/* The first pass carries on from the ramp, if it need not be repeated. */
+		/* The first pass continues from the ramp, unless verify must repeat it. */
 		if (w->pass > 1 || reads_back)
-			pattern_rewind(w->pattern, seed);
-		pattern_begin(w->pattern, job->wraps && !reads_back);
-		run_pass(w, &run);
+			w->source->rewind(w->source_state, seed);
+		run_pass(w, &run, job->wraps && !reads_back ? PASS_ENDLESS : PASS_COUNTED);
 		end_pass(w, job->end_fsync || job->fsync_on_close);
 		if (reads_back)
 			read_back_ns += read_back(w, seed, run.nr_ios - ios_before);
@@ -396,7 +325,7 @@ static uint64_t elapsed_ns(struct timeval from, struct timeval to)
 
 static void await_others(struct worker *w)
 {
-	struct gate *gate = &w->worker_pool->gates[w->clone->job->waits_for];
+	struct gate *gate = &w->pool->gates[w->clone->job->waits_for];
 
 	worker_arrive(w);
 	worker_sleep(w, gate_wait(gate));
@@ -412,7 +341,7 @@ static void work(struct worker *w)
 	for (size_t file = 0; !job->create_on_open && file < nr_files; file++)
 		if (!handle_open(w, file))
 			return;
-	pattern_rewind(w->pattern, w->clone->seed);
+	w->source->rewind(w->source_state, w->clone->seed);
 	if (!w->arrived)
 		await_others(w);
 	if (job->ramp_ns)
@@ -435,7 +364,10 @@ static void work(struct worker *w)
 	w->end.minor_faults = after.ru_minflt - before.ru_minflt;
 }
 
-/* As in fio, split deals out the CPUs in turn to the threads of all jobs, not of each job. */
+/*
+ * As in fio, cpus_allowed_policy=split assigns the CPUs in turn to the threads of all jobs
+ * together, and does not start again with each job.
+ */
 static bool pin_to_cpus(struct worker *w)
 {
 	cpu_set_t cpus = w->job->cpus;
@@ -470,31 +402,31 @@ static void work_with_locked_memory(struct worker *w)
 static bool await_start(struct worker *w)
 {
 	const struct job_options *job = w->job;
-	struct worker_pool *worker_pool = w->worker_pool;
+	struct worker_pool *pool = w->pool;
 	uint64_t random = w->clone->seed;
 
-	pthread_mutex_lock(&worker_pool->lock);
-	while (worker_pool->nr_ended < w->clone->job->waits_for && !worker_pool->stop)
-		pthread_cond_wait(&worker_pool->changed, &worker_pool->lock);
-	pthread_mutex_unlock(&worker_pool->lock);
+	pthread_mutex_lock(&pool->lock);
+	while (pool->nr_ended < w->clone->job->waits_for && !pool->stop)
+		pthread_cond_wait(&pool->changed, &pool->lock);
+	pthread_mutex_unlock(&pool->lock);
 
 	if (job->max_delay_ns)
 		worker_arrive(w);
-	worker_sleep(w, worker_pool->start_ns + job->min_delay_ns +
+	worker_sleep(w, pool->start_ns + job->min_delay_ns +
 				random_below(&random, job->max_delay_ns - job->min_delay_ns + 1));
-	return !worker_pool_stopping(worker_pool);
+	return !worker_pool_stopping(pool);
 }
 
 static void announce_end(struct worker *w)
 {
-	struct worker_pool *worker_pool = w->worker_pool;
+	struct worker_pool *pool = w->pool;
 
-	pthread_mutex_lock(&worker_pool->lock);
-	worker_pool->nr_ended++;
-	pthread_cond_broadcast(&worker_pool->changed);
-	pthread_mutex_unlock(&worker_pool->lock);
+	pthread_mutex_lock(&pool->lock);
+	pool->nr_ended++;
+	pthread_cond_broadcast(&pool->changed);
+	pthread_mutex_unlock(&pool->lock);
 	w->ended = true;
-	eventfd_write(worker_pool->wake_fd, 1);
+	eventfd_write(pool->wake_fd, 1);
 }
 
 void *worker_main(void *worker)
@@ -507,30 +439,32 @@ void *worker_main(void *worker)
 
 	/* Pinned first, so that its memory comes from its own node. */
 	if (await_start(w) && pin_to_cpus(w) && queue_open(w)) {
-		w->pattern = pattern_new(w->clone);
+		w->source_state = w->source->open(w->clone);
 		if (w->job->lockmem)
 			work_with_locked_memory(w);
 		else
 			work(w);
-		pattern_free(w->pattern);
+		w->source->close(w->source_state);
 	}
 	worker_arrive(w); /* if it failed before its gate */
 	for (size_t file = 0; file < w->clone->nr_extents; file++)
 		handle_close(w, file);
 	announce_end(w);
-	queue_close(w); /* last, since libaio takes tens of milliseconds over it */
+	/* This comes last, because closing a libaio context takes tens of milliseconds. */
+	queue_close(w);
 	return NULL;
 }
 
-void worker_init(struct worker *w, struct worker_pool *worker_pool, const struct clone *clone,
+void worker_init(struct worker *w, struct worker_pool *pool, const struct clone *clone,
 		 size_t ring_size)
 {
 	const struct job *job = clone->job;
 
 	*w = (struct worker){
-		.worker_pool = worker_pool,
+		.pool = pool,
 		.clone = clone,
 		.job = &job->options,
+		.source = &pattern_source,
 		.engine = job->options.engine,
 		.blank = { .job = job->info.id, .clone = clone->index },
 		.end = { .job = job->info.id, .clone = clone->index },

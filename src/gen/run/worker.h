@@ -1,41 +1,50 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * The thread of one clone. worker.c decides what to do and when; queue.c carries it out and times
- * it; handles.c keeps the targets open. A function that fails calls worker_fail() and carries on as
- * best it can: the failure stops every job at its next step.
+ * A worker is the thread that runs one clone of a job. worker.c takes I/Os from a source (source.h)
+ * and handles the start, the passes and the end. queue.c opens the targets, issues the I/Os through
+ * an engine and times them.
+ *
+ * A function that fails calls worker_fail() and returns normally. The failure then stops every
+ * worker before its next I/O.
  */
 #pragma once
 
 #include <pthread.h>
 
 #include "gen/engines/engine.h"
-#include "gen/gate.h"
-#include "gen/run/pattern.h"
-#include "gen/run/ring.h"
+#include "gen/run/source.h"
+#include "gen/run/threads.h"
 
 /* What all workers share with the thread that runs them. */
 struct worker_pool {
 	atomic_bool stop;
-	atomic_bool abandoned;	/* the rings will not be drained again */
-	atomic_bool unverified; /* the stop came before all writes were read back */
-	int stop_fd;		/* readable from then on, to end sleeps */
+	/* The rings will not be drained again, so workers must not wait for room. */
+	atomic_bool abandoned;
+	/* The workers were stopped before verify had read back all writes. */
+	atomic_bool unverified;
+	/* An eventfd that becomes readable when stop is set, which ends the workers' sleeps. */
+	int stop_fd;
+	/* An eventfd by which workers ask for gen_drain() to be called. */
 	int wake_fd;
 	uint64_t nonce;
-	struct gate gates[MAX_CLONES]; /* by waits_for: one for the jobs between two stonewalls */
-	uint64_t start_ns;	       /* of the run, from which every startdelay counts */
+	/* Indexed by job.waits_for, so that the jobs between two stonewalls share a gate. */
+	struct gate gates[MAX_CLONES];
+	/* When the generator was started. Every startdelay counts from here. */
+	uint64_t start_ns;
 
-	pthread_mutex_t lock; /* for the rest */
+	/* Protects the fields below. */
+	pthread_mutex_t lock;
 	pthread_cond_t changed;
 	size_t nr_ended;
 	int result; /* of the first failure */
 	struct error err;
 };
 
-void worker_pool_stop(struct worker_pool *worker_pool);
+void worker_pool_stop(struct worker_pool *pool);
 
-static inline bool worker_pool_stopping(const struct worker_pool *worker_pool)
+static inline bool worker_pool_stopping(const struct worker_pool *pool)
 {
-	return atomic_load_explicit(&worker_pool->stop, memory_order_relaxed);
+	return atomic_load_explicit(&pool->stop, memory_order_relaxed);
 }
 
 struct open_file {
@@ -45,15 +54,17 @@ struct open_file {
 };
 
 struct worker {
-	struct worker_pool *worker_pool;
+	struct worker_pool *pool;
 	const struct clone *clone;
 	const struct job_options *job;
 	const struct engine *engine;
 	uint64_t now; /* the last reading of the clock */
 	uint64_t pass;
-	struct job_io blank; /* what all its records have in common */
+	/* The fields that all of this worker's records have in common. */
+	struct job_io blank;
 
-	struct pattern *pattern;
+	const struct source *source;
+	void *source_state;
 	struct open_file *files; /* one for each extent */
 
 	void *engine_state;
@@ -66,24 +77,28 @@ struct worker {
 	unsigned int nr_syncs; /* among those that are queued or in flight */
 	uint64_t cookie_tag, sequence, data_random;
 
-	bool arrived;	  /* at its gate */
-	uint64_t late_ns; /* still to be taken off its ramp_time and runtime */
+	/* Whether it has arrived at its gate. */
+	bool arrived;
+	/* How late it started. This is taken off its ramp_time and then off its runtime. */
+	uint64_t late_ns;
 	struct ring ring;
-	struct job_end end; /* start_ns stays 0 if it never began */
-	atomic_bool ended;  /* the ring and end are complete */
+	/* Its start_ns stays 0 if the worker never began its I/O. */
+	struct job_end end;
+	/* Set once the worker has made its last change to ring and end. */
+	atomic_bool ended;
 
 	/* These belong to the thread that runs the workers. */
 	pthread_t thread;
 	bool started, reported;
 };
 
-void worker_init(struct worker *w, struct worker_pool *worker_pool, const struct clone *clone,
+void worker_init(struct worker *w, struct worker_pool *pool, const struct clone *clone,
 		 size_t ring_size);
 void *worker_main(void *worker);
 void worker_destroy(struct worker *w);
 void worker_fail(struct worker *w, int code, const char *fmt, ...) PRINTF(3, 4);
 
-/* Sleeps until then, or until the crew stops. */
+/* Sleeps until the given time, or until the pool is stopped. */
 void worker_sleep(struct worker *w, uint64_t until_ns);
 
 /* Tells the threads that start with this one not to wait for it any longer. It may be repeated. */
@@ -91,7 +106,7 @@ void worker_arrive(struct worker *w);
 
 /*
  * Pauses the load until the ring has room for one more operation, and records the pause. Returns
- * false if the crew has stopped meanwhile.
+ * false if the pool has been stopped meanwhile.
  */
 bool worker_await_room(struct worker *w);
 
@@ -99,7 +114,7 @@ bool queue_open(struct worker *w);
 void queue_close(struct worker *w);
 
 /* Starts one I/O on an open file, and reaps others if that fills the queue. */
-void queue_io(struct worker *w, enum direction dir, const struct placement *at, bool check);
+void queue_io(struct worker *w, const struct source_io *io, bool check);
 
 /* Waits for all I/O, and then syncs the file. */
 void queue_sync(struct worker *w, size_t file, bool data_only);

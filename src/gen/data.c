@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "gen/run/verify.h"
+#include "gen/data.h"
 
 #include <endian.h>
 #include <ext2fs/ext2fs.h>
@@ -8,10 +8,71 @@
 #include <string.h>
 #include <zlib.h>
 
-#include "gen/run/buffer.h"
 #include "util/random.h"
 
-/* Numbers are little-endian. */
+static void buffer_randomize(void *buffer, size_t bytes, uint64_t *random)
+{
+	uint64_t state = *random, word;
+	uint8_t *at = buffer;
+
+	for (; bytes >= sizeof(word); bytes -= sizeof(word), at += sizeof(word)) {
+		word = random_next(&state);
+		memcpy(at, &word, sizeof(word));
+	}
+	word = random_next(&state);
+	memcpy(at, &word, bytes);
+	*random = state;
+}
+
+/* Fills the buffer with the job's buffer_pattern, or with zeros if it has none. */
+static void fill_plain(const struct job_options *job, uint8_t *buffer, size_t bytes)
+{
+	size_t done = MIN(job->pattern_len, bytes);
+
+	if (!done) {
+		memset(buffer, 0, bytes);
+		return;
+	}
+	memcpy(buffer, job->pattern_bytes, done);
+	for (; done < bytes; done *= 2)
+		memcpy(buffer + done, buffer, MIN(done, bytes - done));
+}
+
+static bool is_plain(const struct job_options *job)
+{
+	return !job->compress_percent && (job->zero_buffers || job->pattern_len);
+}
+
+void buffer_fill(const struct job_options *job, uint8_t *buffer, size_t bytes, uint64_t *random)
+{
+	size_t chunk = job->compress_percent && job->compress_chunk ? job->compress_chunk : bytes;
+
+	for (size_t at = 0; at < bytes; at += chunk) {
+		size_t len = MIN(chunk, bytes - at);
+		size_t noise = is_plain(job) ? 0 : len * (100 - job->compress_percent) / 100;
+
+		buffer_randomize(buffer + at, noise, random);
+		fill_plain(job, buffer + at + noise, len - noise);
+	}
+}
+
+void buffer_refresh(const struct job_options *job, uint8_t *buffer, size_t bytes, uint64_t *random)
+{
+	/* In a mix, reads have replaced what the buffer held. */
+	bool replaced = job_does(job, DIR_READ) && (is_plain(job) || job->compress_percent);
+
+	if (replaced || (job->refill_buffers && !is_plain(job))) {
+		buffer_fill(job, buffer, bytes, random);
+	} else if (!is_plain(job) && job->scramble_buffers) {
+		/* Make every sector different, so that a device cannot deduplicate them. */
+		uint64_t stamp = random_next(random);
+
+		for (size_t at = 0; at + sizeof(stamp) <= bytes; at += SECTOR_BYTES, stamp++)
+			memcpy(buffer + at, &stamp, sizeof(stamp));
+	}
+}
+
+/* The on-disk format of verified data. Numbers are little-endian. */
 struct unit {
 	uint8_t sum[16]; /* of all that follows */
 	char magic[8];
