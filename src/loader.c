@@ -2,23 +2,17 @@
 #include "loader.h"
 
 #include <bpf/libbpf.h>
-#include <errno.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/utsname.h>
 
-#include "loader/decode.h"
-#include "loader/programs.h"
-#include "os/sysfs.h"
-#include "util/clock.h"
+#include "loader/backend.h"
+#include "loader/watcher.h"
 
-#define CLOCK_SKEW_NS (10 * NS_PER_US) /* between the programs' clock and ours */
-#define ACCOUNTING_NS NS_PER_MS	       /* stat rises a little after C */
-#define UNPLUG_NS (2 * NS_PER_MS)      /* for requests that stat counts already to reach I or D */
+/* The longest wait for the devices to come to rest, or for the programs or the watcher to end. */
 #define SETTLE_NS (250 * NS_PER_MS)
-#define PRESENCE_CHECK_NS (250 * NS_PER_MS)
-/* stat's 32-bit times wrap between two readings only above a mean depth of 140,000. */
-#define READING_EVERY_NS (30 * NS_PER_S)
+
+/* A backlog of held events is sent in batches, and the rings are emptied between them. */
+#define RELEASE_BATCH 32768
 
 struct device_state {
 	struct diskstat stat;
@@ -26,17 +20,12 @@ struct device_state {
 };
 
 struct loader {
-	struct topology *topo;
-	struct kernel kernel;
-	struct ring_layout layout;
-	struct light_layout light_layout;
-	struct programs *programs;
-	struct rings *rings; /* one of these two is NULL */
-	struct light *light;
-	struct decoder decoder;
+	const struct backend *backend;
+	struct tracer tracer;
+	struct watcher *watcher;
 	struct device_state *devices;
-	uint64_t sent_ns; /* all before this time has been sent */
-	uint64_t presence_check_ns, next_reading_ns;
+	size_t nr_targets;	    /* that have not been removed */
+	uint64_t diskstats_read_ns; /* when this thread last finished reading them */
 };
 
 static int print_libbpf(enum libbpf_print_level level, const char *fmt, va_list args) PRINTF(2, 0);
@@ -46,388 +35,299 @@ static int print_libbpf(enum libbpf_print_level level, const char *fmt, va_list 
 	return vfprintf(stderr, fmt, args);
 }
 
-static int possible_cpus(void)
+int tracer_probe_kernel(struct tracer *tracer, const struct kernel_needs *needs, struct error *err)
 {
-	int nr_cpus = libbpf_num_possible_cpus();
+	int ret = kernel_probe(&tracer->kernel, needs, err);
 
-	return nr_cpus > 0 ? nr_cpus : sysconf(_SC_NPROCESSORS_CONF);
+	for (size_t i = 0; i < tracer->topo->count && !tracer->kernel.bios_know_partition; i++)
+		tracer->partition_by_sector |= tracer->topo->devices[i].info.disk != i;
+	return ret;
 }
 
-static void plan_rings(struct loader *loader, uint64_t bytes_per_cpu)
+void tracer_send_fact(struct tracer *tracer, struct event ev, size_t size)
 {
-	int nr_cpus = possible_cpus();
-	AUTO_FREE bool *online = xcalloc(nr_cpus, sizeof(*online));
-
-	for (int cpu = 0; cpu < nr_cpus; cpu++) {
-		AUTO_FREE char *dir = xasprintf("/sys/devices/system/cpu/cpu%d", cpu);
-
-		/* A CPU that cannot be taken offline has no such file. */
-		online[cpu] = sysfs_has(dir, ".") && sysfs_number(dir, "online") != 0;
-	}
-	rings_plan(&loader->layout, nr_cpus, online, bytes_per_cpu);
+	ev.time_ns = tracer->read_ns;
+	resolver_send_fact(tracer->resolver, &ev, size);
 }
 
-static int plan_light(struct loader *loader, uint64_t bytes_per_cpu, struct error *err)
+void tracer_send_loss(struct tracer *tracer, struct loss *loss)
 {
-	struct wire_light *config = &loader->kernel.config.light;
-
-	light_plan(&loader->light_layout, possible_cpus(), bytes_per_cpu);
-	config->set_mask = loader->light_layout.nr_sets - 1;
-	config->row_mask = loader->light_layout.rows_per_bank - 1;
-	config->named_flags = OPF_NAMED >> WIRE_FLAGS_SHIFT | loader->kernel.polled_flag;
-	for (size_t i = 0; i < loader->topo->count && loader->decoder.partition_by_sector; i++) {
-		const struct device_info *info = &loader->topo->devices[i].info;
-
-		if (info->disk == i)
-			continue;
-		if (config->nr_partitions == WIRE_LIGHT_PARTITIONS)
-			return fail(
-				err, E2BIG,
-				"on this kernel --light follows %d partitions at most; name their disks",
-				WIRE_LIGHT_PARTITIONS);
-		config->partitions[config->nr_partitions++] =
-			(struct wire_partition){ info->start_sector, info->nr_sectors, info->disk,
-						 i };
-	}
-	return 0;
+	if (!loss->types)
+		return;
+	tracer->loss_until_ns = loss->until_ns = clock_now_ns() + CLOCK_SKEW_NS;
+	tracer_send_fact(tracer, (struct event){ .type = EV_LOSS, .loss = loss }, sizeof(*loss));
 }
 
-static struct kernel_needs find_needs(const struct topology *topo,
-				      const struct loader_options *options)
+void tracer_send_misses(struct tracer *tracer)
 {
-	struct kernel_needs needs = { .scsi = options->all_drivers,
-				      .nvme = options->all_drivers,
-				      .cookies = options->cookies };
+	struct loss misses = { 0 };
 
-	if (options->light)
-		return (struct kernel_needs){ 0 };
-	for (size_t i = 0; i < topo->count; i++) {
-		const struct device_info *info = &topo->devices[i].info;
-
-		needs.scsi |= info->driver == DRIVER_SCSI;
-		needs.nvme |= info->driver == DRIVER_NVME;
-		needs.bio_based |= info->bio_based;
-	}
-	return needs;
+	programs_add_misses(tracer->programs, &misses);
+	tracer_send_loss(tracer, &misses);
 }
 
 int loader_open(struct topology *topo, const struct loader_options *options, struct loader **out,
 		struct error *err)
 {
 	struct loader *loader = xcalloc(1, sizeof(*loader));
-	struct kernel_needs needs = find_needs(topo, options);
-	const struct wire_config *config = &loader->kernel.config;
 
 	libbpf_set_print(getenv("IOLAT_DEBUG") ? print_libbpf : NULL);
-	loader->topo = topo;
-	loader->devices = xcalloc(topo->count, sizeof(*loader->devices));
 
-	int ret = kernel_probe(&loader->kernel, &needs, err);
-	uint32_t features = (options->plugs ? FEATURE_PLUGS : 0) | (needs.scsi ? FEATURE_SCSI : 0) |
-			    (needs.nvme ? FEATURE_NVME : 0) |
-			    (config->scsi_result_offset >= 0 ? FEATURE_SCSI_STATUS : 0) |
-			    (config->nvme_status_offset >= 0 ? FEATURE_NVME_STATUS : 0);
+	int nr_cpus = libbpf_num_possible_cpus();
 
-	loader->kernel.config.every_owner = options->every_owner;
-	decoder_init(&loader->decoder, &loader->kernel, topo);
-	if (options->light)
-		ret = ret ?: plan_light(loader, options->buffer_bytes, err);
-	else
-		plan_rings(loader, options->buffer_bytes);
-	if (!ret)
-		ret = programs_open(&loader->kernel, topo,
-				    options->light ? FEATURE_LIGHT : features, &loader->layout,
-				    &loader->light_layout, &loader->programs, err);
-	if (ret) {
+	loader->backend = options->light ? &light_backend : &rings_backend;
+	loader->tracer.topo = topo;
+	loader->tracer.nr_cpus = nr_cpus > 0 ? nr_cpus : sysconf(_SC_NPROCESSORS_CONF);
+	loader->tracer.resolver = resolver_new(topo);
+
+	int ret = loader->backend->open(&loader->tracer, options, err);
+
+	if (ret)
 		loader_free(loader);
-		return ret;
-	}
-	if (options->light)
-		loader->light = light_new(&loader->light_layout, &loader->decoder);
 	else
-		loader->rings = rings_new(&loader->layout, decoder_feed, &loader->decoder);
-	*out = loader;
-	return 0;
+		*out = loader;
+	return ret;
 }
 
 void loader_free(struct loader *loader)
 {
 	if (!loader)
 		return;
-	rings_free(loader->rings);
-	light_free(loader->light);
-	programs_free(loader->programs);
-	decoder_close(&loader->decoder);
-	free(loader->layout.first_ring_slots);
+	watcher_free(loader->watcher);
+	resolver_free(loader->tracer.resolver);
+	loader->backend->close(&loader->tracer);
+	programs_free(loader->tracer.programs);
 	free(loader->devices);
 	free(loader);
 }
 
 uint32_t loader_features(const struct loader *loader)
 {
-	return programs_features(loader->programs);
-}
-
-static void send_fact(struct loader *loader, struct event ev)
-{
-	ev.time_ns = loader->sent_ns;
-	event_send(&loader->decoder.sink, &ev);
-}
-
-static void deliver(struct loader *loader, uint64_t limit_ns)
-{
-	loader->sent_ns = MAX(loader->sent_ns, limit_ns);
-	if (loader->rings)
-		rings_deliver(loader->rings, loader->sent_ns);
-}
-
-static void send_loss(struct loader *loader, struct loss *loss)
-{
-	if (!loss->types)
-		return;
-	loss->until_ns = clock_now_ns() + CLOCK_SKEW_NS;
-	if (loader->light)
-		light_note_loss(loader->light, loss->until_ns);
-	send_fact(loader, (struct event){ .type = EV_LOSS, .loss = loss });
-}
-
-/* Sends everything from before limit_ns, which lies in the past. A loss precedes what it affects.
- */
-static void drain_until(struct loader *loader, uint64_t limit_ns)
-{
-	uint64_t first_drop_ns = rings_snapshot(loader->rings);
-	struct loss misses = { 0 };
-
-	if (VISIBILITY_NS)
-		clock_sleep_ns(VISIBILITY_NS);
-	programs_add_misses(loader->programs, &misses);
-	send_loss(loader, &misses);
-	if (first_drop_ns) {
-		deliver(loader, MIN(first_drop_ns, limit_ns));
-		for (uint32_t cpu = 0; cpu < loader->layout.nr_cpus; cpu++) {
-			struct loss drops = { .cpu = cpu };
-
-			rings_add_drops(loader->rings, cpu, &drops);
-			send_loss(loader, &drops);
-		}
-	}
-	deliver(loader, limit_ns);
-}
-
-static void collect(struct loader *loader, void (*how)(struct light *, uint64_t now_ns))
-{
-	struct loss misses = { 0 };
-
-	programs_add_misses(loader->programs, &misses);
-	send_loss(loader, &misses);
-	for (uint32_t cpu = 0; cpu < loader->light_layout.nr_cpus; cpu++) {
-		struct loss drops = { .cpu = cpu };
-
-		light_add_drops(loader->light, cpu, &drops);
-		send_loss(loader, &drops);
-	}
-	loader->sent_ns = clock_now_ns();
-	how(loader->light, loader->sent_ns);
-}
-
-static void drain(struct loader *loader)
-{
-	if (loader->light)
-		collect(loader, light_collect);
-	else
-		drain_until(loader, clock_now_ns() - CLOCK_SKEW_NS - VISIBILITY_NS);
-}
-
-/* Reads the counters from one device on. Returns whether none has moved and nothing is in flight.
- */
-static bool read_diskstats(struct loader *loader, size_t first)
-{
-	bool at_rest = true;
-
-	for (size_t i = first; i < loader->topo->count; i++) {
-		const struct topology_device *device = &loader->topo->devices[i];
-		struct device_state *state = &loader->devices[i];
-		struct diskstat before = state->stat;
-
-		state->has_stat = !device->removed && device->info.role != ROLE_CARRIER &&
-				  topology_read_diskstat(device->dir, &state->stat);
-		if (state->has_stat && (state->stat.field[DS_IN_FLIGHT] ||
-					memcmp(&before, &state->stat, sizeof(before)) != 0))
-			at_rest = false;
-	}
-	return at_rest;
-}
-
-static void send_diskstats(struct loader *loader, size_t first)
-{
-	for (size_t i = first; i < loader->topo->count; i++)
-		if (loader->devices[i].has_stat)
-			send_fact(loader, (struct event){ .type = EV_DISKSTAT,
-							  .dev = i,
-							  .diskstat = &loader->devices[i].stat });
-}
-
-/* Returns whether any target is left. */
-static bool check_presence(struct loader *loader)
-{
-	bool target_left = false;
-
-	for (size_t i = 0; i < loader->topo->count; i++) {
-		struct topology_device *device = &loader->topo->devices[i];
-
-		if (device->removed)
-			continue;
-		if (topology_is_present(device)) {
-			target_left |= device->info.role == ROLE_TARGET;
-			continue;
-		}
-		device->removed = true;
-		programs_forget(loader->programs, i);
-		send_fact(loader, (struct event){ .type = EV_REMOVED, .dev = i });
-	}
-	return target_left;
-}
-
-static void send_devices(struct loader *loader, size_t first)
-{
-	for (size_t i = first; i < loader->topo->count; i++)
-		send_fact(loader, (struct event){ .type = EV_DEVICE,
-						  .dev = i,
-						  .device = &loader->topo->devices[i].info });
-}
-
-/* Whatever completed before these devices were traced must be in their counters already. */
-static void open_diskstats(struct loader *loader, size_t first)
-{
-	clock_sleep_ns(ACCOUNTING_NS);
-	read_diskstats(loader, first);
-	clock_sleep_ns(CLOCK_SKEW_NS + VISIBILITY_NS);
-	drain(loader);
-	send_diskstats(loader, first);
-}
-
-static void follow_new_disks(struct loader *loader)
-{
-	struct topology *topo = loader->topo;
-	size_t first = topo->count;
-
-	topology_add_new_disks(topo);
-	if (topo->count == first)
-		return;
-	loader->devices = xreallocarray(loader->devices, topo->count, sizeof(*loader->devices));
-	for (size_t i = first; i < topo->count; i++) {
-		loader->devices[i] = (struct device_state){ 0 };
-		if (programs_follow(loader->programs, topo, i))
-			notice("%s has appeared, but there is no room to trace it",
-			       topo->devices[i].info.name);
-	}
-	if (topo->count == MAX_DEVICES)
-		notice("this trace has seen %d devices, and will take no more", MAX_DEVICES);
-	send_devices(loader, first);
-	open_diskstats(loader, first);
-}
-
-void loader_start(struct loader *loader, const struct event_sink *sink)
-{
-	struct trace_info trace = { .features = loader_features(loader) };
-	struct loss before_start = { 0 };
-	struct utsname uts;
-
-	if (!uname(&uts))
-		snprintf(trace.kernel, sizeof(trace.kernel), "%s", uts.release);
-	loader->decoder.sink = *sink;
-	programs_add_misses(loader->programs, &before_start);
-	deliver(loader, clock_now_ns());
-	if (loader->light)
-		light_begin(loader->light, loader->sent_ns);
-	programs_set_tracing(loader->programs, true);
-	send_devices(loader, 0);
-	send_fact(loader, (struct event){ .type = EV_START, .trace = &trace });
-	open_diskstats(loader, 0);
-	loader->next_reading_ns = loader->sent_ns + READING_EVERY_NS;
-}
-
-bool loader_drain(struct loader *loader)
-{
-	bool reads_stat = loader->sent_ns >= loader->next_reading_ns;
-
-	if (reads_stat)
-		read_diskstats(loader, 0);
-	drain(loader);
-	if (reads_stat) {
-		send_diskstats(loader, 0);
-		loader->next_reading_ns = loader->sent_ns + READING_EVERY_NS;
-	}
-	if (loader->sent_ns < loader->presence_check_ns)
-		return true;
-	loader->presence_check_ns = loader->sent_ns + PRESENCE_CHECK_NS;
-
-	bool target_left = check_presence(loader);
-
-	if (loader->topo->all_disks)
-		follow_new_disks(loader);
-	return target_left || loader->topo->all_disks;
+	return programs_features(loader->tracer.programs);
 }
 
 uint64_t loader_sent_ns(const struct loader *loader)
 {
-	return loader->sent_ns;
+	return MIN(loader->tracer.read_ns, resolver_held_since_ns(loader->tracer.resolver));
+}
+
+/* Reads from the kernel, and sends what does not have to wait for a cgroup's name. */
+static void drain(struct loader *loader)
+{
+	struct tracer *tracer = &loader->tracer;
+	/* The bound ensures that this returns even if events come faster than they can be used. */
+	size_t batches = tracer->resolver->held.count / RELEASE_BATCH + 4;
+
+	do
+		loader->backend->read(tracer);
+	while (resolver_release(tracer->resolver, clock_now_ns(), tracer->read_ns, RELEASE_BATCH) &&
+	       --batches);
+}
+
+/* Waits until all that has been read so far has been sent, and goes on reading meanwhile. */
+static void send_held(struct loader *loader)
+{
+	struct tracer *tracer = &loader->tracer;
+	uint64_t until_ns = tracer->read_ns;
+
+	for (;;) {
+		bool more =
+			resolver_release(tracer->resolver, clock_now_ns(), until_ns, RELEASE_BATCH);
+
+		if (resolver_held_since_ns(tracer->resolver) > until_ns)
+			return;
+		if (!more)
+			clock_sleep_ns(NS_PER_MS);
+		loader->backend->read(tracer);
+	}
+}
+
+/*
+ * Returns whether no counter has moved and nothing is in flight. The readings that open and close
+ * the window are made on this thread, because they must fall between two known points of the
+ * stream. Reading `stat` takes no lock, so it cannot block.
+ */
+static bool read_diskstats(struct loader *loader)
+{
+	bool at_rest = true;
+
+	for (size_t i = 0; i < loader->tracer.topo->count; i++) {
+		struct device_state *state = &loader->devices[i];
+		struct diskstat before = state->stat;
+
+		state->has_stat =
+			topology_device_diskstat(&loader->tracer.topo->devices[i], &state->stat);
+		if (state->has_stat && (state->stat.field[DS_IN_FLIGHT] ||
+					memcmp(&before, &state->stat, sizeof(before)) != 0))
+			at_rest = false;
+	}
+	loader->diskstats_read_ns = clock_now_ns();
+	return at_rest;
+}
+
+static void send_diskstat(struct loader *loader, uint16_t dev, const struct diskstat *stat)
+{
+	tracer_send_fact(&loader->tracer,
+			 (struct event){ .type = EV_DISKSTAT, .dev = dev, .diskstat = stat },
+			 sizeof(*stat));
+}
+
+static void send_diskstats(struct loader *loader)
+{
+	for (size_t i = 0; i < loader->tracer.topo->count; i++)
+		if (loader->devices[i].has_stat)
+			send_diskstat(loader, i, &loader->devices[i].stat);
+}
+
+static void send_device(struct loader *loader, uint16_t dev)
+{
+	const struct device_info *info = &loader->tracer.topo->devices[dev].info;
+
+	loader->devices = xreallocarray(loader->devices, dev + 1, sizeof(*loader->devices));
+	loader->devices[dev] = (struct device_state){ 0 };
+	loader->nr_targets += info->role == ROLE_TARGET;
+	tracer_send_fact(&loader->tracer,
+			 (struct event){ .type = EV_DEVICE, .dev = dev, .device = info },
+			 sizeof(*info));
+}
+
+static void apply_observation(struct loader *loader, const struct observation *seen)
+{
+	struct tracer *tracer = &loader->tracer;
+
+	switch (seen->type) {
+	case EV_DEVICE:
+		topology_append(tracer->topo, &seen->device);
+		if (programs_follow(tracer->programs, tracer->topo, seen->dev))
+			notice("%s has appeared, but there is no room to trace it",
+			       seen->device.info.name);
+		send_device(loader, seen->dev);
+		break;
+	case EV_REMOVED:
+		tracer->topo->devices[seen->dev].removed = true;
+		loader->nr_targets -= tracer->topo->devices[seen->dev].info.role == ROLE_TARGET;
+		programs_forget(tracer->programs, seen->dev);
+		tracer_send_fact(tracer, (struct event){ .type = EV_REMOVED, .dev = seen->dev }, 0);
+		break;
+	case EV_DISKSTAT:
+		/* A reading that is older than the last one would look like counters that wrapped.
+		 */
+		if (seen->since_ns >= loader->diskstats_read_ns)
+			send_diskstat(loader, seen->dev, &seen->diskstat);
+		break;
+	default:
+		break;
+	}
+}
+
+void loader_start(struct loader *loader, const struct event_sink *sink)
+{
+	struct tracer *tracer = &loader->tracer;
+	struct trace_info trace = { .features = loader_features(loader) };
+	struct loss before_start = { 0 };
+	struct utsname uts;
+	int ret = resolver_start(tracer->resolver, sink) ?:
+			  watcher_start(tracer->topo, &loader->watcher);
+
+	if (ret) {
+		notice("cannot start a thread: %s", strerror(-ret));
+		exit(1);
+	}
+	if (!uname(&uts))
+		snprintf(trace.kernel, sizeof(trace.kernel), "%s", uts.release);
+	programs_add_misses(tracer->programs, &before_start);
+	tracer->read_ns = clock_now_ns();
+	loader->backend->begin(tracer);
+	programs_set_tracing(tracer->programs, true);
+	for (size_t i = 0; i < tracer->topo->count; i++)
+		send_device(loader, i);
+	tracer_send_fact(tracer, (struct event){ .type = EV_START, .trace = &trace },
+			 sizeof(trace));
+
+	/* Whatever completed before tracing began must be in the first readings. */
+	clock_sleep_ns(ACCOUNTING_NS);
+	read_diskstats(loader);
+	clock_sleep_ns(CLOCK_SKEW_NS + VISIBILITY_NS);
+	drain(loader);
+	send_diskstats(loader);
+}
+
+bool loader_drain(struct loader *loader)
+{
+	const struct tracer *tracer = &loader->tracer;
+	size_t nr_devices = tracer->topo->count;
+
+	drain(loader);
+	for (const struct observation *seen;
+	     (seen = watcher_next(loader->watcher, tracer->read_ns, 0));)
+		apply_observation(loader, seen);
+	if (tracer->topo->count > nr_devices)
+		watcher_set_traced(loader->watcher, tracer->topo->count);
+	return loader->nr_targets || tracer->topo->all_disks;
 }
 
 void loader_settle(struct loader *loader)
 {
 	uint64_t give_up_ns = clock_now_ns() + SETTLE_NS;
 
-	while (!read_diskstats(loader, 0) && clock_now_ns() < give_up_ns) {
+	while (!read_diskstats(loader) && clock_now_ns() < give_up_ns) {
 		clock_sleep_ns(ACCOUNTING_NS);
 		drain(loader);
 	}
 }
 
-/* Whatever completed before EV_CLOSING must be in these counters. */
-static void close_diskstats(struct loader *loader)
+/* Whatever completed before EV_CLOSING must be in the readings that follow it. */
+static void close_window(struct loader *loader)
 {
-	send_fact(loader, (struct event){ .type = EV_CLOSING });
+	drain(loader);
+	tracer_send_fact(&loader->tracer, (struct event){ .type = EV_CLOSING }, 0);
 	clock_sleep_ns(ACCOUNTING_NS);
-	read_diskstats(loader, 0);
-	if (loader->light)
-		clock_sleep_ns(UNPLUG_NS);
-}
-
-static void send_the_rest(struct loader *loader)
-{
-	if (loader->light)
-		collect(loader, light_collect_all);
-	else
-		drain(loader);
-	send_diskstats(loader, 0);
+	read_diskstats(loader);
+	clock_sleep_ns(loader->backend->request_visible_ns);
 }
 
 void loader_checkpoint(struct loader *loader)
 {
-	drain(loader);
-	close_diskstats(loader);
+	close_window(loader);
 	clock_sleep_ns(CLOCK_SKEW_NS + VISIBILITY_NS);
-	send_the_rest(loader);
+	loader->backend->read_all(&loader->tracer);
+	send_diskstats(loader);
+	send_held(loader);
 }
 
-static bool is_busy(const struct loader *loader)
+/* Applies the watcher's last poll. It is too late for new disks and for readings. */
+static void finish_watching(struct loader *loader, uint64_t timeout_ns)
 {
-	return loader->light ? light_busy(loader->light) : rings_busy(loader->rings);
+	const struct observation *seen;
+
+	while ((seen = watcher_next(loader->watcher, UINT64_MAX, timeout_ns)))
+		if (seen->type != EV_DEVICE && seen->type != EV_DISKSTAT &&
+		    seen->dev < loader->tracer.topo->count)
+			apply_observation(loader, seen);
 }
 
 void loader_stop(struct loader *loader)
 {
-	drain(loader);
-	check_presence(loader);
-	close_diskstats(loader);
-	programs_set_tracing(loader->programs, false);
+	struct tracer *tracer = &loader->tracer;
+
+	watcher_stop(loader->watcher);
+	close_window(loader);
+	programs_set_tracing(tracer->programs, false);
 
 	uint64_t give_up_ns = clock_now_ns() + SETTLE_NS;
 
 	do
 		clock_sleep_ns(2 * CLOCK_SKEW_NS + VISIBILITY_NS);
-	while (is_busy(loader) && clock_now_ns() < give_up_ns);
-	send_the_rest(loader);
-	send_fact(loader, (struct event){ .type = EV_END });
+	while (loader->backend->is_busy(tracer) && clock_now_ns() < give_up_ns);
+	finish_watching(loader, 0);
+	loader->backend->read_all(tracer);
+	send_diskstats(loader);
+
+	/* The waits that follow must not lengthen the window. */
+	finish_watching(loader, SETTLE_NS);
+	tracer_send_fact(tracer, (struct event){ .type = EV_END }, 0);
+	while (resolver_held_since_ns(tracer->resolver) != UINT64_MAX) {
+		clock_sleep_ns(NS_PER_MS);
+		resolver_release(tracer->resolver, clock_now_ns(), tracer->read_ns, SIZE_MAX);
+	}
 }

@@ -5,7 +5,10 @@
 #include "loader/topology.h"
 #include "model/event.h"
 
-/* The rings hold more than this at any rate that one reader can follow. */
+/*
+ * How often to call loader_drain(). At any event rate that one reader can keep up with, the rings
+ * take longer than this to fill.
+ */
 #define LOADER_DRAIN_EVERY_MS 10
 #define LOADER_LIGHT_EVERY_MS 50
 
@@ -13,7 +16,7 @@ struct loader_options {
 	uint64_t buffer_bytes; /* for each CPU; 0 for the default */
 	bool plugs;
 	bool light;	  /* count in the kernel, and send totals in place of block events */
-	bool cookies;	  /* look for those of this process's generator in each bio */
+	bool cookies;	  /* match each bio to an I/O of this process's generator */
 	bool every_owner; /* set the owner of every event to the task that was running */
 	bool all_drivers; /* attach to SCSI and NVMe even if no traced device uses them */
 };
@@ -28,10 +31,14 @@ int loader_open(struct topology *topo, const struct loader_options *options, str
 		struct error *err);
 void loader_free(struct loader *loader); /* accepts NULL */
 
-/* What could be attached: enum trace_feature. */
+/* Returns the features that could be attached, as enum trace_feature. */
 uint32_t loader_features(const struct loader *loader);
 
-/* Sends the devices and EV_START. Everything that happens after it returns is traced. */
+/*
+ * Starts the look-up threads, and sends the devices and EV_START. Everything that happens after it
+ * returns is traced. Only the caller's thread calls the sink. If no thread can be started, it says
+ * so and exits with status 1, as the allocators do.
+ */
 void loader_start(struct loader *loader, const struct event_sink *sink);
 
 /* Sends what has happened so far. Returns false once every named target has been removed. */
@@ -43,7 +50,7 @@ uint64_t loader_sent_ns(const struct loader *loader);
 /* Drains until the devices are at rest, or for a quarter of a second at most. */
 void loader_settle(struct loader *loader);
 
-/* Reads the devices' stat as at the end, so that the stream so far can be summarized. */
+/* Sends EV_CLOSING and `stat` readings as at the end, so that a report so far can be made. */
 void loader_checkpoint(struct loader *loader);
 
 /* Sends the rest, and EV_END. */

@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "loader/light.h"
+/* The back end of a light trace. It turns the kernel's sums and open requests into facts. */
+#include <errno.h>
 
-#include "util/clock.h"
+#include "light_wire.h"
+#include "loader/decode.h"
 
 #define DEFAULT_BYTES_PER_CPU (1ULL << 20)
 #define DEFAULT_BYTES_IN_ALL (128ULL << 20)
@@ -10,7 +12,9 @@
 #define SETS_PER_CPU 256
 #define MAX_SETS (MAX_LEVEL / LIGHT_WAYS)
 #define IDLE_SCAN_NS (100 * NS_PER_MS)
-#define PATIENCE 1000 /* looks at a CPU that is in the middle of a sum */
+
+/* How many times to check whether a CPU has finished adding to a sum. */
+#define MAX_SPINS 1000
 
 #define SAME(a, b) _Static_assert((int)(a) == (int)(b), #a " is not " #b)
 SAME(LIGHT_UNTIMED, TOTALS_UNTIMED);
@@ -19,8 +23,9 @@ SAME(LIGHT_ROW_BUCKETS, TOTALS_BUCKETS);
 SAME(WIRE_MAX_DEVICES, MAX_DEVICES);
 
 /*
- * A depth's integral over time is the time spent there by the requests that have ended, plus that
- * of the open ones so far. So no counter has to be shared between CPUs.
+ * The integral of a queue's depth over time equals the sum of the times that requests spent in it:
+ * those that have ended, plus the open ones so far. Computing it this way needs no counter that is
+ * shared between CPUs.
  */
 struct integral {
 	uint64_t ended_ns, open_ns, sent_ns;
@@ -30,23 +35,34 @@ struct integral {
 struct light_device {
 	struct integral queued, in_flight;
 	uint32_t given_up;
-	uint64_t told_ns; /* of its last EV_LEVELS, or 0 */
+	uint64_t levels_sent_ns; /* of its last EV_LEVELS, or 0 */
 	bool was_busy;
 };
 
+/* The reader's own state for one CPU. */
+struct cpu_state {
+	uint64_t no_entry_seen, no_row_seen;
+	bool has_left_bank;
+};
+
 struct light {
-	const struct light_layout *layout;
-	const struct decoder *decoder;
-	uint64_t now_ns, scanned_ns, loss_until_ns;
+	struct tracer *tracer;
+	uint32_t nr_sets, rows_per_bank; /* powers of two */
+
+	/* Shared with the programs. */
+	const struct light_set *sets;
+	const struct light_entry *entries;
+	struct light_cpu *cpus;
+	struct light_row *rows;
+	struct light_globals *globals;
+
+	uint64_t scanned_ns;
 	bool is_busy; /* something was open or ended since the last scan */
-	struct {
-		uint64_t no_entry, no_row;
-	} * drops_seen;
-	bool *has_left; /* by CPU, within empty_banks() */
+	struct cpu_state *cpu_states;
 	struct light_device devices[MAX_DEVICES];
 };
 
-void light_plan(struct light_layout *layout, uint32_t nr_cpus, uint64_t bytes_per_cpu)
+static void choose_sizes(struct light *light, uint32_t nr_cpus, uint64_t bytes_per_cpu)
 {
 	uint32_t rows = MIN_ROWS, sets = MIN_SETS;
 
@@ -56,27 +72,71 @@ void light_plan(struct light_layout *layout, uint32_t nr_cpus, uint64_t bytes_pe
 		rows *= 2;
 	while (sets < MAX_SETS && (sets < nr_cpus * SETS_PER_CPU || sets < 2 * rows))
 		sets *= 2;
-	*layout =
-		(struct light_layout){ .nr_cpus = nr_cpus, .nr_sets = sets, .rows_per_bank = rows };
+	light->nr_sets = sets;
+	light->rows_per_bank = rows;
 }
 
-struct light *light_new(const struct light_layout *layout, const struct decoder *decoder)
+static int configure(const struct light *light, struct error *err)
 {
-	struct light *light = xcalloc(1, sizeof(*light));
+	struct tracer *tracer = light->tracer;
+	struct wire_light *config = &tracer->kernel.config.light;
 
-	light->layout = layout;
-	light->decoder = decoder;
-	light->drops_seen = xcalloc(layout->nr_cpus, sizeof(*light->drops_seen));
-	light->has_left = xcalloc(layout->nr_cpus, sizeof(*light->has_left));
-	return light;
+	config->set_mask = light->nr_sets - 1;
+	config->row_mask = light->rows_per_bank - 1;
+	config->named_flags = OPF_NAMED >> WIRE_FLAGS_SHIFT | tracer->kernel.polled_flag;
+	for (size_t i = 0; i < tracer->topo->count && tracer->partition_by_sector; i++) {
+		const struct device_info *info = &tracer->topo->devices[i].info;
+
+		if (info->disk == i)
+			continue;
+		if (config->nr_partitions == WIRE_LIGHT_PARTITIONS)
+			return fail(
+				err, E2BIG,
+				"on this kernel --light follows %d partitions at most; name their disks",
+				WIRE_LIGHT_PARTITIONS);
+		config->partitions[config->nr_partitions++] =
+			(struct wire_partition){ info->start_sector, info->nr_sectors, info->disk,
+						 i };
+	}
+	return 0;
 }
 
-void light_free(struct light *light)
+static int light_open(struct tracer *tracer, const struct loader_options *options,
+		      struct error *err)
 {
-	if (!light)
-		return;
-	free(light->drops_seen);
-	free(light->has_left);
+	struct light *light = tracer->state = xcalloc(1, sizeof(*light));
+
+	light->tracer = tracer;
+	light->cpu_states = xcalloc(tracer->nr_cpus, sizeof(*light->cpu_states));
+	choose_sizes(light, tracer->nr_cpus, options->buffer_bytes);
+
+	struct shared_array arrays[] = {
+		{ "light_sets", light->nr_sets, .writable = false },
+		{ "light_entries", light->nr_sets * LIGHT_WAYS, .writable = false },
+		{ "light_cpus", tracer->nr_cpus, .writable = true },
+		{ "light_rows", tracer->nr_cpus * 2 * light->rows_per_bank, .writable = true },
+	};
+	int ret = tracer_probe_kernel(tracer, &(struct kernel_needs){ 0 }, err);
+
+	ret = ret ?: configure(light, err);
+	if (!ret)
+		ret = programs_open(&tracer->kernel, tracer->topo, FEATURE_LIGHT, arrays,
+				    ARRAY_SIZE(arrays), &tracer->programs, err);
+	if (ret)
+		return ret;
+	light->sets = arrays[0].address;
+	light->entries = arrays[1].address;
+	light->cpus = arrays[2].address;
+	light->rows = arrays[3].address;
+	light->globals = programs_light_globals(tracer->programs);
+	return 0;
+}
+
+static void light_close(struct tracer *tracer)
+{
+	struct light *light = tracer->state;
+
+	free(light->cpu_states);
 	free(light);
 }
 
@@ -88,43 +148,41 @@ static uint64_t delta(const __u64 *counter, uint64_t *seen)
 	return *seen - before;
 }
 
-void light_add_drops(struct light *light, uint16_t cpu, struct loss *loss)
+/* Sends the skipped programs, and the requests for which the programs found no room. */
+static void send_losses(struct light *light)
 {
-	const struct light_cpu *shared = &light->layout->cpus[cpu];
+	tracer_send_misses(light->tracer);
+	for (uint32_t cpu = 0; cpu < light->tracer->nr_cpus; cpu++) {
+		struct cpu_state *state = &light->cpu_states[cpu];
+		struct loss loss = { .cpu = cpu };
 
-	loss->dropped[EV_ISSUE] += delta(&shared->no_entry, &light->drops_seen[cpu].no_entry);
-	loss->dropped[EV_COMPLETE] += delta(&shared->no_row, &light->drops_seen[cpu].no_row);
-	if (loss->dropped[EV_ISSUE] || loss->dropped[EV_COMPLETE])
-		loss->types |= BIT(EV_ISSUE) | BIT(EV_COMPLETE);
+		loss.dropped[EV_ISSUE] = delta(&light->cpus[cpu].no_entry, &state->no_entry_seen);
+		loss.dropped[EV_COMPLETE] = delta(&light->cpus[cpu].no_row, &state->no_row_seen);
+		if (loss.dropped[EV_ISSUE] || loss.dropped[EV_COMPLETE])
+			loss.types = BIT(EV_ISSUE) | BIT(EV_COMPLETE);
+		tracer_send_loss(light->tracer, &loss);
+	}
 }
 
-void light_note_loss(struct light *light, uint64_t until_ns)
-{
-	light->loss_until_ns = until_ns;
-}
-
+/* A light trace meets no cgroups, so the resolver holds nothing back and needs no copies. */
 static void send_fact(const struct light *light, struct event ev)
 {
-	ev.time_ns = light->now_ns;
-	event_send(&light->decoder->sink, &ev);
+	ev.time_ns = light->tracer->read_ns;
+	event_send(&light->tracer->resolver->output, &ev);
 }
 
 /* A partition's requests count for its disk as well. */
 static struct light_device *enclosing(struct light *light, const struct light_device *device)
 {
 	struct light_device *disk =
-		&light->devices[light->decoder->topo->devices[device - light->devices].info.disk];
+		&light->devices[light->tracer->topo->devices[device - light->devices].info.disk];
 
 	return disk == device ? NULL : disk;
 }
 
-#define FOR_EACH_LEVEL(device, light, dev)                                                         \
-	for (struct light_device * (device) = &(light)->devices[dev]; (device);                    \
-	     (device) = enclosing(light, device))
-
 static void send_row(struct light *light, const struct light_row *row)
 {
-	const struct kernel *kernel = light->decoder->kernel;
+	const struct kernel *kernel = &light->tracer->kernel;
 	uint16_t dev = row->key >> LIGHT_DEV_SHIFT;
 	uint8_t op = row->key >> LIGHT_OP_SHIFT, kind = row->key >> LIGHT_KIND_SHIFT;
 	struct totals totals = {
@@ -146,11 +204,13 @@ static void send_row(struct light *light, const struct light_row *row)
 		memcpy(totals.buckets, row->buckets, sizeof(totals.buckets));
 	}
 	if (totals.kind == TOTALS_D2C) {
-		FOR_EACH_LEVEL(device, light, dev)
-		device->in_flight.ended_ns += row->sum_ns;
+		for (struct light_device *device = &light->devices[dev]; device;
+		     device = enclosing(light, device))
+			device->in_flight.ended_ns += row->sum_ns;
 	} else if (totals.kind == TOTALS_I2C) {
-		FOR_EACH_LEVEL(device, light, dev)
-		device->queued.ended_ns += row->bytes;
+		for (struct light_device *device = &light->devices[dev]; device;
+		     device = enclosing(light, device))
+			device->queued.ended_ns += row->bytes;
 		totals.bytes = 0;
 	} else if (totals.kind == TOTALS_EMPTY) {
 		totals.flags |= IO_PREFLUSH; /* the kernel has stripped it by C */
@@ -164,7 +224,7 @@ static void send_row(struct light *light, const struct light_row *row)
 /* A program that begins after the banks were swapped takes the other bank. */
 static bool has_left_bank(const struct light_cpu *cpu)
 {
-	for (int look = 0; look < PATIENCE; look++)
+	for (int spin = 0; spin < MAX_SPINS; spin++)
 		if (!__atomic_load_n(&cpu->users, __ATOMIC_ACQUIRE))
 			return true;
 	return false;
@@ -172,11 +232,10 @@ static bool has_left_bank(const struct light_cpu *cpu)
 
 static void empty_bank(struct light *light, uint32_t cpu, uint32_t bank)
 {
-	const struct light_layout *layout = light->layout;
-	struct light_row *rows = &layout->rows[(size_t)(cpu * 2 + bank) * layout->rows_per_bank];
-	__u64 *used = layout->cpus[cpu].used[bank];
+	struct light_row *rows = &light->rows[(size_t)(cpu * 2 + bank) * light->rows_per_bank];
+	__u64 *used = light->cpus[cpu].used[bank];
 
-	for (size_t word = 0; word < layout->rows_per_bank / 64; word++) {
+	for (size_t word = 0; word < light->rows_per_bank / 64; word++) {
 		for (; used[word]; used[word] &= used[word] - 1) {
 			struct light_row *row = &rows[word * 64 + __builtin_ctzll(used[word])];
 
@@ -186,29 +245,25 @@ static void empty_bank(struct light *light, uint32_t cpu, uint32_t bank)
 	}
 }
 
-/* A bank that is passed over keeps its sums until its next turn. */
+/* If a program is still writing to a CPU's bank, its sums stay until that bank's next turn. */
 static void empty_banks(struct light *light, uint32_t bank)
 {
-	bool *has_left = light->has_left;
-
-	for (uint32_t cpu = 0; cpu < light->layout->nr_cpus; cpu++)
-		has_left[cpu] = has_left_bank(&light->layout->cpus[cpu]);
+	for (uint32_t cpu = 0; cpu < light->tracer->nr_cpus; cpu++)
+		light->cpu_states[cpu].has_left_bank = has_left_bank(&light->cpus[cpu]);
 	if (VISIBILITY_NS)
 		clock_sleep_ns(VISIBILITY_NS);
-	for (uint32_t cpu = 0; cpu < light->layout->nr_cpus; cpu++)
-		if (has_left[cpu])
+	for (uint32_t cpu = 0; cpu < light->tracer->nr_cpus; cpu++)
+		if (light->cpu_states[cpu].has_left_bank)
 			empty_bank(light, cpu, bank);
 }
 
 typedef void (*entry_fn)(struct light *light, const struct light_entry *entry);
 
-/* The programs go on meanwhile, so this gives those that were open at now_ns and still are. */
+/* The programs keep running during the scan, so a request that ends meanwhile may be left out. */
 static inline void for_each_open(struct light *light, entry_fn fn)
 {
-	const struct light_layout *layout = light->layout;
-
-	for (size_t set = 0; set < layout->nr_sets; set++) {
-		const __u64 *key = layout->sets[set].key;
+	for (size_t set = 0; set < light->nr_sets; set++) {
+		const __u64 *key = light->sets[set].key;
 
 		if (likely(!(key[0] | key[1] | key[2] | key[3] | key[4] | key[5] | key[6] |
 			     key[7])))
@@ -217,10 +272,10 @@ static inline void for_each_open(struct light *light, entry_fn fn)
 			if (!key[way])
 				continue;
 
-			struct light_entry entry = layout->entries[set * LIGHT_WAYS + way];
+			struct light_entry entry = light->entries[set * LIGHT_WAYS + way];
 
-			if (entry.state != LIGHT_FREE && entry.dev < light->decoder->topo->count &&
-			    !light->decoder->topo->devices[entry.dev].removed)
+			if (entry.state != LIGHT_FREE && entry.dev < light->tracer->topo->count &&
+			    !light->tracer->topo->devices[entry.dev].removed)
 				fn(light, &entry);
 		}
 	}
@@ -228,13 +283,13 @@ static inline void for_each_open(struct light *light, entry_fn fn)
 
 static void add_open(struct light *light, const struct light_entry *entry)
 {
-	uint64_t now_ns = light->now_ns;
+	uint64_t now_ns = light->tracer->read_ns;
 	bool issued = entry->issue_ns && entry->issue_ns <= now_ns;
 	bool inserted = entry->insert_ns && entry->insert_ns <= now_ns;
 
 	light->is_busy = true;
-	FOR_EACH_LEVEL(device, light, entry->dev)
-	{
+	for (struct light_device *device = &light->devices[entry->dev]; device;
+	     device = enclosing(light, device)) {
 		if (issued) {
 			device->in_flight.open_ns +=
 				MAX(MIN(entry->answer_ns ?: now_ns, now_ns), entry->issue_ns) -
@@ -251,42 +306,43 @@ static void add_open(struct light *light, const struct light_entry *entry)
 }
 
 /*
- * A request that ends between the swap and the scan is in neither, which the next call makes good.
- * Time that was sent for a request whose end is lost never comes back, and is forgiven.
+ * Returns how much the integral has grown. A request that ends between the swap of the banks and
+ * the scan is in neither, so the integral can seem to shrink; the next call catches up. After a
+ * loss it may never catch up, because a request's end is missing, so the lower value is accepted.
  */
-static uint64_t integral_rise(struct integral *integral, bool forgive)
+static uint64_t integral_delta(struct integral *integral, bool after_loss)
 {
-	int64_t rise_ns = integral->ended_ns + integral->open_ns - integral->sent_ns;
+	int64_t delta_ns = integral->ended_ns + integral->open_ns - integral->sent_ns;
 
-	if (rise_ns > 0 || forgive)
-		integral->sent_ns += rise_ns;
-	return MAX(rise_ns, 0);
+	if (delta_ns > 0 || after_loss)
+		integral->sent_ns += delta_ns;
+	return MAX(delta_ns, 0);
 }
 
 static void send_levels(struct light *light, uint16_t dev)
 {
 	struct light_device *device = &light->devices[dev];
-	uint32_t given_up =
-		__atomic_load_n(&light->layout->globals->given_up[dev], __ATOMIC_RELAXED) -
-		device->given_up;
-	bool forgive = given_up || light->loss_until_ns > light->scanned_ns;
+	uint32_t given_up = __atomic_load_n(&light->globals->given_up[dev], __ATOMIC_RELAXED) -
+			    device->given_up;
+	bool after_loss = given_up || light->tracer->loss_until_ns > light->scanned_ns;
 	struct totals lost = { .kind = TOTALS_GIVEN_UP, .op = OP_UNKNOWN, .count = given_up };
 	struct levels levels = {
 		.queued = device->queued.level,
 		.in_flight = device->in_flight.level,
-		.queued_ns = integral_rise(&device->queued, forgive),
-		.in_flight_ns = integral_rise(&device->in_flight, forgive),
-		.period_ns = light->now_ns - light->scanned_ns,
+		.queued_ns = integral_delta(&device->queued, after_loss),
+		.in_flight_ns = integral_delta(&device->in_flight, after_loss),
+		.period_ns = light->tracer->read_ns - light->scanned_ns,
 	};
 	bool is_busy = levels.queued || levels.in_flight;
-	/* A device that has been in use says now and then that it is idle. */
-	bool is_due = device->told_ns && light->now_ns - device->told_ns >= IDLE_SCAN_NS;
+	/* Once a device has been used, its depth is sent periodically even when it is idle. */
+	bool is_due = device->levels_sent_ns &&
+		      light->tracer->read_ns - device->levels_sent_ns >= IDLE_SCAN_NS;
 
 	device->given_up += given_up;
 	if (given_up)
 		send_fact(light, (struct event){ .type = EV_TOTALS, .dev = dev, .totals = &lost });
 	if (is_busy || device->was_busy || is_due || levels.queued_ns || levels.in_flight_ns) {
-		device->told_ns = light->now_ns;
+		device->levels_sent_ns = light->tracer->read_ns;
 		send_fact(light,
 			  (struct event){ .type = EV_LEVELS, .dev = dev, .levels = &levels });
 	}
@@ -295,14 +351,14 @@ static void send_levels(struct light *light, uint16_t dev)
 	device->queued.open_ns = device->in_flight.open_ns = 0;
 }
 
-static void collect(struct light *light, uint64_t now_ns, bool must_scan)
+static void collect(struct light *light, bool must_scan)
 {
-	uint32_t bank = light->layout->globals->bank;
+	uint64_t now_ns = light->tracer->read_ns;
+	uint32_t bank = light->globals->bank;
 	bool scans = must_scan || light->is_busy || now_ns - light->scanned_ns >= IDLE_SCAN_NS;
 
-	light->now_ns = now_ns;
 	light->is_busy = false;
-	__atomic_store_n(&light->layout->globals->bank, !bank, __ATOMIC_SEQ_CST);
+	__atomic_store_n(&light->globals->bank, !bank, __ATOMIC_SEQ_CST);
 	if (scans)
 		for_each_open(light, add_open);
 	if (VISIBILITY_NS)
@@ -310,25 +366,31 @@ static void collect(struct light *light, uint64_t now_ns, bool must_scan)
 	empty_banks(light, bank);
 	if (!scans)
 		return;
-	for (size_t dev = 0; dev < light->decoder->topo->count; dev++)
+	for (size_t dev = 0; dev < light->tracer->topo->count; dev++)
 		send_levels(light, dev);
 	light->scanned_ns = now_ns;
 }
 
-void light_begin(struct light *light, uint64_t now_ns)
+static void light_begin(struct tracer *tracer)
 {
-	light->scanned_ns = now_ns;
+	struct light *light = tracer->state;
+
+	light->scanned_ns = tracer->read_ns;
 }
 
-void light_collect(struct light *light, uint64_t now_ns)
+static void light_read(struct tracer *tracer)
 {
-	collect(light, now_ns, false);
+	send_losses(tracer->state);
+	tracer->read_ns = clock_now_ns();
+	collect(tracer->state, false);
 }
 
-bool light_busy(const struct light *light)
+static bool light_is_busy(const struct tracer *tracer)
 {
-	for (uint32_t cpu = 0; cpu < light->layout->nr_cpus; cpu++)
-		if (!has_left_bank(&light->layout->cpus[cpu]))
+	const struct light *light = tracer->state;
+
+	for (uint32_t cpu = 0; cpu < tracer->nr_cpus; cpu++)
+		if (!has_left_bank(&light->cpus[cpu]))
 			return true;
 	return false;
 }
@@ -340,11 +402,11 @@ static void send_open(struct light *light, const struct light_entry *entry)
 		[LIGHT_REQUEUED] = EV_REQUEUE,	[LIGHT_ANSWERED] = EV_COMPLETE,
 		[LIGHT_MET_LATE] = EV_COMPLETE,
 	};
-	const struct kernel *kernel = light->decoder->kernel;
+	const struct kernel *kernel = &light->tracer->kernel;
 	uint64_t last_ns =
 		MAX(MAX(entry->insert_ns, entry->issue_ns), MAX(entry->answer_ns, entry->other_ns));
 	struct open_request open = {
-		.stage_ns = MIN(last_ns, light->now_ns),
+		.stage_ns = MIN(last_ns, light->tracer->read_ns),
 		.sector = entry->sector,
 		.bytes = entry->bytes,
 		.op = kernel->op[entry->op],
@@ -353,16 +415,31 @@ static void send_open(struct light *light, const struct light_entry *entry)
 	};
 
 	open.since_ns = MIN(entry->insert_ns ?: entry->issue_ns ?: last_ns, open.stage_ns);
-	open.uncertain = open.since_ns <= light->loss_until_ns;
+	open.uncertain = open.since_ns <= light->tracer->loss_until_ns;
 	if (last_ns)
 		send_fact(light,
 			  (struct event){ .type = EV_OPEN, .dev = entry->dev, .open = &open });
 }
 
-void light_collect_all(struct light *light, uint64_t now_ns)
+/* Empties both banks, and also sends the requests that are open. */
+static void light_read_all(struct tracer *tracer)
 {
-	light->now_ns = now_ns;
-	empty_banks(light, !light->layout->globals->bank);
-	collect(light, now_ns, true);
+	struct light *light = tracer->state;
+
+	send_losses(light);
+	tracer->read_ns = clock_now_ns();
+	empty_banks(light, !light->globals->bank);
+	collect(light, true);
 	for_each_open(light, send_open);
 }
+
+const struct backend light_backend = {
+	.open = light_open,
+	.close = light_close,
+	.begin = light_begin,
+	.read = light_read,
+	.read_all = light_read_all,
+	.is_busy = light_is_busy,
+	/* A request is first seen at I or D. Until then it may sit in a task's plug. */
+	.request_visible_ns = 2 * NS_PER_MS,
+};

@@ -7,6 +7,8 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "light_wire.h"
+
 /* The analyzer assumes that what a system header declares frees nothing. */
 // NOLINTNEXTLINE(readability-redundant-declaration)
 void bpf_object__destroy_skeleton(struct bpf_object_skeleton *s);
@@ -19,7 +21,7 @@ void bpf_object__destroy_skeleton(struct bpf_object_skeleton *s);
 static const struct program_def {
 	const char *name;
 	enum event_type type;
-	uint32_t feature; /* 0 if a full trace cannot do without it */
+	uint32_t feature; /* 0 if every full trace needs it */
 } program_defs[] = {
 	{ "on_queue", EV_QUEUE, 0 },
 	{ "on_getrq", EV_GETRQ, 0 },
@@ -146,55 +148,32 @@ static int fill_filter(struct iolat_bpf *skel, const struct kernel *kernel,
 	return 0;
 }
 
-/* NULL on failure, with errno set. */
-static void *map_array(struct programs *programs, const struct bpf_map *map, int protection)
+static int map_array(struct programs *programs, struct shared_array *array)
 {
-	size_t size = (size_t)bpf_map__max_entries(map) * bpf_map__value_size(map);
+	const struct bpf_map *map = bpf_object__find_map_by_name(programs->skel->obj, array->name);
+	size_t size = (size_t)array->nr_entries * bpf_map__value_size(map);
+
 	/* Populated now, so that the reader takes no page faults under load. */
-	void *address =
-		mmap(NULL, size, protection, MAP_SHARED | MAP_POPULATE, bpf_map__fd(map), 0);
-
-	if (address == MAP_FAILED)
-		return NULL;
-	programs->mappings[programs->nr_mappings++] = (struct mapping){ address, size };
-	return address;
+	array->address = mmap(NULL, size, PROT_READ | (array->writable ? PROT_WRITE : 0),
+			      MAP_SHARED | MAP_POPULATE, bpf_map__fd(map), 0);
+	if (array->address == MAP_FAILED)
+		return -errno;
+	programs->mappings[programs->nr_mappings++] = (struct mapping){ array->address, size };
+	return 0;
 }
 
-static int load_full(struct programs *programs, struct ring_layout *layout)
+static int load(struct programs *programs, struct shared_array *arrays, size_t nr_arrays)
 {
-	struct iolat_bpf *skel = programs->skel;
-	int ret = bpf_map__set_max_entries(skel->maps.rings, layout->nr_cpus * WIRE_RINGS_PER_CPU);
+	int ret = 0;
 
-	ret = ret ?: bpf_map__set_max_entries(skel->maps.slots, layout->nr_slots);
-	ret = ret ?: iolat_bpf__load(skel);
-	if (ret)
-		return ret;
-	layout->rings = map_array(programs, skel->maps.rings, PROT_READ | PROT_WRITE);
-	layout->slots = map_array(programs, skel->maps.slots, PROT_READ);
-	return layout->rings && layout->slots ? 0 : -errno;
-}
-
-static int load_light(struct programs *programs, struct light_layout *layout)
-{
-	struct iolat_bpf *skel = programs->skel;
-	int ret = bpf_map__set_max_entries(skel->maps.light_sets, layout->nr_sets);
-
-	ret = ret   ?:
-		      bpf_map__set_max_entries(skel->maps.light_entries,
-					       layout->nr_sets * LIGHT_WAYS);
-	ret = ret ?: bpf_map__set_max_entries(skel->maps.light_cpus, layout->nr_cpus);
-	ret = ret   ?:
-		      bpf_map__set_max_entries(skel->maps.light_rows,
-					       layout->nr_cpus * 2 * layout->rows_per_bank);
-	ret = ret ?: iolat_bpf__load(skel);
-	if (ret)
-		return ret;
-	layout->sets = map_array(programs, skel->maps.light_sets, PROT_READ);
-	layout->entries = map_array(programs, skel->maps.light_entries, PROT_READ);
-	layout->cpus = map_array(programs, skel->maps.light_cpus, PROT_READ | PROT_WRITE);
-	layout->rows = map_array(programs, skel->maps.light_rows, PROT_READ | PROT_WRITE);
-	layout->globals = &skel->bss->light;
-	return layout->sets && layout->entries && layout->cpus && layout->rows ? 0 : -errno;
+	for (size_t i = 0; i < nr_arrays && !ret; i++)
+		ret = bpf_map__set_max_entries(
+			bpf_object__find_map_by_name(programs->skel->obj, arrays[i].name),
+			arrays[i].nr_entries);
+	ret = ret ?: iolat_bpf__load(programs->skel);
+	for (size_t i = 0; i < nr_arrays && !ret; i++)
+		ret = map_array(programs, &arrays[i]);
+	return ret;
 }
 
 static int attach(struct programs *programs, struct error *err)
@@ -217,7 +196,10 @@ static int attach(struct programs *programs, struct error *err)
 	return 0;
 }
 
-/* One refused program would fail them all, so an empty one asks first. It is never attached. */
+/*
+ * If the kernel refuses one program, the whole object fails to load. So an empty program, which is
+ * never attached, first tests whether fexit is allowed.
+ */
 static bool allows_fexit(uint32_t function_id)
 {
 	const struct bpf_insn nothing[] = {
@@ -246,28 +228,24 @@ static int load_failure(int code, struct error *err)
 }
 
 int programs_open(const struct kernel *kernel, const struct topology *topo, uint32_t features,
-		  struct ring_layout *rings, struct light_layout *light, struct programs **out,
+		  struct shared_array *arrays, size_t nr_arrays, struct programs **out,
 		  struct error *err)
 {
 	struct programs *programs = *out = xcalloc(1, sizeof(*programs));
 
 	programs->features = features;
-	if (!(features & FEATURE_LIGHT) && kernel->throttle_function &&
-	    allows_fexit(kernel->throttle_function))
-		programs->features |= FEATURE_THROTTLE;
+	if (features & FEATURE_THROTTLE &&
+	    !(kernel->throttle_function && allows_fexit(kernel->throttle_function)))
+		programs->features &= ~FEATURE_THROTTLE;
 	programs->skel = iolat_bpf__open();
 	if (!programs->skel)
 		return load_failure(errno, err);
 
-	struct iolat_bpf *skel = programs->skel;
-	int ret = configure(programs, kernel, topo);
+	int ret = configure(programs, kernel, topo) ?: load(programs, arrays, nr_arrays);
 
-	ret = ret			       ?:
-		      features & FEATURE_LIGHT ? load_light(programs, light) :
-						 load_full(programs, rings);
 	if (ret)
 		return load_failure(-ret, err);
-	return fill_filter(skel, kernel, topo, err) ?: attach(programs, err);
+	return fill_filter(programs->skel, kernel, topo, err) ?: attach(programs, err);
 }
 
 void programs_free(struct programs *programs)
@@ -285,6 +263,11 @@ void programs_free(struct programs *programs)
 uint32_t programs_features(const struct programs *programs)
 {
 	return programs->features;
+}
+
+struct light_globals *programs_light_globals(const struct programs *programs)
+{
+	return &programs->skel->bss->light;
 }
 
 void programs_set_tracing(struct programs *programs, bool on)

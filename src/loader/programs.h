@@ -3,23 +3,30 @@
 #pragma once
 
 #include "loader/kernel.h"
-#include "loader/light.h"
-#include "loader/rings.h"
 #include "loader/topology.h"
+#include "model/event.h"
 
 struct programs;
 
+/* A BPF array that is mapped into this process. */
+struct shared_array {
+	const char *name;
+	uint32_t nr_entries;
+	bool writable;
+	void *address; /* set by programs_open(), and valid until programs_free() */
+};
+
 /*
  * Attaches the block programs and, as far as the kernel allows, those for the wanted features. They
- * stay idle until programs_set_tracing(). Fills in the memory of one layout: the light one with
- * FEATURE_LIGHT, and otherwise that of the rings.
+ * stay idle until programs_set_tracing(). Call programs_free() whatever the result.
  */
 int programs_open(const struct kernel *kernel, const struct topology *topo, uint32_t features,
-		  struct ring_layout *rings, struct light_layout *light, struct programs **out,
+		  struct shared_array *arrays, size_t nr_arrays, struct programs **out,
 		  struct error *err);
 void programs_free(struct programs *programs); /* accepts NULL */
 
 uint32_t programs_features(const struct programs *programs); /* those that were attached */
+struct light_globals *programs_light_globals(const struct programs *programs);
 void programs_set_tracing(struct programs *programs, bool on);
 
 /* Starts following a disk that has appeared. */

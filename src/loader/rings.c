@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "loader/decode.h"
+#include "os/sysfs.h"
 #include "util/heap.h"
 
 #define DEFAULT_BYTES_PER_CPU (9ULL << 20)
@@ -10,7 +12,10 @@
 #define MIN_FIRST_RING_SLOTS 1024
 #define FREE_EVERY_SLOTS 4096
 
-/* The later rings of a CPU only take what interrupts a writer, so they are smaller. */
+/*
+ * A program uses a CPU's later rings only when it has interrupted another that is writing to the
+ * earlier ones. That is rare, so they are smaller, by these powers of two.
+ */
 static const uint8_t ring_shrink[WIRE_RINGS_PER_CPU] = { 0, 2, 4, 4 };
 
 struct ring {
@@ -149,7 +154,7 @@ static bool peek(struct ring *ring, uint64_t limit_ns)
 	return ring->next_ns < limit_ns;
 }
 
-/* On a coarse clock, ties go to the earlier stage. */
+/* A coarse clock can give two records one time. The earlier stage of an I/O then goes first. */
 static bool goes_first(const void *left, const void *right)
 {
 	const struct ring *a = left, *b = right;
@@ -199,8 +204,9 @@ static void deliver_one(struct rings *rings, struct ring *ring)
 	}
 
 	/*
-	 * A record that missed an earlier snapshot was still being written then. Its tracepoint had
-	 * not returned, so that later time is as true as its own, and nothing it caused is out yet.
+	 * A record may be older than one already delivered, if it was still being written at the
+	 * last snapshot. It then gets the later time. That is safe: its tracepoint had not returned
+	 * at that time, so no event that it caused can have been delivered.
 	 */
 	struct ring_record record = {
 		.wire = &slot->event,
@@ -215,7 +221,7 @@ static void deliver_one(struct rings *rings, struct ring *ring)
 	rings->fn(rings->ctx, &record);
 }
 
-/* Writers read the tail for every record, so it changes rarely. */
+/* The programs read the tail for every record. Changing it rarely saves them cache misses. */
 static void free_slots(struct ring *ring)
 {
 	ring->freed = ring->next;
@@ -254,3 +260,124 @@ bool rings_busy(const struct rings *rings)
 			return true;
 	return false;
 }
+
+struct rings_state {
+	struct ring_layout layout;
+	struct rings *rings;
+};
+
+static struct kernel_needs find_needs(const struct topology *topo,
+				      const struct loader_options *options)
+{
+	struct kernel_needs needs = { .scsi = options->all_drivers,
+				      .nvme = options->all_drivers,
+				      .cookies = options->cookies };
+
+	for (size_t i = 0; i < topo->count; i++) {
+		const struct device_info *info = &topo->devices[i].info;
+
+		needs.scsi |= info->driver == DRIVER_SCSI;
+		needs.nvme |= info->driver == DRIVER_NVME;
+		needs.bio_based |= info->bio_based;
+	}
+	return needs;
+}
+
+static int open_rings(struct tracer *tracer, const struct loader_options *options,
+		      struct error *err)
+{
+	struct rings_state *state = tracer->state = xcalloc(1, sizeof(*state));
+	struct kernel_needs needs = find_needs(tracer->topo, options);
+	struct wire_config *config = &tracer->kernel.config;
+	AUTO_FREE bool *online = xcalloc(tracer->nr_cpus, sizeof(*online));
+	int ret = tracer_probe_kernel(tracer, &needs, err);
+
+	if (ret)
+		return ret;
+	config->every_owner = options->every_owner;
+	for (uint32_t cpu = 0; cpu < tracer->nr_cpus; cpu++) {
+		AUTO_FREE char *dir = xasprintf("/sys/devices/system/cpu/cpu%u", cpu);
+
+		/* A CPU that cannot be taken offline has no such file. */
+		online[cpu] = sysfs_has(dir, ".") && sysfs_number(dir, "online") != 0;
+	}
+	rings_plan(&state->layout, tracer->nr_cpus, online, options->buffer_bytes);
+
+	uint32_t features = FEATURE_THROTTLE | (options->plugs ? FEATURE_PLUGS : 0) |
+			    (needs.scsi ? FEATURE_SCSI : 0) | (needs.nvme ? FEATURE_NVME : 0) |
+			    (config->scsi_result_offset >= 0 ? FEATURE_SCSI_STATUS : 0) |
+			    (config->nvme_status_offset >= 0 ? FEATURE_NVME_STATUS : 0);
+	struct shared_array arrays[] = {
+		{ "rings", tracer->nr_cpus * WIRE_RINGS_PER_CPU, .writable = true },
+		{ "slots", state->layout.nr_slots, .writable = false },
+	};
+
+	ret = programs_open(&tracer->kernel, tracer->topo, features, arrays, ARRAY_SIZE(arrays),
+			    &tracer->programs, err);
+	if (ret)
+		return ret;
+	state->layout.rings = arrays[0].address;
+	state->layout.slots = arrays[1].address;
+	state->rings = rings_new(&state->layout, decode_record, tracer);
+	return 0;
+}
+
+static void close_rings(struct tracer *tracer)
+{
+	struct rings_state *state = tracer->state;
+
+	rings_free(state->rings);
+	free(state->layout.first_ring_slots);
+	free(state);
+}
+
+static struct rings *rings_of(const struct tracer *tracer)
+{
+	return ((struct rings_state *)tracer->state)->rings;
+}
+
+static void deliver_until(struct tracer *tracer, uint64_t limit_ns)
+{
+	tracer->read_ns = MAX(tracer->read_ns, limit_ns);
+	rings_deliver(rings_of(tracer), tracer->read_ns);
+}
+
+static void begin_rings(struct tracer *tracer)
+{
+	deliver_until(tracer, tracer->read_ns);
+}
+
+/* A loss is sent before the events that it may affect. */
+static void read_rings(struct tracer *tracer)
+{
+	uint64_t limit_ns = clock_now_ns() - CLOCK_SKEW_NS - VISIBILITY_NS;
+	uint64_t first_drop_ns = rings_snapshot(rings_of(tracer));
+
+	if (VISIBILITY_NS)
+		clock_sleep_ns(VISIBILITY_NS);
+	tracer_send_misses(tracer);
+	if (first_drop_ns) {
+		deliver_until(tracer, MIN(first_drop_ns, limit_ns));
+		for (uint32_t cpu = 0; cpu < tracer->nr_cpus; cpu++) {
+			struct loss drops = { .cpu = cpu };
+
+			rings_add_drops(rings_of(tracer), cpu, &drops);
+			tracer_send_loss(tracer, &drops);
+		}
+	}
+	deliver_until(tracer, limit_ns);
+}
+
+static bool are_rings_busy(const struct tracer *tracer)
+{
+	return rings_busy(rings_of(tracer));
+}
+
+const struct backend rings_backend = {
+	.open = open_rings,
+	.close = close_rings,
+	.begin = begin_rings,
+	.read = read_rings,
+	.read_all = read_rings,
+	.is_busy = are_rings_busy,
+};

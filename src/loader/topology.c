@@ -383,3 +383,16 @@ bool topology_is_present(const struct topology_device *device)
 
 	return !stat(device->dir, &st) && st.st_ino == device->inode;
 }
+
+bool topology_device_diskstat(const struct topology_device *device, struct diskstat *stat)
+{
+	return !device->removed && device->info.role != ROLE_CARRIER &&
+	       topology_read_diskstat(device->dir, stat) && topology_is_present(device);
+}
+
+void topology_append(struct topology *topo, const struct topology_device *device)
+{
+	topo->devices = xreallocarray(topo->devices, topo->count + 1, sizeof(*topo->devices));
+	topo->devices[topo->count] = *device;
+	topo->devices[topo->count++].dir = xstrdup(device->dir);
+}

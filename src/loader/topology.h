@@ -36,3 +36,9 @@ bool topology_is_present(const struct topology_device *device);
 
 /* Reads the `stat` file in a device's sysfs folder. */
 bool topology_read_diskstat(const char *dir, struct diskstat *stat);
+
+/* The same for a traced device. Returns false for a carrier, and for a device that has gone. */
+bool topology_device_diskstat(const struct topology_device *device, struct diskstat *stat);
+
+/* Appends a copy of a device from another topology. */
+void topology_append(struct topology *topo, const struct topology_device *device);

@@ -87,8 +87,8 @@ static char *path_of_fd(int fd)
 	return realpath(link, NULL);
 }
 
-/* A cgroup's id is its file handle, so there is no need to walk the tree. */
-char *cgroup_path(int root_fd, uint64_t id)
+/* A cgroup's id is its file handle. Opening one needs CAP_DAC_READ_SEARCH. */
+static char *path_by_handle(int root_fd, uint64_t id)
 {
 	AUTO_FREE struct file_handle *handle = xcalloc(1, sizeof(*handle) + sizeof(id));
 
@@ -96,7 +96,7 @@ char *cgroup_path(int root_fd, uint64_t id)
 	handle->handle_type = FILEID_KERNFS;
 	memcpy(handle->f_handle, &id, sizeof(id));
 
-	AUTO_CLOSE int fd = root_fd < 0 ? -1 : open_by_handle_at(root_fd, handle, O_RDONLY);
+	AUTO_CLOSE int fd = open_by_handle_at(root_fd, handle, O_RDONLY | O_CLOEXEC);
 
 	if (fd < 0)
 		return NULL;
@@ -109,8 +109,8 @@ char *cgroup_path(int root_fd, uint64_t id)
 	return xstrdup(path[strlen(root)] ? path + strlen(root) : "/");
 }
 
-/* The id is the folder's inode number too. */
-static char *among_those_of(int root_fd, uint64_t id, uint32_t pid)
+/* Tries the cgroups that a process is in. A cgroup's id is also its folder's inode number. */
+static char *path_by_process(int root_fd, uint64_t id, uint32_t pid)
 {
 	AUTO_FREE char *name = xasprintf("/proc/%u/cgroup", pid), *line = NULL;
 	FILE *file = fopen(name, "re");
@@ -132,7 +132,8 @@ static char *among_those_of(int root_fd, uint64_t id, uint32_t pid)
 	return found;
 }
 
-static char *below(int parent_fd, const char *name, uint64_t id, uint64_t deadline_ns, int depth)
+static char *search_below(int parent_fd, const char *name, uint64_t id, uint64_t deadline_ns,
+			  int depth)
 {
 	int fd = openat(parent_fd, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	DIR *dir = fd < 0 ? NULL : fdopendir(fd);
@@ -150,7 +151,8 @@ static char *below(int parent_fd, const char *name, uint64_t id, uint64_t deadli
 		bool descends =
 			entry->d_ino != id && depth < MAX_DEPTH && clock_now_ns() < deadline_ns;
 		AUTO_FREE char *rest =
-			descends ? below(fd, entry->d_name, id, deadline_ns, depth + 1) : NULL;
+			descends ? search_below(fd, entry->d_name, id, deadline_ns, depth + 1) :
+				   NULL;
 
 		if (rest || entry->d_ino == id)
 			found = xasprintf("/%s%s", entry->d_name, rest ?: "");
@@ -159,7 +161,7 @@ static char *below(int parent_fd, const char *name, uint64_t id, uint64_t deadli
 	return found;
 }
 
-char *cgroup_search(int root_fd, uint64_t id, uint32_t pid, uint64_t deadline_ns)
+char *cgroup_find(int root_fd, uint64_t id, uint32_t pid, uint64_t deadline_ns)
 {
 	struct stat root;
 
@@ -168,8 +170,14 @@ char *cgroup_search(int root_fd, uint64_t id, uint32_t pid, uint64_t deadline_ns
 	if (root.st_ino == id)
 		return xstrdup("/");
 
-	char *path = pid ? among_those_of(root_fd, id, pid) : NULL;
+	char *path = path_by_handle(root_fd, id);
+	AUTO_FREE char *root_path = path ? NULL : path_by_handle(root_fd, root.st_ino);
 
-	return path || clock_now_ns() >= deadline_ns ? path :
-						       below(root_fd, ".", id, deadline_ns, 0);
+	/* If the root can be opened by its handle and this cgroup cannot, it has been removed. */
+	if (path || root_path)
+		return path;
+	path = pid ? path_by_process(root_fd, id, pid) : NULL;
+	if (!path && clock_now_ns() < deadline_ns)
+		path = search_below(root_fd, ".", id, deadline_ns, 0);
+	return path;
 }

@@ -13,12 +13,9 @@ int cgroup_open_root(void);
  */
 char *cgroup_explain_no_controller(const char *path);
 
-/* The path below the root, which the caller frees; NULL if it is gone. Needs CAP_DAC_READ_SEARCH.
- */
-char *cgroup_path(int root_fd, uint64_t id);
-
 /*
- * The same with no privilege. It tries the cgroups of the process, unless pid is 0, and then walks
- * the tree until the deadline.
+ * Returns a cgroup's path below the root, which the caller frees, or NULL if it was not found. With
+ * CAP_DAC_READ_SEARCH this is quick. Otherwise it tries the cgroups of the process, unless pid is
+ * 0, and then searches the hierarchy until the deadline.
  */
-char *cgroup_search(int root_fd, uint64_t id, uint32_t pid, uint64_t deadline_ns);
+char *cgroup_find(int root_fd, uint64_t id, uint32_t pid, uint64_t deadline_ns);

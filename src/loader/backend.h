@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * The interface between the loader and its two back ends. The rings (rings.c) carry every block
+ * event to user space. A light trace (light.c) counts in the kernel and sends only totals.
+ */
+#pragma once
+
+#include "loader.h"
+#include "loader/cgroups.h"
+#include "loader/programs.h"
+#include "util/clock.h"
+
+/* The most by which the clock of the BPF programs may differ from ours. */
+#define CLOCK_SKEW_NS (10 * NS_PER_US)
+
+/* The kernel updates a device's `stat` within this time after a C event. */
+#define ACCOUNTING_NS NS_PER_MS
+
+/* What the loader shares with its back end. It belongs to the reader's thread. */
+struct tracer {
+	struct topology *topo;
+	uint32_t nr_cpus; /* all possible ones */
+	struct kernel kernel;
+	bool partition_by_sector;
+	struct programs *programs;
+	struct resolver *resolver;
+	/* Everything before this time has been read. The resolver may still hold some of it. */
+	uint64_t read_ns;
+	/* The end of the last period in which events may have been lost. */
+	uint64_t loss_until_ns;
+	void *state; /* the back end's own */
+};
+
+struct backend {
+	/* Calls tracer_probe_kernel() and programs_open(). close() follows even if it fails. */
+	int (*open)(struct tracer *tracer, const struct loader_options *options, struct error *err);
+	void (*close)(struct tracer *tracer);
+	/* Called just before the programs are switched on, with read_ns set to the present. */
+	void (*begin)(struct tracer *tracer);
+	/* Sends what the programs have written, and any losses, and advances read_ns. */
+	void (*read)(struct tracer *tracer);
+	/* The same, with all else that a report needs. It follows the closing `stat` readings. */
+	void (*read_all)(struct tracer *tracer);
+	/* Whether a program is in the middle of a write. */
+	bool (*is_busy)(const struct tracer *tracer);
+	/* How long it takes until a request that `stat` shows in flight is visible here. */
+	uint64_t request_visible_ns;
+};
+
+extern const struct backend rings_backend, light_backend;
+
+int tracer_probe_kernel(struct tracer *tracer, const struct kernel_needs *needs, struct error *err);
+
+/* Sends a fact at the time read_ns. size is that of the struct that it points to. */
+void tracer_send_fact(struct tracer *tracer, struct event ev, size_t size);
+
+/* Sends a loss that lasts until now, unless it is empty. */
+void tracer_send_loss(struct tracer *tracer, struct loss *loss);
+
+/* Sends the runs of programs that the kernel has skipped since the last call, as a loss. */
+void tracer_send_misses(struct tracer *tracer);
