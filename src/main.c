@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "cmd/commands.h"
-#include "os/output.h"
 
 #define VERSION "0.1.0"
 
@@ -13,13 +12,16 @@ static enum exit_status (*const commands[NR_COMMANDS])(const struct options *) =
 
 int main(int argc, char **argv)
 {
+	static char buffer[1 << 16];
 	CLEANUP(options_free) struct options options = { 0 };
 	enum exit_status status = EXIT_DONE;
-	struct output standard = { .file = stdout };
 	struct error err;
 
 	if (options_parse(&options, argc, argv, &err))
 		return exit_with(EXIT_REFUSED, &err);
+	/* Short texts go straight to stdout. Holding them until the end keeps a failure's errno. */
+	if (!isatty(STDOUT_FILENO))
+		setvbuf(stdout, buffer, _IOFBF, sizeof(buffer));
 	if (options.help)
 		options_print_help(stdout);
 	else if (options.version)
@@ -28,7 +30,9 @@ int main(int argc, char **argv)
 		status = commands[options.command](&options);
 
 	/* A command that failed has said why already. */
-	if (status != EXIT_FAILED && output_close(&standard, &err))
-		return exit_with(EXIT_FAILED, &err);
+	if (status != EXIT_FAILED && (fflush(stdout) || ferror(stdout))) {
+		notice("cannot write standard output: %m");
+		return EXIT_FAILED;
+	}
 	return status;
 }

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "cmd/commands.h"
 #include "cmd/selection.h"
 #include "input/source.h"
 #include "report/diff.h"
@@ -62,7 +63,7 @@ static int read_trace(struct operand *operand, const struct filter_spec *selecti
 {
 	CLEANUP(analysis_free) struct analysis analysis = { 0 };
 
-	analysis_init_filtered(&analysis, selection);
+	analysis_init(&analysis, &(struct analysis_options){ .selection = selection });
 	if (*selection->text)
 		input_require_ios(operand->input);
 
@@ -133,6 +134,7 @@ static void write_results(const struct diff *diff, const struct options *options
 
 	if (results->html.file)
 		report_html_diff(diff, output_begin(&results->html));
+	output_drain(&results->html);
 	if (options->json)
 		json_write_line(comparison, output_begin(&results->output));
 	else
@@ -163,7 +165,8 @@ enum exit_status cmd_diff(const struct options *options)
 
 	if (selection_parse(options, &selection, &err) ||
 	    parse_tolerance(options->tolerance, &diff.tolerance, &err) ||
-	    open_operands(options, operands, &err) || results_open(&results, options, &err))
+	    open_operands(options, operands, &err) ||
+	    results_open(&results, options_for_results(options), &err))
 		return exit_with(EXIT_REFUSED, &err);
 	if (read_operands(operands, &selection, &err))
 		return exit_with(EXIT_FAILED, &err);

@@ -7,7 +7,7 @@
 #include "cmd/reading.h"
 
 struct lines {
-	struct output *output;
+	struct reading *reading;
 	struct blk_formats formats;
 	uint16_t mask; /* a record must be in one of these categories; 0 for any */
 };
@@ -55,18 +55,17 @@ static void print_record(void *ctx, const struct blk_record *record, const char 
 {
 	struct lines *lines = ctx;
 
-	/* blkparse 1.2 leaves out the messages that name a cgroup, which are nearly all of BFQ's.
-	 */
+	/* blkparse 1.2 leaves out the messages that name a cgroup, as most of BFQ's do. */
 	if (record->action == BLK_MESSAGE && record->cgroup && !lines->mask)
 		return;
 	if (!lines->mask || record->categories & lines->mask)
-		blk_print(output_begin(lines->output), &lines->formats, record, comm);
+		blk_print(reading_output(lines->reading), &lines->formats, record, comm);
 }
 
 enum exit_status cmd_events(const struct options *options)
 {
 	CLEANUP(reading_free) struct reading reading = { 0 };
-	struct lines lines = { .output = &reading.results.output };
+	struct lines lines = { .reading = &reading };
 	struct error err;
 
 	if (parse_lines(options, &lines, &err) || reading_open(&reading, options, &err))

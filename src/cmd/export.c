@@ -7,7 +7,7 @@
 #include "cmd/reading.h"
 
 struct exporter {
-	struct output *output;
+	struct reading *reading;
 	struct blk_names *names; /* as the file has given them so far */
 	struct blk_sequences *sequences;
 	int cpu; /* that all records must claim, or -1 */
@@ -16,11 +16,11 @@ struct exporter {
 static void write_record(void *ctx, const struct blk_record *record, const char *comm)
 {
 	struct exporter *exporter = ctx;
-	FILE *out = output_begin(exporter->output);
+	FILE *out = reading_output(exporter->reading);
 	struct blk_record copy = *record;
 
-	/* Reading a pipe, blkparse takes a first time of 0 for none, and restarts its clock later.
-	 */
+	/* When it reads a pipe, blkparse treats a first time of 0 as unset, and would start its
+	 * clock at a later event. */
 	copy.time_ns++;
 	if (exporter->cpu >= 0)
 		copy.cpu = exporter->cpu;
@@ -29,7 +29,7 @@ static void write_record(void *ctx, const struct blk_record *record, const char 
 
 		blk_binary_write(out, &name);
 	}
-	/* blkparse waits for the events that a gap seems to promise. */
+	/* At a gap in the sequence numbers, blkparse would wait for the missing events. */
 	if (blk_is_event(record))
 		copy.sequence = blk_sequences_next(exporter->sequences, &copy);
 	blk_binary_write(out, &copy);
@@ -68,7 +68,7 @@ enum exit_status cmd_export(const struct options *options)
 	    output_check_empty(options->output, options->overwrite, &err))
 		return exit_with(EXIT_REFUSED, &err);
 
-	struct exporter exporter = { &reading.results.output, blk_names_new(), blk_sequences_new(),
+	struct exporter exporter = { &reading, blk_names_new(), blk_sequences_new(),
 				     cpu_for(options->output) };
 	enum exit_status status = reading_send_records(&reading, write_record, &exporter);
 

@@ -3,11 +3,10 @@
 #include "report/ios.h"
 
 #include "cmd/reading.h"
-#include "session/analysis.h"
 
 struct listing {
 	struct ios_printer printer;
-	struct output *output;
+	struct reading *reading;
 };
 
 /* An existing output file is emptied only once the input has turned out to hold something. */
@@ -17,14 +16,15 @@ static void begin_at_start(void *ctx, const struct event *ev)
 
 	if (ev->type != EV_START)
 		return;
-	listing->printer.out = output_begin(listing->output);
+	listing->printer.out = reading_output(listing->reading);
 	ios_print_head(&listing->printer);
 }
 
 enum exit_status cmd_ios(const struct options *options)
 {
 	CLEANUP(reading_free) struct reading reading = { 0 };
-	CLEANUP(analysis_free) struct analysis analysis = { 0 };
+	struct analysis *analysis = &reading.session.analysis;
+	struct listing listing = { .reading = &reading };
 	struct error err;
 
 	if (options->csv && options->json) {
@@ -33,19 +33,17 @@ enum exit_status cmd_ios(const struct options *options)
 	}
 	if (reading_open(&reading, options, &err))
 		return exit_with(EXIT_REFUSED, &err);
-
-	struct filter *filter = filter_new(&reading.selection);
-	struct listing listing = { .printer.filter = filter, .output = &reading.results.output };
-	struct io_observer observer = ios_observer(&listing.printer);
-	struct event_sink events = { begin_at_start, &listing };
-
-	analysis_init_tapped(&analysis, filter, &observer, &events);
-	listing.printer.stats = analysis.stats;
+	analysis_init(analysis, &(struct analysis_options){ .selection = &reading.session.selection,
+							    .follower_selects = true });
+	listing.printer.filter = analysis->filter;
+	listing.printer.stats = analysis->stats;
 	listing.printer.form = options->json ? IOS_JSON : options->csv ? IOS_CSV : IOS_TEXT;
+	analysis_follow(analysis, &(struct follower){ .io = ios_observer(&listing.printer),
+						      .events = { begin_at_start, &listing } });
 
-	struct event_sink sink = analysis_sink(&analysis);
-	int ret = reading_send_events(&reading, &sink, &err);
+	int ret = reading_send_events(&reading, analysis_sink(analysis), &err);
 
-	return reading_finish(
-		&reading, reading.delivered ? analysis_verdict(&analysis) : EXIT_FAILED, ret, &err);
+	return session_close(&reading.session,
+			     reading.delivered ? analysis_verdict(analysis) : EXIT_FAILED, ret,
+			     &err);
 }

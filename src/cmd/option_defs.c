@@ -11,6 +11,7 @@ const char *const command_names[NR_COMMANDS] = {
 #define FLAG(field) NULL, VALUE_NONE, FIELD(field)
 #define TEXT(field, shown) shown, VALUE_TEXT, FIELD(field)
 #define WORDS(field, shown) shown, VALUE_WORDS, FIELD(field)
+#define NAMES(field, shown) shown, VALUE_NAMES, FIELD(field)
 #define TIME(field) "T", VALUE_DURATION, FIELD(field)
 #define SIZE(field) "SIZE", VALUE_BYTES, FIELD(field)
 #define COUNT(field) "N", VALUE_COUNT, FIELD(field)
@@ -54,14 +55,15 @@ const struct option_def option_defs[] = {
 	{ "interval", 'i', TIME(interval_ns), LIVE | TOP,
 	  .help = "print a line for each device every T; top: refresh", .heading = "Long runs" },
 	{ "prom", 0, TEXT(prom, "FILE"), LIVE, .help = "keep Prometheus metrics in FILE" },
-	{ "flight", 0, TEXT(flight, "DIR"), LIVE,
+	{ "flight", 0, TEXT(flight.dir, "DIR"), LIVE,
 	  .help = "save a recording in DIR around each slow or hung I/O" },
-	{ "trigger", 0, TIME(trigger_ns), LIVE, .help = "flight: what is slow; 100ms by default" },
-	{ "flight-before", 0, TIME(flight_before_ns), LIVE,
+	{ "trigger", 0, TIME(flight.trigger_ns), LIVE,
+	  .help = "flight: what is slow; 100ms by default" },
+	{ "flight-before", 0, TIME(flight.before_ns), LIVE,
 	  .help = "flight: how far back a recording goes; 5s by default" },
-	{ "flight-files", 0, COUNT(flight_files), LIVE,
+	{ "flight-files", 0, COUNT(flight.max_files), LIVE,
 	  .help = "flight: the most recordings in DIR; 10 by default" },
-	{ "flight-size", 0, SIZE(flight_bytes), LIVE,
+	{ "flight-size", 0, SIZE(flight.max_bytes), LIVE,
 	  .help = "flight: the most events in memory and in a file; 64m by default" },
 
 	{ "gen", 0, WORDS(specs, "SPEC"), LOADS, .help = "each SPEC is one job",
@@ -75,9 +77,9 @@ const struct option_def option_defs[] = {
 
 	{ "pid", 0, WORDS(pids, "PID,..."), LIVE | REPORT | LISTS | TOP,
 	  .help = "only the I/O of these processes or threads", .heading = "Choosing I/O" },
-	{ "comm", 0, WORDS(comms, "NAME"), LIVE | REPORT | LISTS | TOP,
+	{ "comm", 0, NAMES(comms, "NAME"), LIVE | REPORT | LISTS | TOP,
 	  .help = "only the I/O of programs of this name" },
-	{ "cgroup", 0, WORDS(cgroups, "PATH"), LIVE | REPORT | IOS | TOP,
+	{ "cgroup", 0, NAMES(cgroups, "PATH"), LIVE | REPORT | IOS | TOP,
 	  .help = "only the I/O of this cgroup and those below it" },
 	{ "op", 0, WORDS(ops, "OP,..."), LIVE | READS | TOP,
 	  .help = "only read, write, discard, flush or other" },

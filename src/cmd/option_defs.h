@@ -8,6 +8,7 @@ enum value_kind {
 	VALUE_NONE,
 	VALUE_TEXT,
 	VALUE_WORDS,
+	VALUE_NAMES, /* words that may have been pasted from a report */
 	VALUE_DURATION,
 	VALUE_BYTES,
 	VALUE_COUNT,

@@ -8,6 +8,7 @@
 
 #include "cmd/option_defs.h"
 #include "util/parse.h"
+#include "util/text.h"
 
 #define MIN_BUFFER_BYTES (128ULL << 10)
 #define MAX_BUFFER_BYTES (1ULL << 30)
@@ -18,6 +19,19 @@ static void add_word(struct words *words, const char *word)
 {
 	words->word = xreallocarray(words->word, words->count + 1, sizeof(*words->word));
 	words->word[words->count++] = word;
+}
+
+/*
+ * Reports escape names, so a name that is spelt exactly as a report would spell it is unescaped.
+ * Any other is taken as it is. systemd's a\x2db.slice therefore matches both as systemd writes it
+ * and with the doubled backslash of a report, and never matches a-b.slice. The caller frees it.
+ */
+static char *parse_name(const char *text)
+{
+	AUTO_FREE char *bytes = text_unescape(text);
+	AUTO_FREE char *as_reported = text_escape(bytes);
+
+	return xstrdup(strcmp(as_reported, text) == 0 ? bytes : text);
 }
 
 static bool parse_count(const char *text, uint64_t *count)
@@ -45,6 +59,9 @@ static int set_option(struct options *options, const struct option_def *def, con
 		break;
 	case VALUE_WORDS:
 		add_word(field, value);
+		break;
+	case VALUE_NAMES:
+		add_word(field, parse_name(value));
 		break;
 	case VALUE_DURATION:
 		if (!parse_duration(value, NS_PER_S, field) || !*(uint64_t *)field)
@@ -153,7 +170,7 @@ static const char *needs_events(const struct options *options)
 	       options->cgroups.count ? "cgroup" :
 	       options->ops.count     ? "op" :
 	       options->plugs	      ? "plugs" :
-	       options->flight	      ? "flight" :
+	       options->flight.dir    ? "flight" :
 					NULL;
 }
 
@@ -182,8 +199,8 @@ static int check_long_run(const struct options *options, struct error *err)
 	if (options->interval_ns && options->fio_json)
 		return fail(err, EINVAL,
 			    "--interval does not go with fio-json; --json prints lines");
-	if (!options->flight && (options->trigger_ns || options->flight_before_ns ||
-				 options->flight_files || options->flight_bytes))
+	if (!options->flight.dir && (options->flight.trigger_ns || options->flight.before_ns ||
+				     options->flight.max_files || options->flight.max_bytes))
 		return fail(err, EINVAL, "--trigger and the --flight options need --flight DIR");
 	return 0;
 }
@@ -231,7 +248,58 @@ int options_parse(struct options *options, int argc, char **argv, struct error *
 void options_free(struct options *options)
 {
 	free(options->operands.word);
-	for (const struct option_def *def = option_defs; def < option_defs + nr_option_defs; def++)
-		if (def->kind == VALUE_WORDS)
-			free(((struct words *)((char *)options + def->field))->word);
+	for (const struct option_def *def = option_defs; def < option_defs + nr_option_defs;
+	     def++) {
+		if (def->kind != VALUE_WORDS && def->kind != VALUE_NAMES)
+			continue;
+
+		struct words *words = (struct words *)((char *)options + def->field);
+
+		for (size_t i = 0; def->kind == VALUE_NAMES && i < words->count; i++)
+			free((char *)words->word[i]);
+		free(words->word);
+	}
+}
+
+struct live_options options_for_live(const struct options *options)
+{
+	struct gen_options gen = {
+		.specs = options->specs.word,
+		.nr_specs = options->specs.count,
+		.job_files = options->job_files.word,
+		.nr_job_files = options->job_files.count,
+		.target = options->operands.count ? options->operands.word[0] : NULL,
+		.duration_ns = options->duration_ns,
+		.destroy_data = options->destroy_data,
+		.dry_run = options->dry_run,
+	};
+	struct loader_options loader = {
+		.buffer_bytes = options->buffer_bytes,
+		.plugs = options->plugs || options->command == CMD_EVENTS,
+		.light = options->light,
+		.every_owner = options->command == CMD_EVENTS,
+	};
+
+	return (struct live_options){
+		.targets = options->operands.word,
+		.nr_targets = options->operands.count,
+		.duration_ns = options->duration_ns,
+		.gen = gen,
+		.loader = loader,
+		.no_trace = options->no_trace,
+		.command = options->child_argv,
+		.command_to_stderr = options->json || options->command != CMD_TRACE,
+	};
+}
+
+struct results_options options_for_results(const struct options *options)
+{
+	struct results_options results = { options->output, options->html, RESULTS_TEXT,
+					   options->overwrite };
+
+	if (options->command == CMD_EXPORT)
+		results.format = RESULTS_BINARY;
+	else if (options->json)
+		results.format = options->fio_json ? RESULTS_FIO_JSON : RESULTS_JSON;
+	return results;
 }

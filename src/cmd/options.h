@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "util/error.h"
+#include "session/outputs.h"
 
 enum command {
 	CMD_TRACE, /* has no name: it is what iolat does by default */
@@ -20,15 +20,12 @@ enum command {
 	NR_COMMANDS
 };
 
-struct gen;
-struct gen_override;
-
 struct words {
 	const char **word;
 	size_t count;
 };
 
-/* The strings are those of argv. */
+/* The command line as it was typed. A command gives each part of the program its own options. */
 struct options {
 	enum command command;
 	struct words operands; /* the TARGETs or FILEs */
@@ -60,28 +57,24 @@ struct options {
 	bool overwrite;
 	bool btt;
 	bool csv;
-	bool every_owner; /* no option sets it: iolat events does */
 
 	/* Long runs. */
 	uint64_t interval_ns;
 	const char *prom;
-	const char *flight;
-	uint64_t trigger_ns, flight_before_ns, flight_files, flight_bytes;
+	struct flight_options flight;
 
 	/* Comparing runs. */
 	bool gate;
 	const char *tolerance;
 	struct words vary;
-
-	/* No option sets these: iolat sweep does. */
-	const struct gen *earlier_gen;
-	const struct gen_override *overrides;
-	size_t nr_overrides;
 };
 
 /* Call options_free() whatever the result. */
 int options_parse(struct options *options, int argc, char **argv, struct error *err);
 void options_free(struct options *options);
+
+struct live_options options_for_live(const struct options *options);
+struct results_options options_for_results(const struct options *options);
 
 void options_print_help(FILE *out);
 

@@ -26,8 +26,9 @@ static void ignore_signal(int signal)
 {
 }
 
-/* Ctrl-C also ends the blktrace that writes to the pipe, and the input with it. A second kills. */
-static void outlive_pipe(const struct words *operands)
+/* Ctrl-C also ends the blktrace that writes to the pipe. iolat survives the first Ctrl-C, so that
+ * it can read to the end of the pipe and report. A second one ends it. */
+static void survive_first_interrupt(const struct words *operands)
 {
 	struct sigaction once = { .sa_handler = ignore_signal, .sa_flags = SA_RESETHAND };
 	struct stat st;
@@ -37,10 +38,9 @@ static void outlive_pipe(const struct words *operands)
 		sigaction(SIGINT, &once, NULL);
 }
 
-static int open_files(struct reading *reading, struct error *err)
+static int open_files(struct reading *reading, const struct options *options, struct error *err)
 {
 	static const char *standard_input = "-";
-	const struct options *options = &reading->options;
 	struct words operands = options->operands;
 
 	if (options->child_argv)
@@ -50,66 +50,49 @@ static int open_files(struct reading *reading, struct error *err)
 			    options->duration_ns ? "duration" : "buffer");
 	if (!operands.count && !isatty(STDIN_FILENO))
 		operands = (struct words){ &standard_input, 1 };
-	outlive_pipe(&operands);
+	survive_first_interrupt(&operands);
 	return input_open(operands.word, operands.count, &reading->input, err);
 }
 
 int reading_open(struct reading *reading, const struct options *options, struct error *err)
 {
-	reading->options = *options;
-
-	int ret = selection_parse(options, &reading->selection, err);
+	struct session *session = &reading->session;
+	int ret = selection_parse(options, &session->selection, err);
 
 	if (ret)
 		return ret;
-	if (is_live(options)) {
-		reading->options.json = true; /* keeps a COMMAND's output out of the lines */
-		reading->options.plugs = reading->options.every_owner =
-			options->command == CMD_EVENTS;
-		ret = live_open(&reading->options, &reading->live, err);
-	} else {
-		ret = open_files(reading, err);
-	}
+	ret = is_live(options) ? live_open(options_for_live(options), &session->live, err) :
+				 open_files(reading, options, err);
+	ret = ret ?: results_open(&session->results, options_for_results(options), err);
 	if (ret)
 		return ret;
-	if (reading->input &&
-	    (options->command != CMD_REPORT || options->btt || *reading->selection.text))
+	if (session->live)
+		reading->lines = lines_open(session);
+	else if (options->command != CMD_REPORT || options->btt || *session->selection.text)
 		input_require_ios(reading->input);
-	return results_open(&reading->results, options, err);
+	return 0;
 }
 
 void reading_free(struct reading *reading)
 {
-	results_free(&reading->results);
+	session_free(&reading->session);
 	input_free(&reading->input);
-	live_free(&reading->live);
 }
 
-static bool flush_lines(void *ctx, uint64_t elapsed_ns)
+FILE *reading_output(struct reading *reading)
 {
-	struct output *output = ctx;
+	FILE *direct = output_begin(&reading->session.results.output);
 
-	return !fflush(output->file) && !ferror(output->file);
+	return reading->lines ?: direct;
 }
 
-int reading_send_events(struct reading *reading, const struct event_sink *sink, struct error *err)
+int reading_send_events(struct reading *reading, struct event_sink sink, struct error *err)
 {
-	struct live_hooks hooks = { .ctx = &reading->results.output, .tick = flush_lines };
-	int ret = reading->live ? live_run(reading->live, sink, &hooks, err) :
-				  input_read_events(reading->input, sink, err);
+	int ret = reading->input ? input_read_events(reading->input, &sink, err) :
+				   session_run(&reading->session, sink, err);
 
-	reading->delivered = reading->live ? live_started(reading->live) : !ret;
+	reading->delivered = reading->input ? !ret : live_started(reading->session.live);
 	return ret;
-}
-
-enum exit_status reading_finish(struct reading *reading, enum exit_status status, int ret,
-				const struct error *err)
-{
-	struct error close_err;
-
-	if (results_close(&reading->results, &close_err))
-		status = exit_with(EXIT_FAILED, &close_err);
-	return ret ? exit_with(ret == -EINTR ? EXIT_DONE : EXIT_FAILED, err) : status;
 }
 
 struct record_filter {
@@ -155,13 +138,13 @@ enum exit_status reading_send_records(struct reading *reading,
 						   const char *comm),
 				      void *ctx)
 {
-	struct record_filter filter = { &reading->selection, blk_names_new(), take, ctx, 0 };
+	struct record_filter filter = { &reading->session.selection, blk_names_new(), take, ctx,
+					0 };
 	struct blk_sink records = { filter_record, &filter };
 	struct to_blk *converter = to_blk_new(&records);
-	struct event_sink events = to_blk_sink(converter);
 	struct error err;
-	int ret = reading->live || input_is_recording(reading->input) ?
-			  reading_send_events(reading, &events, &err) :
+	int ret = !reading->input || input_is_recording(reading->input) ?
+			  reading_send_events(reading, to_blk_sink(converter), &err) :
 			  input_read_records(reading->input, &records, &err);
 	const struct input_info *input = reading->input ? input_info(reading->input) : NULL;
 	uint64_t lost = to_blk_lost_events(converter);
@@ -170,12 +153,12 @@ enum exit_status reading_send_records(struct reading *reading,
 	to_blk_free(converter);
 	blk_names_free(filter.names);
 	if (!ret)
-		output_begin(&reading->results.output);
+		reading_output(reading);
 	if (lost)
 		notice("the trace is not exact: %" PRIu64 " events were lost", lost);
 	if (damaged)
 		notice("the input is damaged: %s", input->first_fault);
-	return reading_finish(reading,
-			      damaged || lost * 1000 > filter.nr_events ? EXIT_LOSSY : EXIT_DONE,
-			      ret, &err);
+	return session_close(&reading->session,
+			     damaged || lost * 1000 > filter.nr_events ? EXIT_LOSSY : EXIT_DONE,
+			     ret, &err);
 }

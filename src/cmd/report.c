@@ -4,9 +4,8 @@
 
 #include "cmd/reading.h"
 #include "report/text/btt.h"
-#include "session/analysis.h"
 
-/* Up to here, a capture in which nothing ends may be of a device that hangs. */
+/* With no more I/Os than this, a capture without completions may show a device that hangs. */
 #define MAX_IOS_HANGING 256
 
 static int check_completions(const struct stats *stats, struct error *err)
@@ -23,40 +22,12 @@ static int check_completions(const struct stats *stats, struct error *err)
 	return 0;
 }
 
-static int read_all(struct reading *reading, struct analysis *analysis, struct error *err)
-{
-	struct event_sink sink = analysis_sink(analysis);
-	int ret = reading_send_events(reading, &sink, err);
-
-	return ret ?: check_completions(analysis->stats, err);
-}
-
-static enum exit_status report_like_btt(struct reading *reading)
-{
-	CLEANUP(analysis_free) struct analysis analysis = { 0 };
-	struct filter *filter = filter_new(&reading->selection);
-	struct btt *btt = btt_new(filter);
-	struct io_observer observer = btt_observer(btt);
-	struct event_sink events = btt_sink(btt);
-	enum exit_status status = EXIT_FAILED;
-	struct error err;
-
-	analysis_init_tapped(&analysis, filter, &observer, &events);
-
-	int ret = read_all(reading, &analysis, &err);
-
-	if (!ret) {
-		report_btt(btt, output_begin(&reading->results.output));
-		status = analysis_verdict(&analysis);
-	}
-	btt_free(btt);
-	return reading_finish(reading, status, ret, &err);
-}
-
 enum exit_status cmd_report(const struct options *options)
 {
 	CLEANUP(reading_free) struct reading reading = { 0 };
-	CLEANUP(analysis_free) struct analysis analysis = { 0 };
+	struct session *session = &reading.session;
+	struct analysis *analysis = &session->analysis;
+	enum exit_status status = EXIT_FAILED;
 	struct error err;
 
 	if (options->btt && (options->json || options->html)) {
@@ -66,13 +37,25 @@ enum exit_status cmd_report(const struct options *options)
 	}
 	if (reading_open(&reading, options, &err))
 		return exit_with(EXIT_REFUSED, &err);
-	if (options->btt)
-		return report_like_btt(&reading);
+	analysis_init(analysis, &(struct analysis_options){ &session->selection,
+							    .follower_selects = options->btt,
+							    .keep_spans = options->html });
 
-	analysis_init_filtered(&analysis, &reading.selection);
-	if (options->html)
-		analysis_keep_spans(&analysis);
-	if (read_all(&reading, &analysis, &err))
-		return exit_with(EXIT_FAILED, &err);
-	return analysis_report(&analysis, options, &reading.results);
+	struct btt *btt = options->btt ? btt_new(analysis->filter) : NULL;
+
+	if (btt)
+		analysis_follow(analysis, &(struct follower){ .io = btt_observer(btt),
+							      .events = btt_sink(btt) });
+
+	int ret = reading_send_events(&reading, analysis_sink(analysis), &err);
+
+	ret = ret ?: check_completions(analysis->stats, &err);
+	if (!ret && btt)
+		report_btt(btt, reading_output(&reading));
+	if (!ret)
+		status = btt ? analysis_verdict(analysis) :
+			       analysis_report(analysis, &session->results);
+	if (btt)
+		btt_free(btt);
+	return session_close(session, status, ret, &err);
 }

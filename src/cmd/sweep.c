@@ -2,13 +2,11 @@
 /* iolat sweep: the same job over a grid of settings. */
 #include <errno.h>
 
-#include "gen.h"
+#include "cmd/commands.h"
 #include "loader/scheduler.h"
 #include "report/html/html.h"
 #include "report/json/json.h"
 #include "report/sweep.h"
-#include "session/analysis.h"
-#include "session/live.h"
 #include "util/text.h"
 
 struct sweeper {
@@ -20,27 +18,27 @@ struct sweeper {
 	bool lossy, interrupted;
 };
 
-/* The options of one point's run. */
+/* What one point changes in the job. It must outlive the point's run. */
 struct point_options {
-	struct options options;
 	struct gen_override overrides[NR_SWEEP_KEYS];
 };
 
 static int open_point(const struct sweeper *sweeper, size_t point, bool traced,
 		      struct point_options *with, struct live **live, struct error *err)
 {
-	with->options = *sweeper->options;
-	with->options.no_trace = !traced;
-	with->options.earlier_gen = sweeper->first ? live_generator(sweeper->first) : NULL;
-	with->options.overrides = with->overrides;
+	struct live_options options = options_for_live(sweeper->options);
+
+	options.no_trace = !traced;
+	options.gen.earlier = sweeper->first ? live_generator(sweeper->first) : NULL;
+	options.gen.overrides = with->overrides;
 	for (enum sweep_key key = VARY_BS; key < NR_SWEEP_KEYS; key++) {
 		const struct sweep_value *value = sweep_value_at(sweeper->sweep, point, key);
 
 		if (value)
-			with->overrides[with->options.nr_overrides++] =
+			with->overrides[options.gen.nr_overrides++] =
 				(struct gen_override){ sweep_key_names[key], value->text };
 	}
-	return live_open(&with->options, live, err);
+	return live_open(options, live, err);
 }
 
 /* So that a value which the job cannot take is refused before the first run, not after many. */
@@ -57,7 +55,7 @@ static int check_points(const struct sweeper *sweeper, struct error *err)
 		ret = open_point(sweeper, point, last, &with, &live, err);
 		if (!ret && sweeper->options->dry_run) {
 			printf("%s; %s\n", point ? "\n" : "", settings);
-			live_describe(live, stdout);
+			gen_describe(live_generator(live), stdout);
 		}
 	}
 	return ret;
@@ -85,29 +83,24 @@ static int borrow_schedulers(struct sweeper *sweeper, struct error *err)
 static int run_point(struct sweeper *sweeper, size_t point, struct error *err)
 {
 	const struct sweep_value *scheduler = sweep_value_at(sweeper->sweep, point, VARY_SCHEDULER);
-	CLEANUP(analysis_free) struct analysis analysis = { 0 };
-	CLEANUP(live_free) struct live *live = NULL;
-	struct live_hooks hooks = { 0 };
 	struct point_options with;
+	CLEANUP(session_free) struct session session = { 0 };
 	int ret = scheduler ? schedulers_set(sweeper->schedulers, scheduler->text, err) : 0;
 
-	ret = ret ?: open_point(sweeper, point, true, &with, &live, err);
+	ret = ret ?: open_point(sweeper, point, true, &with, &session.live, err);
 	if (ret)
 		return ret;
-	analysis_init(&analysis);
-
-	struct event_sink sink = analysis_sink(&analysis);
-
-	ret = live_run(live, &sink, &hooks, err);
-	sweeper->interrupted = ret == -EINTR || live_interrupted(live);
+	analysis_init(&session.analysis, NULL);
+	ret = session_run(&session, analysis_sink(&session.analysis), err);
+	sweeper->interrupted = ret == -EINTR || live_interrupted(session.live);
 	if (ret || sweeper->interrupted)
 		return sweeper->interrupted ? 0 : ret;
 
-	json_t *report = analysis_json(&analysis);
+	json_t *report = analysis_json(&session.analysis);
 
 	sweep_add(sweeper->sweep, report);
 	json_decref(report);
-	sweeper->lossy |= analysis_verdict(&analysis) == EXIT_LOSSY;
+	sweeper->lossy |= analysis_verdict(&session.analysis) == EXIT_LOSSY;
 	return 0;
 }
 
@@ -133,6 +126,7 @@ static void write_results(struct sweeper *sweeper)
 
 	if (results->html.file)
 		report_html_sweep(json, output_begin(&results->html));
+	output_drain(&results->html);
 	if (sweeper->options->json)
 		json_write_line(json, output_begin(&results->output));
 	else
@@ -156,11 +150,12 @@ static int prepare(struct sweeper *sweeper, struct point_options *first, struct 
 	if (!ret && options->dry_run)
 		ret = output_check(NULL, err);
 	ret = ret ?: check_points(sweeper, err);
-	if (!ret && options->dry_run && results_check(options, err))
+	if (!ret && options->dry_run && results_check(options_for_results(options), err))
 		notice("a real run would be refused: %s", err->text);
 	if (ret || options->dry_run)
 		return ret;
-	return results_open(&sweeper->results, options, err) ?: borrow_schedulers(sweeper, err);
+	return results_open(&sweeper->results, options_for_results(options), err) ?:
+		       borrow_schedulers(sweeper, err);
 }
 
 enum exit_status cmd_sweep(const struct options *options)

@@ -5,11 +5,13 @@
 #include <fcntl.h>
 #include <libgen.h>
 #include <linux/major.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
 #include "os/protected.h"
+#include "os/thread.h"
 #include "os/usage.h"
 #include "util/text.h"
 
@@ -21,6 +23,8 @@ enum {
 };
 
 #define SNIFF_BYTES 4096
+#define MAX_MESSAGE_BYTES (1U << 20)
+#define CATCH_UP_NS (250 * NS_PER_MS)
 #define STANDARD_OUTPUT "standard output"
 
 static bool would_lie_in_dev(const char *path)
@@ -38,15 +42,15 @@ static bool would_lie_in_dev(const char *path)
 static bool is_harmless_device(dev_t dev)
 {
 	AUTO_FREE char *link = xasprintf("/sys/dev/char/%u:%u/subsystem", major(dev), minor(dev));
-	AUTO_FREE char *op_class = realpath(link, NULL);
+	AUTO_FREE char *subsystem = realpath(link, NULL);
 
 	if (major(dev) == MEM_MAJOR)
 		return minor(dev) == NULL_MINOR || minor(dev) == ZERO_MINOR ||
 		       minor(dev) == FULL_MINOR || minor(dev) == KMSG_MINOR;
 	return major(dev) == TTY_MAJOR || major(dev) == TTYAUX_MAJOR ||
 	       major(dev) == UNIX98_PTY_SLAVE_MAJOR ||
-	       (op_class && (!strcmp(op_class, "/sys/class/tty") ||
-			     !strcmp(op_class, "/sys/class/virtio-ports")));
+	       (subsystem && (!strcmp(subsystem, "/sys/class/tty") ||
+			      !strcmp(subsystem, "/sys/class/virtio-ports")));
 }
 
 static int check_unused(const struct stat *st, const char *path, struct error *err)
@@ -131,48 +135,122 @@ int output_check_empty(const char *path, bool may_replace, struct error *err)
 	return 0;
 }
 
+void output_empty(struct output *out)
+{
+	struct stat st;
+
+	if (out->path && !out->emptied && !fstat(out->fd, &st) && S_ISREG(st.st_mode) &&
+	    st.st_size && ftruncate(out->fd, 0))
+		out->error = errno;
+	out->emptied = true;
+}
+
+static void write_now(struct output *out, const char *bytes, size_t size)
+{
+	output_empty(out);
+	if (!out->error)
+		out->error = -write_all(out->fd, bytes, size);
+}
+
+struct block {
+	size_t size;
+	char bytes[];
+};
+
+static void write_block(void *ctx, void *item)
+{
+	AUTO_FREE struct block *block = item;
+
+	write_now(ctx, block->bytes, block->size);
+}
+
+static void spool_bytes(struct work_queue *spool, const char *bytes, size_t size)
+{
+	struct block *block = xreallocarray(NULL, sizeof(*block) + size, 1);
+
+	block->size = size;
+	memcpy(block->bytes, bytes, size);
+	work_queue_add(spool, block, size);
+}
+
+/* stdio remembers that a write failed, but not why, so the output keeps the errno itself. */
+static ssize_t write_from_stdio(void *ctx, const char *bytes, size_t size)
+{
+	struct output *out = ctx;
+
+	if (out->spool)
+		spool_bytes(out->spool, bytes, size);
+	else
+		write_now(out, bytes, size);
+	return (ssize_t)size;
+}
+
 int output_open(struct output *out, const char *path, struct error *err)
 {
-	*out = (struct output){ .file = output_is_standard(path) ? stdout : NULL };
-	if (out->file)
-		return 0;
-
-	bool exists = !access(path, F_OK);
-	int fd =
-		open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY | (exists ? 0 : O_CREAT | O_EXCL), 0666);
-	FILE *file = fd < 0 ? NULL : fdopen(fd, "w");
-
-	if (!file)
+	*out = (struct output){ .fd = STDOUT_FILENO };
+	if (!output_is_standard(path)) {
+		out->path = path;
+		out->created = access(path, F_OK);
+		out->fd = open(path,
+			       O_WRONLY | O_CLOEXEC | O_NOCTTY |
+				       (out->created ? O_CREAT | O_EXCL : 0),
+			       0666);
+	}
+	if (out->fd < 0)
 		return fail(err, errno, "cannot write %s: %m", path);
-	*out = (struct output){ .file = file, .path = path, .created = !exists };
+	out->file = xcookiestream(out, write_from_stdio);
+	if (isatty(out->fd))
+		setlinebuf(out->file);
 	return 0;
 }
 
 FILE *output_begin(struct output *out)
 {
-	struct stat st;
-
-	if (out->path && !out->begun && !fstat(fileno(out->file), &st) && S_ISREG(st.st_mode) &&
-	    ftruncate(fileno(out->file), 0))
-		notice("cannot empty %s: %m", out->path);
 	out->begun = true;
 	return out->file;
 }
 
+void output_spool(struct output *out)
+{
+	if (!out->file)
+		return;
+	out->spool = work_queue_new(OUTPUT_MAX_SPOOLED_BYTES, write_block, out);
+	/* A block for each line of a terminal would wake the thread too often. */
+	setvbuf(out->file, NULL, _IOFBF, 0);
+}
+
+bool output_is_full(const struct output *out)
+{
+	return out->spool && work_queue_is_full(out->spool);
+}
+
+void output_drain(struct output *out)
+{
+	if (out->file)
+		fflush(out->file);
+	if (out->spool)
+		work_queue_drain(out->spool, out->path);
+}
+
 int output_close(struct output *out, struct error *err)
 {
-	bool failed = fflush(out->file) || ferror(out->file);
-	int code = errno;
-
-	if (out->path && fclose(out->file) && !failed) {
-		failed = true;
-		code = errno;
-	}
+	if (!out->file)
+		return 0;
+	fclose(out->file);
+	work_queue_free(out->spool);
+	if (out->spool && out->error == EPIPE)
+		raise(SIGPIPE);
+	out->file = NULL;
+	out->spool = NULL;
+	if (out->begun)
+		output_empty(out);
+	if (out->path && close(out->fd) && !out->error)
+		out->error = errno;
 	if (out->path && out->created && !out->begun)
 		unlink(out->path);
-	if (failed)
-		return fail(err, code, "cannot write %s: %s", out->path ?: STANDARD_OUTPUT,
-			    strerror(code));
+	if (out->error)
+		return fail(err, out->error, "cannot write %s: %s", out->path ?: STANDARD_OUTPUT,
+			    strerror(out->error));
 	return 0;
 }
 
@@ -180,7 +258,51 @@ bool output_wants_colour(const struct output *out)
 {
 	const char *no_colour = getenv("NO_COLOR");
 
-	return text_is_terminal(fileno(out->file)) && !(no_colour && *no_colour);
+	return text_is_terminal(out->fd) && !(no_colour && *no_colour);
+}
+
+/* The spool is never freed, because any thread may be about to add a message to it. */
+static struct output standard_error = { .fd = STDERR_FILENO };
+static atomic_size_t dropped_messages;
+
+static void spool_message(const char *text)
+{
+	if (output_is_full(&standard_error))
+		dropped_messages++;
+	else
+		spool_bytes(standard_error.spool, text, strlen(text));
+}
+
+/* Unlike a report, a message is worth writing even if an earlier one could not be written. */
+static void write_message(void *ctx, void *item)
+{
+	standard_error.error = 0;
+	write_block(&standard_error, item);
+}
+
+void stderr_spool(void)
+{
+	if (!standard_error.spool)
+		standard_error.spool = work_queue_new(MAX_MESSAGE_BYTES, write_message, NULL);
+	stderr_redirect(spool_message);
+}
+
+void stderr_catch_up(void)
+{
+	if (standard_error.spool)
+		work_queue_wait(standard_error.spool, CATCH_UP_NS);
+}
+
+void stderr_unspool(void)
+{
+	stderr_redirect(NULL);
+	output_drain(&standard_error);
+
+	size_t dropped = atomic_exchange(&dropped_messages, 0);
+
+	if (dropped)
+		notice("%zu messages were dropped, because standard error was not being read",
+		       dropped);
 }
 
 int write_all(int fd, const void *data, size_t size)

@@ -2,15 +2,23 @@
 /* Where results are written: standard output, or a file that is opened before the work begins. */
 #pragma once
 
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "util/error.h"
 
+#define OUTPUT_MAX_SPOOLED_BYTES (64U << 20)
+
+/* It must stay at its address while it is open. */
 struct output {
 	FILE *file;
 	const char *path; /* NULL for standard output */
-	bool created, begun;
+	int fd;
+	atomic_int
+		error; /* the errno of the first write that failed; nothing is written after it */
+	struct work_queue *spool;
+	bool created, begun, emptied;
 };
 
 /*
@@ -24,14 +32,40 @@ int output_check(const char *path, struct error *err);
 /* Refuses a file that holds something, unless may_replace is set. */
 int output_check_empty(const char *path, bool may_replace, struct error *err);
 
-/* For a path that has passed output_check(). A file keeps its contents until output_begin(). */
+/*
+ * For a path that has passed output_check(). A file keeps its contents unless output_begin() is
+ * called, and is then emptied by the first write, by output_empty() or by output_close().
+ */
 int output_open(struct output *out, const char *path, struct error *err);
 FILE *output_begin(struct output *out);
+void output_empty(struct output *out);
 
-/* Fails if anything could not be written. Removes a new file that was never begun. */
+/*
+ * From here on, what is written to out->file waits in memory for a thread of its own, so writing
+ * never blocks. Whoever writes without end must leave out whole lines while output_is_full().
+ */
+void output_spool(struct output *out);
+bool output_is_full(const struct output *out);
+
+/* Waits until everything has been written, and says so if a named file makes it wait for long. */
+void output_drain(struct output *out);
+
+/*
+ * Fails if anything could not be written. Removes a new file that was never begun. If the reader of
+ * a spooled output has gone, this raises the SIGPIPE that a direct write would have raised.
+ */
 int output_close(struct output *out, struct error *err);
 
 bool output_wants_colour(const struct output *out);
+
+/*
+ * Between these two, a thread writes what goes to standard error. Messages beyond 1 MiB are
+ * dropped, and stderr_unspool() says how many. stderr_catch_up() gives that thread a moment to
+ * finish.
+ */
+void stderr_spool(void);
+void stderr_catch_up(void);
+void stderr_unspool(void);
 
 static inline bool output_is_standard(const char *path)
 {

@@ -2,6 +2,35 @@
 #include "os/thread.h"
 
 #include <signal.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/queue.h>
+
+#include "util/clock.h"
+#include "util/error.h"
+
+#define SILENT_WAIT_NS (2 * NS_PER_S)
+
+struct work_item {
+	STAILQ_ENTRY(work_item) next;
+	void *item;
+	size_t weight;
+};
+
+struct work_queue {
+	void (*work)(void *ctx, void *item);
+	void *ctx;
+	size_t max_weight;
+	atomic_size_t weight;
+	struct thread thread;
+
+	/* The lock guards what follows it, and is never held during the work. */
+	pthread_mutex_t lock;
+	pthread_cond_t changed;
+	/* The first item stays in the list until its work has returned. */
+	STAILQ_HEAD(, work_item) items;
+	bool closing;
+};
 
 static void *run(void *arg)
 {
@@ -39,4 +68,97 @@ void thread_wait(struct thread *thread)
 	if (thread->away)
 		pthread_join(thread->thread, NULL);
 	thread->away = false;
+}
+
+static void serve(void *ctx)
+{
+	struct work_queue *queue = ctx;
+
+	pthread_mutex_lock(&queue->lock);
+	while (!STAILQ_EMPTY(&queue->items) || !queue->closing) {
+		struct work_item *first = STAILQ_FIRST(&queue->items);
+
+		if (!first) {
+			pthread_cond_wait(&queue->changed, &queue->lock);
+			continue;
+		}
+		pthread_mutex_unlock(&queue->lock);
+		queue->work(queue->ctx, first->item);
+		pthread_mutex_lock(&queue->lock);
+		STAILQ_REMOVE_HEAD(&queue->items, next);
+		queue->weight -= first->weight;
+		free(first);
+		pthread_cond_broadcast(&queue->changed);
+	}
+	pthread_mutex_unlock(&queue->lock);
+}
+
+struct work_queue *work_queue_new(size_t max_weight, void (*work)(void *ctx, void *item), void *ctx)
+{
+	struct work_queue *queue = xcalloc(1, sizeof(*queue));
+
+	*queue = (struct work_queue){ .work = work, .ctx = ctx, .max_weight = max_weight };
+	pthread_mutex_init(&queue->lock, NULL);
+	pthread_cond_init(&queue->changed, NULL);
+	STAILQ_INIT(&queue->items);
+
+	int ret = thread_start(&queue->thread, serve, queue);
+
+	if (ret) {
+		fprintf(stderr, "iolat: cannot start a thread: %s\n", strerror(-ret));
+		exit(1);
+	}
+	return queue;
+}
+
+void work_queue_add(struct work_queue *queue, void *item, size_t weight)
+{
+	struct work_item *last = xcalloc(1, sizeof(*last));
+
+	*last = (struct work_item){ .item = item, .weight = weight };
+	pthread_mutex_lock(&queue->lock);
+	STAILQ_INSERT_TAIL(&queue->items, last, next);
+	queue->weight += weight;
+	pthread_cond_broadcast(&queue->changed);
+	pthread_mutex_unlock(&queue->lock);
+}
+
+bool work_queue_is_full(const struct work_queue *queue)
+{
+	return queue->weight >= queue->max_weight;
+}
+
+bool work_queue_wait(struct work_queue *queue, uint64_t timeout_ns)
+{
+	uint64_t until_ns = clock_to_unix_ns(clock_now_ns()) + timeout_ns;
+	struct timespec until = { until_ns / NS_PER_S, until_ns % NS_PER_S };
+
+	pthread_mutex_lock(&queue->lock);
+	for (int timed_out = 0; !STAILQ_EMPTY(&queue->items) && !timed_out;)
+		timed_out = pthread_cond_timedwait(&queue->changed, &queue->lock, &until);
+
+	bool done = STAILQ_EMPTY(&queue->items);
+
+	pthread_mutex_unlock(&queue->lock);
+	return done;
+}
+
+void work_queue_drain(struct work_queue *queue, const char *path)
+{
+	for (; !work_queue_wait(queue, SILENT_WAIT_NS); path = NULL)
+		if (path)
+			notice("waiting to finish writing %s, which is slow, frozen or not being read",
+			       path);
+}
+
+void work_queue_free(struct work_queue *queue)
+{
+	if (!queue)
+		return;
+	pthread_mutex_lock(&queue->lock);
+	queue->closing = true;
+	pthread_cond_broadcast(&queue->changed);
+	pthread_mutex_unlock(&queue->lock);
+	thread_wait(&queue->thread);
+	free(queue);
 }

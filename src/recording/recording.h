@@ -8,10 +8,11 @@
 struct recorder;
 
 /*
- * Compresses and writes in a thread of its own, so that a slow disk holds up nobody until 64 MiB
- * are waiting. The stream must hold no kernel addresses: see renumber.h. fd stays the caller's.
+ * Compresses and writes in a thread of its own, so the caller never waits for the disk. While
+ * 64 MiB are waiting, whole chunks are dropped. The stream must hold no kernel addresses: see
+ * renumber.h. fd stays the caller's.
  */
-int recorder_open(int fd, struct recorder **out, struct error *err);
+struct recorder *recorder_new(int fd);
 struct event_sink recorder_sink(struct recorder *recorder);
 
 /*
@@ -19,6 +20,9 @@ struct event_sink recorder_sink(struct recorder *recorder);
  * elapsed_ns. Returns 0, or the negative errno of a failed write; nothing is written after that.
  */
 int recorder_tick(struct recorder *recorder, uint64_t elapsed_ns);
+
+/* After EV_END. Waits as work_queue_drain() does, and returns how many chunks were dropped. */
+uint64_t recorder_drain(struct recorder *recorder, const char *path);
 
 /* Writes the rest, frees the recorder, and returns as recorder_tick() does. */
 int recorder_close(struct recorder *recorder);

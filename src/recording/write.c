@@ -1,5 +1,4 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include <errno.h>
 #include <stdatomic.h>
 
 #include "os/thread.h"
@@ -10,62 +9,67 @@
 #define FLUSH_EVERY_NS (500 * NS_PER_MS)
 
 struct recorder {
-	/* The caller's thread. */
+	/* These belong to the caller's thread. */
 	struct chunker chunker;
-	uint64_t start_ns, flushed_ns;
+	uint64_t start_ns, flushed_ns, dropped_chunks;
+	uint32_t nr_chunks;
 
-	pthread_mutex_t lock;
-	pthread_cond_t changed;
-	STAILQ_HEAD(, chunk) waiting;
-	size_t waiting_bytes;
-	bool closing;
+	struct work_queue *queue;
 	atomic_int error;
 
-	/* The writing thread. */
-	struct thread thread;
+	/* This belongs to the queue's thread. */
 	struct chunk_writer writer;
 };
 
-/* NULL once all is written. */
-static struct chunk *take_chunk(struct recorder *recorder)
-{
+struct numbered_chunk {
 	struct chunk *chunk;
+	uint32_t number;
+};
 
-	pthread_mutex_lock(&recorder->lock);
-	while (!(chunk = STAILQ_FIRST(&recorder->waiting)) && !recorder->closing)
-		pthread_cond_wait(&recorder->changed, &recorder->lock);
-	if (chunk) {
-		STAILQ_REMOVE_HEAD(&recorder->waiting, next);
-		recorder->waiting_bytes -= chunk->size;
-		pthread_cond_signal(&recorder->changed);
-	}
-	pthread_mutex_unlock(&recorder->lock);
-	return chunk;
-}
-
-static void write_chunks(void *arg)
+static void write_chunk(void *ctx, void *item)
 {
-	struct recorder *recorder = arg;
+	struct recorder *recorder = ctx;
+	AUTO_FREE struct numbered_chunk *next = item;
 
-	for (struct chunk *chunk; (chunk = take_chunk(recorder)); free(chunk))
-		if (!recorder->error)
-			recorder->error = chunk_write(&recorder->writer, chunk);
+	recorder->writer.nr_chunks = next->number;
+	if (!recorder->error)
+		recorder->error = chunk_write(&recorder->writer, next->chunk);
+	free(next->chunk);
 }
 
-/* If this has to wait for long, the rings overflow, and the recording says so. */
-static void pass_on(struct recorder *recorder)
+/* A dropped chunk uses up its number, so a reader of the file sees the gap and reports it. */
+static void queue_chunk(struct recorder *recorder, bool may_drop)
 {
 	struct chunk *chunk = chunker_cut(&recorder->chunker);
 
 	if (!chunk)
 		return;
-	pthread_mutex_lock(&recorder->lock);
-	while (recorder->waiting_bytes > MAX_WAITING_BYTES)
-		pthread_cond_wait(&recorder->changed, &recorder->lock);
-	STAILQ_INSERT_TAIL(&recorder->waiting, chunk, next);
-	recorder->waiting_bytes += chunk->size;
-	pthread_cond_signal(&recorder->changed);
-	pthread_mutex_unlock(&recorder->lock);
+	if (may_drop && work_queue_is_full(recorder->queue)) {
+		recorder->dropped_chunks++;
+		free(chunk);
+	} else {
+		struct numbered_chunk *next = xcalloc(1, sizeof(*next));
+
+		*next = (struct numbered_chunk){ chunk, recorder->nr_chunks };
+		work_queue_add(recorder->queue, next, chunk->size);
+	}
+	recorder->nr_chunks++;
+}
+
+/*
+ * The devices and EV_START, on which all else depends, end a small chunk of their own, which damage
+ * is unlikely to hit. A chunk with a device or with the end is never dropped: the events that
+ * follow a device could not be read without it.
+ */
+static void feed_fact(struct recorder *recorder, const struct event *ev, bool full)
+{
+	bool late_device = ev->type == EV_DEVICE && recorder->start_ns;
+	bool essential = late_device || ev->type == EV_START || ev->type == EV_END;
+
+	if (ev->type == EV_START)
+		recorder->start_ns = ev->time_ns;
+	if (essential || full)
+		queue_chunk(recorder, !essential);
 }
 
 static void feed(void *ctx, const struct event *ev)
@@ -73,11 +77,8 @@ static void feed(void *ctx, const struct event *ev)
 	struct recorder *recorder = ctx;
 	bool full = chunker_add(&recorder->chunker, ev);
 
-	if (unlikely(ev->type == EV_START))
-		recorder->start_ns = ev->time_ns;
-	/* What all else depends on has small chunks of its own, which damage is unlikely to hit. */
-	if (unlikely(ev->type == EV_START || full))
-		pass_on(recorder);
+	if (unlikely(ev->type >= NR_BLOCK_EVENTS || full))
+		feed_fact(recorder, ev, full);
 }
 
 struct event_sink recorder_sink(struct recorder *recorder)
@@ -91,49 +92,36 @@ int recorder_tick(struct recorder *recorder, uint64_t elapsed_ns)
 		recorder->flushed_ns = elapsed_ns;
 		feed(recorder, &(struct event){ .type = RECORD_CLOCK,
 						.time_ns = recorder->start_ns + elapsed_ns });
-		pass_on(recorder);
+		queue_chunk(recorder, true);
 	}
 	return recorder->error;
 }
 
-static void recorder_free(struct recorder *recorder)
-{
-	chunk_writer_free(&recorder->writer);
-	chunker_free(&recorder->chunker);
-	free(recorder);
-}
-
-int recorder_open(int fd, struct recorder **out, struct error *err)
+struct recorder *recorder_new(int fd)
 {
 	struct recorder *recorder = xcalloc(1, sizeof(*recorder));
 
 	chunker_init(&recorder->chunker);
 	chunk_writer_init(&recorder->writer, fd);
-	pthread_mutex_init(&recorder->lock, NULL);
-	pthread_cond_init(&recorder->changed, NULL);
-	STAILQ_INIT(&recorder->waiting);
+	recorder->queue = work_queue_new(MAX_WAITING_BYTES, write_chunk, recorder);
+	return recorder;
+}
 
-	int code = -thread_start(&recorder->thread, write_chunks, recorder);
-
-	if (code) {
-		recorder_free(recorder);
-		return fail(err, code, "cannot start recording: %s", strerror(code));
-	}
-	*out = recorder;
-	return 0;
+uint64_t recorder_drain(struct recorder *recorder, const char *path)
+{
+	work_queue_drain(recorder->queue, path);
+	return recorder->dropped_chunks;
 }
 
 int recorder_close(struct recorder *recorder)
 {
-	pass_on(recorder);
-	pthread_mutex_lock(&recorder->lock);
-	recorder->closing = true;
-	pthread_cond_signal(&recorder->changed);
-	pthread_mutex_unlock(&recorder->lock);
-	thread_wait(&recorder->thread);
+	queue_chunk(recorder, false);
+	work_queue_free(recorder->queue);
 
 	int ret = recorder->error;
 
-	recorder_free(recorder);
+	chunk_writer_free(&recorder->writer);
+	chunker_free(&recorder->chunker);
+	free(recorder);
 	return ret;
 }

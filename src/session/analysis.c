@@ -4,13 +4,12 @@
 #include <assert.h>
 #include <inttypes.h>
 
-#include "report.h"
-#include "report/html/html.h"
+#include "loader/topology.h"
 #include "report/json/json.h"
-#include "summary/snapshot.h"
 #include "util/text.h"
 
-#define TELL_ALL(ctx, callback, ...)                                                               \
+/* Calls one callback of the statistics, and then that of each follower. */
+#define CALL_ALL(ctx, callback, ...)                                                               \
 	do {                                                                                       \
 		const struct analysis *all = (ctx);                                                \
                                                                                                    \
@@ -21,38 +20,38 @@
 							      __VA_ARGS__);                        \
 	} while (0)
 
-static void tell_issue(void *ctx, const struct io_request *rq)
+static void pass_issue(void *ctx, const struct io_request *rq)
 {
-	TELL_ALL(ctx, issue, rq);
+	CALL_ALL(ctx, issue, rq);
 }
 
-static void tell_request(void *ctx, const struct io_request *rq)
+static void pass_request(void *ctx, const struct io_request *rq)
 {
-	TELL_ALL(ctx, request, rq);
+	CALL_ALL(ctx, request, rq);
 }
 
-static void tell_bio(void *ctx, const struct io_bio *bio, const struct io_request *last)
+static void pass_bio(void *ctx, const struct io_bio *bio, const struct io_request *last)
 {
-	TELL_ALL(ctx, bio, bio, last);
+	CALL_ALL(ctx, bio, bio, last);
 }
 
-static void tell_depth(void *ctx, uint16_t dev, uint64_t time_ns, int queued, int in_flight)
+static void pass_depth(void *ctx, uint16_t dev, uint64_t time_ns, int queued, int in_flight)
 {
-	TELL_ALL(ctx, depth, dev, time_ns, queued, in_flight);
+	CALL_ALL(ctx, depth, dev, time_ns, queued, in_flight);
 }
 
-static void tell_counter(void *ctx, uint16_t dev, enum counter what, enum io_op op,
+static void pass_counter(void *ctx, uint16_t dev, enum counter what, enum io_op op,
 			 unsigned int flags)
 {
-	TELL_ALL(ctx, counter, dev, what, op, flags);
+	CALL_ALL(ctx, counter, dev, what, op, flags);
 }
 
-static void tell_unfinished(void *ctx, const struct io_open *io)
+static void pass_unfinished(void *ctx, const struct io_open *io)
 {
-	TELL_ALL(ctx, unfinished, io);
+	CALL_ALL(ctx, unfinished, io);
 }
 
-static void tell_fact(void *ctx, const struct event *ev)
+static void pass_fact(void *ctx, const struct event *ev)
 {
 	struct analysis *analysis = ctx;
 
@@ -74,15 +73,15 @@ static void count_neighbour(void *ctx, const struct io_bio *bio)
 		owners_add_neighbour(&disk->owners, bio, &stats->cgroups);
 }
 
-/* With no filter and no follower, nothing stands between the correlator and the statistics. */
+/* With no filter and no follower, the correlator calls the statistics directly. */
 static void connect_stages(struct analysis *analysis)
 {
 	struct io_observer observer = analysis->counting = stats_observer(analysis->stats);
 
 	if (analysis->nr_followers)
 		observer = (struct io_observer){
-			analysis,   tell_issue,	  tell_request,	   tell_bio,
-			tell_depth, tell_counter, tell_unfinished,
+			analysis,   pass_issue,	  pass_request,	   pass_bio,
+			pass_depth, pass_counter, pass_unfinished,
 		};
 	if (analysis->stats->selection)
 		observer = filter_observer(analysis->filter, &observer);
@@ -91,51 +90,34 @@ static void connect_stages(struct analysis *analysis)
 	analysis->timeline = timeline_new(&observer);
 }
 
-void analysis_init(struct analysis *analysis)
+void analysis_init(struct analysis *analysis, const struct analysis_options *options)
 {
-	*analysis = (struct analysis){ .stats = stats_new() };
-	connect_stages(analysis);
-}
+	static const struct analysis_options defaults;
 
-void analysis_init_filtered(struct analysis *analysis, const struct filter_spec *spec)
-{
-	*analysis = (struct analysis){ .stats = stats_new() };
-	if (*spec->text) {
-		analysis->filter = filter_new(spec);
-		analysis->stats->selection = spec->text;
+	options = options ?: &defaults;
+	*analysis = (struct analysis){ .stats = stats_new(),
+				       .follower_selects = options->follower_selects };
+	if (options->follower_selects) {
+		analysis->filter = filter_new(options->selection);
+	} else if (options->selection && *options->selection->text) {
+		analysis->filter = filter_new(options->selection);
+		analysis->stats->selection = options->selection->text;
 		filter_show_neighbours(analysis->filter, count_neighbour, analysis);
 	}
 	connect_stages(analysis);
+	if (options->keep_spans) {
+		analysis->spans = spans_new(analysis->stats);
+		analysis_follow(analysis,
+				&(struct follower){ .io = spans_observer(analysis->spans),
+						    .facts = spans_sink(analysis->spans) });
+	}
 }
 
-void analysis_init_tapped(struct analysis *analysis, struct filter *filter,
-			  const struct io_observer *tap, const struct event_sink *events)
-{
-	*analysis = (struct analysis){ .stats = stats_new(), .filter = filter, .tap = *events };
-	analysis_follow(analysis, tap, NULL);
-}
-
-void analysis_follow(struct analysis *analysis, const struct io_observer *io,
-		     const struct event_sink *facts)
+void analysis_follow(struct analysis *analysis, const struct follower *follower)
 {
 	assert(analysis->nr_followers < MAX_FOLLOWERS);
-
-	struct follower *follower = &analysis->followers[analysis->nr_followers++];
-
-	follower->io = *io;
-	if (facts)
-		follower->facts = *facts;
+	analysis->followers[analysis->nr_followers++] = *follower;
 	connect_stages(analysis);
-}
-
-void analysis_keep_spans(struct analysis *analysis)
-{
-	analysis->spans = spans_new(analysis->stats);
-
-	struct io_observer io = spans_observer(analysis->spans);
-	struct event_sink facts = spans_sink(analysis->spans);
-
-	analysis_follow(analysis, &io, &facts);
 }
 
 void analysis_free(struct analysis *analysis)
@@ -152,13 +134,13 @@ static void feed(void *ctx, const struct event *ev)
 
 	timeline_feed(analysis->timeline, ev);
 	if (ev->type >= NR_BLOCK_EVENTS)
-		tell_fact(analysis, ev);
+		pass_fact(analysis, ev);
 }
 
 static void feed_filtered(void *ctx, const struct event *ev)
 {
 	struct analysis *analysis = ctx;
-	struct event_sink facts = { tell_fact, analysis };
+	struct event_sink facts = { pass_fact, analysis };
 
 	filter_feed(analysis->filter, ev);
 	timeline_feed(analysis->timeline, ev);
@@ -166,23 +148,69 @@ static void feed_filtered(void *ctx, const struct event *ev)
 		filter_pass_fact(analysis->filter, ev, &facts);
 }
 
-static void feed_tapped(void *ctx, const struct event *ev)
+static void feed_unfiltered(void *ctx, const struct event *ev)
 {
 	struct analysis *analysis = ctx;
 
 	filter_feed(analysis->filter, ev);
-	event_send(&analysis->tap, ev);
+	for (size_t i = 0; i < analysis->nr_followers; i++)
+		if (analysis->followers[i].events.fn)
+			event_send(&analysis->followers[i].events, ev);
 	feed(analysis, ev);
 }
 
 struct event_sink analysis_sink(struct analysis *analysis)
 {
-	if (analysis->tap.fn)
-		return (struct event_sink){ feed_tapped, analysis };
+	if (analysis->follower_selects)
+		return (struct event_sink){ feed_unfiltered, analysis };
 	return (struct event_sink){ analysis->filter ? feed_filtered : feed, analysis };
 }
 
-static void tell_damage(const struct input_info *input)
+/* A younger request is more likely to have ended since the last event was read. */
+#define MIN_AGE_NS (50 * NS_PER_MS)
+
+struct listing {
+	const struct stats *stats;
+	uint64_t now_ns;
+	void (*take)(void *ctx, const struct io_open *io);
+	void *ctx;
+	bool asked[MAX_DEVICES], idle[MAX_DEVICES];
+};
+
+static bool is_idle(const struct device_info *device)
+{
+	AUTO_FREE char *dir = xasprintf("/sys/dev/block/%u:%u", device->major, device->minor);
+	struct diskstat stat;
+
+	return device->settings[SETTING_IOSTATS] > 0 && topology_read_diskstat(dir, &stat) &&
+	       !stat.field[DS_IN_FLIGHT];
+}
+
+static void take_unless_ended(void *ctx, const struct io_open *io)
+{
+	struct listing *listing = ctx;
+
+	/* The kernel's count leaves out passthrough commands. */
+	if (io->last_event == EV_ISSUE && io->op != OP_PASSTHROUGH &&
+	    listing->now_ns > io->stage_ns + MIN_AGE_NS) {
+		if (!listing->asked[io->dev])
+			listing->idle[io->dev] = is_idle(&listing->stats->devices[io->dev]->info);
+		listing->asked[io->dev] = true;
+		if (listing->idle[io->dev])
+			return;
+	}
+	listing->take(listing->ctx, io);
+}
+
+void analysis_list_open(const struct analysis *analysis, uint64_t now_ns,
+			void (*take)(void *ctx, const struct io_open *io), void *ctx)
+{
+	struct listing listing = { analysis->stats, now_ns, take, ctx, { false }, { false } };
+
+	timeline_list_open(analysis->timeline, take_unless_ended, &listing);
+}
+
+static void warn_of_damage(const struct input_info *input)
 {
 	if (input->missing_files)
 		notice("%s is missing%s%s", input->first_missing,
@@ -197,7 +225,7 @@ static void tell_damage(const struct input_info *input)
 		notice("the input is damaged: %s", input->first_fault);
 }
 
-static void tell_loss(const struct loss_summary *loss, const struct input_info *input)
+static void warn_of_loss(const struct loss_summary *loss, const struct input_info *input)
 {
 	uint64_t incomplete = MAX(loss->incomplete_ios, input->orphans);
 	bool uncounted = (input->by_range || input->damaged) && !loss->dropped_events &&
@@ -211,7 +239,7 @@ static void tell_loss(const struct loss_summary *loss, const struct input_info *
 		       loss->dropped_events, loss->missed_programs, loss->incomplete_ios);
 }
 
-static void tell_absent_cgroups(const struct analysis *analysis)
+static void warn_of_absent_cgroups(const struct analysis *analysis)
 {
 	if (analysis->filter && filter_lacks_cgroups(analysis->filter))
 		notice(analysis->stats->input.by_range ?
@@ -223,7 +251,7 @@ static void tell_absent_cgroups(const struct analysis *analysis)
 		       analysis->stats->unnamed_bios);
 }
 
-static void tell_pauses(const struct job_pauses *pauses)
+static void warn_of_pauses(const struct job_pauses *pauses)
 {
 	if (pauses->count)
 		notice("the statistics fell behind, and paused the load for %s of its time",
@@ -240,71 +268,32 @@ enum exit_status analysis_verdict(const struct analysis *analysis)
 		if (input->absent & BIT(type))
 			notice("the capture has no %s events, so the figures that need them are missing",
 			       event_names[type]);
-	tell_absent_cgroups(analysis);
-	tell_damage(input);
+	warn_of_absent_cgroups(analysis);
+	warn_of_damage(input);
 	if (!summary->exact)
-		tell_loss(&summary->loss, input);
-	tell_pauses(&summary->jobs.pauses);
+		warn_of_loss(&summary->loss, input);
+	warn_of_pauses(&summary->jobs.pauses);
 	summary_free(summary);
 	return serious ? EXIT_LOSSY : EXIT_DONE;
 }
 
-static void write_report(const struct summary *summary, const struct diagnosis *diagnosis,
-			 const struct options *options, struct output *output)
-{
-	if (options->fio_json)
-		report_fio_json(summary, output_begin(output));
-	else if (options->json)
-		report_json(summary, diagnosis, output_begin(output));
-	else
-		report_text(summary, diagnosis, output_begin(output), output_wants_colour(output));
-}
-
-enum exit_status analysis_report(const struct analysis *analysis, const struct options *options,
-				 struct results *results)
+enum exit_status analysis_report(const struct analysis *analysis, struct results *results)
 {
 	struct summary *summary = summary_new(analysis->stats);
-	struct diagnosis diagnosis = diagnose(summary);
-	struct loss_summary loss = summary->loss;
-	struct job_pauses pauses = summary->jobs.pauses;
-	bool exact = summary->exact;
-	struct error err;
+	bool serious = summary->loss.serious;
+	/* A text report states its own losses, but nobody may be looking at a file. */
+	bool unseen = results->format != RESULTS_TEXT || results->output.path;
 
-	if (results->html.file)
-		report_html_run(summary, &diagnosis, analysis->spans, output_begin(&results->html));
-	write_report(summary, &diagnosis, options, &results->output);
-	diagnosis_free(&diagnosis);
+	results_write(results, summary, analysis->spans);
+	output_drain(&results->output);
+	warn_of_absent_cgroups(analysis);
+	warn_of_damage(&analysis->stats->input);
+	if (unseen && !summary->exact)
+		warn_of_loss(&summary->loss, &analysis->stats->input);
+	if (unseen)
+		warn_of_pauses(&summary->jobs.pauses);
 	summary_free(summary);
-
-	tell_absent_cgroups(analysis);
-	tell_damage(&analysis->stats->input);
-	/* The text says so itself, but nobody may be reading it. */
-	if (!exact && (options->json || results->output.path))
-		tell_loss(&loss, &analysis->stats->input);
-	if (options->json || results->output.path)
-		tell_pauses(&pauses);
-	if (results_close(results, &err))
-		return exit_with(EXIT_FAILED, &err);
-	return loss.serious ? EXIT_LOSSY : EXIT_DONE;
-}
-
-void analysis_report_so_far(const struct analysis *analysis, const struct options *options,
-			    struct output *output, uint64_t now_ns)
-{
-	/* The checkpoint's EV_CLOSING has emptied the lists of what is unfinished. */
-	timeline_list_open(analysis->timeline, analysis->first.unfinished, analysis->first.ctx);
-
-	struct stats *view = stats_so_far(analysis->stats, now_ns);
-	struct summary *summary = summary_new(view);
-	struct diagnosis diagnosis = diagnose(summary);
-
-	write_report(summary, &diagnosis, options, output);
-	if (!options->json)
-		fputc('\n', output->file);
-	fflush(output->file);
-	diagnosis_free(&diagnosis);
-	summary_free(summary);
-	stats_so_far_free(view);
+	return serious ? EXIT_LOSSY : EXIT_DONE;
 }
 
 json_t *analysis_json(const struct analysis *analysis)

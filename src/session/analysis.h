@@ -1,11 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* From an event stream to a report: the correlator, the statistics and a renderer, wired together.
- */
+/* The pipeline from events to figures: the correlator, a filter and the statistics. */
 #pragma once
 
 #include <jansson.h>
 
-#include "cmd/commands.h"
 #include "correlate/filter.h"
 #include "correlate/timeline.h"
 #include "session/results.h"
@@ -14,52 +12,57 @@
 
 #define MAX_FOLLOWERS 4
 
+struct analysis_options {
+	/* NULL to count everything. It must outlive the analysis. */
+	const struct filter_spec *selection;
+	/*
+	 * The statistics and the followers get all I/O, and a follower asks analysis->filter
+	 * itself. The selection must not be NULL.
+	 */
+	bool follower_selects;
+	/* Keep the single I/Os that --html draws. */
+	bool keep_spans;
+};
+
+/* Something besides the statistics that takes the I/O. Any callback may be NULL. */
+struct follower {
+	/* It gets the I/O and the facts that the statistics get, just after them. */
+	struct io_observer io;
+	struct event_sink facts;
+	/* With follower_selects, it gets every event just before the correlator does. */
+	struct event_sink events;
+};
+
 struct analysis {
 	struct stats *stats;
 	struct timeline *timeline;
-	struct filter *filter;		    /* NULL unless it is filtered or tapped */
-	struct spans *spans;		    /* NULL unless a page is wanted */
-	struct io_observer counting, first; /* the statistics, and whoever the correlator tells */
-	struct event_sink tap;
-	struct follower {
-		struct io_observer io;
-		struct event_sink facts;
-	} followers[MAX_FOLLOWERS];
+	struct filter *filter; /* NULL if nothing needs one */
+	struct spans *spans;   /* NULL without keep_spans */
+	bool follower_selects;
+	/* The statistics' observer, and the one that the correlator calls. */
+	struct io_observer counting, first;
+	struct follower followers[MAX_FOLLOWERS];
 	size_t nr_followers;
 };
 
-void analysis_init(struct analysis *analysis);
-
-/* Counts only the I/O that the spec takes. */
-void analysis_init_filtered(struct analysis *analysis, const struct filter_spec *spec);
-
-/*
- * Gives all events and all I/O to another as well, whose callbacks may be NULL. Takes over the
- * filter, and keeps it up to date for that other to ask.
- */
-void analysis_init_tapped(struct analysis *analysis, struct filter *filter,
-			  const struct io_observer *tap, const struct event_sink *events);
-
-/*
- * Gives another the I/O and the facts that the statistics get, just after them. Any callback may be
- * NULL, and so may `facts`. Call it before anything takes the analysis's sink or timeline.
- */
-void analysis_follow(struct analysis *analysis, const struct io_observer *io,
-		     const struct event_sink *facts);
-
-/* Keeps the single I/Os that --html draws. It is a follower. */
-void analysis_keep_spans(struct analysis *analysis);
-
+/* `options` may be NULL for the defaults. */
+void analysis_init(struct analysis *analysis, const struct analysis_options *options);
 void analysis_free(struct analysis *analysis);
+
+/* Call it before anything takes the analysis's sink or timeline. */
+void analysis_follow(struct analysis *analysis, const struct follower *follower);
+
 struct event_sink analysis_sink(struct analysis *analysis);
 
-/* After EV_END. Writes the report and closes the results. */
-enum exit_status analysis_report(const struct analysis *analysis, const struct options *options,
-				 struct results *results);
+/*
+ * For a live trace: calls `take` for each open I/O. A request that was issued long ago is left out
+ * if its device has nothing in flight: the kernel ran no program for its completion.
+ */
+void analysis_list_open(const struct analysis *analysis, uint64_t now_ns,
+			void (*take)(void *ctx, const struct io_open *io), void *ctx);
 
-/* May follow a checkpoint of the source, once. */
-void analysis_report_so_far(const struct analysis *analysis, const struct options *options,
-			    struct output *output, uint64_t now_ns);
+/* After EV_END. Writes the report, and says on standard error what it would otherwise hide. */
+enum exit_status analysis_report(const struct analysis *analysis, struct results *results);
 
 /* After EV_END, in place of a report. Says on standard error what is lost or missing. */
 enum exit_status analysis_verdict(const struct analysis *analysis);

@@ -1,17 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "session/flight.h"
-
+/* --flight: saves a recording of the time around each I/O that is slow or hangs. */
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 #include <time.h>
 
-#include "cmd/still_open.h"
-#include "os/output_disk.h"
 #include "os/sysfs.h"
 #include "os/thread.h"
 #include "recording/flight_buffer.h"
+#include "session/outputs.h"
 #include "util/clock.h"
 #include "util/text.h"
 
@@ -21,11 +19,11 @@
 #define DEFAULT_BYTES (64ULL << 20)
 #define MIN_BYTES (1ULL << 20)
 #define AFTER_NS NS_PER_S
-#define LONGEST_WAIT_NS (10 * NS_PER_S) /* for a stall to end */
-#define LOOK_EVERY_NS (100 * NS_PER_MS)
+#define MAX_WAIT_NS (10 * NS_PER_S) /* for a stall to end */
+#define SCAN_EVERY_NS (100 * NS_PER_MS)
 #define FILE_PATTERN "iolat-*.iolat"
 
-/* A stall that is not saved yet. Its worst I/O names it. */
+/* A stall that is not saved yet. Its slowest I/O is the one that the message names. */
 struct stall {
 	uint64_t from_ns, until_ns; /* 0 if there is none */
 	uint64_t worst_ns;
@@ -34,25 +32,23 @@ struct stall {
 	bool unfinished;
 };
 
-/* What the saving thread works on. */
-struct delivery {
+/* The save in progress. It belongs to the queue's thread while the queue is full. */
+struct saving {
 	struct dump *dump;
 	char *path, *cause;
 	int result;
-	bool told_full;
+	bool warned_full;
 };
 
 struct flight {
 	const char *dir;
-	uint64_t trigger_ns, before_ns, most_files;
+	uint64_t trigger_ns, before_ns, max_files;
 	const struct analysis *analysis;
-	struct flight_buffer *flight_buffer;
-	struct output_disk output_disk;
-	struct event_sink next;
+	struct flight_buffer *buffer;
 	struct stall stall;
-	uint64_t now_ns, looked_ns, saved_until_ns;
-	struct thread thread;
-	struct delivery delivery;
+	uint64_t now_ns, scanned_ns, saved_until_ns;
+	struct work_queue *queue; /* of one save at most */
+	struct saving saving;
 };
 
 static int check_folder(const char *dir, struct error *err)
@@ -65,52 +61,19 @@ static int check_folder(const char *dir, struct error *err)
 		return fail(err, errno, "--flight %s: %m", dir);
 	if (!S_ISDIR(st.st_mode))
 		return fail(err, ENOTDIR, "--flight %s: not a folder", dir);
-	return output_check(path, err)		      ?:
-		       output_open(&probe, path, err) ?:
-							output_close(&probe, err);
+
+	int ret = output_check(path, err) ?: output_open(&probe, path, err);
+
+	return ret ?: output_close(&probe, err);
 }
 
-int flight_open(const struct options *options, struct flight **out, struct error *err)
+static void clear_saving(struct saving *saving)
 {
-	if (!options->flight)
-		return 0;
-	if (options->flight_bytes && options->flight_bytes < MIN_BYTES)
-		return fail(err, EINVAL, "--flight-size must be 1m or more");
-
-	int ret = check_folder(options->flight, err);
-
-	if (ret)
-		return ret;
-	*out = xcalloc(1, sizeof(**out));
-	**out = (struct flight){
-		.dir = options->flight,
-		.trigger_ns = options->trigger_ns ?: DEFAULT_TRIGGER_NS,
-		.before_ns = options->flight_before_ns ?: DEFAULT_BEFORE_NS,
-		.most_files = options->flight_files ?: DEFAULT_FILES,
-		.flight_buffer = flight_buffer_new(options->flight_bytes ?: DEFAULT_BYTES),
-	};
-	output_disk_init(&(*out)->output_disk, options->flight);
-	return 0;
-}
-
-static void clear_delivery(struct delivery *delivery)
-{
-	dump_free(delivery->dump);
-	free(delivery->path);
-	free(delivery->cause);
-	delivery->dump = NULL;
-	delivery->path = delivery->cause = NULL;
-}
-
-void flight_free(struct flight **flight)
-{
-	if (!*flight)
-		return;
-	thread_wait(&(*flight)->thread);
-	clear_delivery(&(*flight)->delivery);
-	flight_buffer_free((*flight)->flight_buffer);
-	output_disk_free(&(*flight)->output_disk);
-	free(*flight);
+	dump_free(saving->dump);
+	free(saving->path);
+	free(saving->cause);
+	saving->dump = NULL;
+	saving->path = saving->cause = NULL;
 }
 
 /* An I/O that was overdue already in the last recording does not start another. */
@@ -158,30 +121,9 @@ static void on_open(void *ctx, const struct io_open *io)
 					     .unfinished = true });
 }
 
-void flight_follow(struct flight *flight, struct analysis *analysis)
+static void keep_event(void *ctx, const struct event *ev)
 {
-	if (!flight)
-		return;
-	flight->analysis = analysis;
-	analysis_follow(analysis, &(struct io_observer){ .ctx = flight, .bio = on_bio }, NULL);
-}
-
-static void keep_and_pass_on(void *ctx, const struct event *ev)
-{
-	struct flight *flight = ctx;
-
-	if (unlikely(ev->type == EV_DEVICE))
-		output_disk_warn_if_on(&flight->output_disk, ev->device);
-	flight_buffer_add(flight->flight_buffer, ev);
-	event_send(&flight->next, ev);
-}
-
-struct event_sink flight_sink(struct flight *flight, struct event_sink next)
-{
-	if (!flight)
-		return next;
-	flight->next = next;
-	return (struct event_sink){ keep_and_pass_on, flight };
+	flight_buffer_add(ctx, ev);
 }
 
 /* Files of earlier runs count too, so that restarts cannot fill the disk. None is ever removed. */
@@ -190,32 +132,35 @@ static bool folder_is_full(const struct flight *flight)
 	CLEANUP(paths_free) struct paths files = { 0 };
 
 	paths_add_matches(&files, flight->dir, FILE_PATTERN);
-	return files.count >= flight->most_files;
+	return files.count >= flight->max_files;
 }
 
-static void deliver(void *ctx)
+static void write_dump(void *ctx, void *item)
 {
 	struct flight *flight = ctx;
-	struct delivery *delivery = &flight->delivery;
+	struct saving *saving = item;
 	bool full = folder_is_full(flight);
 
-	if (full && !delivery->told_full)
+	if (full && !saving->warned_full)
 		notice("%s; %s has its %" PRIu64 " recordings, so no more are saved until one goes",
-		       delivery->cause, flight->dir, flight->most_files);
-	delivery->told_full = full;
+		       saving->cause, flight->dir, flight->max_files);
+	saving->warned_full = full;
 	if (full)
 		return;
 
-	int fd = open(delivery->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-	int ret = fd < 0 ? -errno : dump_write(delivery->dump, fd);
+	int fd = open(saving->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+	int ret = fd < 0 ? -errno : dump_write(saving->dump, fd);
 
 	if (fd >= 0 && close(fd) && !ret)
 		ret = -errno;
+	/* A failed save must not use up one of the folder's places. */
+	if (fd >= 0 && ret)
+		unlink(saving->path);
 	if (ret)
-		notice("%s; cannot write %s: %s", delivery->cause, delivery->path, strerror(-ret));
+		notice("%s; cannot write %s: %s", saving->cause, saving->path, strerror(-ret));
 	else
-		notice("%s; saved %s", delivery->cause, delivery->path);
-	delivery->result = delivery->result ?: ret;
+		notice("%s; saved %s", saving->cause, saving->path);
+	saving->result = saving->result ?: ret;
 }
 
 static char *file_path(const struct flight *flight)
@@ -234,19 +179,18 @@ static void save(struct flight *flight)
 {
 	const struct stats *stats = flight->analysis->stats;
 	const struct stall *stall = &flight->stall;
-	struct delivery *delivery = &flight->delivery;
+	struct saving *saving = &flight->saving;
 
-	clear_delivery(delivery);
-	delivery->dump = flight_buffer_dump(flight->flight_buffer, stats, flight->now_ns);
-	delivery->path = file_path(flight);
-	delivery->cause =
+	clear_saving(saving);
+	saving->dump = flight_buffer_dump(flight->buffer, stats, flight->now_ns);
+	saving->path = file_path(flight);
+	saving->cause =
 		xasprintf("%s: %s I/O %s %s", stats->devices[stall->dev]->info.name,
 			  class_names[stall->op_class], stall->unfinished ? "has hung for" : "took",
 			  text_ns(stall->worst_ns).s);
 	flight->saved_until_ns = flight->now_ns;
 	flight->stall = (struct stall){ 0 };
-	if (thread_start(&flight->thread, deliver, flight))
-		deliver(flight);
+	work_queue_add(flight->queue, saving, 1);
 }
 
 static bool is_due(const struct flight *flight)
@@ -255,45 +199,94 @@ static bool is_due(const struct flight *flight)
 
 	return stall->from_ns &&
 	       (flight->now_ns >= stall->until_ns + AFTER_NS ||
-		flight->now_ns >= stall->from_ns + flight->trigger_ns + LONGEST_WAIT_NS ||
-		flight_buffer_is_losing(flight->flight_buffer, stall->from_ns));
+		flight->now_ns >= stall->from_ns + flight->trigger_ns + MAX_WAIT_NS ||
+		flight_buffer_is_losing(flight->buffer, stall->from_ns));
 }
 
-void flight_tick(struct flight *flight, uint64_t now_ns)
+/* While a save is under way, later stalls are merged into one, which is saved after it. */
+static bool tick(void *ctx, const struct live_tick *now)
 {
-	if (!flight)
-		return;
+	struct flight *flight = ctx;
+	uint64_t now_ns = now->now_ns;
+
 	flight->now_ns = now_ns;
-	if (now_ns - flight->looked_ns >= LOOK_EVERY_NS) {
-		flight->looked_ns = now_ns;
-		still_open_list(flight->analysis, flight->now_ns, on_open, flight);
+	if (now_ns - flight->scanned_ns >= SCAN_EVERY_NS) {
+		flight->scanned_ns = now_ns;
+		analysis_list_open(flight->analysis, flight->now_ns, on_open, flight);
 	}
-	if (!thread_is_running(&flight->thread)) {
-		clear_delivery(&flight->delivery);
+	if (!work_queue_is_full(flight->queue)) {
+		clear_saving(&flight->saving);
 		if (is_due(flight))
 			save(flight);
 	}
 
 	/* An I/O that began this long ago may yet turn out to be slow. */
-	uint64_t oldest_ns = now_ns - MIN(now_ns, flight->trigger_ns + LOOK_EVERY_NS);
+	uint64_t oldest_ns = now_ns - MIN(now_ns, flight->trigger_ns + SCAN_EVERY_NS);
 
 	oldest_ns = flight->stall.from_ns ?: oldest_ns;
-	flight_buffer_tick(flight->flight_buffer, now_ns,
-			   oldest_ns - MIN(oldest_ns, flight->before_ns));
+	flight_buffer_tick(flight->buffer, now_ns, oldest_ns - MIN(oldest_ns, flight->before_ns));
+	return true;
 }
 
-int flight_finish(struct flight *flight, struct error *err)
+static void finish(void *ctx)
 {
-	if (!flight)
-		return 0;
+	struct flight *flight = ctx;
+
 	flight->now_ns = flight->analysis->stats->end_ns;
-	still_open_list(flight->analysis, flight->now_ns, on_open, flight);
-	thread_wait(&flight->thread);
+	analysis_list_open(flight->analysis, flight->now_ns, on_open, flight);
+	if (flight->stall.from_ns && !work_queue_is_full(flight->queue))
+		save(flight);
+}
+
+static int close_flight(void *ctx, struct error *err)
+{
+	AUTO_FREE struct flight *flight = ctx;
+
+	work_queue_drain(flight->queue, flight->saving.path);
 	if (flight->stall.from_ns)
 		save(flight);
-	thread_wait(&flight->thread);
-	if (flight->delivery.result)
-		return fail(err, -flight->delivery.result,
-			    "not every recording could be saved in %s", flight->dir);
+	work_queue_drain(flight->queue, flight->saving.path);
+	work_queue_free(flight->queue);
+	clear_saving(&flight->saving);
+	flight_buffer_free(flight->buffer);
+	if (flight->saving.result)
+		return fail(err, -flight->saving.result, "not every recording could be saved in %s",
+			    flight->dir);
+	return 0;
+}
+
+int flight_open(struct session *session, const struct flight_options *options, struct error *err)
+{
+	if (!options->dir)
+		return 0;
+	if (options->max_bytes && options->max_bytes < MIN_BYTES)
+		return fail(err, EINVAL, "--flight-size must be 1m or more");
+
+	int ret = check_folder(options->dir, err);
+
+	if (ret)
+		return ret;
+
+	struct flight *flight = xcalloc(1, sizeof(*flight));
+
+	*flight = (struct flight){
+		.dir = options->dir,
+		.trigger_ns = options->trigger_ns ?: DEFAULT_TRIGGER_NS,
+		.before_ns = options->before_ns ?: DEFAULT_BEFORE_NS,
+		.max_files = options->max_files ?: DEFAULT_FILES,
+		.analysis = &session->analysis,
+		.buffer = flight_buffer_new(options->max_bytes ?: DEFAULT_BYTES),
+		.queue = work_queue_new(1, write_dump, flight),
+	};
+	analysis_follow(&session->analysis,
+			&(struct follower){ .io = { .ctx = flight, .bio = on_bio } });
+	session_add(session, &(struct session_output){
+				     .ctx = flight,
+				     .events = { keep_event, flight->buffer },
+				     .path = options->dir,
+				     .tick = tick,
+				     .finish = finish,
+				     .close = close_flight,
+			     });
 	return 0;
 }

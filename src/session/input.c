@@ -195,14 +195,31 @@ static bool is_open_already(const struct input *input, const char *path, const s
 	return false;
 }
 
+/*
+ * /dev/zero and its like never end, and merely opening some devices has effects. /dev/null is an
+ * empty input, and text can be pasted into a terminal.
+ */
+static bool is_endless_device(const struct stat *st, bool standard)
+{
+	struct stat null;
+
+	if (!S_ISCHR(st->st_mode))
+		return standard && S_ISBLK(st->st_mode);
+	return (stat("/dev/null", &null) || st->st_rdev != null.st_rdev) &&
+	       !(standard && isatty(STDIN_FILENO));
+}
+
 static int add_file(struct input *input, const char *path, bool one_cpu, struct error *err)
 {
 	bool standard = !strcmp(path, "-");
 	struct stat st = { 0 };
 	struct source *src;
 
-	if (!standard && stat(path, &st))
-		return fail(err, errno, "cannot read %s: %m", path);
+	if (standard ? fstat(STDIN_FILENO, &st) : stat(path, &st))
+		return fail(err, errno, "cannot read %s: %m", standard ? "standard input" : path);
+	if (is_endless_device(&st, standard))
+		return fail(err, EINVAL, "%s is a device, not a trace",
+			    standard ? "standard input" : path);
 	if (S_ISBLK(st.st_mode))
 		return fail(err, EINVAL, "%s is a block device, not a trace; iolat %s traces it",
 			    path, path);

@@ -1,43 +1,24 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "session/intervals.h"
+/* -i: prints what each device did in each interval. */
+#include <inttypes.h>
 
 #include "report/interval.h"
+#include "session/outputs.h"
 #include "util/clock.h"
 #include "util/text.h"
 
 #define LINES_BETWEEN_HEADS 22
 
 struct intervals {
-	const struct options *options;
+	uint64_t interval_ns;
+	bool json;
 	const struct stats *stats;
 	struct output *output;
 	struct window_totals totals;
 	struct interval current;
-	uint64_t beats, lines, lost_events;
+	uint64_t beats, lines, lost_events, skipped;
 	bool shows_idle;
 };
-
-struct intervals *intervals_new(const struct options *options, const struct stats *stats,
-				struct output *output)
-{
-	if (!options->interval_ns)
-		return NULL;
-
-	struct intervals *intervals = xcalloc(1, sizeof(*intervals));
-
-	intervals->options = options;
-	intervals->stats = stats;
-	intervals->output = output;
-	intervals->shows_idle = options->operands.count;
-	return intervals;
-}
-
-void intervals_free(struct intervals **intervals)
-{
-	if (*intervals)
-		window_totals_free(&(*intervals)->totals);
-	free(*intervals);
-}
 
 static void print_device(void *ctx, uint16_t dev, const struct window *window)
 {
@@ -52,12 +33,12 @@ static void print_device(void *ctx, uint16_t dev, const struct window *window)
 
 	FILE *out = output_begin(intervals->output);
 
-	if (intervals->options->json) {
+	if (intervals->json) {
 		report_interval_json(current, out);
 		return;
 	}
-	if (!intervals->lines ||
-	    (intervals->lines % LINES_BETWEEN_HEADS == 0 && text_is_terminal(fileno(out))))
+	if (!intervals->lines || (intervals->lines % LINES_BETWEEN_HEADS == 0 &&
+				  text_is_terminal(intervals->output->fd)))
 		report_interval_head(out);
 	report_interval_text(current, out);
 	intervals->lines++;
@@ -77,24 +58,57 @@ static void print_round(struct intervals *intervals, uint64_t now_ns)
 	fflush(intervals->output->file);
 }
 
-void intervals_tick(struct intervals *intervals, uint64_t now_ns)
+/* An interval that is skipped is not lost: the next line covers its time and its I/O. */
+static bool tick(void *ctx, const struct live_tick *now)
 {
-	if (!intervals)
-		return;
+	struct intervals *intervals = ctx;
+	uint64_t beats = (now->now_ns - intervals->stats->start_ns) / intervals->interval_ns;
 
-	uint64_t beats = (now_ns - intervals->stats->start_ns) / intervals->options->interval_ns;
-
-	if (beats > intervals->beats)
-		print_round(intervals, now_ns);
+	if (beats > intervals->beats && output_is_full(intervals->output))
+		intervals->skipped++;
+	else if (beats > intervals->beats)
+		print_round(intervals, now->now_ns);
 	intervals->beats = beats;
+	return true;
 }
 
-void intervals_finish(struct intervals *intervals)
+/* Prints what is left of the last interval, so that the lines add up to the report. */
+static void finish(void *ctx)
 {
-	if (!intervals)
-		return;
+	struct intervals *intervals = ctx;
+
 	intervals->shows_idle = false;
 	print_round(intervals, intervals->stats->end_ns);
 	if (intervals->lines)
 		fputc('\n', intervals->output->file);
+}
+
+static int close_intervals(void *ctx, struct error *err)
+{
+	AUTO_FREE struct intervals *intervals = ctx;
+
+	if (intervals->skipped)
+		notice("%" PRIu64
+		       " intervals were merged into later lines, because the output was too slow",
+		       intervals->skipped);
+	window_totals_free(&intervals->totals);
+	return 0;
+}
+
+void intervals_open(struct session *session, uint64_t interval_ns, bool shows_idle)
+{
+	if (!interval_ns)
+		return;
+
+	struct intervals *intervals = xcalloc(1, sizeof(*intervals));
+
+	intervals->interval_ns = interval_ns;
+	intervals->json = session->results.format != RESULTS_TEXT;
+	intervals->stats = session->analysis.stats;
+	intervals->output = &session->results.output;
+	intervals->shows_idle = shows_idle;
+	session_add(session, &(struct session_output){ .ctx = intervals,
+						       .tick = tick,
+						       .finish = finish,
+						       .close = close_intervals });
 }

@@ -7,8 +7,6 @@
 #include <string.h>
 #include <sys/signalfd.h>
 
-#include "gen.h"
-#include "loader.h"
 #include "os/child.h"
 #include "os/cpu.h"
 #include "os/protected.h"
@@ -29,7 +27,7 @@ struct cpu_reading {
 static const int stop_signals[] = { SIGINT, SIGTERM, SIGHUP };
 
 struct live {
-	const struct options *options;
+	struct live_options options;
 	struct gen *gen;
 	struct topology topo;
 	struct loader *loader;
@@ -41,83 +39,59 @@ struct live {
 	struct cpu_reading cpu; /* at the end of the last period */
 };
 
-static int open_generator(struct live *live, struct error *err)
-{
-	const struct options *options = live->options;
-	struct gen_options gen_options = {
-		.specs = options->specs.word,
-		.nr_specs = options->specs.count,
-		.job_files = options->job_files.word,
-		.nr_job_files = options->job_files.count,
-		.target = options->operands.count ? options->operands.word[0] : NULL,
-		.duration_ns = options->duration_ns,
-		.earlier = options->earlier_gen,
-		.overrides = options->overrides,
-		.nr_overrides = options->nr_overrides,
-		.destroy_data = options->destroy_data,
-		.dry_run = options->dry_run,
-	};
-
-	return gen_open(&gen_options, &live->gen, err);
-}
-
 const char *const *live_paths(const struct live *live, size_t *count)
 {
 	if (live->gen)
 		return gen_trace_paths(live->gen, count);
-	*count = live->options->operands.count;
-	return live->options->operands.word;
+	*count = live->options.nr_targets;
+	return live->options.targets;
 }
 
 static int open_loader(struct live *live, struct error *err)
 {
-	struct loader_options loader_options = {
-		.buffer_bytes = live->options->buffer_bytes,
-		.plugs = live->options->plugs,
-		.light = live->options->light,
-		.cookies = live->gen,
-		.every_owner = live->options->every_owner,
-	};
 	size_t nr_paths;
 	const char *const *paths = live_paths(live, &nr_paths);
 	int ret = topology_build(&live->topo, paths, nr_paths, err);
 
+	live->options.loader.cookies = live->gen;
 	if (ret == -ENOTBLK && live->gen) {
 		struct error cause = *err;
 
 		return fail(err, ENOTBLK, "%s; --no-trace generates the load alone", cause.text);
 	}
-	return ret ?: loader_open(&live->topo, &loader_options, &live->loader, err);
+	return ret ?: loader_open(&live->topo, &live->options.loader, &live->loader, err);
 }
 
 /* The generator protects its own job files and targets. */
-static void protect_operands(const struct options *options)
+static void protect_operands(const struct live_options *options)
 {
-	for (size_t i = 0; i < options->operands.count; i++)
-		protected_add_traced(options->operands.word[i]);
-	if (!options->child_argv)
+	for (size_t i = 0; i < options->nr_targets; i++)
+		protected_add_traced(options->targets[i]);
+	if (!options->command)
 		return;
 	protected_add_fd(STDIN_FILENO, "standard input");
-	if (strchr(options->child_argv[0], '/'))
-		protected_add_path(options->child_argv[0]);
+	if (strchr(options->command[0], '/'))
+		protected_add_path(options->command[0]);
 }
 
-int live_open(const struct options *options, struct live **out, struct error *err)
+int live_open(struct live_options options, struct live **out, struct error *err)
 {
 	struct live *live = *out = xcalloc(1, sizeof(*live));
 	sigset_t report;
 
-	/* One that comes early must wait, and not end the process. */
+	/* A SIGUSR1 that comes before the run must stay pending, and not end the process. */
 	sigemptyset(&report);
 	sigaddset(&report, SIGUSR1);
 	sigprocmask(SIG_BLOCK, &report, NULL);
 	live->options = options;
 	live->signal_fd = -1;
-	protect_operands(options);
+	protect_operands(&options);
 
-	int ret = options_generate(options) ? open_generator(live, err) : 0;
+	int ret = options.gen.nr_specs || options.gen.nr_job_files ?
+			  gen_open(&live->options.gen, &live->gen, err) :
+			  0;
 
-	return ret || options->dry_run || options->no_trace ? ret : open_loader(live, err);
+	return ret || options.gen.dry_run || options.no_trace ? ret : open_loader(live, err);
 }
 
 void live_free(struct live **live)
@@ -137,7 +111,7 @@ const struct gen *live_generator(const struct live *live)
 	return live->gen;
 }
 
-uint64_t live_now_ns(const struct live *live)
+static uint64_t live_now_ns(const struct live *live)
 {
 	return live->loader ? loader_sent_ns(live->loader) : clock_now_ns();
 }
@@ -159,9 +133,24 @@ bool live_interrupted(const struct live *live)
 	return live->interrupted;
 }
 
-void live_describe(const struct live *live, FILE *out)
+void live_warn_if_traced(const struct live *live, const char *path)
 {
-	gen_describe(live->gen, out);
+	CLEANUP(topology_free) struct topology below = { 0 };
+	struct error ignored;
+
+	/* It fails for a file that is on no block device, and there is then nothing to warn of. */
+	topology_build(&below, &path, 1, &ignored);
+	for (size_t i = 0; i < live->topo.count; i++) {
+		const char *traced = live->topo.devices[i].info.name;
+
+		for (size_t j = 0; j < below.count; j++) {
+			if (strcmp(below.devices[j].info.name, traced) != 0)
+				continue;
+			notice("%s is on the traced disk %s, so writing it will disturb the figures",
+			       path, traced);
+			return;
+		}
+	}
 }
 
 static int catch_signals(struct live *live, struct error *err)
@@ -174,7 +163,8 @@ static int catch_signals(struct live *live, struct error *err)
 	for (size_t i = 0; i < ARRAY_SIZE(stop_signals); i++) {
 		struct sigaction inherited;
 
-		/* nohup is obeyed. But a script's background jobs inherit an ignored SIGINT. */
+		/* SIGHUP stays ignored under nohup. An ignored SIGINT is caught all the same,
+		 * because every background job of a script inherits that. */
 		sigaction(stop_signals[i], NULL, &inherited);
 		if (stop_signals[i] != SIGHUP || inherited.sa_handler != SIG_IGN)
 			sigaddset(&set, stop_signals[i]);
@@ -195,7 +185,7 @@ static bool stop_is_pending(void)
 	return stop;
 }
 
-/* signal goes to the COMMAND, unless it is 0. */
+/* Sends `signal` to the COMMAND, unless it is 0. */
 static void stop_load(struct live *live, int signal)
 {
 	if (live->give_up_ns)
@@ -218,8 +208,8 @@ static void read_signals(struct live *live)
 		if (info.ssi_signo == SIGCHLD || info.ssi_signo == SIGUSR1)
 			continue;
 		live->interrupted = true;
-		/* A second Ctrl-C ends the wait. Programs such as timeout(1) always signal twice.
-		 */
+		/* A second Ctrl-C ends the wait for the load. A second signal from a program does
+		 * not, because timeout(1) and others always send two. */
 		if (live->give_up_ns && from_terminal)
 			live->give_up_ns = 1;
 		/* The terminal has sent its Ctrl-C to the COMMAND as well. */
@@ -227,15 +217,15 @@ static void read_signals(struct live *live)
 	}
 }
 
-static void wait_a_moment(struct live *live, uint64_t deadline_ns)
+static void wait_for_next_drain(struct live *live, uint64_t deadline_ns)
 {
 	struct pollfd fds[] = {
 		{ .fd = live->signal_fd, .events = POLLIN },
 		{ .fd = live->gen ? gen_wake_fd(live->gen) : -1, .events = POLLIN },
 	};
 	uint64_t left_ns = deadline_ns - MIN(deadline_ns, clock_now_ns());
-	int every_ms =
-		live->options->light && !live->gen ? LOADER_LIGHT_EVERY_MS : LOADER_DRAIN_EVERY_MS;
+	int every_ms = live->options.loader.light && !live->gen ? LOADER_LIGHT_EVERY_MS :
+								  LOADER_DRAIN_EVERY_MS;
 	struct timespec timeout = { .tv_nsec = every_ms * NS_PER_MS };
 
 	if (!live->give_up_ns)
@@ -253,19 +243,18 @@ static bool drain(struct live *live)
 	if (live->gen)
 		return gen_drain(live->gen, &live->sink,
 				 live->loader ? loader_sent_ns(live->loader) : UINT64_MAX);
-	if (live->options->child_argv)
+	if (live->options.command)
 		return child_is_running(&live->child);
 	return target_left && !live->give_up_ns;
 }
 
-/* Sends what tracing and the generator have used since the last time, unless that was too recent.
- */
-static void send_cpu_period(struct live *live, uint64_t least_ns)
+/* Sends the CPU time used since the last call, unless that was under min_period_ns ago. */
+static void send_cpu_period(struct live *live, uint64_t min_period_ns)
 {
 	struct cpu_reading then = live->cpu;
 	uint64_t now_ns = clock_now_ns();
 
-	if (!live->gen || !live->loader || now_ns - then.time_ns < least_ns)
+	if (!live->gen || !live->loader || now_ns - then.time_ns < min_period_ns)
 		return;
 
 	struct cpu_reading now = { now_ns, cpu_thread_time_ns(), cpu_times_read() };
@@ -285,14 +274,14 @@ static void send_cpu_period(struct live *live, uint64_t least_ns)
 }
 
 /* Returns whether the load has ended. */
-static bool follow(struct live *live, const struct live_hooks *hooks)
+static bool read_until_done(struct live *live, const struct live_hooks *hooks)
 {
-	uint64_t start_ns = clock_now_ns(), duration_ns = live->options->duration_ns;
+	uint64_t start_ns = clock_now_ns(), duration_ns = live->options.duration_ns;
 	uint64_t deadline_ns = duration_ns ? start_ns + duration_ns : UINT64_MAX;
 
 	send_cpu_period(live, 0);
 	for (;;) {
-		wait_a_moment(live, deadline_ns);
+		wait_for_next_drain(live, deadline_ns);
 
 		uint64_t now_ns = clock_now_ns();
 
@@ -306,22 +295,24 @@ static bool follow(struct live *live, const struct live_hooks *hooks)
 			return true;
 		if (live->give_up_ns && now_ns >= live->give_up_ns)
 			return false;
-		if (hooks->tick && !hooks->tick(hooks->ctx, now_ns - start_ns))
-			stop_load(live, SIGTERM);
-		if (hooks->report && live->report_wanted)
-			hooks->report(hooks->ctx);
+
+		struct live_tick tick = { live_now_ns(live), now_ns - start_ns,
+					  live->report_wanted };
+
 		live->report_wanted = false;
+		if (!hooks->tick(hooks->ctx, &tick) && !live->options.command)
+			stop_load(live, SIGTERM);
 	}
 }
 
 static int start_load(struct live *live, struct error *err)
 {
-	const struct options *options = live->options;
+	const struct live_options *options = &live->options;
 
 	if (live->gen)
 		return gen_start(live->gen, &live->sink, err);
-	if (options->child_argv)
-		return child_start(&live->child, options->child_argv, options->json, err);
+	if (options->command)
+		return child_start(&live->child, options->command, options->command_to_stderr, err);
 	return 0;
 }
 
@@ -355,6 +346,7 @@ int live_run(struct live *live, const struct event_sink *sink, const struct live
 		return ret;
 
 	live->sink = *sink;
+	hooks->start(hooks->ctx);
 	if (live->loader)
 		loader_start(live->loader, sink);
 	else
@@ -363,9 +355,9 @@ int live_run(struct live *live, const struct event_sink *sink, const struct live
 	ret = start_load(live, err);
 	live->started = !ret;
 	if (live->started)
-		ret = load_result(live, follow(live, hooks), err);
+		ret = load_result(live, read_until_done(live, hooks), err);
 
-	if (live->loader && (live->gen || live->options->child_argv))
+	if (live->loader && (live->gen || live->options.command))
 		loader_settle(live->loader);
 	if (live->loader)
 		loader_stop(live->loader);

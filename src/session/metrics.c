@@ -1,13 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "session/metrics.h"
-
+/* --prom: keeps a file of metrics up to date. */
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "os/output.h"
 #include "os/thread.h"
 #include "report/prom.h"
+#include "session/outputs.h"
 
 #define WRITE_EVERY_NS (5 * NS_PER_S)
 #define FILE_MODE 0644 /* the collector runs as another user */
@@ -15,10 +14,16 @@
 struct metrics {
 	const char *path;
 	uint64_t every_ns, next_ns;
-	struct thread thread;
+	const struct stats *stats;
+	struct work_queue *queue;
+	/* These belong to the queue's thread. */
+	int result; /* of the last update, as a negative errno */
+};
+
+struct update {
 	char *text;
 	size_t size;
-	int result, told; /* negative errnos */
+	bool is_last;
 };
 
 /* The collector reads only names that end in .prom. The caller frees *name. */
@@ -31,27 +36,42 @@ static int open_temporary(const char *path, char **name)
 	return fd < 0 ? -errno : fd;
 }
 
-static void replace_file(void *ctx)
+static int replace_file(const char *path, const char *text, size_t size)
 {
-	struct metrics *metrics = ctx;
 	AUTO_FREE char *temporary = NULL;
-	int fd = open_temporary(metrics->path, &temporary);
+	int fd = open_temporary(path, &temporary);
 
-	metrics->result = fd < 0 ? fd : write_all(fd, metrics->text, metrics->size);
 	if (fd < 0)
-		return;
+		return fd;
+
+	int ret = write_all(fd, text, size);
+
 	fchmod(fd, FILE_MODE);
-	if (close(fd) && !metrics->result)
-		metrics->result = -errno;
-	if (!metrics->result && rename(temporary, metrics->path))
-		metrics->result = -errno;
-	if (metrics->result)
+	if (close(fd) && !ret)
+		ret = -errno;
+	if (!ret && rename(temporary, path))
+		ret = -errno;
+	if (ret)
 		unlink(temporary);
+	return ret;
 }
 
-int metrics_check(const struct options *options, struct error *err)
+/* A full disk may have room again later, so a failure is reported once and the run goes on. */
+static void write_update(void *ctx, void *item)
 {
-	const char *path = options->prom;
+	struct metrics *metrics = ctx;
+	AUTO_FREE struct update *update = item;
+	int ret = replace_file(metrics->path, update->text, update->size);
+
+	if (ret && ret != metrics->result && !update->is_last)
+		notice("cannot write %s: %s; trying again", metrics->path, strerror(-ret));
+	metrics->result = ret;
+	free(update->text);
+}
+
+int metrics_check(const struct metrics_options *options, struct error *err)
+{
+	const char *path = options->path;
 	struct stat st;
 
 	if (!path)
@@ -81,67 +101,69 @@ static int check_folder(const char *path, struct error *err)
 	return 0;
 }
 
-int metrics_open(const struct options *options, struct metrics **out, struct error *err)
+static void queue_update(struct metrics *metrics, uint64_t now_ns, bool is_last)
 {
-	if (!options->prom)
-		return 0;
+	struct update *update = xcalloc(1, sizeof(*update));
+	FILE *out = xmemstream(&update->text, &update->size);
 
-	int ret = metrics_check(options, err) ?: check_folder(options->prom, err);
-
-	if (ret)
-		return ret;
-	*out = xcalloc(1, sizeof(**out));
-	(*out)->path = options->prom;
-	(*out)->every_ns = MIN(options->interval_ns ?: WRITE_EVERY_NS, WRITE_EVERY_NS);
-	return 0;
-}
-
-void metrics_free(struct metrics **metrics)
-{
-	if (!*metrics)
-		return;
-	thread_wait(&(*metrics)->thread);
-	free((*metrics)->text);
-	free(*metrics);
-}
-
-static void render(struct metrics *metrics, const struct stats *stats, uint64_t now_ns)
-{
-	free(metrics->text);
-
-	FILE *out = xmemstream(&metrics->text, &metrics->size);
-
-	report_prom(stats, now_ns, out);
+	report_prom(metrics->stats, now_ns, out);
 	fclose(out);
+	update->is_last = is_last;
+	work_queue_add(metrics->queue, update, 1);
 }
 
-/* A full disk may have room again later, so a failure is told once and the run goes on. */
-void metrics_tick(struct metrics *metrics, const struct stats *stats, uint64_t now_ns)
+/* The metrics are running totals, so nothing is lost if an update has to be put off. */
+static bool tick(void *ctx, const struct live_tick *now)
 {
-	if (!metrics || now_ns < metrics->next_ns || thread_is_running(&metrics->thread))
-		return;
-	if (metrics->result && metrics->result != metrics->told)
-		notice("cannot write %s: %s; trying again", metrics->path,
-		       strerror(-metrics->result));
-	metrics->told = metrics->result;
-	metrics->next_ns = now_ns + metrics->every_ns;
-	render(metrics, stats, now_ns);
+	struct metrics *metrics = ctx;
 
-	int ret = thread_start(&metrics->thread, replace_file, metrics);
-
-	if (ret)
-		metrics->result = ret;
+	if (now->now_ns >= metrics->next_ns && !work_queue_is_full(metrics->queue)) {
+		metrics->next_ns = now->now_ns + metrics->every_ns;
+		queue_update(metrics, now->now_ns, false);
+	}
+	return true;
 }
 
-int metrics_finish(struct metrics *metrics, const struct stats *stats, struct error *err)
+static void finish(void *ctx)
 {
-	if (!metrics)
-		return 0;
-	thread_wait(&metrics->thread);
-	render(metrics, stats, stats->end_ns);
-	replace_file(metrics);
+	struct metrics *metrics = ctx;
+
+	queue_update(metrics, metrics->stats->end_ns, true);
+}
+
+static int close_metrics(void *ctx, struct error *err)
+{
+	AUTO_FREE struct metrics *metrics = ctx;
+
+	work_queue_drain(metrics->queue, metrics->path);
+	work_queue_free(metrics->queue);
 	if (metrics->result)
 		return fail(err, -metrics->result, "cannot write %s: %s", metrics->path,
 			    strerror(-metrics->result));
+	return 0;
+}
+
+int metrics_open(struct session *session, const struct metrics_options *options, struct error *err)
+{
+	if (!options->path)
+		return 0;
+
+	int ret = metrics_check(options, err) ?: check_folder(options->path, err);
+
+	if (ret)
+		return ret;
+
+	struct metrics *metrics = xcalloc(1, sizeof(*metrics));
+
+	*metrics = (struct metrics){
+		.path = options->path,
+		.every_ns = MIN(options->interval_ns ?: WRITE_EVERY_NS, WRITE_EVERY_NS),
+		.stats = session->analysis.stats,
+		.queue = work_queue_new(1, write_update, metrics),
+	};
+	session_add(session, &(struct session_output){ .ctx = metrics,
+						       .tick = tick,
+						       .finish = finish,
+						       .close = close_metrics });
 	return 0;
 }

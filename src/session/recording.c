@@ -1,118 +1,95 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "session/recording.h"
+/* -w: saves the stream of a live trace. */
+#include "recording/recording.h"
 
 #include <errno.h>
-#include <string.h>
+#include <inttypes.h>
 
-#include "os/output.h"
-#include "os/output_disk.h"
-#include "recording/recording.h"
+#include "session/outputs.h"
 
 struct recording {
 	struct output output;
-	struct output_disk output_disk;
 	struct recorder *recorder;
-	struct event_sink file, next;
-	bool has_command;
-	bool failed;
+	struct session *session;
+	bool has_command, failed;
 };
 
-int recording_check(const struct options *options, struct error *err)
+int recording_check(const struct recording_options *options, struct error *err)
 {
-	if (!options->record)
+	if (!options->path)
 		return 0;
-	if (output_is_standard(options->record))
+	if (output_is_standard(options->path))
 		return fail(err, EINVAL, "-w needs a file or a named pipe, not standard output");
-	return output_check(options->record, err) ?:
-		       output_check_empty(options->record, options->overwrite, err);
+
+	int ret = output_check(options->path, err);
+
+	return ret ?: output_check_empty(options->path, options->overwrite, err);
 }
 
-static int open_file(struct recording *recording, const struct options *options, struct error *err)
-{
-	struct error ignored;
-	int ret = recording_check(options, err) ?:
-			  output_open(&recording->output, options->record, err);
-
-	if (ret)
-		return ret;
-	ret = recorder_open(fileno(recording->output.file), &recording->recorder, err);
-	if (ret)
-		output_close(&recording->output, &ignored);
-	return ret;
-}
-
-int recording_open(const struct options *options, struct recording **out, struct error *err)
-{
-	if (!options->record)
-		return 0;
-
-	struct recording *recording = xcalloc(1, sizeof(*recording));
-	int ret = open_file(recording, options, err);
-
-	if (ret) {
-		free(recording);
-		return ret;
-	}
-	output_disk_init(&recording->output_disk, options->record);
-	recording->has_command = options->child_argv;
-	*out = recording;
-	return 0;
-}
-
-static void save_and_pass_on(void *ctx, const struct event *ev)
+static void start(void *ctx)
 {
 	struct recording *recording = ctx;
 
-	if (unlikely(ev->type == EV_DEVICE))
-		output_disk_warn_if_on(&recording->output_disk, ev->device);
-	if (unlikely(!recording->output.begun))
-		output_begin(&recording->output);
-	event_send(&recording->file, ev);
-	event_send(&recording->next, ev);
+	output_begin(&recording->output);
+	output_empty(&recording->output);
 }
 
-struct event_sink recording_sink(struct recording *recording, struct event_sink next)
+static bool tick(void *ctx, const struct live_tick *now)
 {
-	if (!recording)
-		return next;
-	recording->next = next;
-	recording->file = recorder_sink(recording->recorder);
-	return (struct event_sink){ save_and_pass_on, recording };
-}
-
-/* A COMMAND is the user's own work, and is not stopped for the sake of a recording. */
-bool recording_tick(struct recording *recording, uint64_t elapsed_ns)
-{
-	int ret = recording ? recorder_tick(recording->recorder, elapsed_ns) : 0;
+	struct recording *recording = ctx;
+	int ret = recorder_tick(recording->recorder, now->elapsed_ns);
 
 	if (ret && recording->has_command && !recording->failed)
 		notice("cannot write %s: %s; the trace goes on without it", recording->output.path,
 		       strerror(-ret));
-	if (ret)
-		recording->failed = true;
-	return !ret || recording->has_command;
+	recording->failed = ret;
+	return !ret;
 }
 
-int recording_close(struct recording **recording, struct error *err)
+static int close_recording(void *ctx, struct error *err)
 {
-	AUTO_FREE struct recording *r = *recording;
+	AUTO_FREE struct recording *recording = ctx;
+	const char *path = recording->output.path;
+	uint64_t dropped = recorder_drain(recording->recorder, path);
+	int written = recorder_close(recording->recorder);
+	int closed = output_close(&recording->output, err);
 
-	if (!r)
-		return 0;
-	*recording = NULL;
-
-	int written = recorder_close(r->recorder), closed = output_close(&r->output, err);
-
-	output_disk_free(&r->output_disk);
+	if (dropped)
+		notice("%s lacks %" PRIu64
+		       " chunks of events, because it could not be written fast enough",
+		       path, dropped);
+	recording->session->lossy |= dropped != 0;
 	if (written)
-		return fail(err, -written, "cannot write %s: %s; what fitted can be read",
-			    r->output.path, strerror(-written));
+		return fail(err, -written, "cannot write %s: %s; what fitted can be read", path,
+			    strerror(-written));
 	return closed;
 }
 
-void recording_free(struct recording **recording)
+int recording_open(struct session *session, const struct recording_options *options,
+		   struct error *err)
 {
-	struct error ignored;
+	int ret = recording_check(options, err);
 
-	recording_close(recording, &ignored);
+	if (ret || !options->path)
+		return ret;
+
+	struct recording *recording = xcalloc(1, sizeof(*recording));
+
+	ret = output_open(&recording->output, options->path, err);
+	if (ret) {
+		free(recording);
+		return ret;
+	}
+	recording->recorder = recorder_new(recording->output.fd);
+	recording->session = session;
+	recording->has_command = options->has_command;
+	session_add(session, &(struct session_output){
+				     .ctx = recording,
+				     .events = recorder_sink(recording->recorder),
+				     .path = options->path,
+				     .start = start,
+				     .tick = tick,
+				     .close = close_recording,
+			     });
+	return 0;
 }

@@ -3,49 +3,82 @@
 
 #include <errno.h>
 
+#include "report.h"
 #include "report/html/html.h"
 
 /* A forgotten file name makes the next operand the output, and that may be a recording. */
-int results_check(const struct options *options, struct error *err)
+int results_check(struct results_options options, struct error *err)
 {
-	int ret = output_check(options->output, err);
+	int ret = output_check(options.path, err);
 
-	if (!ret && !options->overwrite && options->command != CMD_EXPORT &&
-	    file_holds_other_than(options->output, ""))
+	if (!ret && !options.overwrite && options.format != RESULTS_BINARY &&
+	    file_holds_other_than(options.path, ""))
 		return fail(err, EEXIST, "%s holds data that is not text; --overwrite replaces it",
-			    options->output);
-	if (ret || !options->html)
+			    options.path);
+	if (ret || !options.html)
 		return ret;
-	if (output_is_standard(options->output) && output_is_standard(options->html))
+	if (output_is_standard(options.path) && output_is_standard(options.html))
 		return fail(err, EINVAL, "--html needs a file of its own, apart from the report's");
-	ret = output_check(options->html, err);
-	if (!ret && !options->overwrite && file_holds_other_than(options->html, HTML_FIRST_WORDS))
+	ret = output_check(options.html, err);
+	if (!ret && !options.overwrite && file_holds_other_than(options.html, HTML_FIRST_WORDS))
 		return fail(err, EEXIST, "%s is not a page of iolat's; --overwrite replaces it",
-			    options->html);
+			    options.html);
 	return ret;
 }
 
-int results_open(struct results *results, const struct options *options, struct error *err)
+int results_open(struct results *results, struct results_options options, struct error *err)
 {
-	int ret =
-		results_check(options, err) ?: output_open(&results->output, options->output, err);
+	int ret = results_check(options, err) ?: output_open(&results->output, options.path, err);
 
-	return ret || !options->html ? ret : output_open(&results->html, options->html, err);
+	results->format = options.format;
+	return ret || !options.html ? ret : output_open(&results->html, options.html, err);
 }
 
-static int close_one(struct output *output, struct error *err)
+static void write_report(struct results *results, const struct summary *summary,
+			 const struct diagnosis *diagnosis)
 {
-	int ret = output->file ? output_close(output, err) : 0;
+	FILE *out = output_begin(&results->output);
 
-	output->file = NULL;
-	return ret;
+	if (results->format == RESULTS_FIO_JSON)
+		report_fio_json(summary, out);
+	else if (results->format == RESULTS_JSON)
+		report_json(summary, diagnosis, out);
+	else
+		report_text(summary, diagnosis, out, output_wants_colour(&results->output));
+}
+
+void results_write(struct results *results, const struct summary *summary,
+		   const struct spans *spans)
+{
+	CLEANUP(diagnosis_free) struct diagnosis diagnosis = diagnose(summary);
+
+	/* The page is complete before the report begins, since a closed pipe ends the process. */
+	if (results->html.file) {
+		report_html_run(summary, &diagnosis, spans, output_begin(&results->html));
+		fflush(results->html.file);
+	}
+	write_report(results, summary, &diagnosis);
+}
+
+void results_write_so_far(struct results *results, const struct summary *summary)
+{
+	CLEANUP(diagnosis_free) struct diagnosis diagnosis = diagnose(summary);
+	FILE *out = results->output.file;
+
+	/* The lock keeps the lines of -i out of the report. */
+	flockfile(out);
+	write_report(results, summary, &diagnosis);
+	if (results->format == RESULTS_TEXT)
+		fputc('\n', out);
+	fflush(out);
+	funlockfile(out);
 }
 
 int results_close(struct results *results, struct error *err)
 {
-	int ret = close_one(&results->html, err);
+	int ret = output_close(&results->html, err);
 
-	return close_one(&results->output, err) ?: ret;
+	return output_close(&results->output, err) ?: ret;
 }
 
 void results_free(struct results *results)

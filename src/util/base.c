@@ -44,3 +44,8 @@ FILE *xmemstream(char **text, size_t *size)
 {
 	return checked(open_memstream(text, size));
 }
+
+FILE *xcookiestream(void *ctx, cookie_write_function_t *write)
+{
+	return checked(fopencookie(ctx, "w", (cookie_io_functions_t){ .write = write }));
+}

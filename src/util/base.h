@@ -56,3 +56,4 @@ void *xreallocarray(void *ptr, size_t count, size_t size) __attribute__((returns
 char *xstrdup(const char *text) __attribute__((returns_nonnull));
 char *xasprintf(const char *fmt, ...) PRINTF(1, 2) __attribute__((returns_nonnull));
 FILE *xmemstream(char **text, size_t *size) __attribute__((returns_nonnull));
+FILE *xcookiestream(void *ctx, cookie_write_function_t *write) __attribute__((returns_nonnull));

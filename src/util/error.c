@@ -15,6 +15,23 @@ void error_set(struct error *err, const char *fmt, ...)
 	va_end(args);
 }
 
+static void (*_Atomic stderr_writer)(const char *text);
+
+void stderr_redirect(void (*writer)(const char *text))
+{
+	stderr_writer = writer;
+}
+
+void stderr_put(const char *text)
+{
+	void (*writer)(const char *) = stderr_writer;
+
+	if (writer)
+		writer(text);
+	else
+		fputs(text, stderr);
+}
+
 void notice(const char *fmt, ...)
 {
 	char line[2048];
@@ -27,5 +44,8 @@ void notice(const char *fmt, ...)
 	AUTO_FREE char *safe = text_escape(line);
 
 	/* On a terminal the progress line may be showing. */
-	fprintf(stderr, "%siolat: %s\n", text_is_terminal(STDERR_FILENO) ? "\r\033[K" : "", safe);
+	AUTO_FREE char *text =
+		xasprintf("%siolat: %s\n", text_is_terminal(STDERR_FILENO) ? "\r\033[K" : "", safe);
+
+	stderr_put(text);
 }

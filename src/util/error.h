@@ -23,3 +23,9 @@ void error_set(struct error *err, const char *fmt, ...) PRINTF(2, 3);
 
 /* One line on standard error, after "iolat: ". Names in it are escaped for the terminal. */
 void notice(const char *fmt, ...) PRINTF(1, 2);
+
+/* Writes text to standard error as it is. Like notice(), it may be called from any thread. */
+void stderr_put(const char *text);
+
+/* Sends the text of notice() and stderr_put() to `writer`, or to standard error if that is NULL. */
+void stderr_redirect(void (*writer)(const char *text));

@@ -60,7 +60,7 @@ static void run_report(struct input *input, const struct filter_spec *spec, FILE
 {
 	CLEANUP(analysis_free) struct analysis analysis = { 0 };
 
-	analysis_init_filtered(&analysis, spec);
+	analysis_init(&analysis, &(struct analysis_options){ .selection = spec });
 	if (!read_checked(input, analysis_sink(&analysis)))
 		return;
 
@@ -77,32 +77,28 @@ static void run_report(struct input *input, const struct filter_spec *spec, FILE
 static void run_btt(struct input *input, const struct filter_spec *spec, FILE *out)
 {
 	CLEANUP(analysis_free) struct analysis analysis = { 0 };
-	struct filter *filter = filter_new(spec);
-	struct btt *btt = btt_new(filter);
-	struct io_observer observer = btt_observer(btt);
-	struct event_sink events = btt_sink(btt);
 
-	analysis_init_tapped(&analysis, filter, &observer, &events);
+	analysis_init(&analysis, &(struct analysis_options){ spec, .follower_selects = true });
+
+	struct btt *btt = btt_new(analysis.filter);
+
+	analysis_follow(&analysis,
+			&(struct follower){ .io = btt_observer(btt), .events = btt_sink(btt) });
 	if (read_checked(input, analysis_sink(&analysis)))
 		report_btt(btt, out);
 	btt_free(btt);
-}
-
-static void ignore_event(void *ctx, const struct event *ev)
-{
 }
 
 static void run_ios(struct input *input, const struct filter_spec *spec, enum ios_form form,
 		    FILE *out)
 {
 	CLEANUP(analysis_free) struct analysis analysis = { 0 };
-	struct filter *filter = filter_new(spec);
-	struct ios_printer printer = { .out = out, .form = form, .filter = filter };
-	struct io_observer observer = ios_observer(&printer);
 
-	analysis_init_tapped(&analysis, filter, &observer,
-			     &(struct event_sink){ ignore_event, NULL });
-	printer.stats = analysis.stats;
+	analysis_init(&analysis, &(struct analysis_options){ spec, .follower_selects = true });
+
+	struct ios_printer printer = { out, form, analysis.filter, analysis.stats };
+
+	analysis_follow(&analysis, &(struct follower){ .io = ios_observer(&printer) });
 	read_checked(input, analysis_sink(&analysis));
 }
 

@@ -7,13 +7,12 @@
  *   live_outputs text|json FILE MILLIS    the lines of -i, at that interval
  */
 #include "report/prom.h"
-#include "session/analysis.h"
 #include "session/input.h"
-#include "session/intervals.h"
+#include "session/outputs.h"
 
 struct ticker {
 	struct event_sink next;
-	struct intervals *intervals;
+	struct session *session;
 };
 
 /* The times of the block events take the place of the live loop's clock. */
@@ -22,7 +21,7 @@ static void tick_and_forward(void *ctx, const struct event *ev)
 	struct ticker *ticker = ctx;
 
 	if (ev->type < NR_BLOCK_EVENTS)
-		intervals_tick(ticker->intervals, ev->time_ns);
+		session_tick(ticker->session, &(struct live_tick){ .now_ns = ev->time_ns });
 	event_send(&ticker->next, ev);
 }
 
@@ -37,27 +36,23 @@ int main(int argc, char **argv)
 	}
 
 	const char *path = argv[2];
-	struct options options = {
-		.json = !strcmp(argv[1], "json"),
-		.interval_ns = prom ? 0 : strtoull(argv[3], NULL, 10) * NS_PER_MS,
-	};
-	CLEANUP(analysis_free) struct analysis analysis = { 0 };
+	struct results_options results = { .format = strcmp(argv[1], "json") ? RESULTS_TEXT :
+									       RESULTS_JSON };
+	CLEANUP(session_free) struct session session = { 0 };
 	CLEANUP(input_free) struct input *input = NULL;
-	struct output output = { .file = stdout };
 	struct error err;
 
-	if (input_open(&path, 1, &input, &err))
+	if (input_open(&path, 1, &input, &err) || results_open(&session.results, results, &err))
 		return exit_with(EXIT_REFUSED, &err);
-	analysis_init(&analysis);
+	analysis_init(&session.analysis, NULL);
+	intervals_open(&session, prom ? 0 : strtoull(argv[3], NULL, 10) * NS_PER_MS, false);
 
-	CLEANUP(intervals_free)
-	struct intervals *intervals = intervals_new(&options, analysis.stats, &output);
-	struct ticker ticker = { analysis_sink(&analysis), intervals };
+	struct ticker ticker = { analysis_sink(&session.analysis), &session };
 
 	if (input_read_events(input, &(struct event_sink){ tick_and_forward, &ticker }, &err))
 		return exit_with(EXIT_FAILED, &err);
-	intervals_finish(intervals);
+	session_finish(&session);
 	if (prom)
-		report_prom(analysis.stats, analysis.stats->end_ns, stdout);
-	return EXIT_DONE;
+		report_prom(session.analysis.stats, session.analysis.stats->end_ns, stdout);
+	return session_close(&session, EXIT_DONE, 0, &err);
 }

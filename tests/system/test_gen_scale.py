@@ -3,10 +3,14 @@
 
 import json
 import re
+import sys
+from pathlib import Path
 
 import pytest
 from checks import MS, run_iolat
 from devices import wait_for
+
+HOLD_THREAD = Path(__file__).with_name("hold_thread.py")
 
 
 def reads_of(dev):
@@ -47,21 +51,17 @@ def test_only_the_reader_gets_a_higher_priority(m):
 
 
 def test_a_pause_of_the_load_is_counted_and_printed(m):
-    """Its output is a full pipe, which stops iolat as Ctrl-S does. The pipe is read once the device
-    has been seen to stand still for half a second."""
+    """The reader thread alone is stopped, until the device has stood still for half a second."""
     dev = m.loop()
     job = "randread,qd=4,rate_iops=50000,number_ios=32000"
     start = int(m.sh(f"echo {reads_of(dev)}"))
     live = m.run(
         f"""
-        {{
-            head -c 65536 /dev/zero
-            iolat -i 0.1 -w run.iolat --gen {job} {dev}
-        }} | {{
-            until [ {reads_of(dev)} -gt {start + 1000} ]; do sleep 0.02; done
-            until [ "${{seen-}}" = {reads_of(dev)} ]; do seen={reads_of(dev)}; sleep 0.5; done
-            tail -c +65537
-        }}""",
+        iolat -i 0.1 -w run.iolat --gen {job} {dev} &
+        until [ {reads_of(dev)} -gt {start + 1000} ]; do sleep 0.02; done
+        {sys.executable} {HOLD_THREAD} $! bash -c '
+            until [ "${{seen-}}" = {reads_of(dev)} ]; do seen={reads_of(dev)}; sleep 0.5; done'
+        wait $!""",
         status=None,
     )
     assert "Healthy" not in live.out

@@ -23,7 +23,7 @@ int story_set_up(void **state)
 {
 	struct story *story = *state = xcalloc(1, sizeof(*story));
 
-	analysis_init(&story->analysis);
+	analysis_init(&story->analysis, NULL);
 	for (int dev = 0; dev < NR_STORY_DEVICES; dev++) {
 		struct device_info info = {
 			.disk = dev,

@@ -194,7 +194,7 @@ static void filter_by(void **state, const struct filter_spec *spec)
 	struct story *story = *state;
 
 	analysis_free(&story->analysis);
-	analysis_init_filtered(&story->analysis, spec);
+	analysis_init(&story->analysis, &(struct analysis_options){ .selection = spec });
 	TELL(1, DEVICE, .device = &(struct device_info){ .name = "sda" });
 	TELL(1, START, .trace = &(struct trace_info){ .features = 0 });
 }
@@ -258,7 +258,8 @@ static void a_filtered_report_so_far_counts_no_open_io_twice(void **state)
 	      (struct event){
 		      .bytes = 512, .bio = 1, .rq = 1, .owner = &(struct owner){ .cgroup = 5 } });
 	TELL(6, CLOSING);
-	analysis_list_open(&story->analysis);
+	timeline_list_open(story->analysis.timeline, story->analysis.first.unfinished,
+			   story->analysis.first.ctx);
 	TELL(7, CLOSING);
 	assert_int_equal(story_end(state, 8)->devices->counts.unfinished, 1);
 }

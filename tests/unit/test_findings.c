@@ -291,7 +291,7 @@ static void check_load(void **state)
 	const struct load *load = *state;
 	CLEANUP(analysis_free) struct analysis analysis;
 
-	analysis_init(&analysis);
+	analysis_init(&analysis, NULL);
 	simulate(*load, &analysis);
 
 	struct summary *summary = summary_new(analysis.stats);

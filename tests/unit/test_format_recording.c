@@ -249,10 +249,10 @@ static void small_numbers_mean_what_the_addresses_meant(void **state)
 	struct error err;
 
 	history_play(&history, 7, 1000);
-	analysis_init(&plain);
-	analysis_init(&live);
-	analysis_init(&replayed);
-	assert_int_equal(recorder_open(fd, &recorder, &err), 0);
+	analysis_init(&plain, NULL);
+	analysis_init(&live, NULL);
+	analysis_init(&replayed, NULL);
+	recorder = recorder_new(fd);
 
 	struct saving saving = { recorder_sink(recorder), analysis_sink(&live), 0 };
 	struct renumberer *renumberer =

@@ -13,7 +13,7 @@
 static const int fatal_signals[] = { SIGQUIT, SIGABRT, SIGSEGV, SIGBUS,	 SIGFPE, SIGILL,
 				     SIGPIPE, SIGALRM, SIGUSR2, SIGXCPU, SIGXFSZ };
 
-static bool entered;
+static atomic_bool entered;
 static int held_notices = -1, real_stderr = -1;
 
 int terminal_check(struct error *err)
@@ -26,6 +26,10 @@ int terminal_check(struct error *err)
 		return fail(err, ENOTTY, "top cannot draw with TERM=%s; iolat -i 1 prints lines",
 			    getenv("TERM") ?: "");
 	del_curterm(cur_term);
+	/* Where a shell exports these, ncurses would ignore every resize. */
+	unsetenv("LINES");
+	unsetenv("COLUMNS");
+	setlocale(LC_CTYPE, "");
 	return 0;
 }
 
@@ -55,9 +59,8 @@ static void release_notices(void)
 
 void terminal_leave(void)
 {
-	if (!entered)
+	if (!atomic_exchange(&entered, false))
 		return;
-	entered = false;
 	endwin(); // NOLINT(bugprone-signal-handler,cert-sig30-c): as in ncurses's own handlers
 	release_notices();
 }
@@ -68,14 +71,28 @@ static void leave_and_die(int signal)
 	raise(signal);
 }
 
+static void mask_signals(int how, bool fatal_too)
+{
+	sigset_t set;
+
+	sigemptyset(&set);
+	sigaddset(&set, SIGTSTP);
+	sigaddset(&set, SIGWINCH);
+	for (size_t i = 0; fatal_too && i < ARRAY_SIZE(fatal_signals); i++)
+		sigaddset(&set, fatal_signals[i]);
+	pthread_sigmask(how, &set, NULL);
+}
+
+void terminal_give_up_signals(void)
+{
+	mask_signals(SIG_BLOCK, false);
+}
+
 void terminal_enter(void)
 {
 	struct sigaction once = { .sa_handler = leave_and_die, .sa_flags = SA_RESETHAND };
 
-	/* Where a shell exports these, ncurses would ignore every resize. */
-	unsetenv("LINES");
-	unsetenv("COLUMNS");
-	setlocale(LC_CTYPE, "");
+	mask_signals(SIG_UNBLOCK, true);
 	initscr();
 	entered = true;
 	atexit(terminal_leave);

@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * The outputs of a live run. Each open function adds its output to the session, whose results and
+ * analysis must be ready, and does nothing if its option was not given. A check function refuses
+ * what the open function would refuse, and changes nothing on disk.
+ */
+#pragma once
+
+#include "session/session.h"
+
+struct recording_options {
+	const char *path;
+	bool overwrite;
+	bool has_command; /* the run goes on if the recording fails */
+};
+
+/* -w: saves the stream of events. */
+int recording_check(const struct recording_options *options, struct error *err);
+int recording_open(struct session *session, const struct recording_options *options,
+		   struct error *err);
+
+/* A number that is 0 takes its default. */
+struct flight_options {
+	const char *dir;
+	uint64_t trigger_ns, before_ns, max_files, max_bytes;
+};
+
+/* --flight: saves a recording of the time around each I/O that is slow or hangs. */
+int flight_open(struct session *session, const struct flight_options *options, struct error *err);
+
+struct metrics_options {
+	const char *path;
+	uint64_t interval_ns; /* 0 for the default */
+	bool overwrite;
+};
+
+/* --prom: keeps a file of metrics up to date, for node_exporter's textfile collector. */
+int metrics_check(const struct metrics_options *options, struct error *err);
+int metrics_open(struct session *session, const struct metrics_options *options, struct error *err);
+
+/* -i: prints a line for each device at each interval. Idle targets get one if shows_idle is set. */
+void intervals_open(struct session *session, uint64_t interval_ns, bool shows_idle);
+
+/* SIGUSR1: prints the report so far. */
+void so_far_open(struct session *session);
+
+/* A line on standard error that shows how the run is going, if that is a terminal. */
+void progress_open(struct session *session);
+
+/* top: takes over the terminal, which must have passed terminal_check(). */
+struct top_options {
+	uint64_t interval_ns; /* 0 for the default */
+	bool shows_idle, light;
+};
+
+void top_open(struct session *session, const struct top_options *options);
+
+/*
+ * events and ios: returns a stream for their lines, which leads to the session's results. While
+ * those are too far behind, whole lines are dropped and counted. Only the reader thread may use it.
+ */
+FILE *lines_open(struct session *session);

@@ -1,0 +1,122 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* top: a live view of the trace. A thread of its own reads the keys and draws. */
+#include "os/thread.h"
+#include "report/top/screen.h"
+#include "report/top/terminal.h"
+#include "session/outputs.h"
+#include "stats/rolling.h"
+#include "summary/snapshot.h"
+
+#define DEFAULT_INTERVAL_NS NS_PER_S
+#define RECENT_NS (5 * NS_PER_S) /* the time over which findings and processes are judged */
+
+struct top {
+	struct session *session;
+	struct rolling rolling;
+	uint64_t interval_ns, beats;
+	struct work_queue *queue; /* of one turn at most */
+
+	/* These belong to the queue's thread while the queue is full. */
+	struct board board;
+	struct view view;
+	bool entered, is_stale, leaving;
+};
+
+static void update(struct top *top)
+{
+	struct analysis *analysis = &top->session->analysis;
+	uint64_t now_ns = live_checkpoint(top->session->live);
+	bool is_old = now_ns - top->rolling.stats->start_ns >= RECENT_NS;
+
+	analysis_list_open(analysis, now_ns, analysis->first.unfinished, analysis->first.ctx);
+	board_add_round(&top->board, analysis->stats, now_ns);
+
+	struct stats *rolling = stats_so_far(top->rolling.stats, now_ns);
+
+	board_take_rolling(&top->board, rolling, is_old);
+	stats_so_far_free(rolling);
+	if (is_old)
+		rolling_restart(&top->rolling, now_ns);
+	top->is_stale = true;
+}
+
+static void start(void *ctx)
+{
+	terminal_give_up_signals();
+}
+
+static void take_turn(void *ctx, void *item)
+{
+	struct top *top = ctx;
+
+	if (top->leaving) {
+		terminal_leave();
+		return;
+	}
+	if (!top->entered)
+		terminal_enter();
+	if (screen_read_keys(&top->view, &top->board) || top->is_stale || !top->entered)
+		screen_draw(&top->view, &top->board);
+	top->entered = true;
+	top->is_stale = false;
+}
+
+/* While the terminal is stopped the queue stays full, and the next interval is a longer one. */
+static bool tick(void *ctx, const struct live_tick *now)
+{
+	struct top *top = ctx;
+	uint64_t beats = now->elapsed_ns / top->interval_ns;
+
+	if (work_queue_is_full(top->queue))
+		return true;
+	if (top->view.quit)
+		return false;
+	if (beats > top->beats && !top->view.paused)
+		update(top);
+	top->beats = beats;
+	work_queue_add(top->queue, NULL, 1);
+	return true;
+}
+
+/* The report goes to the same terminal, so waiting for it here holds up nothing else. */
+static void finish(void *ctx)
+{
+	struct top *top = ctx;
+
+	stderr_catch_up();
+	work_queue_drain(top->queue, NULL);
+	top->leaving = true;
+	work_queue_add(top->queue, NULL, 1);
+	work_queue_drain(top->queue, NULL);
+}
+
+static int close_top(void *ctx, struct error *err)
+{
+	AUTO_FREE struct top *top = ctx;
+
+	work_queue_free(top->queue);
+	board_free(&top->board);
+	rolling_free(&top->rolling);
+	return 0;
+}
+
+void top_open(struct session *session, const struct top_options *options)
+{
+	struct top *top = xcalloc(1, sizeof(*top));
+
+	top->session = session;
+	top->interval_ns = options->interval_ns ?: DEFAULT_INTERVAL_NS;
+	top->board.shows_idle = options->shows_idle;
+	top->view.phase = options->light ? HEAT_D2C : HEAT_Q2C;
+	top->queue = work_queue_new(1, take_turn, top);
+	rolling_init(&top->rolling);
+	top->rolling.stats->selection = session->analysis.stats->selection;
+	analysis_follow(&session->analysis,
+			&(struct follower){ .io = stats_observer(top->rolling.stats),
+					    .facts = rolling_sink(&top->rolling) });
+	session_add(session, &(struct session_output){ .ctx = top,
+						       .start = start,
+						       .tick = tick,
+						       .finish = finish,
+						       .close = close_top });
+}
