@@ -20,4 +20,4 @@ def test_a_slow_search_for_a_cgroups_name_costs_no_event(m):
     done = run_iolat(m, f"--buffer 256k -w r --cgroup /{name} {dev} -- sh load", prefix=delay)
     assert "DELAYED" in (m.dir / "calls").read_text()
     done.near(done[dev]["counts"]["bios"], 3000)
-    done.near(m.sh("iolat ios r").count(f"/{name}"), 3000)
+    done.near(m.sh("iolat ios --csv r").count(f"/{name}"), 3000)
