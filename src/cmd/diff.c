@@ -7,7 +7,7 @@
 #include "cmd/commands.h"
 #include "cmd/selection.h"
 #include "input/source.h"
-#include "report/diff.h"
+#include "report/comparison.h"
 #include "report/html/html.h"
 #include "report/json/json.h"
 #include "session/analysis.h"
@@ -19,16 +19,15 @@
 
 struct operand {
 	struct input *input;
-	json_t *report;
+	struct run run;
 	char *label;
-	bool lossy;
 };
 
 static void operands_free(struct operand (*operands)[NR_SIDES])
 {
 	for (int side = 0; side < NR_SIDES; side++) {
 		input_free(&(*operands)[side].input);
-		json_decref((*operands)[side].report);
+		run_free(&(*operands)[side].run);
 		free((*operands)[side].label);
 	}
 }
@@ -52,10 +51,7 @@ static int read_json(struct operand *operand, struct source *src, struct error *
 	if (src->fault != SOURCE_INTACT)
 		return fail(err, EIO, "%s is damaged, or cannot be read to its end", src->name);
 
-	int ret = run_parse((const char *)src->at, size, src->name, &operand->report, err);
-
-	operand->lossy = json_is_true(run_get(operand->report, "loss.serious"));
-	return ret;
+	return run_parse(&operand->run, (const char *)src->at, size, src->name, err);
 }
 
 static int read_trace(struct operand *operand, const struct filter_spec *selection,
@@ -72,9 +68,9 @@ static int read_trace(struct operand *operand, const struct filter_spec *selecti
 
 	if (ret)
 		return ret;
-	operand->lossy = analysis_verdict(&analysis) == EXIT_LOSSY;
-	operand->report = analysis_json(&analysis);
-	return 0;
+	/* This prints the warnings about loss and damage. */
+	analysis_verdict(&analysis);
+	return run_from_json(&operand->run, analysis_json(&analysis), operand->label, err);
 }
 
 static int parse_tolerance(const char *text, double *tolerance, struct error *err)
@@ -152,7 +148,7 @@ static enum exit_status status_of(const struct diff *diff, const struct operand 
 		notice("--gate cannot pass two runs that have nothing to compare");
 		return EXIT_FAILED;
 	}
-	return operands[BEFORE].lossy || operands[AFTER].lossy ? EXIT_LOSSY : EXIT_DONE;
+	return operands[BEFORE].run.lossy || operands[AFTER].run.lossy ? EXIT_LOSSY : EXIT_DONE;
 }
 
 enum exit_status cmd_diff(const struct options *options)
@@ -171,7 +167,7 @@ enum exit_status cmd_diff(const struct options *options)
 	if (read_operands(operands, &selection, &err))
 		return exit_with(EXIT_FAILED, &err);
 	for (int side = 0; side < NR_SIDES; side++) {
-		diff.report[side] = operands[side].report;
+		diff.run[side] = &operands[side].run;
 		diff.label[side] = operands[side].label;
 	}
 	diff_compare(&diff);

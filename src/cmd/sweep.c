@@ -4,15 +4,17 @@
 
 #include "cmd/commands.h"
 #include "loader/scheduler.h"
+#include "report/comparison.h"
 #include "report/html/html.h"
 #include "report/json/json.h"
-#include "report/sweep.h"
 #include "util/text.h"
 
 struct sweeper {
 	const struct options *options;
 	struct sweep *sweep;
-	struct live *first; /* holds the claim on the target, and the user's consent, throughout */
+	/* The first point, opened early. It holds the claim on the target and the user's consent.
+	 */
+	struct live *first;
 	struct schedulers *schedulers;
 	struct results results;
 	bool lossy, interrupted;
@@ -41,7 +43,7 @@ static int open_point(const struct sweeper *sweeper, size_t point, bool traced,
 	return live_open(options, live, err);
 }
 
-/* So that a value which the job cannot take is refused before the first run, not after many. */
+/* Opens every point once, so that a value that the job cannot take is refused before any run. */
 static int check_points(const struct sweeper *sweeper, struct error *err)
 {
 	int ret = 0;
@@ -61,7 +63,7 @@ static int check_points(const struct sweeper *sweeper, struct error *err)
 	return ret;
 }
 
-/* Only trying tells which schedulers a kernel has: it loads their modules on demand. */
+/* The kernel loads schedulers on demand, so each is set once to find out whether it exists. */
 static int borrow_schedulers(struct sweeper *sweeper, struct error *err)
 {
 	const struct sweep_axis *axis = &sweeper->sweep->axes[VARY_SCHEDULER];
@@ -96,10 +98,12 @@ static int run_point(struct sweeper *sweeper, size_t point, struct error *err)
 	if (ret || sweeper->interrupted)
 		return sweeper->interrupted ? 0 : ret;
 
-	json_t *report = analysis_json(&session.analysis);
+	CLEANUP(run_free) struct run run = { 0 };
 
-	sweep_add(sweeper->sweep, report);
-	json_decref(report);
+	ret = run_from_json(&run, analysis_json(&session.analysis), "the sweep", err);
+	if (ret)
+		return ret;
+	sweep_add(sweeper->sweep, &run);
 	sweeper->lossy |= analysis_verdict(&session.analysis) == EXIT_LOSSY;
 	return 0;
 }
@@ -170,10 +174,10 @@ enum exit_status cmd_sweep(const struct options *options)
 
 	if (refused || (runs && run_points(&sweeper, &err)))
 		status = exit_with(refused ? EXIT_REFUSED : EXIT_FAILED, &err);
-	/* Before any output: a reader that has gone away would end the process. */
+	/* This comes before any output, since a write to a closed pipe would end the process. */
 	if (schedulers_return(sweeper.schedulers, &err))
 		status = exit_with(EXIT_FAILED, &err);
-	/* With nothing measured, an earlier sweep's files are worth more. */
+	/* If nothing was measured, the files of an earlier sweep are not overwritten. */
 	if (runs && (sweep->nr_measured || !(options->output || options->html)))
 		write_results(&sweeper);
 	if (results_close(&sweeper.results, &err))

@@ -1,90 +1,222 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "compare/diff.h"
-
+/* Pairs the devices and jobs of two runs, and lists how their settings and loads differ. */
+#include <math.h>
 #include <string.h>
 
-static bool is_active(const json_t *device)
+#include "compare/diff.h"
+#include "util/text.h"
+
+/* The loads differ if one of these is passed. The steps are changes of a share, from 0 to 1. */
+#define MIN_IOS 30
+#define OP_SHARE_STEP 0.1
+#define SEQUENTIAL_STEP 0.3
+#define SIZE_FACTOR 1.25
+#define OUTSTANDING_FACTOR 1.5
+
+/* The evidence that two devices or jobs are the same one, from the strongest to the weakest. */
+enum match {
+	MATCH_NAME,
+	MATCH_NUMBER,
+	MATCH_ORDER,
+	NR_MATCHES
+};
+
+static bool matches(const struct run_subject *before, const struct run_subject *after,
+		    enum match match)
 {
-	return run_number(device, "counts.requests") || run_number(device, "counts.bios") ||
-	       run_number(device, "counts.unfinished");
+	if (match == MATCH_NAME)
+		return *before->name && !strcmp(before->name, after->name);
+	if (before->is_job)
+		return match == MATCH_ORDER;
+	if (!before->is_active || !after->is_active)
+		return false;
+	return match == MATCH_NUMBER ? !strcmp(before->dev, after->dev) :
+				       before->is_target == after->is_target;
 }
 
-static bool same_text(const json_t *before, const json_t *after, const char *key)
+/* Each kind of match pairs what the stronger ones left. The pairs keep the first run's order. */
+static struct pairs pair_up(const struct run_subjects *before, const struct run_subjects *after)
 {
-	return *run_text(before, key) && !strcmp(run_text(before, key), run_text(after, key));
-}
+	struct pairs pairs = { xcalloc(before->count + 1, sizeof(*pairs.pair)), 0 };
+	const struct run_subject *partner[RUN_MAX_SUBJECTS] = { 0 };
+	bool taken[RUN_MAX_SUBJECTS] = { 0 };
 
-static bool both_active(const json_t *before, const json_t *after)
-{
-	return is_active(before) && is_active(after);
-}
-
-static bool same_name(const json_t *before, const json_t *after)
-{
-	return same_text(before, after, "name");
-}
-
-static bool same_active_number(const json_t *before, const json_t *after)
-{
-	return both_active(before, after) && same_text(before, after, "dev");
-}
-
-static bool same_active_role(const json_t *before, const json_t *after)
-{
-	return both_active(before, after) &&
-	       json_is_true(run_get(before, "target")) == json_is_true(run_get(after, "target"));
-}
-
-static bool any(const json_t *before, const json_t *after)
-{
-	return before && after;
-}
-
-typedef bool (*matcher)(const json_t *before, const json_t *after);
-
-/* Each matcher, in turn, pairs what the earlier ones left. The pairs keep BEFORE's order. */
-static void pair_lists(const struct diff *diff, const char *key, const matcher *matchers,
-		       struct pairs *pairs)
-{
-	const json_t *before = run_get(diff->report[BEFORE], key);
-	const json_t *after = run_get(diff->report[AFTER], key);
-	size_t nr_before = MIN(json_array_size(before), (size_t)MAX_COMPARED);
-	size_t nr_after = MIN(json_array_size(after), (size_t)MAX_COMPARED);
-	const json_t *partner[MAX_COMPARED] = { 0 };
-	bool taken[MAX_COMPARED] = { 0 };
-
-	for (; *matchers; matchers++) {
-		for (size_t b = 0; b < nr_before; b++) {
-			for (size_t a = 0; a < nr_after && !partner[b]; a++) {
-				if (taken[a] || !(*matchers)(json_array_get(before, b),
-							     json_array_get(after, a)))
+	for (enum match match = 0; match < NR_MATCHES; match++) {
+		for (size_t b = 0; b < before->count; b++) {
+			for (size_t a = 0; a < after->count && !partner[b]; a++) {
+				if (taken[a] || !matches(&before->item[b], &after->item[a], match))
 					continue;
-				partner[b] = json_array_get(after, a);
+				partner[b] = &after->item[a];
 				taken[a] = true;
 			}
 		}
 	}
-	pairs->pair = xcalloc(nr_before + 1, sizeof(*pairs->pair));
-	for (size_t b = 0; b < nr_before; b++)
+	for (size_t b = 0; b < before->count; b++)
 		if (partner[b])
-			pairs->pair[pairs->count++] =
-				(struct pair){ { json_array_get(before, b), partner[b] } };
+			pairs.pair[pairs.count++] =
+				(struct pair){ { &before->item[b], partner[b] } };
+	return pairs;
 }
 
-void diff_pair(struct diff *diff)
+static void add(struct differences *list, const char *where, const char *name, const char *before,
+		const char *after)
 {
-	static const matcher devices[] = { same_name, same_active_number, same_active_role, NULL };
-	static const matcher jobs[] = { same_name, any, NULL };
+	list->item = xreallocarray(list->item, list->count + 1, sizeof(*list->item));
+	list->item[list->count++] = (struct difference){
+		xstrdup(where),
+		xstrdup(name),
+		{ xstrdup(before), xstrdup(after) },
+	};
+}
 
-	pair_lists(diff, "devices", devices, &diff->devices);
-	pair_lists(diff, "jobs", jobs, &diff->jobs);
+/* A setting that only one run knows is not listed. */
+static void compare_settings(struct differences *list, const char *where, const struct pair *pair)
+{
+	const struct run_subject *before = pair->side[BEFORE], *after = pair->side[AFTER];
+
+	for (size_t b = 0; b < before->nr_settings; b++) {
+		for (size_t a = 0; a < after->nr_settings; a++) {
+			const struct run_setting *old = &before->settings[b],
+						 *now = &after->settings[a];
+
+			if (!strcmp(old->name, now->name) && strcmp(old->value, now->value) != 0)
+				add(list, where, old->name, old->value, now->value);
+		}
+	}
+}
+
+static bool apart(double a, double b, double factor)
+{
+	return a > 0 && b > 0 && (a > b * factor || b > a * factor);
+}
+
+struct load {
+	double ios, of_class[NR_CLASSES], per_s, outstanding;
+};
+
+/* Counts bios where the trace has them: merges and splits are the kernel's work, not the load's. */
+static struct load load_of(const struct run *run, const struct run_subject *device)
+{
+	const struct run_latency *q2c = &device->phases[PHASE_Q2C];
+	struct load load = { 0 };
+
+	for (int op = 0; op < NR_CLASSES; op++) {
+		load.of_class[op] =
+			device->ops[op].phases[PHASE_Q2C].count ?: device->ops[op].divided;
+		load.ios += load.of_class[op];
+	}
+	if (run->duration_ns) {
+		load.per_s = load.ios * NS_PER_S / run->duration_ns;
+		load.outstanding = q2c->count * q2c->value_ns[STAT_MEAN] / run->duration_ns;
+	}
+	return load;
+}
+
+static void compare_shares(struct diff *diff, const char *where, const char *name,
+			   const double part[NR_SIDES], const double whole[NR_SIDES], double step)
+{
+	if (whole[BEFORE] && whole[AFTER] &&
+	    fabs(part[BEFORE] / whole[BEFORE] - part[AFTER] / whole[AFTER]) > step)
+		add(&diff->load, where, name, text_percent(part[BEFORE], whole[BEFORE]).s,
+		    text_percent(part[AFTER], whole[AFTER]).s);
+}
+
+/*
+ * A slower device lowers the rate of a load that waits for it, and raises the concurrency of one
+ * that does not. Only a different load moves both the same way.
+ */
+static void compare_intensity(struct diff *diff, const char *where, const struct load *before,
+			      const struct load *after)
+{
+	if (!apart(before->outstanding, after->outstanding, OUTSTANDING_FACTOR) ||
+	    !apart(before->per_s, after->per_s, SIZE_FACTOR) ||
+	    (before->per_s < after->per_s) != (before->outstanding < after->outstanding))
+		return;
+
+	AUTO_FREE char *old = xasprintf("%.2f", before->outstanding);
+	AUTO_FREE char *new = xasprintf("%.2f", after->outstanding);
+
+	add(&diff->load, where, "I/Os a second", text_rate(before->per_s).s,
+	    text_rate(after->per_s).s);
+	add(&diff->load, where, "I/Os outstanding", old, new);
+}
+
+static void compare_device_load(struct diff *diff, const struct pair *pair)
+{
+	const struct run_subject *before = pair->side[BEFORE], *after = pair->side[AFTER];
+	const char *where = after->name;
+	struct load old = load_of(diff->run[BEFORE], before),
+		    new = load_of(diff->run[AFTER], after);
+
+	if (MIN(old.ios, new.ios) < MIN_IOS) {
+		if (MAX(old.ios, new.ios) >= 2 * MIN_IOS)
+			add(&diff->load, where, "I/Os", text_rate(old.ios).s, text_rate(new.ios).s);
+		return;
+	}
+	for (int op_class = 0; op_class < NR_CLASSES; op_class++) {
+		AUTO_FREE char *name = xasprintf("%s share", class_names[op_class]);
+
+		compare_shares(diff, where, name,
+			       (double[]){ old.of_class[op_class], new.of_class[op_class] },
+			       (double[]){ old.ios, new.ios }, OP_SHARE_STEP);
+	}
+	if (apart(before->mean_bio_bytes, after->mean_bio_bytes, SIZE_FACTOR))
+		add(&diff->load, where, "mean size", text_bytes(before->mean_bio_bytes).s,
+		    text_bytes(after->mean_bio_bytes).s);
+	compare_shares(diff, where, "sequential share",
+		       (double[]){ before->sequential, after->sequential },
+		       (double[]){ before->requests, after->requests }, SEQUENTIAL_STEP);
+	compare_intensity(diff, where, &old, &new);
+}
+
+static void list_unpaired(struct diff *diff, enum side side)
+{
+	const struct run *run = diff->run[side];
+
+	for (size_t i = 0; i < run->devices.count; i++) {
+		const struct run_subject *device = &run->devices.item[i];
+		struct short_text ios = text_rate(load_of(run, device).ios);
+		bool paired = false;
+
+		for (size_t p = 0; p < diff->devices.count; p++)
+			paired |= diff->devices.pair[p].side[side] == device;
+		if (!paired && strcmp(ios.s, "0") != 0)
+			add(&diff->load, device->name, "I/Os",
+			    side == BEFORE ? ios.s : "not traced",
+			    side == AFTER ? ios.s : "not traced");
+	}
+}
+
+static void list_differences(struct diff *diff)
+{
+	const struct run *before = diff->run[BEFORE], *after = diff->run[AFTER];
+
+	if (*before->kernel && *after->kernel && strcmp(before->kernel, after->kernel) != 0)
+		add(&diff->settings, "", "kernel", before->kernel, after->kernel);
+	if (before->jobs.count && after->jobs.count && before->jobs.count != after->jobs.count)
+		add(&diff->load, "", "jobs", text_rate(before->jobs.count).s,
+		    text_rate(after->jobs.count).s);
+	for (size_t i = 0; i < diff->jobs.count; i++) {
+		AUTO_FREE char *where = xasprintf("job %s", diff->jobs.pair[i].side[AFTER]->name);
+
+		compare_settings(&diff->load, where, &diff->jobs.pair[i]);
+	}
+	for (size_t i = 0; i < diff->devices.count; i++) {
+		const struct pair *pair = &diff->devices.pair[i];
+
+		compare_settings(&diff->settings, pair->side[AFTER]->name, pair);
+		compare_device_load(diff, pair);
+	}
+	list_unpaired(diff, BEFORE);
+	list_unpaired(diff, AFTER);
 }
 
 void diff_compare(struct diff *diff)
 {
-	diff_pair(diff);
+	diff->devices = pair_up(&diff->run[BEFORE]->devices, &diff->run[AFTER]->devices);
+	diff->jobs = pair_up(&diff->run[BEFORE]->jobs, &diff->run[AFTER]->jobs);
+	list_differences(diff);
 	diff_measure(diff);
-	diff_list_differences(diff);
 	diff_judge(diff);
 }
 

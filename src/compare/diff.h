@@ -6,7 +6,6 @@
 
 #define DEFAULT_TOLERANCE 0.1
 #define MAX_DIFF_ROWS 10
-#define MAX_COMPARED 4096 /* devices, and jobs, of each run: as many as a report can hold */
 
 enum side {
 	BEFORE,
@@ -23,31 +22,37 @@ enum movement {
 
 struct change {
 	double value[NR_SIDES];
-	double margin; /* the factor that a change must pass */
+	/* The factor that a change must pass to count. */
+	double margin;
 	enum movement movement;
-	double added_ns; /* what a part adds to this statistic of the whole; may be negative */
+	/* For a part: how much it adds to this statistic of the whole. It may be negative. */
+	double added_ns;
 };
 
+/* One latency in both runs. */
 struct diff_row {
 	const char *name, *label;
-	bool is_part; /* the parts follow one another, and make up the whole */
+	/* The parts of a table follow one another in time, and add up to its whole latency. */
+	bool is_part;
 	double count[NR_SIDES], max_ns[NR_SIDES];
 	struct change stats[NR_STATISTICS];
 };
 
+/* A device or a job of the first run, and the one that stands for it in the second. */
+struct pair {
+	const struct run_subject *side[NR_SIDES];
+};
+
 /* One operation on one device, or of one job. rows[0] is its whole latency. */
 struct diff_table {
+	const struct run_subject *owner[NR_SIDES];
+	enum op_class op;
 	bool is_job;
-	bool gates; /* a job, or a TARGET */
-	const json_t *owner[NR_SIDES];
-	const char *op;
+	/* Whether it can decide the verdict: true for a job or a target, not for a lower device. */
+	bool gates;
 	struct change iops;
 	struct diff_row rows[MAX_DIFF_ROWS];
 	size_t nr_rows;
-};
-
-struct pair {
-	const json_t *side[NR_SIDES];
 };
 
 struct pairs {
@@ -77,15 +82,18 @@ enum outcome {
 struct diff_verdict {
 	enum outcome outcome;
 	char *summary;
-	const struct diff_table *table;	 /* what moved most, or NULL */
-	const char *statistic;		 /* a statistic's name, "max", "iops" or a finding's id */
-	const struct diff_table *blamed; /* where the part is that accounts for it, or NULL */
+	/* What moved most, or NULL. */
+	const struct diff_table *table;
+	/* A statistic's name, "max", "iops" or a finding's id. */
+	const char *statistic;
+	/* The part that accounts for the change, and its table. Both may be NULL. */
+	const struct diff_table *blamed;
 	const struct diff_row *part;
 };
 
-/* All text in it is printable. It borrows from the reports. */
+/* All text in it is printable. It points into the runs, which must outlive it. */
 struct diff {
-	const json_t *report[NR_SIDES];
+	const struct run *run[NR_SIDES];
 	const char *label[NR_SIDES];
 	double tolerance;
 	struct pairs devices, jobs;
@@ -95,17 +103,10 @@ struct diff {
 	struct diff_verdict verdict;
 };
 
-/* Fills in the rest, given the reports, the labels and the tolerance. */
+/* Fills in the rest, given the runs, their labels and the tolerance. */
 void diff_compare(struct diff *diff);
 void diff_free(struct diff *diff);
 
-static inline const char *diff_table_name(const struct diff_table *table, enum side side)
-{
-	return run_text(table->owner[side], "name");
-}
-
-/* The steps of diff_compare(), in order. */
-void diff_pair(struct diff *diff);
+/* The last two steps of diff_compare(): they fill in the tables, and then the verdict. */
 void diff_measure(struct diff *diff);
-void diff_list_differences(struct diff *diff);
 void diff_judge(struct diff *diff);

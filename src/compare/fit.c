@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * n / IOPS is linear in the three times, so that least squares finds them directly. Each sample is
+ * n / IOPS is linear in the three times, so least squares finds them directly. Each sample is
  * divided by its own value, which weighs relative errors alike. To keep the times from going
  * negative, every subset of them is fitted, and the best with no negative time wins.
  */
@@ -24,7 +24,7 @@ double model_iops(const struct depth_model *model, double outstanding)
 	return outstanding * NS_PER_S / round_ns;
 }
 
-/* The normal equations are positive definite, so that no pivoting is needed. */
+/* The normal equations are positive definite, so elimination needs no pivoting. */
 static void eliminate(double rows[TIMES][TIMES + 1])
 {
 	for (int pivot = 0; pivot < TIMES; pivot++) {
@@ -65,7 +65,8 @@ static bool solve(const struct depth_sample *samples, size_t count, unsigned int
 	return true;
 }
 
-static void judge(const struct depth_sample *samples, size_t count, struct depth_model *model)
+static void measure_errors(const struct depth_sample *samples, size_t count,
+			   struct depth_model *model)
 {
 	double squares = 0;
 
@@ -91,7 +92,7 @@ bool model_fit(const struct depth_sample *samples, size_t count, struct depth_mo
 
 		if (!solve(samples, count, subset, &tried))
 			continue;
-		judge(samples, count, &tried);
+		measure_errors(samples, count, &tried);
 		if (tried.rms_error < model->rms_error)
 			*model = tried;
 	}

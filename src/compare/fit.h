@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* IOPS(n) = n / (n T_issue + T_delay + n (n - 1) / 2 T_move), with n I/Os outstanding. */
+/*
+ * A model of how IOPS depend on the number n of outstanding I/Os:
+ * IOPS(n) = n / (n T_issue + T_delay + n (n - 1) / 2 T_move). docs/comparing.md explains the times.
+ */
 #pragma once
 
 #include "util/base.h"
@@ -20,8 +23,10 @@ struct depth_sample {
 };
 
 struct depth_model {
-	double times_ns[NR_MODEL_TIMES]; /* none is negative */
-	double rms_error, worst_error;	 /* of the IOPS, as a share of what was measured */
+	/* None is negative. */
+	double times_ns[NR_MODEL_TIMES];
+	/* The errors of the predicted IOPS, relative to the measured ones. */
+	double rms_error, worst_error;
 	bool fits;
 };
 

@@ -1,31 +1,49 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Sets each figure of one run against the other's, and says whether it moved. */
+/* Compares each figure of the two runs, and says whether it moved by more than their noise. */
 #include <math.h>
 
 #include "compare/diff.h"
-#include "compare/noise.h"
-#include "model/io.h"
-#include "report/names.h"
 
+/* A change must pass this many standard deviations of the noise. */
 #define DEVIATIONS 2
+/* A run with fewer batches is too short to show its noise, and ASSUMED_NOISE stands in. */
+#define MIN_BATCHES 4
+#define ASSUMED_NOISE 0.15
+/* A part counts as moved only if its change is this share of the whole latency. */
 #define MIN_SHARE_OF_WHOLE 0.1
 #define NEARLY_ALL 0.999
 
-/* Where the noise of a row is read. A job has no series, and borrows its busiest device's. */
-struct noise_source {
-	const json_t *device[NR_SIDES];
-	const char *op, *phase;
-	bool is_borrowed;
+/* The standard deviation of the figure's logarithm over the batches: 0.1 is about 10%. */
+static double noise_of(const struct batches *batches)
+{
+	double mean = 0, squares = 0;
+
+	if (batches->count < MIN_BATCHES)
+		return ASSUMED_NOISE;
+	for (size_t i = 0; i < batches->count; i++)
+		mean += log(batches->value[i]) / batches->count;
+	for (size_t i = 0; i < batches->count; i++)
+		squares += pow(log(batches->value[i]) - mean, 2);
+	return sqrt(squares / (batches->count - 1));
+}
+
+/*
+ * Where the noise of a job is read: the job has no time series, so it uses that of the busiest
+ * device for its operation. `op` is NULL if no device was traced.
+ */
+struct job_noise {
+	const struct run_op *op[NR_SIDES];
+	enum phase phase;
 };
 
-/* A job's latency also holds its wait to be reaped, which the device shows only through its rate.
- */
-static double noise_of(const struct noise_source *from, enum side side, enum statistic statistic)
+/* A job's latency includes its wait to be reaped, which only the device's rate reflects. */
+static double noise_of_job(const struct job_noise *from, enum side side, enum statistic statistic)
 {
-	double noise = noise_of_latency(from->device[side], from->op, from->phase, statistic);
+	const struct run_op *op = from->op[side];
 
-	return from->is_borrowed ? hypot(noise, noise_of_rate(from->device[side], from->op)) :
-				   noise;
+	return op ? hypot(noise_of(&op->phases[from->phase].batches[statistic]),
+			  noise_of(&op->rate)) :
+		    ASSUMED_NOISE;
 }
 
 static double margin_for(double floor, const double noise[NR_SIDES])
@@ -35,156 +53,127 @@ static double margin_for(double floor, const double noise[NR_SIDES])
 
 static enum movement movement_of(double before, double after, double margin)
 {
-	return after > before * margin ? MOVE_WORSE :
-	       before > after * margin ? MOVE_BETTER :
-					 MOVE_NONE;
+	if (after > before * margin)
+		return MOVE_WORSE;
+	return before > after * margin ? MOVE_BETTER : MOVE_NONE;
 }
 
-static double bucket_quantile(const json_t *stat, double quantile)
+static double bucket_quantile(const struct run_latency *latency, double quantile)
 {
-	const json_t *buckets = run_get(stat, "buckets");
-	double rank = quantile * run_number(stat, "count");
+	double rank = quantile * latency->count;
 
-	for (size_t i = 0; i < json_array_size(buckets) && rank > 0; i++) {
-		const json_t *bucket = json_array_get(buckets, i);
-		double count = run_number(bucket, "count"), low = run_number(bucket, "low_ns");
+	for (size_t i = 0; i < latency->nr_buckets && rank > 0; i++) {
+		const struct run_bucket *bucket = &latency->buckets[i];
 
-		if (rank <= count)
-			return low + (run_number(bucket, "high_ns") - low) * rank / count;
-		rank -= count;
+		if (rank <= bucket->count)
+			return bucket->low_ns +
+			       (bucket->high_ns - bucket->low_ns) * rank / bucket->count;
+		rank -= bucket->count;
 	}
 	return 0;
 }
 
-/* The statistic over all `total` I/Os, where those that skip the phase spend no time in it. */
-static double over_all(const json_t *stat, double total, enum statistic statistic)
+/* The statistic over all `total` I/Os, where those that skip the part spend no time in it. */
+static double over_all(const struct run_latency *part, double total, enum statistic statistic)
 {
-	const struct statistic_def *def = &statistic_defs[statistic];
-	double share = total ? MIN(run_number(stat, "count") / total, 1.0) : 1;
+	double quantile = statistic_defs[statistic].quantile;
+	double share = total ? MIN(part->count / total, 1.0) : 1;
 
-	if (!def->quantile)
-		return run_number(stat, def->key) * share;
+	if (!quantile)
+		return part->value_ns[statistic] * share;
 	if (share >= NEARLY_ALL)
-		return run_number(stat, def->key);
-	return share ? bucket_quantile(stat, 1 - (1 - def->quantile) / share) : 0;
+		return part->value_ns[statistic];
+	return share ? bucket_quantile(part, 1 - (1 - quantile) / share) : 0;
 }
 
 static void judge_part(struct change *change, const struct change *whole, double before,
 		       double after)
 {
-	double least = MIN_SHARE_OF_WHOLE * MIN(whole->value[BEFORE], whole->value[AFTER]);
+	double min_ns = MIN_SHARE_OF_WHOLE * MIN(whole->value[BEFORE], whole->value[AFTER]);
 
 	change->added_ns = after - before;
 	if (whole->movement == MOVE_UNKNOWN)
 		change->movement = MOVE_UNKNOWN;
-	else if (fabs(change->added_ns) < least)
+	else if (fabs(change->added_ns) < min_ns)
 		change->movement = MOVE_NONE;
 	else
 		change->movement = movement_of(before, after, change->margin);
 }
 
-struct row_source {
-	const char *name, *label;
-	const json_t *stat[NR_SIDES];
-	const double *total; /* for a part: the I/Os of each run that could have passed it */
-};
-
+/* The first row of a table is the whole latency, and the others are its parts. */
 static void add_row(const struct diff *diff, struct diff_table *table,
-		    const struct row_source *from, const struct noise_source *noise)
+		    const struct run_latency *before, const struct run_latency *after,
+		    const struct job_noise *job)
 {
-	struct diff_row row = { from->name, from->label, .is_part = from->total };
+	const struct run_latency *latency[] = { before, after };
+	struct diff_row row = { after->name, after->label, .is_part = table->nr_rows,
+				.count = { before->count, after->count },
+				.max_ns = { before->max_ns, after->max_ns } };
 
-	for (int side = 0; side < NR_SIDES; side++) {
-		row.count[side] = run_number(from->stat[side], "count");
-		row.max_ns[side] = run_number(from->stat[side], "max_ns");
-	}
-	if (!row.count[BEFORE] && !row.count[AFTER])
+	if (!before->count && !after->count)
 		return;
 	for (int i = 0; i < NR_STATISTICS; i++) {
 		const struct statistic_def *def = &statistic_defs[i];
 		struct change *change = &row.stats[i];
-		double log2_hist[NR_SIDES] = { 0 };
+		double noise[NR_SIDES] = { 0 }, of_all[NR_SIDES];
 
 		for (int side = 0; side < NR_SIDES; side++) {
-			change->value[side] = run_number(from->stat[side], def->key);
+			change->value[side] = latency[side]->value_ns[i];
+			of_all[side] = over_all(latency[side],
+						table->owner[side]->ops[table->op].divided, i);
 			if (row.count[side])
-				log2_hist[side] = noise_of(noise, side, i);
+				noise[side] = job ? noise_of_job(job, side, i) :
+						    noise_of(&latency[side]->batches[i]);
 		}
-		change->margin = margin_for(diff->tolerance * def->floor_factor, log2_hist);
-		if (from->total)
-			judge_part(change, &table->rows[0].stats[i],
-				   over_all(from->stat[BEFORE], from->total[BEFORE], i),
-				   over_all(from->stat[AFTER], from->total[AFTER], i));
-		else if (MIN(row.count[BEFORE], row.count[AFTER]) >= def->least_samples)
+		change->margin = margin_for(diff->tolerance * def->floor_factor, noise);
+		if (row.is_part)
+			judge_part(change, &table->rows[0].stats[i], of_all[BEFORE], of_all[AFTER]);
+		else if (MIN(before->count, after->count) >= def->min_samples)
 			change->movement = movement_of(change->value[BEFORE], change->value[AFTER],
 						       change->margin);
 	}
 	table->rows[table->nr_rows++] = row;
 }
 
+/* `device` gives the noise of the rate. */
 static void measure_rate(const struct diff *diff, struct diff_table *table,
-			 const json_t *const of_op[NR_SIDES], const struct noise_source *noise)
+			 const struct run_op *const device[NR_SIDES])
 {
 	struct change *iops = &table->iops;
-	double log2_hist[NR_SIDES];
+	double noise[NR_SIDES];
 
 	for (int side = 0; side < NR_SIDES; side++) {
-		iops->value[side] = run_number(of_op[side], "iops");
-		log2_hist[side] = noise_of_rate(noise->device[side], noise->op);
+		iops->value[side] = table->owner[side]->ops[table->op].iops;
+		noise[side] = device[side] ? noise_of(&device[side]->rate) : ASSUMED_NOISE;
 	}
-	iops->margin = margin_for(diff->tolerance, log2_hist);
+	iops->margin = margin_for(diff->tolerance, noise);
 	if (table->rows[0].stats[STAT_MEAN].movement != MOVE_UNKNOWN)
 		iops->movement = movement_of(iops->value[AFTER], iops->value[BEFORE], iops->margin);
 }
 
-static struct diff_table *add_table(struct diff *diff, const struct pair *pair, const char *op)
+static struct diff_table *add_table(struct diff *diff, const struct pair *pair, enum op_class op)
 {
+	const struct run_subject *before = pair->side[BEFORE], *after = pair->side[AFTER];
+
 	diff->tables = xreallocarray(diff->tables, diff->nr_tables + 1, sizeof(*diff->tables));
 	diff->tables[diff->nr_tables] = (struct diff_table){
-		.owner = { pair->side[BEFORE], pair->side[AFTER] },
+		.owner = { before, after },
 		.op = op,
+		.is_job = after->is_job,
+		.gates = after->is_job || before->is_target || after->is_target,
 	};
 	return &diff->tables[diff->nr_tables++];
 }
 
-static const json_t *op_of(const json_t *device, const char *op)
-{
-	return json_object_get(run_get(device, "ops"), op);
-}
-
-static const json_t *phase_of(const json_t *device, const char *op, enum phase phase)
-{
-	return json_object_get(run_get(op_of(device, op), "phases"), phase_defs[phase].name);
-}
-
-/* The longest span that both runs measured, or NR_PHASES. */
-static enum phase whole_phase(const json_t *const device[NR_SIDES], const char *op)
+/* The longest phase that both runs measured, or NR_PHASES. */
+static enum phase whole_phase(const struct run_op *before, const struct run_op *after)
 {
 	static const enum phase wholes[] = { PHASE_Q2C, PHASE_I2C, PHASE_D2C };
 
 	for (size_t i = 0; i < ARRAY_SIZE(wholes); i++)
-		if (run_number(phase_of(device[BEFORE], op, wholes[i]), "count") &&
-		    run_number(phase_of(device[AFTER], op, wholes[i]), "count"))
+		if (before->phases[wholes[i]].count && after->phases[wholes[i]].count)
 			return wholes[i];
 	return NR_PHASES;
-}
-
-static void add_phase(const struct diff *diff, struct diff_table *table, enum phase phase,
-		      const double *total)
-{
-	const json_t *const *device = table->owner;
-	struct noise_source noise = {
-		{ device[BEFORE], device[AFTER] }, table->op, phase_defs[phase].name, false
-	};
-	struct row_source from = {
-		phase_defs[phase].name,
-		phase_defs[phase].label,
-		{ phase_of(device[BEFORE], table->op, phase),
-		  phase_of(device[AFTER], table->op, phase) },
-		total,
-	};
-
-	add_row(diff, table, &from, &noise);
 }
 
 static bool is_inside(enum phase part, enum phase whole)
@@ -194,91 +183,70 @@ static bool is_inside(enum phase part, enum phase whole)
 	return whole == PHASE_Q2C;
 }
 
-static void measure_device(struct diff *diff, const struct pair *pair, const char *op)
+static void measure_device(struct diff *diff, const struct pair *pair, enum op_class op)
 {
 	static const enum phase parts[] = {
 		PHASE_Q2G,     PHASE_G2I, PHASE_I2D,	   PHASE_G2D,
 		PHASE_REQUEUE, PHASE_D2C, PHASE_POSTFLUSH, PHASE_LAYER
 	};
-	const json_t *of_op[] = { op_of(pair->side[BEFORE], op), op_of(pair->side[AFTER], op) };
-	struct noise_source noise = { { pair->side[BEFORE], pair->side[AFTER] }, .op = op };
-	double requests[] = { run_number(of_op[BEFORE], "requests"),
-			      run_number(of_op[AFTER], "requests") };
-	enum phase whole = whole_phase(pair->side, op);
+	const struct run_op *before = &pair->side[BEFORE]->ops[op],
+			    *after = &pair->side[AFTER]->ops[op];
+	enum phase whole = whole_phase(before, after);
 
 	if (whole == NR_PHASES)
 		return;
 
 	struct diff_table *table = add_table(diff, pair, op);
 
-	table->gates = json_is_true(run_get(pair->side[BEFORE], "target")) ||
-		       json_is_true(run_get(pair->side[AFTER], "target"));
-	add_phase(diff, table, whole, NULL);
+	add_row(diff, table, &before->phases[whole], &after->phases[whole], NULL);
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
 		if (is_inside(parts[i], whole))
-			add_phase(diff, table, parts[i], requests);
-	measure_rate(diff, table, of_op, &noise);
+			add_row(diff, table, &before->phases[parts[i]], &after->phases[parts[i]],
+				NULL);
+	measure_rate(diff, table, (const struct run_op *[]){ before, after });
 }
 
-static struct noise_source busiest_device(const struct diff *diff, const char *op)
+static struct job_noise busiest_device(const struct diff *diff, enum op_class op)
 {
-	struct noise_source noise = { .op = op, .phase = "" };
+	struct job_noise noise = { 0 };
 	double most = 0;
 
-	for (size_t i = 0; i < diff->devices.count; i++) {
-		const json_t *const *side = diff->devices.pair[i].side;
-		enum phase whole = whole_phase(side, op);
+	for (size_t i = 0; i < diff->nr_tables; i++) {
+		const struct diff_table *table = &diff->tables[i];
 
-		if (whole == NR_PHASES ||
-		    run_number(phase_of(side[AFTER], op, whole), "count") <= most)
+		if (table->is_job || table->op != op || table->rows[0].count[AFTER] <= most)
 			continue;
-		most = run_number(phase_of(side[AFTER], op, whole), "count");
-		noise = (struct noise_source){
-			{ side[BEFORE], side[AFTER] }, op, phase_defs[whole].name, true
-		};
+		most = table->rows[0].count[AFTER];
+		for (int side = 0; side < NR_SIDES; side++)
+			noise.op[side] = &table->owner[side]->ops[op];
+		noise.phase = whole_phase(noise.op[BEFORE], noise.op[AFTER]);
 	}
 	return noise;
 }
 
-static struct row_source job_row(const json_t *const of_op[NR_SIDES], const char *path)
+static void measure_job(struct diff *diff, const struct pair *pair, enum op_class op)
 {
-	return (struct row_source){
-		path, path, { run_get(of_op[BEFORE], path), run_get(of_op[AFTER], path) }, NULL
-	};
-}
+	const struct run_op *before = &pair->side[BEFORE]->ops[op],
+			    *after = &pair->side[AFTER]->ops[op];
 
-static void measure_job(struct diff *diff, const struct pair *pair, const char *op)
-{
-	const json_t *of_op[] = { run_get(pair->side[BEFORE], op), run_get(pair->side[AFTER], op) };
-	const json_t *budget[] = { run_get(of_op[BEFORE], "budget"),
-				   run_get(of_op[AFTER], "budget") };
-	double joined[] = { run_number(of_op[BEFORE], "joined"),
-			    run_number(of_op[AFTER], "joined") };
-
-	if (!run_number(of_op[BEFORE], "lat.count") || !run_number(of_op[AFTER], "lat.count"))
+	if (!before->lat.count || !after->lat.count)
 		return;
 
-	struct noise_source noise = busiest_device(diff, op);
+	struct job_noise noise = busiest_device(diff, op);
 	struct diff_table *table = add_table(diff, pair, op);
-	struct row_source from = job_row(of_op, "lat");
 
-	table->is_job = table->gates = true;
-	add_row(diff, table, &from, &noise);
-	for (int part = 0; part < NR_BUDGET_PARTS && joined[BEFORE] && joined[AFTER]; part++) {
-		from = job_row(budget, budget_defs[part].name);
-		from.label = budget_defs[part].label;
-		from.total = joined;
-		add_row(diff, table, &from, &noise);
-	}
-	measure_rate(diff, table, of_op, &noise);
+	add_row(diff, table, &before->lat, &after->lat, &noise);
+	for (int i = 0; i < NR_JOB_PARTS && before->divided && after->divided; i++)
+		add_row(diff, table, &before->parts[i], &after->parts[i], &noise);
+	measure_rate(diff, table, noise.op);
 }
 
 void diff_measure(struct diff *diff)
 {
 	for (size_t i = 0; i < diff->devices.count; i++)
-		for (int op_class = 0; op_class < NR_CLASSES; op_class++)
-			measure_device(diff, &diff->devices.pair[i], class_names[op_class]);
+		for (enum op_class op = 0; op < NR_CLASSES; op++)
+			measure_device(diff, &diff->devices.pair[i], op);
 	for (size_t i = 0; i < diff->jobs.count; i++)
-		for (int op_class = 0; op_class < NR_CLASSES; op_class++)
-			measure_job(diff, &diff->jobs.pair[i], class_names[op_class]);
+		for (enum op_class op = 0; op < NR_CLASSES; op++)
+			measure_job(diff, &diff->jobs.pair[i], op);
 }

@@ -2,10 +2,8 @@
 /* A sweep: the grid of settings, and what was measured at each point. */
 #pragma once
 
-#include <jansson.h>
-
 #include "compare/fit.h"
-#include "util/error.h"
+#include "compare/run.h"
 
 #define MAX_SWEEP_POINTS 256
 
@@ -46,17 +44,21 @@ enum sweep_figure {
 };
 
 struct sweep_point {
-	double figures[NR_SWEEP_FIGURES]; /* NAN if not measured */
-	char finding[32];		  /* the id of the first, or "" */
+	/* NAN where a figure was not measured. */
+	double figures[NR_SWEEP_FIGURES];
+	/* The id of the run's first finding, or "". */
+	char finding[32];
 	bool exact;
 };
 
 /* The points that differ only in the innermost key. */
 struct sweep_curve {
 	size_t first, count;
-	size_t knee; /* counted from `first` */
+	/* The first point that gives 90% of the best throughput, counted from `first`. */
+	size_t knee;
 	bool still_rising;
-	bool is_close; /* another point has 90% of the best too */
+	/* Whether another point gives 90% of the best too. */
+	bool is_close;
 	bool has_model;
 	struct depth_model model;
 };
@@ -68,7 +70,7 @@ struct sweep {
 	struct sweep_point points[MAX_SWEEP_POINTS];
 };
 
-/* Each word is KEY=V1,V2,... */
+/* Builds the grid from the arguments of --vary, each of the form KEY=V1,V2,... */
 int sweep_plan(struct sweep *sweep, const char *const *words, size_t count, struct error *err);
 
 /* NULL if the key does not vary. */
@@ -78,10 +80,10 @@ const struct sweep_value *sweep_value_at(const struct sweep *sweep, size_t point
 /* "scheduler=bfq qd=4", of the keys before `end`. The caller frees it. */
 char *sweep_describe(const struct sweep *sweep, size_t point, enum sweep_key end);
 
-/* Takes the next point's figures from the JSON report of its run. */
-void sweep_add(struct sweep *sweep, const json_t *report);
+/* Takes the next point's figures from its run. */
+void sweep_add(struct sweep *sweep, const struct run *run);
 
-/* Of the points measured. */
+/* Only the points measured so far count, so the last curve may be incomplete. */
 size_t sweep_count_curves(const struct sweep *sweep);
 struct sweep_curve sweep_curve(const struct sweep *sweep, size_t index);
 

@@ -4,17 +4,21 @@
 #include <string.h>
 
 #include "compare/diff.h"
-#include "diagnose/diagnose.h"
 #include "util/text.h"
 
 #define MAX_LAYERS 8
 #define SETTINGS_NAMED 3
+/* A stall is an I/O that passes all three of these. */
+#define STALL_MIN_NS (100 * NS_PER_MS)
+#define STALL_OVER_P50 50
 #define STALL_OVER_EARLIER_MAX 10
 
 struct move {
 	const struct diff_table *table;
 	const struct change *change;
-	enum statistic statistic; /* the mean, for a change of IOPS */
+	/* The mean, for a change of IOPS. */
+	enum statistic statistic;
+	/* The logarithm of the factor by which the change passes its margin. */
 	double excess;
 };
 
@@ -30,7 +34,7 @@ static void consider(struct move *best, struct move move, enum movement wanted)
 		*best = move;
 }
 
-/* A device that moved comes before the jobs, which only feel it. */
+/* A device that moved is named before the jobs, whose latency only follows from it. */
 static struct move largest_move(const struct diff *diff, enum movement wanted)
 {
 	struct move best = { 0 };
@@ -50,12 +54,10 @@ static struct move largest_move(const struct diff *diff, enum movement wanted)
 	return best;
 }
 
-static bool lies_on(const json_t *upper, const char *name)
+static bool lies_on(const struct run_subject *upper, const struct run_subject *lower)
 {
-	const json_t *lower = run_get(upper, "layer.lower");
-
-	for (size_t i = 0; i < json_array_size(lower); i++)
-		if (!strcmp(json_string_value(json_array_get(lower, i)) ?: "", name))
+	for (size_t i = 0; i < upper->nr_lower; i++)
+		if (!strcmp(upper->lower[i], lower->name))
 			return true;
 	return false;
 }
@@ -67,13 +69,13 @@ static void mark_stack(const struct diff *diff, const struct diff_table *top, bo
 	for (int layer = 0; layer < MAX_LAYERS && !top->is_job; layer++)
 		for (size_t up = 0; up < diff->nr_tables; up++)
 			for (size_t down = 0; marked[up] && down < diff->nr_tables; down++)
-				marked[down] |=
-					!diff->tables[down].is_job &&
-					diff->tables[down].op == top->op &&
-					lies_on(diff->tables[up].owner[AFTER],
-						diff_table_name(&diff->tables[down], AFTER));
+				marked[down] |= !diff->tables[down].is_job &&
+						diff->tables[down].op == top->op &&
+						lies_on(diff->tables[up].owner[AFTER],
+							diff->tables[down].owner[AFTER]);
 }
 
+/* Finds the part that added most to the change, on the device or on one below it. */
 static void blame(struct diff *diff, const struct move *move)
 {
 	AUTO_FREE bool *marked = xcalloc(diff->nr_tables, sizeof(*marked));
@@ -98,8 +100,8 @@ static void blame(struct diff *diff, const struct move *move)
 
 static void say_subject(const struct diff_table *table, FILE *out)
 {
-	fprintf(out, table->is_job ? "%s of job %s" : "%s on %s", table->op,
-		diff_table_name(table, AFTER));
+	fprintf(out, table->is_job ? "%s of job %s" : "%s on %s", class_names[table->op],
+		table->owner[AFTER]->name);
 }
 
 static void say_move(const struct diff *diff, const struct move *move, FILE *out)
@@ -121,9 +123,8 @@ static void say_move(const struct diff *diff, const struct move *move, FILE *out
 	double added_ns = diff->verdict.part->stats[move->statistic].added_ns;
 
 	fprintf(out, "; %s%s%s moved most, by %c%s", diff->verdict.part->label,
-		blamed == table ? "" : " on ",
-		blamed == table ? "" : diff_table_name(blamed, AFTER), added_ns < 0 ? '-' : '+',
-		text_ns(fabs(added_ns)).s);
+		blamed == table ? "" : " on ", blamed == table ? "" : blamed->owner[AFTER]->name,
+		added_ns < 0 ? '-' : '+', text_ns(fabs(added_ns)).s);
 }
 
 static bool judge_move(struct diff *diff, enum movement wanted, FILE *out)
@@ -147,13 +148,11 @@ static bool judge_move(struct diff *diff, enum movement wanted, FILE *out)
 	return true;
 }
 
-static const json_t *find_finding(const json_t *report, const char *id)
+static const struct run_finding *find_finding(const struct run *run, const char *id)
 {
-	const json_t *findings = run_get(report, "findings");
-
-	for (size_t i = 0; i < json_array_size(findings); i++)
-		if (!strcmp(run_text(json_array_get(findings, i), "id"), id))
-			return json_array_get(findings, i);
+	for (size_t i = 0; i < run->nr_findings; i++)
+		if (!strcmp(run->findings[i].id, id))
+			return &run->findings[i];
 	return NULL;
 }
 
@@ -163,29 +162,29 @@ static bool judge_faults(struct diff *diff, FILE *out)
 	static const char *const faults[] = { "stuck-io", "errors" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(faults); i++) {
-		const json_t *finding = find_finding(diff->report[AFTER], faults[i]);
+		const struct run_finding *finding = find_finding(diff->run[AFTER], faults[i]);
 
-		if (!finding || find_finding(diff->report[BEFORE], faults[i]))
+		if (!finding || find_finding(diff->run[BEFORE], faults[i]))
 			continue;
 		diff->verdict.outcome = OUTCOME_REGRESSION;
 		diff->verdict.statistic = faults[i];
-		fprintf(out, "Regression, new in the second run: %s", run_text(finding, "summary"));
+		fprintf(out, "Regression, new in the second run: %s", finding->summary);
 		return true;
 	}
 	return false;
 }
 
-/* One long stall is too rare for a percentile, and counts as its own run's variation. */
+/* One long stall is too rare to move a percentile, so the longest I/O is judged by itself. */
 static bool judge_stall(struct diff *diff, FILE *out)
 {
 	for (size_t i = 0; i < diff->nr_tables; i++) {
 		const struct diff_table *table = &diff->tables[i];
 		const struct diff_row *whole = &table->rows[0];
-		double least_ns = MAX(STALL_OVER_P50 * whole->stats[STAT_P50].value[AFTER],
-				      STALL_OVER_EARLIER_MAX * whole->max_ns[BEFORE]);
+		double min_ns = MAX(STALL_OVER_P50 * whole->stats[STAT_P50].value[AFTER],
+				    STALL_OVER_EARLIER_MAX * whole->max_ns[BEFORE]);
 
 		if (!table->gates || whole->stats[STAT_MEAN].movement == MOVE_UNKNOWN ||
-		    whole->max_ns[AFTER] < MAX(least_ns, (double)STALL_MIN_NS))
+		    whole->max_ns[AFTER] < MAX(min_ns, (double)STALL_MIN_NS))
 			continue;
 		diff->verdict.outcome = OUTCOME_REGRESSION;
 		diff->verdict.table = table;
@@ -199,7 +198,7 @@ static bool judge_stall(struct diff *diff, FILE *out)
 	return false;
 }
 
-static void judge_stillness(struct diff *diff, FILE *out)
+static void judge_no_change(struct diff *diff, FILE *out)
 {
 	const struct change *widest = NULL;
 
@@ -217,7 +216,7 @@ static void judge_stillness(struct diff *diff, FILE *out)
 			widest->margin);
 	else
 		fprintf(out, "Nothing to compare: no operation has %.0f I/Os in both runs.",
-			statistic_defs[STAT_MEAN].least_samples);
+			statistic_defs[STAT_MEAN].min_samples);
 }
 
 static void name_settings(const struct differences *settings, FILE *out)
@@ -243,7 +242,7 @@ void diff_judge(struct diff *diff)
 	    judge_stall(diff, out) || judge_move(diff, MOVE_BETTER, out))
 		name_settings(&diff->settings, out);
 	else
-		judge_stillness(diff, out);
+		judge_no_change(diff, out);
 	if (diff->load.count)
 		fputs(" The loads differ.", out);
 	fclose(out);

@@ -1,17 +1,17 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* JSON reports, as `iolat diff` reads them: two of them, parted by a line feed. */
+/* JSON reports, as `iolat diff` reads them: two of them, separated by a line feed. */
 #include <string.h>
 
-#include "report/diff.h"
+#include "report/comparison.h"
 #include "report/html/html.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-static void compare(const json_t *before, const json_t *after)
+static void compare(const struct run *before, const struct run *after)
 {
 	CLEANUP(diff_free)
 	struct diff diff = {
-		.report = { before, after },
+		.run = { before, after },
 		.label = { "before", "after" },
 		.tolerance = DEFAULT_TOLERANCE,
 	};
@@ -31,14 +31,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	const char *text = (const char *)data, *feed = memchr(text, '\n', size);
 	size_t first = feed ? (size_t)(feed - text) : size;
-	json_t *before = NULL, *after = NULL;
+	CLEANUP(run_free) struct run before = { 0 }, after = { 0 };
 	struct error err;
 
-	if (!run_parse(text, first, "before", &before, &err)) {
-		run_parse(text + first, size - first, "after", &after, &err);
-		compare(before, after ?: before);
-	}
-	json_decref(before);
-	json_decref(after);
+	if (!run_parse(&before, text, first, "before", &err))
+		compare(&before, run_parse(&after, text + first, size - first, "after", &err) ?
+					 &before :
+					 &after);
 	return 0;
 }

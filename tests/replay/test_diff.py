@@ -79,8 +79,9 @@ def test_one_stall_does_not_hide_in_its_own_variation(diff, tmp_path):
 
 def test_a_load_that_moved_to_another_disk_is_not_compared(tmp_path):
     whole = report(write_run(tmp_path / "a", 1))
+    idle = report("--since=0", "--until=1ns", tmp_path / "a")["devices"][0]
     for name, other in (("sda", "sdb"), ("sdb", "sda")):
-        devices = [whole["devices"][0] | {"name": name}, {"name": other, "target": True}]
+        devices = [whole["devices"][0] | {"name": name}, idle | {"name": other}]
         (tmp_path / name).write_text(json.dumps(whole | {"devices": devices}))
     result = iolat("diff", "--json", tmp_path / "sda", tmp_path / "sdb").json
     assert result["verdict"]["outcome"] == "incomparable" and len(result["load"]) == 2
@@ -148,6 +149,30 @@ def test_blktrace_sets_are_read(tmp_path):
 def test_bad_input_names_the_cause(content, phrase):
     result = iolat("diff", RECORDING, "-", stdin=content, status=1)
     assert phrase in result.err and not result.out
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        "duration_ns",
+        "loss.serious",
+        "devices[0].series",
+        "devices[0].ops.read.iops",
+        "devices[0].ops.write.phases.q2c.p99_ns",
+        "jobs[0].write.lat.count",
+    ],
+)
+def test_a_missing_or_mistyped_member_is_named(path):
+    whole = parent = report(RECORDING)
+    *steps, key = path.replace("[0]", ".0").split(".")
+    for step in steps:
+        parent = parent[0 if step == "0" else step]
+    parent[key] = "text"
+    result = iolat("diff", RECORDING, "-", stdin=json.dumps(whole).encode(), status=1)
+    assert f"{path} is not " in result.err and not result.out
+    del parent[key]
+    result = iolat("diff", RECORDING, "-", stdin=json.dumps(whole).encode(), status=1)
+    assert f"{path} is missing" in result.err and not result.out
 
 
 def test_bad_usage():

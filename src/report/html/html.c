@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "report/diff.h"
+#include "report/comparison.h"
 #include "report/html/spans.h"
 
 #define MAX_FINDINGS 32
@@ -170,7 +170,7 @@ static size_t add_devices(json_t *list, const json_t *report, const struct summa
 			continue;
 
 		json_t *device =
-			writer_device(json_array_get(run_get(report, "devices"), order[i]));
+			writer_device(json_array_get(json_object_get(report, "devices"), order[i]));
 
 		json_put(device, "spots",
 			 json_positions(spans_positions(spans, dev->stats),
@@ -183,14 +183,15 @@ static size_t add_devices(json_t *list, const json_t *report, const struct summa
 void report_html_run(const struct summary *summary, const struct diagnosis *diagnosis,
 		     const struct spans *spans, FILE *out)
 {
-	json_t *report = json_report(summary, diagnosis), *all_jobs = run_get(report, "jobs");
+	json_t *report = json_report(summary, diagnosis),
+	       *all_jobs = json_object_get(report, "jobs");
 	json_t *data =
 		PICKED(report, "kernel", "duration_ns", "exact", "verdict", "budget", "selection");
 	json_t *findings = json_array(), *devices = json_array(), *jobs = json_array();
 	size_t omitted = 0;
 
 	json_put(data, "loss",
-		 PICKED(run_get(report, "loss"), "dropped_events", "missed_programs",
+		 PICKED(json_object_get(report, "loss"), "dropped_events", "missed_programs",
 			"incomplete_ios"));
 	json_put(data, "slowest", json_slow_spans(spans_slowest(spans), summary->stats));
 
@@ -200,7 +201,8 @@ void report_html_run(const struct summary *summary, const struct diagnosis *diag
 		omitted +=
 			i >= MAX_FINDINGS ||
 			!offer(findings,
-			       json_incref(json_array_get(run_get(report, "findings"), i)), &room);
+			       json_incref(json_array_get(json_object_get(report, "findings"), i)),
+			       &room);
 	room -= for_jobs;
 	for (size_t i = 0; i < json_array_size(all_jobs); i++)
 		omitted += !offer(jobs, writer_job(json_array_get(all_jobs, i)), &for_jobs);
@@ -222,10 +224,10 @@ static size_t add_pairs(json_t *list, const struct pairs *pairs, json_t *(*shape
 	for (size_t i = 0; i < pairs->count; i++) {
 		const struct pair *pair = &pairs->pair[i];
 
-		omitted += !offer(
-			list,
-			json_pack("[oo]", shape(pair->side[BEFORE]), shape(pair->side[AFTER])),
-			room);
+		omitted += !offer(list,
+				  json_pack("[oo]", shape(pair->side[BEFORE]->json),
+					    shape(pair->side[AFTER]->json)),
+				  room);
 	}
 	return omitted;
 }
@@ -235,8 +237,9 @@ static size_t add_members(json_t *data, const json_t *from, const char *key, siz
 	json_t *list = json_array();
 	size_t omitted = 0;
 
-	for (size_t i = 0; i < json_array_size(run_get(from, key)); i++)
-		omitted += !offer(list, json_incref(json_array_get(run_get(from, key), i)), room);
+	for (size_t i = 0; i < json_array_size(json_object_get(from, key)); i++)
+		omitted += !offer(list, json_incref(json_array_get(json_object_get(from, key), i)),
+				  room);
 	json_put(data, key, list);
 	return omitted;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "report/diff.h"
+#include "report/comparison.h"
 #include "report/json/json.h"
 
 static const char *const outcome_names[] = {
@@ -41,9 +41,9 @@ static json_t *json_table(const struct diff_table *table)
 	for (size_t i = 0; i < table->nr_rows; i++)
 		json_put(phases, table->rows[i].name, json_row(&table->rows[i]));
 	return json_pack("{ss ss ss ss sb ss so so}", "kind", table->is_job ? "job" : "device",
-			 "before", diff_table_name(table, BEFORE), "after",
-			 diff_table_name(table, AFTER), "op", table->op, "gates", table->gates,
-			 "whole", table->rows[0].name, "iops",
+			 "before", table->owner[BEFORE]->name, "after", table->owner[AFTER]->name,
+			 "op", class_names[table->op], "gates", table->gates, "whole",
+			 table->rows[0].name, "iops",
 			 json_change(&table->iops, table->rows[0].count), "phases", phases);
 }
 
@@ -62,13 +62,13 @@ static json_t *json_differences(const struct differences *list)
 	return array;
 }
 
-static json_t *json_side(const struct diff *diff, enum side side)
+static json_t *json_run(const struct diff *diff, enum side side)
 {
-	const json_t *report = diff->report[side];
+	const struct run *run = diff->run[side];
 
-	return json_pack("{ss sO? sO? sO?}", "file", diff->label[side], "kernel",
-			 run_get(report, "kernel"), "duration_ns", run_get(report, "duration_ns"),
-			 "exact", run_get(report, "exact"));
+	return json_pack("{ss ss sI sb}", "file", diff->label[side], "kernel", run->kernel,
+			 "duration_ns", (json_int_t)MIN(run->duration_ns, 9e18), "exact",
+			 run->exact);
 }
 
 static json_t *json_outcome(const struct diff_verdict *verdict)
@@ -77,10 +77,10 @@ static json_t *json_outcome(const struct diff_verdict *verdict)
 
 	return json_pack("{ss ss ss? ss? ss? ss? ss?}", "outcome", outcome_names[verdict->outcome],
 			 "summary", verdict->summary, "name",
-			 table ? diff_table_name(table, AFTER) : NULL, "op",
-			 table ? table->op : NULL, "statistic", verdict->statistic, "phase",
-			 blamed ? verdict->part->name : NULL, "phase_of",
-			 blamed ? diff_table_name(blamed, AFTER) : NULL);
+			 table ? table->owner[AFTER]->name : NULL, "op",
+			 table ? class_names[table->op] : NULL, "statistic", verdict->statistic,
+			 "phase", blamed ? verdict->part->name : NULL, "phase_of",
+			 blamed ? blamed->owner[AFTER]->name : NULL);
 }
 
 json_t *json_diff(const struct diff *diff)
@@ -90,8 +90,8 @@ json_t *json_diff(const struct diff *diff)
 	for (size_t i = 0; i < diff->nr_tables; i++)
 		json_array_append_new(measures, json_table(&diff->tables[i]));
 	return json_pack("{si so so so sf so so so}", "schema", 1, "verdict",
-			 json_outcome(&diff->verdict), "before", json_side(diff, BEFORE), "after",
-			 json_side(diff, AFTER), "tolerance", diff->tolerance, "settings",
+			 json_outcome(&diff->verdict), "before", json_run(diff, BEFORE), "after",
+			 json_run(diff, AFTER), "tolerance", diff->tolerance, "settings",
 			 json_differences(&diff->settings), "load", json_differences(&diff->load),
 			 "measures", measures);
 }

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include <math.h>
 
+#include "report/comparison.h"
 #include "report/json/json.h"
-#include "report/sweep.h"
 
 static const char *const figure_keys[NR_SWEEP_FIGURES] = {
 	[FIGURE_IOPS] = "iops",

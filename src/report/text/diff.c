@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include <string.h>
 
-#include "report/diff.h"
+#include "report/comparison.h"
 #include "report/text/text_writer.h"
 
 static const char *const marks[] = {
@@ -22,12 +22,11 @@ static void paragraph(struct text_writer *writer, const char *text)
 
 static void show_side(struct text_writer *writer, const struct diff *diff, enum side side)
 {
-	const json_t *report = diff->report[side];
-	const char *kernel = run_text(report, "kernel");
+	const struct run *run = diff->run[side];
 	AUTO_FREE char *line = xasprintf(
 		"%s %s, %s%s%s%s", side == BEFORE ? "Before:" : "After: ", diff->label[side],
-		text_ns(run_number(report, "duration_ns")).s, *kernel ? ", kernel " : "", kernel,
-		json_is_false(run_get(report, "exact")) ? ", NOT EXACT" : "");
+		text_ns(run->duration_ns).s, *run->kernel ? ", kernel " : "", run->kernel,
+		run->exact ? "" : ", NOT EXACT");
 
 	paragraph(writer, line);
 }
@@ -69,7 +68,7 @@ static void show_change(struct text_writer *writer, const char *label, const cha
 		writer_line(writer, "%s", line);
 }
 
-/* Of a part, the mean and whatever moved; of the whole, every statistic with enough samples. */
+/* A part shows its mean and whatever moved. The whole shows each statistic that was judged. */
 static void show_row(struct text_writer *writer, const struct diff_row *row)
 {
 	AUTO_FREE char *label = xasprintf("%s%s", row->is_part ? "  " : "", row->label);
@@ -91,17 +90,18 @@ static void show_row(struct text_writer *writer, const struct diff_row *row)
 
 static void show_table(struct text_writer *writer, const struct diff_table *table)
 {
-	const char *before = diff_table_name(table, BEFORE), *after = diff_table_name(table, AFTER);
+	const char *before = table->owner[BEFORE]->name, *after = table->owner[AFTER]->name;
 	bool renamed = strcmp(before, after) != 0;
 	struct short_text iops[] = { text_rate(table->iops.value[BEFORE]),
 				     text_rate(table->iops.value[AFTER]) };
 	struct change rate = table->iops;
 
-	/* A device does as many I/Os as it is given, so that fewer is neither better nor worse. */
+	/* A device does as many I/Os as it is given, so a lower rate is neither better nor worse.
+	 */
 	if (!table->is_job && rate.movement != MOVE_UNKNOWN)
 		rate.movement = MOVE_NONE;
 	writer_heading(writer, "%s%s%s%s %s", table->is_job ? "job " : "", renamed ? before : "",
-		       renamed ? " -> " : "", after, table->op);
+		       renamed ? " -> " : "", after, class_names[table->op]);
 	writer_line(writer, "  %-25s %10s %10s %9s %8s", "", "before", "after", "factor", "margin");
 	show_change(writer, "IOPS", "", iops, &rate);
 	for (size_t i = 0; i < table->nr_rows; i++)

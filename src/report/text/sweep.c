@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include <math.h>
 
-#include "report/sweep.h"
+#include "report/comparison.h"
 #include "report/text/text_writer.h"
 
 #define ROW "%-11s %7s %10s %8s %8s %8s %8s %8s %9s%s%s"

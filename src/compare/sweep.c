@@ -1,0 +1,233 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The grid of a sweep, the figures of each point, and the knee of each curve. */
+#include "compare/sweep.h"
+
+#include <errno.h>
+#include <math.h>
+#include <string.h>
+
+#include "util/parse.h"
+
+#define KNEE_SHARE 0.9
+
+const char *const sweep_key_names[NR_SWEEP_KEYS] = { "scheduler", "bs", "numjobs", "qd" };
+
+static enum sweep_key find_key(const char *name)
+{
+	enum sweep_key key = 0;
+
+	if (!strcmp(name, "iodepth"))
+		return VARY_QD;
+	while (key < NR_SWEEP_KEYS && strcmp(name, sweep_key_names[key]) != 0)
+		key++;
+	return key;
+}
+
+static int parse_value(enum sweep_key key, const char *text, struct sweep_value *value,
+		       struct error *err)
+{
+	const char *allowed =
+		key == VARY_SCHEDULER ? "abcdefghijklmnopqrstuvwxyz0123456789-_" : "0123456789";
+	bool valid = *text && strlen(text) < sizeof(value->text) &&
+		     (key == VARY_BS || !text[strspn(text, allowed)]);
+
+	if (valid && key != VARY_SCHEDULER)
+		valid = parse_bytes(text, &value->number) && value->number;
+	if (!valid)
+		return fail(err, EINVAL, "--vary %s: '%s' is not %s", sweep_key_names[key], text,
+			    key == VARY_SCHEDULER ? "the name of a scheduler" :
+			    key == VARY_BS	  ? "a size such as 4k" :
+						    "a number above zero");
+	snprintf(value->text, sizeof(value->text), "%s", text);
+	return 0;
+}
+
+static int add_value(struct sweep_axis *axis, enum sweep_key key, const char *text,
+		     struct error *err)
+{
+	struct sweep_value value = { 0 };
+	size_t at = axis->count;
+	int ret = parse_value(key, text, &value, err);
+
+	if (ret)
+		return ret;
+	if (axis->count == MAX_SWEEP_POINTS)
+		return fail(err, E2BIG, "a sweep has at most %d points", MAX_SWEEP_POINTS);
+	for (size_t i = 0; i < axis->count; i++)
+		if (value.number ? axis->values[i].number == value.number :
+				   !strcmp(axis->values[i].text, text))
+			return fail(err, EINVAL, "--vary %s has %s twice", sweep_key_names[key],
+				    text);
+	for (; at && axis->values[at - 1].number > value.number; at--)
+		axis->values[at] = axis->values[at - 1];
+	axis->values[at] = value;
+	axis->count++;
+	return 0;
+}
+
+static int add_axis(struct sweep *sweep, const char *word, struct error *err)
+{
+	AUTO_FREE char *copy = xstrdup(word);
+	char *rest = copy;
+	enum sweep_key key = find_key(strsep(&rest, "="));
+	int ret = 0;
+
+	if (key == NR_SWEEP_KEYS || !rest)
+		return fail(
+			err, EINVAL,
+			"--vary takes qd, bs, numjobs or scheduler with values, as in qd=1,4,16; "
+			"not '%s'",
+			word);
+	if (sweep->axes[key].count)
+		return fail(err, EINVAL, "--vary %s is given twice", sweep_key_names[key]);
+	while (rest && !ret)
+		ret = add_value(&sweep->axes[key], key, strsep(&rest, ","), err);
+	sweep->inner = MAX(sweep->inner, key);
+	sweep->nr_points *= sweep->axes[key].count;
+	return ret;
+}
+
+int sweep_plan(struct sweep *sweep, const char *const *words, size_t count, struct error *err)
+{
+	int ret = count ? 0 : fail(err, EINVAL, "sweep needs --vary, such as --vary qd=1,2,4,8,16");
+
+	sweep->nr_points = 1;
+	for (size_t i = 0; i < count && !ret; i++)
+		ret = add_axis(sweep, words[i], err);
+	if (!ret && sweep->nr_points > MAX_SWEEP_POINTS)
+		return fail(err, E2BIG, "a sweep has at most %d points, and this one has %zu",
+			    MAX_SWEEP_POINTS, sweep->nr_points);
+	return ret;
+}
+
+const struct sweep_value *sweep_value_at(const struct sweep *sweep, size_t point,
+					 enum sweep_key key)
+{
+	const struct sweep_axis *axis = &sweep->axes[key];
+
+	for (enum sweep_key inner = key + 1; inner < NR_SWEEP_KEYS; inner++)
+		point /= sweep->axes[inner].count ?: 1;
+	return axis->count ? &axis->values[point % axis->count] : NULL;
+}
+
+char *sweep_describe(const struct sweep *sweep, size_t point, enum sweep_key end)
+{
+	char *text;
+	size_t size;
+	FILE *out = xmemstream(&text, &size);
+
+	for (enum sweep_key key = 0; key < end; key++) {
+		const struct sweep_value *value = sweep_value_at(sweep, point, key);
+
+		if (value)
+			fprintf(out, "%s%s=%s", ftell(out) ? " " : "", sweep_key_names[key],
+				value->text);
+	}
+	fclose(out);
+	return text;
+}
+
+static double total_ns(const struct run_latency *latency)
+{
+	return latency->count * latency->value_ns[STAT_MEAN];
+}
+
+static void add_jobs(double *figures, const struct run_subjects *jobs)
+{
+	double ios = 0, lat_ns = 0;
+
+	for (size_t i = 0; i < jobs->count; i++) {
+		figures[FIGURE_OUTSTANDING] += jobs->item[i].outstanding;
+		for (int op_class = 0; op_class < CLASS_FLUSH; op_class++) {
+			const struct run_op *op = &jobs->item[i].ops[op_class];
+
+			figures[FIGURE_IOPS] += op->iops;
+			figures[FIGURE_BANDWIDTH] += op->bytes_per_s;
+			ios += op->lat.count;
+			lat_ns += total_ns(&op->lat);
+		}
+	}
+	figures[FIGURE_LAT] = ios ? lat_ns / ios : NAN;
+}
+
+/* Q2C is the busiest target's. The requests are those of the disks at the bottom of the stack. */
+static void add_devices(double *figures, const struct run_subjects *devices)
+{
+	double requests = 0, most_bios = 0;
+
+	figures[FIGURE_Q2C] = figures[FIGURE_Q2C_P99] = NAN;
+	for (size_t i = 0; i < devices->count; i++) {
+		const struct run_subject *device = &devices->item[i];
+		const struct run_latency *phases = device->phases;
+
+		if (device->is_target && phases[PHASE_Q2C].count > most_bios) {
+			most_bios = phases[PHASE_Q2C].count;
+			figures[FIGURE_Q2C] = phases[PHASE_Q2C].value_ns[STAT_MEAN];
+			figures[FIGURE_Q2C_P99] = phases[PHASE_Q2C].value_ns[STAT_P99];
+		}
+		if (device->nr_lower || !phases[PHASE_D2C].count)
+			continue;
+		requests += phases[PHASE_D2C].count;
+		figures[FIGURE_Q2G] += total_ns(&phases[PHASE_Q2G]);
+		figures[FIGURE_QUEUED] +=
+			total_ns(&phases[PHASE_G2I]) + total_ns(&phases[PHASE_I2D]) +
+			total_ns(&phases[PHASE_G2D]) + total_ns(&phases[PHASE_REQUEUE]);
+		figures[FIGURE_D2C] += total_ns(&phases[PHASE_D2C]);
+		figures[FIGURE_IN_FLIGHT] += device->mean_in_flight;
+	}
+	for (int figure = FIGURE_Q2G; figure <= FIGURE_D2C; figure++)
+		figures[figure] = requests ? figures[figure] / requests : NAN;
+	if (!requests)
+		figures[FIGURE_IN_FLIGHT] = NAN;
+}
+
+void sweep_add(struct sweep *sweep, const struct run *run)
+{
+	struct sweep_point *point = &sweep->points[sweep->nr_measured++];
+
+	add_jobs(point->figures, &run->jobs);
+	add_devices(point->figures, &run->devices);
+	point->exact = run->exact;
+	if (run->nr_findings)
+		snprintf(point->finding, sizeof(point->finding), "%s", run->findings[0].id);
+}
+
+enum sweep_figure sweep_throughput(const struct sweep *sweep)
+{
+	return sweep->inner == VARY_BS ? FIGURE_BANDWIDTH : FIGURE_IOPS;
+}
+
+size_t sweep_count_curves(const struct sweep *sweep)
+{
+	return howmany(sweep->nr_measured, sweep->axes[sweep->inner].count);
+}
+
+struct sweep_curve sweep_curve(const struct sweep *sweep, size_t index)
+{
+	size_t length = sweep->axes[sweep->inner].count, first = index * length;
+	struct sweep_curve curve = { .first = first,
+				     .count = MIN(length, sweep->nr_measured - first) };
+	const struct sweep_point *points = &sweep->points[first];
+	enum sweep_figure throughput = sweep_throughput(sweep);
+	struct depth_sample samples[MAX_SWEEP_POINTS];
+	double best = 0;
+
+	for (size_t i = 0; i < curve.count; i++) {
+		best = MAX(best, points[i].figures[throughput]);
+		samples[i] = (struct depth_sample){ points[i].figures[FIGURE_OUTSTANDING],
+						    points[i].figures[FIGURE_IOPS] };
+	}
+
+	/* Schedulers have no order, so their knee is simply the best. */
+	double enough = sweep->inner == VARY_SCHEDULER ? best : KNEE_SHARE * best;
+
+	while (points[curve.knee].figures[throughput] < enough)
+		curve.knee++;
+	for (size_t i = 0; i < curve.count; i++)
+		curve.is_close |=
+			i != curve.knee && points[i].figures[throughput] >= KNEE_SHARE * best;
+	curve.still_rising = sweep->inner != VARY_SCHEDULER && curve.knee == curve.count - 1;
+	if (sweep->inner == VARY_QD || sweep->inner == VARY_NUMJOBS)
+		curve.has_model = model_fit(samples, curve.count, &curve.model);
+	return curve;
+}
