@@ -61,7 +61,10 @@ static __always_inline struct gendisk *bio_disk(struct bio *bio)
 	return bio->bi_disk;
 }
 
-/* The partition or disk that was opened. Before 5.12 that is forgotten by Q, and this gives 0. */
+/*
+ * Returns the partition or disk that was opened. Before 5.12 the bio no longer records that at Q,
+ * and this returns 0.
+ */
 static __always_inline __u32 bio_devt(struct bio *bio)
 {
 	struct block_device *bdev = bpf_core_field_exists(bio->bi_bdev) ? bio->bi_bdev : NULL;
@@ -100,8 +103,8 @@ static __always_inline struct gendisk *queue_disk(struct request_queue *q)
 }
 
 /*
- * Before 5.15 a passthrough command may name no disk, or a dummy of the sg driver. This is then
- * NULL, and queue_disk() has the answer.
+ * Before 5.15 a passthrough command may name no disk, or a dummy disk of the sg driver. This then
+ * returns NULL, and the caller must use queue_disk().
  */
 static __always_inline struct gendisk *request_disk(struct request *rq)
 {

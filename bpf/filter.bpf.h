@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Which traced device, if any, an object belongs to. Each function gives an index. */
+/*
+ * Finds the traced device that a bio, request or queue belongs to. Each function returns its index,
+ * or WIRE_NO_DEVICE.
+ */
 #pragma once
 
 #include "compat.bpf.h"
@@ -44,7 +47,7 @@ static __always_inline __u16 find_hidden(struct gendisk *disk)
 	return index ? *index : WIRE_NO_DEVICE;
 }
 
-/* The bio, which may be NULL, tells the partition. */
+/* If a bio is given, it decides which partition of the disk is meant. */
 static __always_inline __u16 find_disk(struct gendisk *disk, struct bio *bio)
 {
 	struct wire_device whole = find_devt(wire_devt(disk->major, disk->first_minor));

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * One program for each tracepoint. They keep no state about I/O: each filters by device and writes
- * one record, and src/timeline/ joins the records. Addresses only serve as identities.
+ * one record, and src/correlate/ joins the records. Kernel addresses serve only as identities.
  */
 #include "filter.bpf.h"
 #include "join.bpf.h"
@@ -75,7 +75,7 @@ int on_queue(__u64 *ctx)
 	if (dev == WIRE_NO_DEVICE)
 		return 0;
 
-	/* Before the clock is read, so that the search is not charged to Q2G. */
+	/* This comes before the clock is read, so that the search does not count towards Q2G. */
 	__u64 cookie = bio_cookie(bio);
 	struct writer w;
 	struct wire_event *ev = begin_bio(&w, WIRE_QUEUE, dev, bio);
@@ -203,11 +203,14 @@ int on_remap(__u64 *ctx)
 	if (dev == WIRE_NO_DEVICE)
 		return 0;
 
-	/* A bio that has had its Q gets no other, so this record stands in for one. */
+	/* A bio that has already had a Q event gets no second one, so this record replaces it. */
 	bool forwarded = bio->bi_flags & config.bio_traced_flag;
 	__u16 from_dev = from_devt == bio_devt(bio) ? WIRE_NO_DEVICE : find_devt(from_devt).index;
 
-	/* From a partition to its disk, or from a layer that is not traced: Q will say it all. */
+	/*
+	 * A remap from a partition to its disk, or from a layer that is not traced, adds nothing to
+	 * the Q event that follows.
+	 */
 	if (!forwarded && from_dev == WIRE_NO_DEVICE)
 		return 0;
 
@@ -233,7 +236,10 @@ int on_rq_remap(__u64 *ctx)
 	return 0;
 }
 
-/* Only runs for bios of a cgroup with limits, and returns true if it has kept the bio. */
+/*
+ * This function runs only for the bios of a cgroup with limits. It returns true if it holds the bio
+ * back.
+ */
 SEC("fexit/__blk_throtl_bio")
 int on_throttle(__u64 *ctx)
 {

@@ -3,8 +3,8 @@
  * Which of the generator's I/Os a bio belongs to. None of this runs unless iolat generates load.
  *
  * Direct I/O keeps its kiocb near the bio, in one of a few places, and the kiocb is the start of
- * the aio or io_uring request that holds the generator's cookie. Nothing tells which place applies,
- * so each is read safely, and only a value that bears the generator's tag is believed.
+ * the aio or io_uring request that holds the generator's cookie. The bio does not say which place
+ * applies, so each is read safely, and only a value with the generator's tag is accepted.
  */
 #pragma once
 

@@ -43,7 +43,10 @@ __noinline int partition_at(__u32 disk, __u64 sector)
 	return disk;
 }
 
-/* Before 5.12 only the sector tells the partition, and there is no event to look at later. */
+/*
+ * Before 5.12 only the sector shows the partition. A light trace sends no events, so the program
+ * must look it up itself.
+ */
 static __always_inline __u16 light_device(struct request *rq)
 {
 	__u16 dev = request_device(rq);
@@ -101,7 +104,10 @@ static __always_inline struct light_entry *find_entry(struct place *at, struct r
 	return way < LIGHT_WAYS ? entry_at(at, way) : NULL;
 }
 
-/* 5.10 has no compare-and-swap. Whoever adds its key to a free way and reads it back is alone. */
+/*
+ * 5.10 has no compare-and-swap. A program adds its key to a free way, and owns the way if it then
+ * reads back exactly that key.
+ */
 static __always_inline struct light_entry *claim_entry(struct place *at)
 {
 	if (!at->set)
@@ -149,7 +155,10 @@ static __always_inline void give_up(struct light_entry *entry)
 	__sync_fetch_and_add(&light.given_up[entry->dev % WIRE_MAX_DEVICES], 1);
 }
 
-/* The request's entry. One in a state that the event cannot follow is from an earlier life. */
+/*
+ * Finds the request's entry. If this event cannot follow the entry's state, the entry is left over
+ * from an earlier use of the same struct request.
+ */
 static __always_inline struct light_entry *continue_entry(struct request *rq, __u32 states)
 {
 	__u16 dev = light_device(rq);
@@ -212,7 +221,7 @@ int light_requeue(__u64 *ctx)
 
 	if (!entry)
 		return 0;
-	/* If it was issued unseen, its first I is not known either. */
+	/* If its D was missed, the time of its first I is not known either. */
 	if (entry->state == LIGHT_FREE && rq->state != MQ_RQ_IDLE)
 		entry->untimed = true;
 	entry->nr_requeues++;
@@ -315,7 +324,7 @@ static __always_inline void add_to_squares(struct light_row *row, __u64 low, __u
 
 __noinline int add_latency(__u64 key, __u32 bank, __u64 bytes, __u64 ns)
 {
-	/* As hist_place() does it. */
+	/* This must match hist_place() in util/hist.h. */
 	__u64 shift = bit_length(ns >> (LIGHT_ROW_BITS + 1));
 	__u64 number = shift + (ns >= LIGHT_ROW_BUCKETS);
 	struct light_row *row = count_in_row(key | number << LIGHT_NUMBER_SHIFT, bank);
@@ -390,7 +399,7 @@ static __always_inline void finish(const struct light_entry *entry, __u64 end_ns
 	ONCE(cpu->users)--;
 }
 
-/* Whether the entry is of this life of the request, and no D or R has gone by unseen. */
+/* Whether the entry is from the current use of the request, and no D or R was missed. */
 static __always_inline bool entry_fits(const struct light_entry *entry, struct request *rq)
 {
 	if (entry->state == LIGHT_ANSWERED)

@@ -9,8 +9,8 @@
  * entries[set * LIGHT_WAYS + way]. The keys lie apart so that a search reads one cache line, and
  * so that the loader can go through them all quickly.
  *
- * A queue uses the same few requests again and again. So a key stays in one of the first ways for
- * good, and its line is then only read. The other ways are given back when the request ends.
+ * A queue uses the same few requests again and again. So a key in one of the first ways is never
+ * removed, and that cache line is then only read. The other ways are freed when the request ends.
  */
 #define LIGHT_WAYS 8
 #define LIGHT_RESIDENT_WAYS 2
@@ -19,7 +19,10 @@ struct light_set {
 	__u64 key[LIGHT_WAYS];
 };
 
-/* Odd, so that two keys that were added to one way by a race do not look like a third. */
+/*
+ * A key is odd. If a race adds two keys to one way, their sum is even, so it cannot be taken for a
+ * key.
+ */
 static inline __u64 light_key(__u64 address)
 {
 	return address | 1;
@@ -78,7 +81,10 @@ enum light_kind {
 #define LIGHT_ROW_BITS 6 /* as in util/hist.h */
 #define LIGHT_ROW_BUCKETS (1U << LIGHT_ROW_BITS)
 
-/* Rows are taken as they are needed, so memory follows neither the devices nor the range. */
+/*
+ * Rows are allocated as they are needed, so their memory does not grow with the number of devices
+ * or the range of latencies.
+ */
 struct light_row {
 	__u64 key; /* 0 if the row is free */
 	__u32 count;

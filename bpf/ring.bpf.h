@@ -44,7 +44,7 @@ static __always_inline void ring_count_drop(struct wire_ring *ring, enum wire_ty
 	__sync_fetch_and_add(&ring->drops, 1);
 }
 
-/* Gives up the event. */
+/* Drops the event, and counts the drop. */
 static __always_inline void ring_abort(struct writer *w, enum wire_type type)
 {
 	if (w->ring->drops == ONCE(w->ring->drops_seen))
@@ -61,8 +61,9 @@ static __always_inline void ring_commit(struct writer *w)
 }
 
 /*
- * All contenders run on one CPU. Whoever counts 1 user after adding 1 is alone, whether the others
- * are interrupts or tasks that preempt it; the rest move on to the next ring.
+ * All programs that compete for a ring run on the same CPU. Each adds 1 to the claims, and owns the
+ * ring if it then counts exactly one user. Otherwise it has interrupted or preempted the owner, so
+ * it takes its claim back and tries the next ring.
  */
 static __always_inline bool ring_claim(struct writer *w, enum wire_type type)
 {
@@ -120,7 +121,10 @@ static __always_inline bool ring_put_owner(struct writer *w, struct bio *bio)
 	struct wire_task *last = &w->ring->task;
 	struct wire_task task = { .pid_tgid = bpf_get_current_pid_tgid(), .cgroup = last->cgroup };
 
-	/* Or clang makes one load of the two, and 5.10 refuses a load from two kinds of pointer. */
+	/*
+	 * Without this, clang merges the two loads into one, and 5.10 refuses a load that can be
+	 * from two kinds of pointer.
+	 */
 	barrier_var(task.cgroup);
 	if (bio)
 		task.cgroup = bio_cgroup(bio);
@@ -139,13 +143,19 @@ static __always_inline bool ring_put_owner(struct writer *w, struct bio *bio)
 	if (config.pid_namespace)
 		slot->owner.task.pid_tgid = visible_pid_tgid();
 	*last = task;
-	/* Published now: it must not be undone if the event itself does not fit. */
+	/*
+	 * Publish the owner at once. It must stay in the ring even if the event does not fit, since
+	 * later events rely on it.
+	 */
 	barrier();
 	ONCE(w->ring->head) = w->ring->cursor;
 	return true;
 }
 
-/* Returns a zeroed event, or NULL if it was dropped. With a bio, its owner goes first. */
+/*
+ * Returns a zeroed event, or NULL if it was dropped. If a bio is given, a record of its owner is
+ * written first.
+ */
 static __always_inline struct wire_event *ring_begin(struct writer *w, enum wire_type type,
 						     __u16 dev, struct bio *owned)
 {

@@ -121,7 +121,7 @@ struct wire_ring {
 	__u64 drops_by_type[22];
 };
 
-/* The ring's owner, and those who are about to find that it has one. */
+/* Counts the ring's owner, plus any programs that are trying to claim it. */
 static inline __u16 wire_ring_users(const volatile struct wire_ring *ring)
 {
 	__u32 claims = ring->claims;
@@ -179,12 +179,16 @@ struct wire_partition {
 /* For bpf/light.bpf.h. */
 struct wire_light {
 	__u32 set_mask, row_mask;
-	__u32 named_flags;   /* those of wire_event.flags that tell kinds of I/O apart */
-	__u32 nr_partitions; /* that only a sector can tell */
+	__u32 named_flags; /* those of wire_event.flags that tell kinds of I/O apart */
+	/* The number of partitions that must be recognized by sector. */
+	__u32 nr_partitions;
 	struct wire_partition partitions[WIRE_LIGHT_PARTITIONS];
 };
 
-/* What the loader found in the kernel's BTF. It is constant, so the verifier prunes by it. */
+/*
+ * What the loader found in the kernel's BTF. It is constant, so the verifier removes the branches
+ * that do not apply.
+ */
 struct wire_config {
 	__u64 chain_endio; /* the address of bio_chain_endio(), if chained bios end silently */
 	__u32 queue_first; /* 1 << type, for each tracepoint whose first argument is the queue */
@@ -194,11 +198,13 @@ struct wire_config {
 	__u32 rq_flush_seq_flag;  /* RQF_FLUSH_SEQ */
 	__s32 scsi_result_offset; /* in struct scsi_cmnd; -1 if unknown */
 	__s32 nvme_status_offset; /* in struct nvme_request; -1 if unknown */
-	__s32 disk_device_offset; /* of the struct device within struct gendisk; -1 if there is none
-				   */
+	/* The offset of the struct device within struct gendisk, or -1 if there is none. */
+	__s32 disk_device_offset;
 	__u32 has_hidden_disks;
-	__u32 every_owner;   /* tell the current task at every event, not only when a bio arrives */
-	__u32 pid_namespace; /* the loader's, unless that is the first */
+	/* Report the current task at every event, and not only when a bio arrives. */
+	__u32 every_owner;
+	/* The loader's PID namespace, or 0 if that is the initial one. */
+	__u32 pid_namespace;
 	struct wire_join join;
 	struct wire_light light;
 };

@@ -26,8 +26,9 @@ struct disk {
 struct schedulers {
 	struct disk *disks;
 	size_t count;
-	pid_t keeper;
-	int lifeline; /* the keeper waits for this pipe to close */
+	pid_t restorer;
+	/* The child process waits for this pipe to close. */
+	int pipe_fd;
 };
 
 static int write_setting(const struct disk *disk, const char *name, const char *value)
@@ -128,8 +129,11 @@ static void free_disks(struct schedulers *schedulers)
 	free(schedulers);
 }
 
-/* It leaves the process group and blocks signals, so that what ends iolat does not end it too. */
-static _Noreturn void keep(const struct schedulers *schedulers, int lifeline)
+/*
+ * The child process that restores the settings if iolat dies. It leaves the process group and
+ * blocks signals, so that what ends iolat does not end it too.
+ */
+static _Noreturn void restore_when_parent_ends(const struct schedulers *schedulers, int pipe_fd)
 {
 	struct error err;
 	sigset_t all;
@@ -138,25 +142,25 @@ static _Noreturn void keep(const struct schedulers *schedulers, int lifeline)
 	sigfillset(&all);
 	sigprocmask(SIG_BLOCK, &all, NULL);
 	setsid();
-	dup2(lifeline, STDIN_FILENO);
+	dup2(pipe_fd, STDIN_FILENO);
 	closefrom(STDERR_FILENO + 1);
 	if (read(STDIN_FILENO, &byte, 1) <= 0 && restore_all(schedulers, &err))
 		notice("%s", err.text);
 	_exit(0);
 }
 
-static int start_keeper(struct schedulers *schedulers, struct error *err)
+static int start_restorer(struct schedulers *schedulers, struct error *err)
 {
 	int ends[2];
 
 	if (pipe2(ends, O_CLOEXEC))
 		return fail(err, errno, "cannot make a pipe: %m");
-	schedulers->keeper = fork();
-	if (!schedulers->keeper)
-		keep(schedulers, ends[0]);
+	schedulers->restorer = fork();
+	if (!schedulers->restorer)
+		restore_when_parent_ends(schedulers, ends[0]);
 	close(ends[0]);
-	schedulers->lifeline = ends[1];
-	if (schedulers->keeper > 0)
+	schedulers->pipe_fd = ends[1];
+	if (schedulers->restorer > 0)
 		return 0;
 	close(ends[1]);
 	return fail(err, EAGAIN, "cannot start the process that restores the scheduler");
@@ -175,7 +179,7 @@ int schedulers_borrow(const struct topology *topo, struct schedulers **out, stru
 	}
 
 	int ret = schedulers->count ?
-			  start_keeper(schedulers, err) :
+			  start_restorer(schedulers, err) :
 			  fail(err, EINVAL, "the target lies on no disk that has a scheduler");
 
 	if (ret)
@@ -206,9 +210,9 @@ int schedulers_return(struct schedulers *schedulers, struct error *err)
 
 	int ret = restore_all(schedulers, err);
 
-	kill(schedulers->keeper, SIGKILL);
-	waitpid(schedulers->keeper, NULL, 0);
-	close(schedulers->lifeline);
+	kill(schedulers->restorer, SIGKILL);
+	waitpid(schedulers->restorer, NULL, 0);
+	close(schedulers->pipe_fd);
 	free_disks(schedulers);
 	return ret;
 }

@@ -266,7 +266,7 @@ static void list_lower(const char *disk_dir, struct paths *lower)
 	}
 }
 
-/* Describes one device and appends those below it, which get their turn later. */
+/* Describes one device, and appends the devices below it for the caller to explore. */
 static int explore(struct topology *topo, size_t index, bool whole_disks, struct error *err)
 {
 	const char *disk_dir = topo->devices[topo->devices[index].info.disk].dir;
@@ -317,7 +317,9 @@ static bool has_name(const struct topology *topo, const char *name)
 	return false;
 }
 
-/* A stacked device has no size until it has its table, and with that the devices below it. */
+/*
+ * A stacked device has no size until its table is loaded. Only then are the devices below it known.
+ */
 static void add_if_ready(struct topology *topo, const char *path)
 {
 	CLEANUP(paths_free) struct paths lower = { 0 };
@@ -326,7 +328,10 @@ static void add_if_ready(struct topology *topo, const char *path)
 
 	if (sysfs_number(path, "size") <= 0 || !sysfs_has(path, "queue"))
 		return;
-	/* Its mq folder, which tells that it has requests, comes a moment after its queue. */
+	/*
+	 * The mq folder, which shows that a device is request-based, appears a moment after the
+	 * queue folder.
+	 */
 	if (!sysfs_has(path, "mq"))
 		clock_sleep_ns(2 * NS_PER_MS);
 	list_lower(path, &lower);

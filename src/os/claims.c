@@ -38,7 +38,7 @@ struct claims {
 	uint64_t wait_left_ns;
 };
 
-/* From weak to strong. */
+/* In order of increasing strength. */
 enum lock {
 	LOCK_NONE,
 	LOCK_SHARED_FLOCK,
@@ -112,7 +112,10 @@ static bool leads_to(const char *path, struct store store)
 	return identify(path, &found) && store_equal(found, store);
 }
 
-/* By number, and by the source's node too, since btrfs gives its mounts numbers of their own. */
+/*
+ * Matches a mount by its device number, and also by its source's device node, because btrfs gives
+ * its mounts numbers of their own.
+ */
 static void read_mounts(struct claims *claims)
 {
 	CLEANUP(lines_close) struct lines lines = lines_open("/proc/self/mountinfo");
@@ -262,7 +265,9 @@ void claims_free(struct claims *claims)
 	free(claims);
 }
 
-/* A busy server has very many, and only the check of a device needs them. */
+/*
+ * A busy server has very many open descriptors, so they are listed only when a device is checked.
+ */
 static void need_descriptors(struct claims *claims)
 {
 	if (!claims->has_descriptors)
@@ -270,7 +275,7 @@ static void need_descriptors(struct claims *claims)
 	claims->has_descriptors = true;
 }
 
-/* "PATH is STATE by NAME (pid N)". */
+/* Builds the clause "PATH is STATE by NAME (pid N)". */
 static char *by_process(const char *path, const char *state, int pid)
 {
 	AUTO_FREE char *folder = xasprintf("/proc/%d", pid);
@@ -316,7 +321,10 @@ static int open_store(struct store store, const char *path, int flags)
 	return fd < 0 ? -errno : fd;
 }
 
-/* Asking the file finds holders that /proc hides: in another PID namespace, or on another host. */
+/*
+ * Testing the lock on the file itself finds holders that /proc hides: those in another PID
+ * namespace, or on another host.
+ */
 static enum lock probe_lock(struct store store, const char *path)
 {
 	AUTO_CLOSE int fd = open_store(store, path, 0);
@@ -331,7 +339,7 @@ static enum lock probe_lock(struct store store, const char *path)
 	return flock(fd, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK ? LOCK_SHARED_FLOCK : LOCK_NONE;
 }
 
-/* A lock belongs to one node of a device, so the holder's own descriptor is asked too. */
+/* A lock belongs to one node of a device, so the node that the holder has open is tested too. */
 static enum lock find_lock(const struct claims *claims, struct store store, const char *path,
 			   int *pid)
 {
@@ -379,7 +387,10 @@ static bool has_open(int pid, struct store store)
 	return false;
 }
 
-/* On btrfs, /proc/locks gives another device number than stat(), so the holder is asked. */
+/*
+ * On btrfs, /proc/locks gives another device number than stat(), so the holder's open files are
+ * checked.
+ */
 static bool concerns(const struct claim *claim, struct store store)
 {
 	return claim->store.ino == store.ino &&

@@ -9,7 +9,9 @@ uint64_t cpu_thread_time_ns(void);
 /* How long the calling thread has waited for a CPU; 0 if the kernel does not count that. */
 uint64_t cpu_thread_wait_ns(void);
 
-/* Of the CPUs on which the calling thread may run. Both are 0 if /proc/stat cannot be read. */
+/*
+ * Sums over the CPUs on which the calling thread may run. Both are 0 if /proc/stat cannot be read.
+ */
 struct cpu_times {
 	uint64_t busy_ns, idle_ns;
 };

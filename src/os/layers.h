@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* How the machine's block devices lie on one another and on files, and at which bytes. */
+/* How the machine's block devices are stacked on one another and on files, and at which offsets. */
 #pragma once
 
 #include <sys/stat.h>
@@ -51,7 +51,7 @@ struct device_folder {
 	char s[40];
 };
 
-/* In sysfs. */
+/* A device's folder in sysfs. */
 struct device_folder device_folder(dev_t dev);
 
 /* The disk of a partition; any other device is its own. */

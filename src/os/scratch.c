@@ -24,7 +24,9 @@ int scratch_create(struct scratch *scratch, uint64_t size_bytes, struct error *e
 	if (memory < 0 || ftruncate(memory, size_bytes))
 		return fail(err, errno, "cannot make a scratch file in memory: %m");
 
-	/* Another program can take the free device first. Configuring then fails, and harms none.
+	/*
+	 * Another program can take the free device first. LOOP_CONFIGURE then fails harmlessly, and
+	 * the next free device is tried.
 	 */
 	int code = EBUSY;
 

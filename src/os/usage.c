@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * The search follows a range of bytes down from the target. At each level it also climbs every
- * other device that lies on those bytes. It ends at a file or a disk: the file system that holds a
- * file keeps it apart from other files, so its mount is no user of that file.
+ * The search follows a range of bytes down the stack from the target. At each level it also goes up
+ * through every other device that is built on those bytes. It ends at a file or a disk. A file
+ * system keeps its files apart, so its mount does not count as a user of one of them.
  */
 #include "os/usage.h"
 
@@ -25,7 +25,8 @@ struct span {
 struct search {
 	const struct layers *layers;
 	struct claims *claims;
-	bool for_writers; /* and not for claims */
+	/* Look for processes that have it open for writing, and not for claims. */
+	bool for_writers;
 	unsigned int depth;
 };
 
@@ -40,7 +41,10 @@ static bool translate(const struct span *span, uint64_t from, uint64_t to, uint6
 	return !bytes || start < end;
 }
 
-/* Whether the layer lies on any of the span, and with which of its own bytes. */
+/*
+ * Returns whether the layer is built on any part of the span, and finds the matching range of the
+ * layer.
+ */
 static bool lies_on(const struct layer *layer, const struct span *span, struct span *upper)
 {
 	*upper = (struct span){ .store = layer->upper, .path = layer->upper_path };
@@ -65,8 +69,8 @@ static bool has_holder(const struct search *search, struct store store)
 }
 
 /*
- * O_EXCL also fails for causes that need not touch the span: dm or md holds the device or its
- * disk, or another partition is in use. The search judges those layers by their bytes.
+ * O_EXCL also fails for causes that need not touch the span: dm or md holds the device or its disk,
+ * or another partition is in use. The search checks those layers by their byte ranges instead.
  */
 static bool exclusive_open_tells(const struct search *search, const struct span *span)
 {

@@ -8,7 +8,10 @@
 #include "os/layers.h"
 #include "util/error.h"
 
-/* A view of the machine for checks that follow one another closely. Starts zeroed. */
+/*
+ * A cached view of the machine's layers and claims, for checks that are made in quick succession.
+ * It starts zeroed.
+ */
 struct usage {
 	struct layers layers;
 	struct claims *claims; /* NULL until the first check */
@@ -22,7 +25,9 @@ void usage_free(struct usage *usage);
  */
 int usage_check(struct usage *usage, struct store store, const char *path, struct error *err);
 
-/* Names a process that has the same bytes open for writing as a device, without a claim; or NULL.
+/*
+ * Names a process that has no claim on a device, but has the same bytes open for writing. Returns
+ * NULL if there is none.
  */
 char *usage_find_writer(struct usage *usage, struct store store, const char *path);
 

@@ -15,11 +15,13 @@
 #define likely(x) __builtin_expect(!!(x), 1)
 #define unlikely(x) __builtin_expect(!!(x), 0)
 #define PRINTF(fmt, args) __attribute__((format(printf, fmt, args)))
-/* Runs for every I/O: the linker keeps these on the same pages. */
+/* Marks a function that runs for every I/O. The linker keeps these on the same pages. */
 #define HOT __attribute__((hot))
 #define CLEANUP(fn) __attribute__((cleanup(fn)))
 
-/* Those of sys/param.h evaluate an argument twice. The counter lets these nest. */
+/*
+ * The MIN and MAX of sys/param.h evaluate an argument twice. __COUNTER__ lets these versions nest.
+ */
 #undef MIN
 #undef MAX
 #define MIN(a, b) PICK(a, <, b, __COUNTER__)

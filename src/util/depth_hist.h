@@ -17,11 +17,14 @@ struct depth_hist {
 void depth_hist_grow(struct depth_hist *depth_hist);
 void depth_hist_free(struct depth_hist *depth_hist);
 double depth_hist_mean(const struct depth_hist *depth_hist);
-double depth_hist_area(const struct depth_hist *depth_hist,
-		       uint64_t now_ns); /* level times time, so far */
 
-/* For a number that was only sampled, at until_ns. Of the time before, only its mean comes out
- * right. */
+/* Returns the integral of the level over time, up to now_ns. */
+double depth_hist_area(const struct depth_hist *depth_hist, uint64_t now_ns);
+
+/*
+ * Adds a period for which only the integral of the level and its value at until_ns are known. The
+ * mean over that period comes out right, but the distribution does not.
+ */
 void depth_hist_add_period(struct depth_hist *depth_hist, uint64_t from_ns, uint64_t until_ns,
 			   uint64_t area, uint32_t level);
 

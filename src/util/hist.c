@@ -69,7 +69,10 @@ uint64_t hist_quantile(const struct hist *hist, uint64_t parts, uint64_t whole)
 	return hist->min;
 }
 
-/* Of the sample, as fio has it. Taken about the minimum, where the sums are still exact. */
+/*
+ * The sample standard deviation, as in fio. It is computed relative to the minimum, where the
+ * integer sums are still exact.
+ */
 static double standard_deviation(const struct hist *hist)
 {
 	unsigned __int128 base = (unsigned __int128)hist->min * hist->count;

@@ -16,7 +16,8 @@ struct table_entry {
 
 struct table {
 	struct table_entry **buckets;
-	unsigned int shift; /* 64 less the logarithm of the number of buckets */
+	/* 64 minus the base-2 logarithm of the number of buckets. */
+	unsigned int shift;
 	size_t object_size;
 	size_t nr_allocated; /* given out and not released */
 	size_t capacity;
@@ -70,7 +71,7 @@ static inline void *table_add(struct table *table, uint64_t key, size_t size)
 	return entry;
 }
 
-/* Frees the object's key for another. */
+/* Takes the object out of the table, so that its key can be used again. It stays allocated. */
 static inline void table_remove(struct table *table, struct table_entry *entry)
 {
 	struct table_entry **link = table_bucket(table, entry->key);
