@@ -102,7 +102,8 @@ bool queue_open(struct worker *w)
 		return false;
 	}
 	w->buffers = buffers;
-	w->cookie_tag = job_cookie_tag(getpid());
+	w->cookie_prefix = ((uint64_t)job_cookie_tag(getpid()) << CLONE_BITS | w->clone->number)
+			   << (SEQUENCE_BITS + SLOT_BITS);
 	w->slots = xcalloc(job->depth, sizeof(*w->slots));
 	w->idle = xcalloc(job->depth, sizeof(*w->idle));
 	w->queued = xcalloc(job->depth, sizeof(*w->queued));
@@ -347,9 +348,13 @@ static inline struct slot *take_slot(struct worker *w, enum io_op op, const stru
 	slot->io.target = w->files[io->file].target_index;
 	slot->io.offset = io->offset;
 	slot->io.bytes = io->bytes;
-	slot->io.depth = 1;
-	w->nr_syncs += op == OP_FLUSH;
 	return slot;
+}
+
+static struct slot *take_sync_slot(struct worker *w, size_t file)
+{
+	w->nr_syncs++;
+	return take_slot(w, OP_FLUSH, &(struct source_io){ .file = file });
 }
 
 static inline void start(struct worker *w, struct slot *slot)
@@ -379,10 +384,9 @@ static void make_space_in_queue(struct worker *w)
 
 static void enqueue(struct worker *w, struct slot *slot)
 {
-	uint64_t owner = w->cookie_tag << CLONE_BITS | w->clone->number;
 	uint64_t sequence = w->sequence++ % (1ULL << SEQUENCE_BITS);
 
-	slot->io.cookie = (owner << SEQUENCE_BITS | sequence) << SLOT_BITS | (slot - w->slots);
+	slot->io.cookie = w->cookie_prefix | sequence << SLOT_BITS | (slot - w->slots);
 	w->queued[w->nr_queued++] = slot;
 	if (w->nr_queued >= w->job->submit_batch || !w->nr_idle)
 		submit(w);
@@ -398,7 +402,7 @@ void queue_sync(struct worker *w, size_t file, bool data_only)
 	if (worker_pool_stopping(w->pool) || !make_room(w))
 		return;
 
-	struct slot *slot = take_slot(w, OP_FLUSH, &(struct source_io){ .file = file });
+	struct slot *slot = take_sync_slot(w, file);
 
 	start(w, slot);
 
@@ -419,7 +423,7 @@ void queue_sync_among_ios(struct worker *w, size_t file, bool data_only)
 		return;
 
 	/* The file stays dirty, since the sync need not cover the writes that are in flight. */
-	struct slot *slot = take_slot(w, OP_FLUSH, &(struct source_io){ .file = file });
+	struct slot *slot = take_sync_slot(w, file);
 
 	slot->data_only = data_only;
 	start(w, slot);
@@ -447,7 +451,8 @@ HOT void queue_io(struct worker *w, const struct source_io *io, bool check)
 			    stamp_of(w, target_of(w, slot)));
 	else if (dir == DIR_WRITE)
 		buffer_refresh(job, slot->buffer, io->bytes, &w->data_random);
-	w->files[io->file].dirty |= dir != DIR_READ;
+	if (dir != DIR_READ)
+		w->files[io->file].dirty = true;
 
 	start(w, slot);
 	if (w->engine->submit && dir != DIR_TRIM) {

@@ -196,6 +196,14 @@ static bool between_ios(struct worker *w, enum step step, const struct source_io
 	return step != STEP_PASS_DONE;
 }
 
+/* Does the sync that precedes an I/O, and opens its file. Returns false if the worker must stop. */
+static bool prepare_io(struct worker *w, const struct source_io *io)
+{
+	if (io->sync_first && ensure_open(w, io->sync_file))
+		queue_sync_among_ios(w, io->sync_file, io->sync_first == SYNC_DATA);
+	return ensure_open(w, io->file) && !worker_pool_stopping(w->pool);
+}
+
 HOT static void run_pass(struct worker *w, struct run *run, enum pass_kind kind)
 {
 	bool check = w->job->verify && w->job->do_verify && !job_modifies(w->job);
@@ -210,9 +218,8 @@ HOT static void run_pass(struct worker *w, struct run *run, enum pass_kind kind)
 				break;
 			continue;
 		}
-		if (io.sync_first && ensure_open(w, io.sync_file))
-			queue_sync_among_ios(w, io.sync_file, io.sync_first == SYNC_DATA);
-		if (!ensure_open(w, io.file) || worker_pool_stopping(w->pool))
+		if (unlikely(io.sync_first || w->files[io.file].handle.fd < 0) &&
+		    !prepare_io(w, &io))
 			continue;
 		queue_io(w, &io, check);
 		run->nr_ios++;
@@ -466,7 +473,7 @@ void worker_init(struct worker *w, struct worker_pool *pool, const struct clone 
 		.job = &job->options,
 		.source = &pattern_source,
 		.engine = job->options.engine,
-		.blank = { .job = job->info.id, .clone = clone->index },
+		.blank = { .job = job->info.id, .clone = clone->index, .depth = 1 },
 		.end = { .job = job->info.id, .clone = clone->index },
 		.files = xcalloc(clone->nr_extents, sizeof(struct open_file)),
 		.ring = { .records = xcalloc(ring_size, sizeof(struct job_io)), .size = ring_size },

@@ -75,7 +75,9 @@ struct worker {
 	struct completion *completions;
 	unsigned int nr_idle, nr_queued, nr_in_flight;
 	unsigned int nr_syncs; /* among those that are queued or in flight */
-	uint64_t cookie_tag, sequence, data_random;
+	/* The high bits of every cookie, which identify this process and this clone. */
+	uint64_t cookie_prefix;
+	uint64_t sequence, data_random;
 
 	/* Whether it has arrived at its gate. */
 	bool arrived;
