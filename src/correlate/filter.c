@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "model/event_types.h"
 #include "util/table.h"
 
 /* A cgroup that the stream has named. */
@@ -338,13 +339,10 @@ void filter_pass_fact(struct filter *filter, const struct event *ev, const struc
 		if (ev->loss->until_ns < filter->since_ns || ev->time_ns > filter->until_ns)
 			return;
 		break;
-	case EV_DEVICE:
-	case EV_CGROUP:
-	case EV_LIMIT:
-	case EV_INPUT:
-		break;
-	default: /* the kernel's counters and the generator's jobs cover everything */
-		return;
+	default:
+		/* The kernel's counters and the generator's jobs cannot be narrowed. */
+		if (!event_defs[ev->type].kept_by_filter)
+			return;
 	}
 	event_send(next, &narrowed);
 }

@@ -133,8 +133,7 @@ void bio_on_placed(struct timeline *tl, const struct event *ev);
 void bio_on_split(struct timeline *tl, const struct event *ev);
 void bio_on_done(struct timeline *tl, const struct event *ev);
 
-/* held.c */
-void held_on_throttle(struct timeline *tl, const struct event *ev);
+/* timeline.c */
 void held_release(struct timeline *tl, struct bio *bio); /* at its Q */
 
 /* requests.c */

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Hands events to the parts of the correlator, and deals with loss, bounds and the end. */
 #include "correlate/state.h"
+#include "model/event_types.h"
 
 struct timeline *timeline_new(const struct io_observer *observer)
 {
@@ -39,31 +40,23 @@ bool timeline_holds(const struct timeline *tl, uint64_t key)
 }
 
 /*
- * The kernel skips a program now and then, for any device, and only tells roughly when. To distrust
- * all I/O of that time would lose thousands of good timelines for one bad one. While only one of
- * these types is missing, the I/O that it belonged to gives itself away.
+ * The kernel sometimes skips a BPF program, for any device, and tells only roughly when. Marking
+ * all I/O of that time as incomplete would discard thousands of good timelines for one bad one.
+ * So detectable losses cause general distrust only while two such types are missing at once.
  */
-#define SELF_EVIDENT                                                                               \
-	(BIT(EV_QUEUE) | BIT(EV_GETRQ) | BIT(EV_ISSUE) | BIT(EV_COMPLETE) | BIT(EV_BIO_DONE))
-
-/* Without these a timeline lacks a detail, but is not wrong. */
-#define DISPENSABLE                                                                                \
-	(BIT(EV_PLUG) | BIT(EV_UNPLUG) | BIT(EV_DRIVER_START) | BIT(EV_DRIVER_DONE) |              \
-	 BIT(EV_DRIVER_FAULT) | BIT(EV_THROTTLE))
-
 static void on_loss(struct timeline *tl, const struct loss *loss)
 {
-	uint64_t latest_evident = 0, distrust = 0;
+	uint64_t latest_detectable = 0, distrust = 0;
 
 	for (int type = 0; type < NR_BLOCK_EVENTS; type++) {
 		uint64_t *until = &tl->lost_until_ns[type];
 
-		if (loss->types & ~DISPENSABLE & BIT(type))
+		if (loss->types & BIT(type) && event_defs[type].loss != LOSS_HARMLESS)
 			*until = MAX(*until, MAX(loss->until_ns, tl->now_ns));
 		tl->loss_until_ns = MAX(tl->loss_until_ns, *until);
-		if (SELF_EVIDENT & BIT(type)) {
-			distrust = MAX(distrust, MIN(latest_evident, *until));
-			latest_evident = MAX(latest_evident, *until);
+		if (event_defs[type].loss == LOSS_DETECTABLE) {
+			distrust = MAX(distrust, MIN(latest_detectable, *until));
+			latest_detectable = MAX(latest_detectable, *until);
 		} else {
 			distrust = MAX(distrust, *until);
 		}
@@ -201,6 +194,44 @@ static void on_plug(struct timeline *tl, const struct event *ev)
 	counter(tl, ev->dev, ev->type == EV_PLUG ? COUNTER_PLUG : unplug, ev);
 }
 
+/* Notes when a cgroup's limit holds a bio back. held_release() takes the note at the bio's Q. */
+static void on_throttle(struct timeline *tl, const struct event *ev)
+{
+	/* The rest of a split bio can be held after its Q; that wait is in its Q2G. */
+	if (table_find(&tl->bios, ev->bio))
+		return;
+
+	struct held *held = table_find(&tl->held, ev->bio);
+
+	if (!held && tl->held.nr_allocated >= TIMELINE_MAX_BIOS) {
+		counter(tl, ev->dev, COUNTER_UNTIMED_HOLD, ev);
+		return;
+	}
+	held = held ?: table_add(&tl->held, ev->bio, sizeof(*held));
+	held->since_ns = tl->now_ns;
+	held->sector = ev->sector;
+	held->bytes = ev->bytes;
+	held->owner = ev->owner ? *ev->owner : (struct owner){ 0 };
+}
+
+void held_release(struct timeline *tl, struct bio *bio)
+{
+	struct held *held = table_find(&tl->held, bio->entry.key);
+
+	if (!held)
+		return;
+	/* After a loss, the address may have stood for other bios since. */
+	if (held->sector == bio->sector && held->bytes == bio->bytes &&
+	    held->since_ns > tl->loss_until_ns) {
+		bio->io.held_ns = tl->now_ns - held->since_ns;
+		/* A kernel worker queues the bio, so credit the task that first submitted it. */
+		if (held->owner.pid)
+			bio->io.owner = held->owner;
+	}
+	table_remove(&tl->held, &held->entry);
+	table_release(&tl->held, &held->entry);
+}
+
 static void (*const handlers[NR_BLOCK_EVENTS])(struct timeline *, const struct event *) = {
 	[EV_QUEUE] = bio_on_queue,
 	[EV_GETRQ] = bio_on_placed,
@@ -220,7 +251,7 @@ static void (*const handlers[NR_BLOCK_EVENTS])(struct timeline *, const struct e
 	[EV_DRIVER_START] = request_on_driver,
 	[EV_DRIVER_DONE] = request_on_driver,
 	[EV_DRIVER_FAULT] = request_on_driver,
-	[EV_THROTTLE] = held_on_throttle,
+	[EV_THROTTLE] = on_throttle,
 };
 
 void timeline_feed(struct timeline *tl, const struct event *ev)

@@ -5,9 +5,6 @@
 #include "input/source.h"
 #include "model/event.h"
 
-/* No file's clock may reach this: 146 years. Sums of times then cannot overflow. */
-#define MAX_FILE_TIME_NS (1ULL << 62)
-
 void damage_note(struct input_info *input, const char *fmt, ...) PRINTF(2, 3);
 void damage_note_cut(struct input_info *input, const struct source *src);
 
@@ -17,5 +14,3 @@ bool damage_note_source(struct input_info *input, const struct source *src);
 /* Tells the correlator that events of these types may be missing, up to until_ns. */
 void damage_send_loss(const struct event_sink *sink, uint32_t types, uint64_t now_ns,
 		      uint64_t until_ns);
-
-#define ALL_BLOCK_EVENTS (BIT(NR_BLOCK_EVENTS) - 1)

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "model/event.h"
+#include "model/event_types.h"
 
 #define VMLINUX_BTF "/sys/kernel/btf/vmlinux"
 #define FIRST_PID_NAMESPACE 0xeffffffcU
@@ -62,7 +63,7 @@ static const struct btf_type *tracepoint(const struct btf *btf, enum event_type 
 {
 	char name[64];
 
-	snprintf(name, sizeof(name), "btf_trace_block_%s", event_names[type]);
+	snprintf(name, sizeof(name), "btf_trace_block_%s", event_defs[type].name);
 
 	int id = btf__find_by_name_kind(btf, name, BTF_KIND_TYPEDEF);
 
@@ -83,7 +84,7 @@ static int probe_tracepoints(const struct btf *btf, struct wire_config *config, 
 			return fail(
 				err, ENOSYS,
 				"this kernel has no block_%s tracepoint; iolat needs Linux 5.10 or later with CONFIG_BPF_EVENTS",
-				event_names[type]);
+				event_defs[type].name);
 
 		const struct btf_type *first = resolved(btf, argument(btf, proto, 0)->type);
 

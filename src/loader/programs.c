@@ -14,6 +14,7 @@
 void bpf_object__destroy_skeleton(struct bpf_object_skeleton *s);
 
 #include "iolat.skel.h"
+#include "model/event_types.h"
 
 #define MAX_LATE_HIDDEN_DISKS 1024
 #define MAX_MAPPINGS 4
@@ -188,7 +189,7 @@ static int attach(struct programs *programs, struct error *err)
 			continue;
 		if (!(def->feature & ~FEATURE_LIGHT))
 			return fail(err, errno, "cannot attach to block_%s: %m",
-				    event_names[def->type]);
+				    event_defs[def->type].name);
 		programs->features &= ~def->feature;
 	}
 	if (!(programs->features & FEATURE_SCSI))

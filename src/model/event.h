@@ -17,7 +17,10 @@
 #include "model/op.h"
 #include "model/totals.h"
 
-/* Never renumber these. */
+/* Types below this are block events, and the others are facts. */
+#define FIRST_FACT 32
+
+/* Recordings hold these numbers, so never change one. Each type has a row in event_types.c. */
 enum event_type {
 	/* Block events, with blkparse's letters. */
 	EV_QUEUE,	 /* Q: bio */
@@ -42,9 +45,9 @@ enum event_type {
 	NR_BLOCK_EVENTS,
 
 	/* Facts. */
-	EV_DEVICE = 32, /* device describes index dev; indexes count up from 0 */
-	EV_START,	/* the window opens: trace */
-	EV_CLOSING,	/* EV_DISKSTATs are about to be read, for the end or for a report so far */
+	EV_DEVICE = FIRST_FACT, /* device describes index dev; indexes count up from 0 */
+	EV_START,		/* the window opens: trace */
+	EV_CLOSING, /* EV_DISKSTATs are about to be read, for the end or for a report so far */
 	EV_END,
 	EV_DISKSTAT, /* dev's counters, read just before this time: at the start, after each
 			EV_CLOSING, and often enough in between to follow their wrapping */
@@ -68,6 +71,15 @@ enum event_type {
 	EV_JOB_PERIOD,
 	NR_EVENT_TYPES
 };
+
+_Static_assert(NR_BLOCK_EVENTS <= FIRST_FACT, "a further event must be a fact");
+
+#define ALL_BLOCK_EVENTS (BIT(NR_BLOCK_EVENTS) - 1)
+
+/* No time in a file may reach this, 146 years, so that sums of times cannot overflow. */
+#define MAX_FILE_TIME_NS (1ULL << 62)
+
+#define NR_ERRNOS 532 /* with the kernel's internal ones, which a capture may hold */
 
 enum event_mark {
 	MARK_TRUNCATED = BIT(0),    /* the request has more bios than are listed */
@@ -134,10 +146,18 @@ struct input_info {
 	char hole[128]; /* the widest in the sequence numbers, unless a filter explains them */
 };
 
+/* A member of a fact that has any number of items, such as the frames of a stack. */
+struct number_list {
+	const uint64_t *items;
+	size_t count;
+};
+
 struct cgroup_name {
 	uint64_t id;
 	const char *path; /* any bytes; empty once the source has forgotten an idle cgroup */
 };
+
+#define MAX_LIMITS 1024 /* cgroups whose limits are kept for one disk */
 
 /* A cgroup's limits on one disk, for each second; 0 where there is none. */
 struct io_limit {
@@ -170,8 +190,10 @@ struct event {
 			uint64_t from_sector; /* A */
 			uint16_t from_dev;    /* A: NO_DEVICE if that device is not traced */
 		};
-		uint64_t cookie; /* Q: which generated I/O the bio belongs to, or 0; not an address
-				  */
+		/* Q: which generated I/O the bio belongs to, or 0. It is not an address. */
+		uint64_t cookie;
+		/* Whichever of the following the type has. */
+		const void *fact;
 		const struct device_info *device;
 		const struct trace_info *trace;
 		const struct diskstat *diskstat;
@@ -191,7 +213,13 @@ struct event {
 	};
 };
 
-/* In two short runs, which become plain stores and not a slow string instruction. */
+/* Whether events of this type have parent, from_sector and from_dev. */
+static inline bool event_has_source(enum event_type type)
+{
+	return type == EV_SPLIT || type == EV_REMAP || type == EV_RQ_REMAP;
+}
+
+/* Two short memsets compile to plain stores, where one would be a slow string instruction. */
 static inline void event_clear(struct event *ev)
 {
 	memset(ev, 0, offsetof(struct event, bios));
@@ -207,6 +235,3 @@ static inline void event_send(const struct event_sink *sink, const struct event 
 {
 	sink->fn(sink->ctx, ev);
 }
-
-/* The tracepoint's name without its prefix: "rq_issue". */
-extern const char *const event_names[NR_BLOCK_EVENTS];

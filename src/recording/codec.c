@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Records, and the block events among them: a mask says which fields differ from a guess. */
+/* Encodes and decodes records. A block event has only the fields that differ from a prediction. */
 #include "recording/codec.h"
 
 #include <string.h>
@@ -25,11 +25,6 @@ enum field {
 	ALL_FIELDS = BIT(16) - 1,
 };
 
-static bool has_source(enum event_type type)
-{
-	return type == EV_SPLIT || type == EV_REMAP || type == EV_RQ_REMAP;
-}
-
 static bool same_owner(const struct owner *a, const struct owner *b)
 {
 	return a->pid == b->pid && a->tid == b->tid && a->cgroup == b->cgroup &&
@@ -51,10 +46,10 @@ static uint32_t choose_fields(const struct codec *codec, const struct event *ev)
 	       (ev->dev != codec->dev ? NEW_DEV : 0) |
 	       (ev->type == EV_QUEUE && ev->cookie ? HAS_COOKIE : 0) |
 	       (ev->done_bytes != (ev->type == EV_COMPLETE ? ev->bytes : 0) ? HAS_DONE : 0) |
-	       (ev->error ? HAS_ERROR : 0) | (has_source(ev->type) ? HAS_SOURCE : 0);
+	       (ev->error ? HAS_ERROR : 0) | (event_has_source(ev->type) ? HAS_SOURCE : 0);
 }
 
-/* G repeats the bio of its Q, and C that of its D. The bio 0 stands for this one. */
+/* Predicts the bio: G repeats that of its Q, and C that of its D. A hit is saved as 0. */
 static uint64_t likely_bio(const struct codec *codec, uint64_t rq)
 {
 	return codec->bios[rq % SECTOR_SLOTS];
@@ -220,7 +215,7 @@ uint8_t *codec_encode(struct codec *codec, const struct event *ev, uint8_t *out)
 		return put_block_event(codec, ev, out);
 
 	/* The length comes first, and most take one byte. */
-	size_t size = codec_encode_fact(codec, ev, out + 1) - (out + 1);
+	size_t size = codec_encode_fact(codec, &event_defs[ev->type], ev, out + 1) - (out + 1);
 	uint8_t length[VARINT_MAX_BYTES];
 	size_t length_bytes = put_varint(length, size) - length;
 
@@ -241,6 +236,6 @@ void codec_decode(struct codec *codec, struct cursor *in, struct decoded *out)
 
 	struct cursor body = get_bytes(in, RECORD_MAX_BYTES);
 
-	codec_decode_fact(codec, &body, out);
+	codec_decode_fact(codec, &event_defs[out->ev.type], &body, out);
 	in->bad |= body.bad;
 }

@@ -7,7 +7,7 @@
 
 #include <limits.h>
 
-#include "model/event.h"
+#include "model/event_types.h"
 #include "util/varint.h"
 
 #define RECORDING_MAGIC "\x89iolat\r\n"
@@ -33,15 +33,12 @@ struct chunk_header {
 #define RECORD_MAX_BIOS 65536
 #define RECORD_MAX_BYTES (RECORD_MAX_BIOS * VARINT_MAX_BYTES + 1024)
 
-/* Types below this are block events, and the others facts. */
-#define FIRST_FACT 32
-
 /* A fact that only recordings have: the trace has lasted until this time. */
 #define RECORD_CLOCK 255
 
 #define SECTOR_SLOTS 1024
 
-/* What records are written as differences from. Each chunk starts with it zeroed. */
+/* The previous values, from which records give differences. Each chunk starts with zeroes. */
 struct codec {
 	uint64_t time_ns;
 	uint64_t cookie;
@@ -56,29 +53,16 @@ struct codec {
 	struct job_io job_io;
 };
 
-/* Room for what a decoded event points to. */
+union variable_field {
+	char text[PATH_MAX];
+	uint64_t items[MAX_LIST_ITEMS];
+};
+
+/* A decoded event, with room for all that it points to. */
 struct decoded {
 	struct event ev;
-	union {
-		struct device_info device;
-		struct trace_info trace;
-		struct diskstat diskstat;
-		struct loss loss;
-		struct job_info job;
-		struct job_io job_io;
-		struct job_end job_end;
-		struct job_pause job_pause;
-		struct job_target job_target;
-		struct job_period job_period;
-		struct io_limit limit;
-		struct totals totals;
-		struct levels levels;
-		struct open_request open;
-		struct saved_cgroup {
-			struct cgroup_name name;
-			char path[PATH_MAX];
-		} cgroup;
-	} fact;
+	_Alignas(uint64_t) char fact[MAX_FACT_BYTES];
+	union variable_field variable[MAX_VARIABLE_FIELDS];
 	uint64_t bios[RECORD_MAX_BIOS];
 };
 
@@ -89,5 +73,7 @@ uint8_t *codec_encode(struct codec *codec, const struct event *ev, uint8_t *out)
 void codec_decode(struct codec *codec, struct cursor *in, struct decoded *out);
 
 /* The bodies of facts. */
-uint8_t *codec_encode_fact(struct codec *codec, const struct event *ev, uint8_t *out);
-void codec_decode_fact(struct codec *codec, struct cursor *in, struct decoded *out);
+uint8_t *codec_encode_fact(struct codec *codec, const struct event_def *type,
+			   const struct event *ev, uint8_t *out);
+void codec_decode_fact(struct codec *codec, const struct event_def *type, struct cursor *in,
+		       struct decoded *out);

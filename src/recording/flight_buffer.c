@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "recording/flight_buffer.h"
+#include "model/cgroups.h"
 
 #define CUT_EVERY_NS (250 * NS_PER_MS)
 
@@ -7,16 +8,30 @@ struct piece {
 	STAILQ_ENTRY(piece) next;
 	struct chunk *chunk;
 	uint64_t from_ns, until_ns;
-	struct loss doubt; /* what earlier losses leave missing at from_ns; it counts nothing */
-	unsigned int holders;
+	/* Which types earlier losses leave missing at from_ns. Its counts are zero. */
+	struct loss loss;
+	unsigned int references;
+};
+
+struct known_device {
+	struct device_info info;
+	struct io_limit *limits;
+	size_t nr_limits;
 };
 
 struct flight_buffer {
 	struct chunker chunker;
 	STAILQ_HEAD(, piece) pieces;
-	uint64_t bytes, most_bytes;
+	uint64_t bytes, max_bytes;
 	uint64_t from_ns, now_ns; /* of the events in the chunker */
-	struct loss doubt_then, doubt_now;
+	/* The losses that are in effect at those two times. */
+	struct loss loss_then, loss_now;
+
+	/* What a dump must begin with, however long ago the stream said it. */
+	struct trace_info trace;
+	struct known_device *devices;
+	size_t nr_devices;
+	struct cgroup_names cgroups;
 };
 
 struct dump {
@@ -24,112 +39,152 @@ struct dump {
 	size_t count;
 };
 
-struct flight_buffer *flight_buffer_new(uint64_t most_bytes)
+struct flight_buffer *flight_buffer_new(uint64_t max_bytes)
 {
-	struct flight_buffer *flight_buffer = xcalloc(1, sizeof(*flight_buffer));
+	struct flight_buffer *buffer = xcalloc(1, sizeof(*buffer));
 
-	chunker_init(&flight_buffer->chunker);
-	STAILQ_INIT(&flight_buffer->pieces);
-	flight_buffer->most_bytes = most_bytes;
-	return flight_buffer;
+	chunker_init(&buffer->chunker);
+	STAILQ_INIT(&buffer->pieces);
+	buffer->max_bytes = max_bytes;
+	return buffer;
 }
 
 static void release(struct piece *piece)
 {
-	if (--piece->holders)
+	if (--piece->references)
 		return;
 	free(piece->chunk);
 	free(piece);
 }
 
-static void drop_oldest(struct flight_buffer *flight_buffer)
+static void drop_oldest(struct flight_buffer *buffer)
 {
-	struct piece *oldest = STAILQ_FIRST(&flight_buffer->pieces);
+	struct piece *oldest = STAILQ_FIRST(&buffer->pieces);
 
-	STAILQ_REMOVE_HEAD(&flight_buffer->pieces, next);
-	flight_buffer->bytes -= oldest->chunk->size;
+	STAILQ_REMOVE_HEAD(&buffer->pieces, next);
+	buffer->bytes -= oldest->chunk->size;
 	release(oldest);
 }
 
-void flight_buffer_free(struct flight_buffer *flight_buffer)
+void flight_buffer_free(struct flight_buffer *buffer)
 {
-	if (!flight_buffer)
+	if (!buffer)
 		return;
-	while (!STAILQ_EMPTY(&flight_buffer->pieces))
-		drop_oldest(flight_buffer);
-	chunker_free(&flight_buffer->chunker);
-	free(flight_buffer);
+	while (!STAILQ_EMPTY(&buffer->pieces))
+		drop_oldest(buffer);
+	chunker_free(&buffer->chunker);
+	for (size_t i = 0; i < buffer->nr_devices; i++)
+		free(buffer->devices[i].limits);
+	free(buffer->devices);
+	cgroup_names_free(&buffer->cgroups);
+	free(buffer);
 }
 
-static void cut(struct flight_buffer *flight_buffer)
+static void cut(struct flight_buffer *buffer)
 {
-	struct chunk *chunk = chunker_cut(&flight_buffer->chunker);
+	struct chunk *chunk = chunker_cut(&buffer->chunker);
 
 	if (chunk) {
 		struct piece *piece = xcalloc(1, sizeof(*piece));
 
 		*piece = (struct piece){ .chunk = chunk,
-					 .from_ns = flight_buffer->from_ns,
-					 .until_ns = flight_buffer->now_ns,
-					 .doubt = flight_buffer->doubt_then,
-					 .holders = 1 };
-		STAILQ_INSERT_TAIL(&flight_buffer->pieces, piece, next);
-		flight_buffer->bytes += chunk->size;
+					 .from_ns = buffer->from_ns,
+					 .until_ns = buffer->now_ns,
+					 .loss = buffer->loss_then,
+					 .references = 1 };
+		STAILQ_INSERT_TAIL(&buffer->pieces, piece, next);
+		buffer->bytes += chunk->size;
 	}
-	if (flight_buffer->doubt_now.until_ns < flight_buffer->now_ns)
-		flight_buffer->doubt_now.types = 0;
-	flight_buffer->doubt_then = flight_buffer->doubt_now;
-	flight_buffer->from_ns = flight_buffer->now_ns;
-	while (flight_buffer->bytes > flight_buffer->most_bytes)
-		drop_oldest(flight_buffer);
+	if (buffer->loss_now.until_ns < buffer->now_ns)
+		buffer->loss_now.types = 0;
+	buffer->loss_then = buffer->loss_now;
+	buffer->from_ns = buffer->now_ns;
+	while (buffer->bytes > buffer->max_bytes)
+		drop_oldest(buffer);
 }
 
-void flight_buffer_add(struct flight_buffer *flight_buffer, const struct event *ev)
+static void remember_limit(struct known_device *device, const struct io_limit *limit)
+{
+	size_t at = 0;
+
+	while (at < device->nr_limits && strcmp(device->limits[at].cgroup, limit->cgroup) != 0)
+		at++;
+	if (at == MAX_LIMITS)
+		return;
+	if (at == device->nr_limits)
+		device->limits = xreallocarray(device->limits, ++device->nr_limits, sizeof(*limit));
+	device->limits[at] = *limit;
+}
+
+static void remember_fact(struct flight_buffer *buffer, const struct event *ev)
+{
+	switch (ev->type) {
+	case EV_DEVICE:
+		buffer->devices = xreallocarray(buffer->devices, buffer->nr_devices + 1,
+						sizeof(*buffer->devices));
+		buffer->devices[buffer->nr_devices++] =
+			(struct known_device){ .info = *ev->device };
+		break;
+	case EV_START:
+		buffer->trace = *ev->trace;
+		buffer->from_ns = buffer->now_ns = ev->time_ns;
+		break;
+	case EV_CGROUP:
+		cgroup_names_set(&buffer->cgroups, ev->cgroup);
+		break;
+	case EV_LIMIT:
+		remember_limit(&buffer->devices[ev->dev], ev->limit);
+		break;
+	case EV_LOSS:
+		buffer->loss_now.types |= ev->loss->types;
+		buffer->loss_now.until_ns = MAX(buffer->loss_now.until_ns, ev->loss->until_ns);
+		break;
+	default:
+		break;
+	}
+}
+
+void flight_buffer_add(struct flight_buffer *buffer, const struct event *ev)
 {
 	if (likely(ev->type < NR_BLOCK_EVENTS)) {
-		flight_buffer->now_ns = ev->time_ns;
-	} else if (ev->type == EV_START) {
-		flight_buffer->from_ns = flight_buffer->now_ns = ev->time_ns;
-		return;
-	} else if (ev->type == EV_LOSS) {
-		flight_buffer->doubt_now.types |= ev->loss->types;
-		flight_buffer->doubt_now.until_ns =
-			MAX(flight_buffer->doubt_now.until_ns, ev->loss->until_ns);
-	} else if (ev->type != EV_CGROUP && ev->type != EV_REMOVED) {
-		return;
+		buffer->now_ns = ev->time_ns;
+	} else {
+		remember_fact(buffer, ev);
+		if (!event_defs[ev->type].kept_in_flight)
+			return;
 	}
-	if (unlikely(chunker_add(&flight_buffer->chunker, ev)))
-		cut(flight_buffer);
+	if (unlikely(chunker_add(&buffer->chunker, ev)))
+		cut(buffer);
 }
 
-void flight_buffer_tick(struct flight_buffer *flight_buffer, uint64_t now_ns, uint64_t keep_from_ns)
+void flight_buffer_tick(struct flight_buffer *buffer, uint64_t now_ns, uint64_t keep_from_ns)
 {
-	flight_buffer->now_ns = MAX(flight_buffer->now_ns, now_ns);
-	if (flight_buffer->now_ns - flight_buffer->from_ns >= CUT_EVERY_NS)
-		cut(flight_buffer);
-	while (!STAILQ_EMPTY(&flight_buffer->pieces) &&
-	       STAILQ_FIRST(&flight_buffer->pieces)->until_ns < keep_from_ns)
-		drop_oldest(flight_buffer);
+	buffer->now_ns = MAX(buffer->now_ns, now_ns);
+	if (buffer->now_ns - buffer->from_ns >= CUT_EVERY_NS)
+		cut(buffer);
+	while (!STAILQ_EMPTY(&buffer->pieces) &&
+	       STAILQ_FIRST(&buffer->pieces)->until_ns < keep_from_ns)
+		drop_oldest(buffer);
 }
 
-bool flight_buffer_is_losing(const struct flight_buffer *flight_buffer, uint64_t time_ns)
+bool flight_buffer_is_losing(const struct flight_buffer *buffer, uint64_t time_ns)
 {
 	const struct piece *piece;
 	uint64_t since = 0;
 
-	STAILQ_FOREACH(piece, &flight_buffer->pieces, next)
+	STAILQ_FOREACH(piece, &buffer->pieces, next)
 		since += piece->until_ns >= time_ns ? piece->chunk->size : 0;
-	return since > flight_buffer->most_bytes / 2;
+	return since > buffer->max_bytes / 2;
 }
 
 static void hold(struct dump *dump, struct piece *piece)
 {
 	dump->pieces = xreallocarray(dump->pieces, dump->count + 1, sizeof(struct piece *));
 	dump->pieces[dump->count++] = piece;
-	piece->holders++;
+	piece->references++;
 }
 
-/* The facts around the events go through the backlog's chunker, which has just been emptied. */
+/* The facts around the events go through the buffer's chunker, which has just been emptied. */
 struct framer {
 	struct dump *dump;
 	struct chunker *chunker;
@@ -156,48 +211,47 @@ static void frame(struct framer *framer, struct event ev)
 		frame_cut(framer);
 }
 
-static void frame_opening(struct framer *framer, const struct stats *stats,
-			  const struct loss *doubt)
+static void frame_opening(struct framer *framer, const struct flight_buffer *buffer,
+			  const struct loss *loss)
 {
-	for (size_t i = 0; i < stats->nr_devices; i++)
+	for (size_t i = 0; i < buffer->nr_devices; i++)
 		frame(framer, (struct event){ .type = EV_DEVICE,
 					      .dev = i,
-					      .device = &stats->devices[i]->info });
-	frame(framer, (struct event){ .type = EV_START, .trace = &stats->trace });
+					      .device = &buffer->devices[i].info });
+	frame(framer, (struct event){ .type = EV_START, .trace = &buffer->trace });
 	frame_cut(framer);
 
 	size_t nr_cgroups;
-	AUTO_FREE uint64_t *ids = cgroup_names_ids(&stats->cgroups, &nr_cgroups);
+	AUTO_FREE uint64_t *ids = cgroup_names_ids(&buffer->cgroups, &nr_cgroups);
 
 	for (size_t i = 0; i < nr_cgroups; i++) {
-		struct cgroup_name name = { ids[i], cgroup_name_of(&stats->cgroups, ids[i]) };
+		struct cgroup_name name = { ids[i], cgroup_name_of(&buffer->cgroups, ids[i]) };
 
 		frame(framer, (struct event){ .type = EV_CGROUP, .cgroup = &name });
 	}
-	for (size_t i = 0; i < stats->nr_devices; i++)
-		for (size_t at = 0; at < stats->devices[i]->nr_limits; at++)
+	for (size_t i = 0; i < buffer->nr_devices; i++)
+		for (size_t at = 0; at < buffer->devices[i].nr_limits; at++)
 			frame(framer, (struct event){ .type = EV_LIMIT,
 						      .dev = i,
-						      .limit = &stats->devices[i]->limits[at] });
-	if (doubt->types)
-		frame(framer, (struct event){ .type = EV_LOSS, .loss = doubt });
+						      .limit = &buffer->devices[i].limits[at] });
+	if (loss->types)
+		frame(framer, (struct event){ .type = EV_LOSS, .loss = loss });
 	frame_cut(framer);
 }
 
-struct dump *flight_buffer_dump(struct flight_buffer *flight_buffer, const struct stats *stats,
-				uint64_t now_ns)
+struct dump *flight_buffer_dump(struct flight_buffer *buffer, uint64_t now_ns)
 {
-	flight_buffer->now_ns = MAX(flight_buffer->now_ns, now_ns);
-	cut(flight_buffer);
+	buffer->now_ns = MAX(buffer->now_ns, now_ns);
+	cut(buffer);
 
-	struct piece *piece = STAILQ_FIRST(&flight_buffer->pieces);
-	struct framer framer = { xcalloc(1, sizeof(struct dump)), &flight_buffer->chunker,
-				 piece ? piece->from_ns : flight_buffer->from_ns };
+	struct piece *piece = STAILQ_FIRST(&buffer->pieces);
+	struct framer framer = { xcalloc(1, sizeof(struct dump)), &buffer->chunker,
+				 piece ? piece->from_ns : buffer->from_ns };
 
-	frame_opening(&framer, stats, piece ? &piece->doubt : &flight_buffer->doubt_then);
-	STAILQ_FOREACH(piece, &flight_buffer->pieces, next)
+	frame_opening(&framer, buffer, piece ? &piece->loss : &buffer->loss_then);
+	STAILQ_FOREACH(piece, &buffer->pieces, next)
 		hold(framer.dump, piece);
-	framer.time_ns = flight_buffer->now_ns;
+	framer.time_ns = buffer->now_ns;
 	frame(&framer, (struct event){ .type = EV_END });
 	frame_cut(&framer);
 	return framer.dump;

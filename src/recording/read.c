@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Finds the chunks that are intact, and lets no event through that the stream's rules forbid. */
+/* Reads the intact chunks of a recording, and checks each event before passing it on. */
 #include <endian.h>
 #include <errno.h>
 #include <inttypes.h>
@@ -10,7 +10,6 @@
 #include "input/damage.h"
 #include "recording/codec.h"
 #include "recording/recording.h"
-#include "stats/totals.h"
 
 struct reader {
 	struct source *src;
@@ -58,61 +57,23 @@ static bool device_is_valid(const struct reader *r, const struct device_info *in
 	return info->bio_based == r->devices[info->disk].bio_based;
 }
 
-static bool job_is_valid(const struct reader *r, const struct job_info *job)
+static bool take_fact(struct reader *r, const struct event *ev)
 {
-	for (size_t i = 0; i < MAX_JOB_PERCENTILES; i++)
-		if (job->percentiles[i] > 100 * PERCENTILE_SCALE)
-			return false;
-	return job->id == r->nr_jobs && job->id < MAX_JOBS && job->nr_clones <= MAX_CLONES;
-}
+	const struct event_def *def = &event_defs[ev->type];
+	bool is_light = def->class == EVENT_LIGHT_FACT;
 
-static bool job_io_is_valid(const struct reader *r, const struct job_io *io)
-{
-	return io->job < r->nr_jobs && io->op < NR_OPS && io->error >= 0 &&
-	       io->start_ns <= io->submitted_ns && io->submitted_ns <= io->reaped_ns &&
-	       io->reaped_ns < MAX_FILE_TIME_NS;
-}
-
-static bool open_is_valid(const struct event *ev)
-{
-	const struct open_request *open = ev->open;
-
-	return open->op < NR_OPS && open->last_event < NR_BLOCK_EVENTS &&
-	       open->since_ns <= open->stage_ns && open->stage_ns <= ev->time_ns;
-}
-
-static bool light_fact_is_valid(const struct reader *r, const struct event *ev)
-{
-	if (!r->is_light || ev->dev >= r->nr_devices || ev->time_ns < r->now_ns)
-		return false;
-	if (ev->type == EV_LEVELS)
-		return ev->levels->queued <= MAX_LEVEL && ev->levels->in_flight <= MAX_LEVEL;
-	return ev->type == EV_OPEN ? open_is_valid(ev) : totals_are_sound(ev->totals);
-}
-
-static bool fact_is_valid(const struct reader *r, const struct event *ev)
-{
-	switch (ev->type) {
-	case EV_START:
-		return false;
-	case EV_TOTALS:
-	case EV_LEVELS:
-	case EV_OPEN:
-		return light_fact_is_valid(r, ev);
-	case EV_DISKSTAT:
-	case EV_REMOVED:
-	case EV_LIMIT:
-		return ev->dev < r->nr_devices;
-	case EV_JOB:
-		return job_is_valid(r, ev->job);
-	case EV_JOB_IO:
-		return job_io_is_valid(r, ev->job_io);
-	case EV_JOB_END:
-		return ev->job_end->job < r->nr_jobs && ev->job_end->error >= 0 &&
-		       ev->job_end->end_ns < MAX_FILE_TIME_NS;
-	default:
+	/* EV_INPUT is the reader's own account of the file, so a file cannot supply it. */
+	if (def->class == EVENT_UNKNOWN || ev->type == EV_INPUT)
 		return true;
-	}
+	if (ev->type == EV_START || (def->of_device && ev->dev >= r->nr_devices) ||
+	    (is_light && (!r->is_light || ev->time_ns < r->now_ns)) ||
+	    (def->is_valid && !def->is_valid(ev, r->nr_jobs)))
+		return false;
+	r->nr_jobs += ev->type == EV_JOB;
+	if (is_light)
+		r->now_ns = ev->time_ns;
+	event_send(r->sink, ev);
+	return true;
 }
 
 static bool add_device(struct reader *r, const struct event *ev)
@@ -157,7 +118,7 @@ static bool take_opening(struct reader *r, const struct event *ev)
 	return true;
 }
 
-/* Returns false if the event breaks the rules. One of a later release is passed over. */
+/* Returns false if the event breaks the rules. A type from a later release is skipped. */
 static bool take_event(struct reader *r, const struct event *ev)
 {
 	if (unlikely(ev->time_ns >= MAX_FILE_TIME_NS || r->ended))
@@ -177,13 +138,8 @@ static bool take_event(struct reader *r, const struct event *ev)
 		r->ended = ev->type == EV_END;
 	} else if (ev->type == EV_DEVICE) {
 		return take_late_device(r, ev);
-	} else if (ev->type >= FIRST_FACT && ev->type < NR_EVENT_TYPES && ev->type != EV_INPUT) {
-		if (!fact_is_valid(r, ev))
-			return false;
-		r->nr_jobs += ev->type == EV_JOB;
-		if (ev->type >= EV_TOTALS && ev->type <= EV_OPEN)
-			r->now_ns = ev->time_ns;
-		event_send(r->sink, ev);
+	} else {
+		return take_fact(r, ev);
 	}
 	return true;
 }

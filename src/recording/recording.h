@@ -10,7 +10,7 @@ struct recorder;
 /*
  * Compresses and writes in a thread of its own, so the caller never waits for the disk. While
  * 64 MiB are waiting, whole chunks are dropped. The stream must hold no kernel addresses: see
- * renumber.h. fd stays the caller's.
+ * correlate/renumber.h. fd stays the caller's.
  */
 struct recorder *recorder_new(int fd);
 struct event_sink recorder_sink(struct recorder *recorder);

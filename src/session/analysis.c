@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "loader/topology.h"
+#include "model/event_types.h"
 #include "report/json/json.h"
 #include "util/text.h"
 
@@ -267,7 +268,7 @@ enum exit_status analysis_verdict(const struct analysis *analysis)
 	for (int type = 0; type < NR_BLOCK_EVENTS; type++)
 		if (input->absent & BIT(type))
 			notice("the capture has no %s events, so the figures that need them are missing",
-			       event_names[type]);
+			       event_defs[type].name);
 	warn_of_absent_cgroups(analysis);
 	warn_of_damage(input);
 	if (!summary->exact)

@@ -182,7 +182,7 @@ static void save(struct flight *flight)
 	struct saving *saving = &flight->saving;
 
 	clear_saving(saving);
-	saving->dump = flight_buffer_dump(flight->buffer, stats, flight->now_ns);
+	saving->dump = flight_buffer_dump(flight->buffer, flight->now_ns);
 	saving->path = file_path(flight);
 	saving->cause =
 		xasprintf("%s: %s I/O %s %s", stats->devices[stall->dev]->info.name,

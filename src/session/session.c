@@ -4,7 +4,7 @@
 #include <assert.h>
 #include <errno.h>
 
-#include "recording/renumber.h"
+#include "correlate/renumber.h"
 
 void session_add(struct session *session, const struct session_output *output)
 {

@@ -15,8 +15,6 @@
 #define NR_SLOWEST 10
 #define NR_OLDEST 32
 #define NR_REGIONS 64
-#define NR_ERRNOS 532 /* with the kernel's internal ones, which a capture may hold */
-#define MAX_LIMITS 1024
 
 /* One operation with one set of flags. The report's rows are sums of these. */
 struct kind_stats {

@@ -3,30 +3,6 @@
 
 _Static_assert(TOTALS_BUCKETS == HIST_ROW_BUCKETS, "the kernel fills rows of a struct hist");
 
-static bool latencies_are_sound(const struct totals *totals)
-{
-	struct hist_place least = hist_place(totals->min_ns), most = hist_place(totals->max_ns);
-	uint64_t within = 0, in_all = 0;
-
-	if (totals->min_ns > totals->max_ns || least.row != totals->row || most.row != totals->row)
-		return false;
-	for (unsigned int i = 0; i < TOTALS_BUCKETS; i++) {
-		in_all += totals->buckets[i];
-		within += i >= least.column && i <= most.column ? totals->buckets[i] : 0;
-	}
-	return in_all == totals->count && within == in_all && totals->buckets[least.column] &&
-	       totals->buckets[most.column] && totals->sum_ns / totals->count >= totals->min_ns &&
-	       totals->sum_ns / totals->count <= totals->max_ns;
-}
-
-bool totals_are_sound(const struct totals *totals)
-{
-	if (totals->kind >= NR_TOTALS_KINDS || totals->op >= NR_OPS || totals->row >= NR_ERRNOS ||
-	    !totals->count || totals->count > UINT32_MAX)
-		return false;
-	return !totals_are_latencies(totals) || latencies_are_sound(totals);
-}
-
 static void add_latencies(struct hist *hist, const struct totals *totals)
 {
 	uint64_t buckets[TOTALS_BUCKETS];

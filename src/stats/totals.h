@@ -4,9 +4,6 @@
 
 #include "stats/device.h"
 
-/* Whether the sums could have come from the kernel. The function below relies on it. */
-bool totals_are_sound(const struct totals *totals);
-
 /* after_loss: a request that was met late may have lost its D, and not just be old. */
 void device_add_totals(struct device_stats *dev, const struct totals *totals, bool after_loss);
 void device_add_levels(struct device_stats *dev, const struct levels *levels, uint64_t time_ns);

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "loader/decode.h"
+#include "model/cgroups.h"
 #include "recording/flight_buffer.h"
 #include "session/input.h"
 #include "unit.h"
@@ -220,7 +221,6 @@ static void idle_cgroups_are_forgotten_and_named_again(void **state)
 static void a_flight_recording_has_every_path(void **state)
 {
 	struct fixture *f = *state;
-	struct stats *stats = stats_new();
 	struct flight_buffer *flight_buffer = flight_buffer_new(1 << 20);
 	AUTO_CLOSE int fd = memfd_create("flight", 0);
 	AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", fd);
@@ -229,14 +229,18 @@ static void a_flight_recording_has_every_path(void **state)
 
 	flight_buffer_add(flight_buffer, &(struct event){ .type = EV_START, .time_ns = 1 });
 	for (uint64_t id = 1; id <= 10000; id++)
-		cgroup_names_set(&stats->cgroups, &(struct cgroup_name){ id, "/pod" });
+		flight_buffer_add(flight_buffer,
+				  &(struct event){ .type = EV_CGROUP,
+						   .time_ns = 1,
+						   .cgroup = &(struct cgroup_name){ id, "/pod" } });
+	/* Discard the events themselves, so that only the names remain. */
+	flight_buffer_tick(flight_buffer, NS_PER_S, 2 * NS_PER_S);
 
-	struct dump *dump = flight_buffer_dump(flight_buffer, stats, 2);
+	struct dump *dump = flight_buffer_dump(flight_buffer, NS_PER_S);
 
 	assert_false(dump_write(dump, fd));
 	dump_free(dump);
 	flight_buffer_free(flight_buffer);
-	stats_free(stats);
 	assert_false(input_open(&(const char *){ path }, 1, &input, &err));
 	assert_false(input_read_events(input, &f->resolver->output, &err));
 	assert_int_equal(f->names.table.nr_allocated, 10000);

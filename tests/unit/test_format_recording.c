@@ -3,10 +3,10 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "correlate/renumber.h"
 #include "history.h"
 #include "recording/codec.h"
 #include "recording/recording.h"
-#include "recording/renumber.h"
 #include "report.h"
 #include "session/input.h"
 #include "story.h"
@@ -171,6 +171,59 @@ static void facts_may_have_fewer_or_more_fields(void **state)
 	assert_string_equal(trip->decoded.ev.trace->kernel, "7x");
 }
 
+static void fields_of_variable_length_are_kept_up_to_their_limits(void **state)
+{
+	struct sample {
+		const char *path;
+		struct number_list stack;
+	};
+	static const struct field_def fields[] = {
+		{ offsetof(struct sample, path), .kind = FIELD_STRING },
+		{ offsetof(struct sample, stack), .kind = FIELD_LIST },
+	};
+	static const struct event_def def = { .size = sizeof(struct sample),
+					      .fields = fields,
+					      .nr_fields = ARRAY_SIZE(fields) };
+	AUTO_FREE struct round_trip *trip = xcalloc(1, sizeof(*trip));
+	uint64_t frames[PATH_MAX + 1], seed = 1;
+	char path[PATH_MAX + 2] = "";
+
+	for (size_t length = 0; length <= PATH_MAX; length++) {
+		struct sample sample = { path, { frames, length } };
+		struct event ev = { .fact = &sample };
+		struct cursor in = { trip->bytes,
+				     codec_encode_fact(&trip->writer, &def, &ev, trip->bytes),
+				     false };
+
+		codec_decode_fact(&trip->reader, &def, &in, &trip->decoded);
+
+		const struct sample *back = trip->decoded.ev.fact;
+
+		assert_true(!in.bad && in.at == in.end);
+		assert_int_equal(strlen(back->path), MIN(length, PATH_MAX - 1U));
+		assert_memory_equal(back->path, path, strlen(back->path));
+		assert_int_equal(back->stack.count, MIN(length, (size_t)MAX_LIST_ITEMS));
+		assert_memory_equal(back->stack.items, frames, back->stack.count * sizeof(*frames));
+		path[length] = (char)(1 + random_below(&seed, 255));
+		frames[length] = any_width(&seed);
+	}
+}
+
+static void every_type_has_a_row_that_fits_the_decoder(void **state)
+{
+	for (int type = 0; type <= UINT8_MAX; type++) {
+		const struct event_def *def = &event_defs[type];
+		bool is_fact = type >= FIRST_FACT && type < NR_EVENT_TYPES;
+		size_t nr_variable = 0;
+
+		assert_int_equal(def->class == EVENT_BLOCK, type < NR_BLOCK_EVENTS);
+		assert_int_equal(def->class >= EVENT_FACT, is_fact);
+		for (size_t i = 0; i < def->nr_fields; i++)
+			nr_variable += def->fields[i].kind >= FIELD_STRING;
+		assert_true(def->size <= MAX_FACT_BYTES && nr_variable <= MAX_VARIABLE_FIELDS);
+	}
+}
+
 struct saving {
 	struct event_sink file, analysis;
 	uint64_t highest;
@@ -287,6 +340,8 @@ int main(void)
 		cmocka_unit_test(every_field_of_a_block_event_is_kept),
 		cmocka_unit_test(every_field_of_a_fact_is_kept),
 		cmocka_unit_test(facts_may_have_fewer_or_more_fields),
+		cmocka_unit_test(fields_of_variable_length_are_kept_up_to_their_limits),
+		cmocka_unit_test(every_type_has_a_row_that_fits_the_decoder),
 		cmocka_unit_test(small_numbers_mean_what_the_addresses_meant),
 	};
 

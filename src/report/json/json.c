@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "report/json/json.h"
 
+#include "model/event_types.h"
 #include "report.h"
 #include "util/text.h"
 
@@ -49,7 +50,7 @@ static json_t *json_by_event(const uint64_t counts[NR_BLOCK_EVENTS])
 
 	for (int type = 0; type < NR_BLOCK_EVENTS; type++)
 		if (counts[type])
-			json_put_count(object, event_names[type], counts[type]);
+			json_put_count(object, event_defs[type].name, counts[type]);
 	return object;
 }
 
@@ -83,7 +84,7 @@ static json_t *json_input(const struct input_info *input)
 
 	for (int type = 0; type < NR_BLOCK_EVENTS; type++)
 		if (input->absent & BIT(type))
-			json_array_append_new(absent, json_string(event_names[type]));
+			json_array_append_new(absent, json_string(event_defs[type].name));
 	json_put(object, "format", json_string(input->by_range ? "blktrace" : "recording"));
 	json_put(object, "absent_events", absent);
 	json_put(object, "cut", json_boolean(input->cut));

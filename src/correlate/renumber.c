@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "recording/renumber.h"
+#include "correlate/renumber.h"
 
 #include "util/table.h"
 
@@ -104,7 +104,7 @@ static void feed(void *ctx, const struct event *original)
 
 	ev.bio = number_of(r, ev.bio);
 	ev.rq = number_of(r, ev.rq);
-	if (ev.type == EV_SPLIT || ev.type == EV_REMAP || ev.type == EV_RQ_REMAP)
+	if (event_has_source(ev.type))
 		ev.parent = number_of(r, ev.parent);
 	for (uint32_t i = 0; i < ev.nr_bios; i++)
 		r->bios[i] = ev.bios[i] == original->bio ? ev.bio : number_of(r, ev.bios[i]);

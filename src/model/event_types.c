@@ -1,0 +1,261 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * To save a new field of a fact, append it to the fact's list here and to docs/recordings.md.
+ * Older files then give 0 for it, and older readers skip it.
+ */
+#include "model/event_types.h"
+
+#include "util/hist.h"
+
+#define MEMBER(type, name) (((struct type *)0)->name)
+#define ONE(type, name, kind)                                                                      \
+	{                                                                                          \
+		offsetof(struct type, name), 1, sizeof(MEMBER(type, name)), FIELD_##kind           \
+	}
+#define MANY(type, name, kind)                                                                     \
+	{                                                                                          \
+		offsetof(struct type, name), ARRAY_SIZE(MEMBER(type, name)),                       \
+			sizeof(MEMBER(type, name)[0]), FIELD_##kind                                \
+	}
+
+static const struct field_def device_info_fields[] = {
+	MANY(device_info, name, TEXT),		MANY(device_info, alias, TEXT),
+	ONE(device_info, major, NUMBER),	ONE(device_info, minor, NUMBER),
+	ONE(device_info, start_sector, NUMBER), ONE(device_info, nr_sectors, NUMBER),
+	ONE(device_info, disk, NUMBER),		ONE(device_info, role, NUMBER),
+	ONE(device_info, driver, NUMBER),	ONE(device_info, bio_based, BOOL),
+	MANY(device_info, scheduler, TEXT),	MANY(device_info, write_cache, TEXT),
+	MANY(device_info, settings, SETTINGS),	ONE(device_info, nr_lower, NUMBER),
+	MANY(device_info, lower, NUMBERS),
+};
+
+static const struct field_def trace_info_fields[] = {
+	MANY(trace_info, kernel, TEXT),
+	ONE(trace_info, features, NUMBER),
+};
+
+static const struct field_def diskstat_fields[] = {
+	MANY(diskstat, field, NUMBERS),
+};
+
+static const struct field_def loss_fields[] = {
+	ONE(loss, until_ns, EARLIER), ONE(loss, types, NUMBER),	   ONE(loss, cpu, NUMBER),
+	MANY(loss, dropped, NUMBERS), MANY(loss, missed, NUMBERS),
+};
+
+static const struct field_def cgroup_name_fields[] = {
+	ONE(cgroup_name, id, NUMBER),
+	ONE(cgroup_name, path, STRING),
+};
+
+static const struct field_def io_limit_fields[] = {
+	MANY(io_limit, cgroup, TEXT),
+	MANY(io_limit, ios, NUMBERS),
+	MANY(io_limit, bytes, NUMBERS),
+	ONE(io_limit, version_1, BOOL),
+};
+
+static const struct field_def job_info_fields[] = {
+	ONE(job_info, id, NUMBER),
+	ONE(job_info, group, NUMBER),
+	ONE(job_info, nr_clones, NUMBER),
+	ONE(job_info, depth, NUMBER),
+	MANY(job_info, name, TEXT),
+	MANY(job_info, summary, TEXT),
+	MANY(job_info, engine, TEXT),
+	ONE(job_info, async, BOOL),
+	ONE(job_info, direct, BOOL),
+	ONE(job_info, on_devices, BOOL),
+	ONE(job_info, group_reporting, BOOL),
+	MANY(job_info, percentiles, NUMBERS),
+	MANY(job_info, global_options, TEXTS),
+	MANY(job_info, own_options, TEXTS),
+};
+
+static const struct field_def job_io_fields[] = {
+	ONE(job_io, job, NUMBER),      ONE(job_io, op, NUMBER),
+	ONE(job_io, ramp, BOOL),       ONE(job_io, error, NUMBER),
+	ONE(job_io, tid, CHANGE),      ONE(job_io, bytes, CHANGE),
+	ONE(job_io, target, NUMBER),   ONE(job_io, clone, NUMBER),
+	ONE(job_io, depth, NUMBER),    ONE(job_io, reaped_ns, EARLIER),
+	ONE(job_io, cookie, CHANGE),   ONE(job_io, offset, STRIDE),
+	ONE(job_io, start_ns, CHANGE), ONE(job_io, submitted_ns, ELAPSED),
+};
+
+static const struct field_def job_end_fields[] = {
+	ONE(job_end, job, NUMBER),	    ONE(job_end, clone, NUMBER),
+	ONE(job_end, error, NUMBER),	    ONE(job_end, start_ns, NUMBER),
+	ONE(job_end, end_ns, NUMBER),	    ONE(job_end, user_ns, NUMBER),
+	ONE(job_end, system_ns, NUMBER),    ONE(job_end, context_switches, NUMBER),
+	ONE(job_end, major_faults, NUMBER), ONE(job_end, minor_faults, NUMBER),
+	ONE(job_end, read_ns, NUMBER),	    ONE(job_end, write_ns, NUMBER),
+	MANY(job_end, short_ios, NUMBERS),  ONE(job_end, cpu_wait_ns, NUMBER),
+};
+
+static const struct field_def job_pause_fields[] = {
+	ONE(job_pause, job, NUMBER),
+	ONE(job_pause, clone, NUMBER),
+	ONE(job_pause, paused_ns, NUMBER),
+};
+
+static const struct field_def job_target_fields[] = {
+	ONE(job_target, target, NUMBER),
+	ONE(job_target, major, NUMBER),
+	ONE(job_target, minor, NUMBER),
+};
+
+static const struct field_def job_period_fields[] = {
+	ONE(job_period, period_ns, NUMBER),
+	ONE(job_period, reader_ns, NUMBER),
+	ONE(job_period, busy_ns, NUMBER),
+	ONE(job_period, idle_ns, NUMBER),
+};
+
+static const struct field_def totals_fields[] = {
+	ONE(totals, kind, NUMBER),	  ONE(totals, op, NUMBER),
+	ONE(totals, flags, NUMBER),	  ONE(totals, is_clone, BOOL),
+	ONE(totals, row, NUMBER),	  ONE(totals, count, NUMBER),
+	ONE(totals, bytes, NUMBER),	  ONE(totals, min_ns, NUMBER),
+	ONE(totals, max_ns, NUMBER),	  ONE(totals, sum_ns, NUMBER),
+	ONE(totals, squares_low, NUMBER), ONE(totals, squares_high, NUMBER),
+	MANY(totals, buckets, NUMBERS),
+};
+
+static const struct field_def levels_fields[] = {
+	ONE(levels, queued, NUMBER),	ONE(levels, in_flight, NUMBER),
+	ONE(levels, queued_ns, NUMBER), ONE(levels, in_flight_ns, NUMBER),
+	ONE(levels, period_ns, NUMBER),
+};
+
+static const struct field_def open_request_fields[] = {
+	ONE(open_request, since_ns, EARLIER),  ONE(open_request, stage_ns, EARLIER),
+	ONE(open_request, sector, NUMBER),     ONE(open_request, bytes, NUMBER),
+	ONE(open_request, op, NUMBER),	       ONE(open_request, flags, NUMBER),
+	ONE(open_request, last_event, NUMBER), ONE(open_request, uncertain, BOOL),
+};
+
+#define SAVED_WHOLE(type, bytes)                                                                   \
+	_Static_assert(sizeof(struct type) == (bytes), "list the new field of " #type " above")
+
+SAVED_WHOLE(device_info, 960);
+SAVED_WHOLE(trace_info, 80);
+SAVED_WHOLE(job_info, 2668);
+SAVED_WHOLE(job_io, 64);
+SAVED_WHOLE(job_end, 104);
+
+static bool job_is_valid(const struct event *ev, size_t nr_jobs)
+{
+	const struct job_info *job = ev->job;
+
+	for (size_t i = 0; i < MAX_JOB_PERCENTILES; i++)
+		if (job->percentiles[i] > 100 * PERCENTILE_SCALE)
+			return false;
+	return job->id == nr_jobs && job->id < MAX_JOBS && job->nr_clones <= MAX_CLONES;
+}
+
+static bool job_io_is_valid(const struct event *ev, size_t nr_jobs)
+{
+	const struct job_io *io = ev->job_io;
+
+	return io->job < nr_jobs && io->op < NR_OPS && io->error >= 0 &&
+	       io->start_ns <= io->submitted_ns && io->submitted_ns <= io->reaped_ns &&
+	       io->reaped_ns < MAX_FILE_TIME_NS;
+}
+
+static bool job_end_is_valid(const struct event *ev, size_t nr_jobs)
+{
+	return ev->job_end->job < nr_jobs && ev->job_end->error >= 0 &&
+	       ev->job_end->end_ns < MAX_FILE_TIME_NS;
+}
+
+static bool latencies_are_valid(const struct totals *totals)
+{
+	struct hist_place least = hist_place(totals->min_ns), most = hist_place(totals->max_ns);
+	uint64_t within = 0, in_all = 0;
+
+	if (totals->min_ns > totals->max_ns || least.row != totals->row || most.row != totals->row)
+		return false;
+	for (unsigned int i = 0; i < TOTALS_BUCKETS; i++) {
+		in_all += totals->buckets[i];
+		within += i >= least.column && i <= most.column ? totals->buckets[i] : 0;
+	}
+	return in_all == totals->count && within == in_all && totals->buckets[least.column] &&
+	       totals->buckets[most.column] && totals->sum_ns / totals->count >= totals->min_ns &&
+	       totals->sum_ns / totals->count <= totals->max_ns;
+}
+
+static bool totals_are_valid(const struct event *ev, size_t nr_jobs)
+{
+	const struct totals *totals = ev->totals;
+
+	if (totals->kind >= NR_TOTALS_KINDS || totals->op >= NR_OPS || totals->row >= NR_ERRNOS ||
+	    !totals->count || totals->count > UINT32_MAX)
+		return false;
+	return !totals_are_latencies(totals) || latencies_are_valid(totals);
+}
+
+static bool levels_are_valid(const struct event *ev, size_t nr_jobs)
+{
+	return ev->levels->queued <= MAX_LEVEL && ev->levels->in_flight <= MAX_LEVEL;
+}
+
+static bool open_is_valid(const struct event *ev, size_t nr_jobs)
+{
+	const struct open_request *open = ev->open;
+
+	return open->op < NR_OPS && open->last_event < NR_BLOCK_EVENTS &&
+	       open->since_ns <= open->stage_ns && open->stage_ns <= ev->time_ns;
+}
+
+#define SAVED_AS(type)                                                                             \
+	.size = sizeof(struct type), .fields = type##_fields, .nr_fields = ARRAY_SIZE(type##_fields)
+
+/* A fact without SAVED_AS() has only a time and a device. */
+const struct event_def event_defs[UINT8_MAX + 1] = {
+	[EV_QUEUE] = { "bio_queue", EVENT_BLOCK, LOSS_DETECTABLE },
+	[EV_GETRQ] = { "getrq", EVENT_BLOCK, LOSS_DETECTABLE },
+	[EV_INSERT] = { "rq_insert", EVENT_BLOCK, LOSS_HIDDEN },
+	[EV_ISSUE] = { "rq_issue", EVENT_BLOCK, LOSS_DETECTABLE },
+	[EV_COMPLETE] = { "rq_complete", EVENT_BLOCK, LOSS_DETECTABLE },
+	[EV_REQUEUE] = { "rq_requeue", EVENT_BLOCK, LOSS_HIDDEN },
+	[EV_SPLIT] = { "split", EVENT_BLOCK, LOSS_HIDDEN },
+	[EV_BACK_MERGE] = { "bio_backmerge", EVENT_BLOCK, LOSS_HIDDEN },
+	[EV_FRONT_MERGE] = { "bio_frontmerge", EVENT_BLOCK, LOSS_HIDDEN },
+	[EV_RQ_MERGE] = { "rq_merge", EVENT_BLOCK, LOSS_HIDDEN },
+	[EV_BIO_DONE] = { "bio_complete", EVENT_BLOCK, LOSS_DETECTABLE },
+	[EV_REMAP] = { "bio_remap", EVENT_BLOCK, LOSS_HIDDEN },
+	[EV_RQ_REMAP] = { "rq_remap", EVENT_BLOCK, LOSS_HIDDEN },
+	[EV_PLUG] = { "plug", EVENT_BLOCK, LOSS_HARMLESS },
+	[EV_UNPLUG] = { "unplug", EVENT_BLOCK, LOSS_HARMLESS },
+	[EV_DRIVER_START] = { "driver_start", EVENT_BLOCK, LOSS_HARMLESS },
+	[EV_DRIVER_DONE] = { "driver_done", EVENT_BLOCK, LOSS_HARMLESS },
+	[EV_DRIVER_FAULT] = { "driver_fault", EVENT_BLOCK, LOSS_HARMLESS },
+	[EV_THROTTLE] = { "throttle", EVENT_BLOCK, LOSS_HARMLESS },
+
+	[EV_DEVICE] = { "device", EVENT_FACT, SAVED_AS(device_info), .kept_by_filter = true },
+	[EV_START] = { "start", EVENT_FACT, SAVED_AS(trace_info), .kept_by_filter = true },
+	[EV_CLOSING] = { "closing", EVENT_FACT, .kept_by_filter = true },
+	[EV_END] = { "end", EVENT_FACT, .kept_by_filter = true },
+	[EV_DISKSTAT] = { "diskstat", EVENT_FACT, SAVED_AS(diskstat), .of_device = true },
+	[EV_REMOVED] = { "removed", EVENT_FACT, .of_device = true, .kept_by_filter = true,
+			 .kept_in_flight = true },
+	[EV_LOSS] = { "loss", EVENT_FACT, SAVED_AS(loss), .kept_by_filter = true,
+		      .kept_in_flight = true },
+	[EV_CGROUP] = { "cgroup", EVENT_FACT, SAVED_AS(cgroup_name), .kept_by_filter = true,
+			.kept_in_flight = true },
+	[EV_JOB] = { "job", EVENT_FACT, SAVED_AS(job_info), .is_valid = job_is_valid },
+	[EV_JOB_IO] = { "job_io", EVENT_FACT, SAVED_AS(job_io), .is_valid = job_io_is_valid },
+	[EV_JOB_END] = { "job_end", EVENT_FACT, SAVED_AS(job_end), .is_valid = job_end_is_valid },
+	[EV_INPUT] = { "input", EVENT_FACT, .kept_by_filter = true },
+	[EV_LIMIT] = { "limit", EVENT_FACT, SAVED_AS(io_limit), .of_device = true,
+		       .kept_by_filter = true },
+	[EV_TOTALS] = { "totals", EVENT_LIGHT_FACT, SAVED_AS(totals), .of_device = true,
+			.is_valid = totals_are_valid },
+	[EV_LEVELS] = { "levels", EVENT_LIGHT_FACT, SAVED_AS(levels), .of_device = true,
+			.is_valid = levels_are_valid },
+	[EV_OPEN] = { "open", EVENT_LIGHT_FACT, SAVED_AS(open_request), .of_device = true,
+		      .is_valid = open_is_valid },
+	[EV_JOB_PAUSE] = { "job_pause", EVENT_FACT, SAVED_AS(job_pause) },
+	[EV_JOB_TARGET] = { "job_target", EVENT_FACT, SAVED_AS(job_target) },
+	[EV_JOB_PERIOD] = { "job_period", EVENT_FACT, SAVED_AS(job_period) },
+};
