@@ -6,6 +6,7 @@
 #   make check-kernels   the system tests on Debian's 5.10, 6.1 and 6.12, in QEMU
 #   make bench           cost beside other tools
 #   make soak            100 million I/Os, for flat memory and exact counts
+#   make tsan            the threaded parts under ThreadSanitizer; `make check` includes it
 #   make golden          rewrite tests/replay/golden after a change of output that is meant
 #   make static          build/static/iolat: one file to copy to other machines
 #   make install         honours PREFIX and DESTDIR; so does uninstall
@@ -49,7 +50,7 @@ BENCHMARKS = $(filter-out bench/soak.py,$(shell grep -l '^def main' bench/*.py))
 SKELETON := $(B)/skel/iolat.skel.h
 
 .PHONY: all static install uninstall deb demo check check-kernels bench soak lint format unit \
-	witness golden system guests check-programs clean
+	witness golden tsan system guests check-programs clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -76,10 +77,10 @@ $(SKELETON): bpf/iolat.bpf.c $(wildcard bpf/*.h) vmlinux.h
 	$(BPFTOOL) gen object $(@D)/iolat.bpf.o $(@D)/unlinked.o
 	$(BPFTOOL) gen skeleton $(@D)/iolat.bpf.o name iolat_bpf >$@
 
-$(foreach dir,obj/src san/src tidy/src,$(B)/$(dir)/loader.o $(B)/$(dir)/loader/programs.o): $(SKELETON)
+$(foreach dir,obj/src san/src tsan/src tidy/src,$(B)/$(dir)/loader.o $(B)/$(dir)/loader/programs.o): $(SKELETON)
 
 # The compiler does not list what .incbin embeds.
-$(foreach dir,obj san tidy,$(patsubst %.c,$(B)/$(dir)/%.o,$(wildcard src/report/html/*.c))): \
+$(foreach dir,obj san tsan tidy,$(patsubst %.c,$(B)/$(dir)/%.o,$(wildcard src/report/html/*.c))): \
 	$(wildcard src/report/html/*.js src/report/html/*.css)
 
 $(B)/iolat.1: docs/iolat.1.scd
@@ -119,6 +120,7 @@ check:
 	$(MAKE) WERROR=1 all lint unit
 	$(MAKE) fuzz FUZZ_SECONDS=3
 	$(MAKE) system
+	$(MAKE) tsan
 
 check-kernels:
 	scripts/install-deps build test guests
@@ -200,15 +202,35 @@ PYTEST = $(if $(SUDO),sudo --preserve-env=CI) $(VENV)/bin/python -B -m pytest $(
 system: all $(LIVE_OUTPUTS) static deb witness $(VENV)/ready
 	$(PYTEST) --machines=host
 
+# gcc warns that the sanitizer ignores fences. The generator's fences only order its wake-ups.
+$(B)/tsan/%.o: %.c
+	@mkdir -p $(@D)
+	$(COMPILE) -O1 -fsanitize=thread -Wno-tsan -Wno-unknown-warning-option -c -o $@ $<
+
+$(B)/tsan/iolat: $(SOURCES:%.c=$(B)/tsan/%.o)
+	$(CC) -pthread -fsanitize=thread -o $@ $^ $(LDLIBS)
+
+# Reports go to files, so that none is lost in a test that ignores standard error. The sanitizer
+# cannot run with as much address randomisation as some kernels use, so setarch turns that off.
+TSAN_REPORTS := $(abspath $(B)/tsan/report)
+
+tsan: $(B)/tsan/iolat witness $(VENV)/ready
+	rm -f $(TSAN_REPORTS).*
+	$(SUDO) env CI=$(CI) IOLAT=$(abspath $<) TSAN_OPTIONS=log_path=$(TSAN_REPORTS) setarch -R \
+		$(VENV)/bin/python -B -m pytest $(PYTEST_FLAGS) tests/system/test_threads.py; \
+	status=$$?; for report in $(TSAN_REPORTS).*; do \
+		[ ! -e "$$report" ] || { $(SUDO) cat "$$report"; status=1; }; \
+	done; exit $$status
+
 guests: all static witness $(VENV)/ready
 	$(VENV)/bin/python -B tests/vm/kernels.py
 	$(VENV)/bin/python -B -m pytest $(PYTEST_FLAGS) --machines=5.10,6.1,6.12
 
 include tests/fuzz/fuzz.mk
 
-check-programs: $(USER_C:%.c=$(B)/tidy/%.o) $(UNIT_TESTS) $(FUZZERS:%=$(F)/fuzz_%)
+check-programs: $(USER_C:%.c=$(B)/tidy/%.o) $(B)/tsan/iolat $(UNIT_TESTS) $(FUZZERS:%=$(F)/fuzz_%)
 
 clean:
 	rm -rf $(B)
 
--include $(shell find $(B)/obj $(B)/san $(B)/tidy -name '*.d' 2>/dev/null)
+-include $(shell find $(B)/obj $(B)/san $(B)/tsan $(B)/tidy -name '*.d' 2>/dev/null)

@@ -118,7 +118,9 @@ def start_iolat(m, arguments, prefix=""):
 
 
 def stop_iolat(m, pid, signal="INT"):
-    m.run(f"kill -{signal} {pid}")
+    """With no signal, it only waits for iolat to end."""
+    if signal:
+        m.run(f"kill -{signal} {pid}")
     wait_for(m, f"test ! -e /proc/{pid}/fd/1")
     out = (m.dir / "out").read_text()
     m.audit(out + (m.dir / "err").read_text())

@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* What goes into a recording comes out of it, and no address goes in. */
+#include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
 
 #include "correlate/renumber.h"
 #include "history.h"
+#include "os/thread.h"
 #include "recording/codec.h"
 #include "recording/recording.h"
 #include "report.h"
@@ -334,6 +336,83 @@ static void small_numbers_mean_what_the_addresses_meant(void **state)
 	assert_string_equal(read_back, expected);
 }
 
+struct copier {
+	int from, to;
+};
+
+static void copy_all(void *ctx)
+{
+	const struct copier *copier = ctx;
+	char bytes[4096];
+
+	for (ssize_t size; (size = read(copier->from, bytes, sizeof(bytes))) > 0;)
+		write_all(copier->to, bytes, size);
+}
+
+static void count_names(void *ctx, const struct event *ev)
+{
+	*(size_t *)ctx += ev->type == EV_CGROUP;
+}
+
+/* The recorder writes to a pipe that is full, and that nobody reads until the stream has ended. */
+static void a_stalled_recorder_drops_chunks_and_the_file_shows_it(void **state)
+{
+	enum {
+		NAMES = 20000,
+		NAME_BYTES = 4000,
+	};
+	static char name[NAME_BYTES + 1], filler[4096];
+	AUTO_CLOSE int file = memfd_create("recording", 0);
+	struct thread thread = { 0 };
+	int ends[2];
+
+	assert_int_equal(pipe(ends), 0);
+
+	size_t capacity = fcntl(ends[1], F_SETPIPE_SZ, sizeof(filler));
+
+	for (size_t at = 0; at < capacity; at += sizeof(filler))
+		write_all(ends[1], filler, sizeof(filler));
+
+	struct recorder *recorder = recorder_new(ends[1]);
+	struct event_sink sink = recorder_sink(recorder);
+
+	memset(name, 'x', NAME_BYTES);
+	event_send(&sink, &(struct event){ .type = EV_DEVICE,
+					   .time_ns = 1,
+					   .device = &(struct device_info){ .name = "sda" } });
+	event_send(&sink, &(struct event){ .type = EV_START,
+					   .time_ns = 1,
+					   .trace = &(struct trace_info){ 0 } });
+	for (uint64_t id = 1; id <= NAMES; id++)
+		event_send(&sink, &(struct event){ .type = EV_CGROUP,
+						   .time_ns = 1,
+						   .cgroup = &(struct cgroup_name){ id, name } });
+	event_send(&sink, &(struct event){ .type = EV_END, .time_ns = 2 });
+
+	struct copier copier = { ends[0], file };
+
+	for (size_t at = 0; at < capacity; at += sizeof(filler))
+		assert_int_equal(read(ends[0], filler, sizeof(filler)), sizeof(filler));
+	assert_int_equal(thread_start(&thread, copy_all, &copier), 0);
+	assert_true(recorder_drain(recorder, NULL) > 0);
+	assert_int_equal(recorder_close(recorder), 0);
+	close(ends[1]);
+	thread_wait(&thread);
+	close(ends[0]);
+
+	AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", file);
+	CLEANUP(input_free) struct input *input = NULL;
+	struct error err;
+	size_t names = 0;
+
+	assert_int_equal(input_open((const char *[]){ path }, 1, &input, &err), 0);
+	assert_int_equal(
+		input_read_events(input, &(struct event_sink){ count_names, &names }, &err), 0);
+	assert_in_range(names, (60 << 20) / NAME_BYTES, NAMES - 1);
+	assert_non_null(strstr(input_info(input)->first_fault, "chunks are missing"));
+	assert_false(input_info(input)->cut);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -343,6 +422,7 @@ int main(void)
 		cmocka_unit_test(fields_of_variable_length_are_kept_up_to_their_limits),
 		cmocka_unit_test(every_type_has_a_row_that_fits_the_decoder),
 		cmocka_unit_test(small_numbers_mean_what_the_addresses_meant),
+		cmocka_unit_test(a_stalled_recorder_drops_chunks_and_the_file_shows_it),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
