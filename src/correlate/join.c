@@ -12,8 +12,8 @@
 /* A bio that has ended and waits to be claimed. */
 struct waiting {
 	struct waiting *next;
-	uint64_t queue_ns, placed_ns, issue_ns, end_ns;
-	uint64_t share_ns[NR_CUTS];
+	uint64_t queue_ns, end_ns;
+	struct breakdown breakdown; /* set only if it is trusted */
 	uint32_t bytes;
 	dev_t device;
 	uint8_t op;
@@ -128,7 +128,7 @@ static void make_room(struct join *join)
 			forget_until(join, age_ns ? join->now_ns - age_ns : UINT64_MAX);
 }
 
-/* The kernel queues a throttled bio from a worker, and then only its sector tells whose it is. */
+/* The kernel queues a throttled bio from a worker, so it can be matched only by its sector. */
 static uint64_t key_of(const struct io_bio *bio, const struct device_info *device)
 {
 	if (bio->cookie)
@@ -154,23 +154,17 @@ void join_add_bio(struct join *join, const struct io_bio *bio, const struct io_r
 
 	join->spare = waiting->next;
 	join->nr_waiting++;
-	*waiting = (struct waiting){
-		.queue_ns = bio->queue_ns,
-		.end_ns = bio->end_ns ?: join->now_ns,
-		.bytes = bio->bytes,
-		.device = makedev(device->major, device->minor),
-		.op = bio->op,
-		.metadata = bio->flags & IO_META,
-		.refused = bio->error == EAGAIN,
-		.trusted = bio->completeness == IO_WHOLE && bio->end_ns,
-	};
+	waiting->next = NULL;
+	waiting->queue_ns = bio->queue_ns;
+	waiting->end_ns = bio->end_ns ?: join->now_ns;
+	waiting->bytes = bio->bytes;
+	waiting->device = makedev(device->major, device->minor);
+	waiting->op = bio->op;
+	waiting->metadata = bio->flags & IO_META;
+	waiting->refused = bio->error == EAGAIN;
+	waiting->trusted = bio->completeness == IO_WHOLE && bio->end_ns;
 	if (waiting->trusted)
-		shares_cut(bio, last, device, waiting->share_ns);
-	/* Without a request, all is the device's; without a D, as in a flush, all after G is. */
-	if (last) {
-		waiting->placed_ns = MAX(last->at[STAGE_GETRQ], bio->merge_ns);
-		waiting->issue_ns = last->at[STAGE_ISSUE];
-	}
+		breakdown_of_bio(&waiting->breakdown, bio, last, device);
 	if (!bio_list) {
 		bio_list = table_add(&join->bio_lists, key, sizeof(*bio_list));
 		bio_list->end = &bio_list->first;
@@ -246,31 +240,6 @@ static void collect_range(struct join *join, struct collected *collected, const 
 	}
 }
 
-static void cut(const struct job_io *io, const struct waiting *bio, uint64_t *part_ns)
-{
-	const uint64_t ends[NR_BUDGET_PARTS] = {
-		bio->queue_ns, bio->placed_ns, bio->issue_ns, bio->end_ns, io->reaped_ns,
-	};
-	uint64_t before = io->start_ns;
-
-	for (int part = 0; part < NR_BUDGET_PARTS; part++) {
-		uint64_t end = MIN(MAX(ends[part], before), io->reaped_ns);
-
-		part_ns[part] = end - before;
-		before = end;
-	}
-}
-
-/* What comes before Q is unexplained, but for the time that a cgroup's limit held the bio. */
-static void cut_shares(const struct waiting *bio, struct joined *joined)
-{
-	uint64_t *ns = memcpy(joined->share_ns, bio->share_ns, sizeof(bio->share_ns));
-
-	ns[SHARE_THROTTLED] = MIN(ns[SHARE_THROTTLED], joined->part_ns[BUDGET_BEFORE_Q]);
-	ns[SHARE_UNEXPLAINED] += joined->part_ns[BUDGET_BEFORE_Q] - ns[SHARE_THROTTLED];
-	ns[SHARE_REAP] = joined->part_ns[BUDGET_REAP];
-}
-
 struct joined join_claim(struct join *join, const struct job_io *io, const struct job_info *job)
 {
 	uint64_t thread = JOB_COOKIE_THREAD | io->tid;
@@ -279,7 +248,8 @@ struct joined join_claim(struct join *join, const struct job_io *io, const struc
 
 	if (io->cookie) {
 		collect(join, &collected, io, io->cookie, io->start_ns, io->reaped_ns);
-		/* With no cookie in its bios, the submit call's may as well be a neighbour's. */
+		/* Without a cookie, a bio queued during the submit call may be another operation's.
+		 */
 		by_submit_call = direct && !collected.own_bytes;
 		collect(join, &collected, io, thread, io->start_ns, io->submitted_ns);
 	} else {
@@ -300,8 +270,9 @@ struct joined join_claim(struct join *join, const struct job_io *io, const struc
 	} else if (!collected.untrusted && enough &&
 		   !(by_submit_call && collected.own_bytes != io->bytes)) {
 		joined.outcome = JOIN_FOUND;
-		cut(io, &collected.last, joined.part_ns);
-		cut_shares(&collected.last, &joined);
+		joined.breakdown = collected.last.breakdown;
+		breakdown_add_operation(&joined.breakdown, collected.last.queue_ns - io->start_ns,
+					io->reaped_ns - collected.last.end_ns);
 	}
 	return joined;
 }

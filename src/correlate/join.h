@@ -7,16 +7,6 @@
 /* Bios that no operation has claimed are forgotten beyond this. */
 #define JOIN_MAX_BIOS 65536
 
-/* Consecutive parts of an operation's lat, along the bio that ended last. */
-enum budget_part {
-	BUDGET_BEFORE_Q,
-	BUDGET_GET_REQUEST,
-	BUDGET_QUEUED,
-	BUDGET_DEVICE,
-	BUDGET_REAP,
-	NR_BUDGET_PARTS
-};
-
 /* Bios that are known to be the generator's. */
 struct claimed {
 	uint64_t bios, data_bytes, metadata_bytes, refused_bytes;
@@ -31,8 +21,7 @@ enum join_outcome {
 
 struct joined {
 	enum join_outcome outcome;
-	uint64_t part_ns[NR_BUDGET_PARTS]; /* if found; they add up to lat */
-	uint64_t share_ns[NR_CUTS];	   /* the same time, cut finer */
+	struct breakdown breakdown; /* if found; it adds up to lat */
 	struct claimed claimed;
 };
 

@@ -1,6 +1,39 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "model/breakdown.h"
 
+/* The part of each view that a segment counts towards. */
+static const struct segment_def {
+	enum share share;
+	enum budget_part budget;
+	enum leg leg;
+} segment_defs[NR_SEGMENTS] = {
+	[SEGMENT_SUBMIT] = { SHARE_UNEXPLAINED, BUDGET_BEFORE_Q, LEG_SUBMIT },
+	[SEGMENT_THROTTLED] = { SHARE_THROTTLED, BUDGET_BEFORE_Q, LEG_THROTTLED },
+	[SEGMENT_GET_REQUEST] = { SHARE_GET_REQUEST, BUDGET_GET_REQUEST, LEG_GET_REQUEST },
+	[SEGMENT_WITHOUT_GETRQ] = { SHARE_UNEXPLAINED, BUDGET_QUEUED, LEG_QUEUED },
+	[SEGMENT_PREFLUSH] = { SHARE_FLUSH, BUDGET_QUEUED, LEG_PREFLUSH },
+	[SEGMENT_QUEUED] = { SHARE_QUEUED, BUDGET_QUEUED, LEG_QUEUED },
+	[SEGMENT_REQUEUED] = { SHARE_REQUEUED, BUDGET_QUEUED, LEG_REQUEUED },
+	[SEGMENT_DEVICE] = { SHARE_DEVICE, BUDGET_DEVICE, LEG_DEVICE },
+	[SEGMENT_NOT_ISSUED] = { SHARE_UNEXPLAINED, BUDGET_DEVICE, LEG_QUEUED },
+	[SEGMENT_PREFLUSH_NOT_ISSUED] = { SHARE_UNEXPLAINED, BUDGET_DEVICE, LEG_PREFLUSH },
+	[SEGMENT_NO_REQUEST] = { SHARE_UNEXPLAINED, BUDGET_DEVICE, LEG_DEVICE },
+	[SEGMENT_UNLINKED] = { SHARE_UNEXPLAINED, BUDGET_DEVICE, LEG_STACKED },
+	[SEGMENT_STACKED] = { SHARE_STACKED, BUDGET_DEVICE, LEG_STACKED },
+	[SEGMENT_BELOW] = { SHARE_BELOW, BUDGET_DEVICE, LEG_STACKED },
+	[SEGMENT_FLUSH] = { SHARE_FLUSH, BUDGET_DEVICE, LEG_FLUSH },
+	[SEGMENT_REAP] = { SHARE_REAP, BUDGET_REAP, LEG_REAP },
+};
+
+_Static_assert((int)NR_BUDGET_PARTS <= NR_CUTS, "a band also holds the parts of a budget");
+
+const char *const leg_names[NR_LEGS] = {
+	[LEG_SUBMIT] = "submit",  [LEG_THROTTLED] = "throttled", [LEG_GET_REQUEST] = "get_request",
+	[LEG_PREFLUSH] = "flush", [LEG_QUEUED] = "queued",	 [LEG_REQUEUED] = "requeued",
+	[LEG_DEVICE] = "device",  [LEG_STACKED] = "stacked",	 [LEG_FLUSH] = "flush",
+	[LEG_REAP] = "reap",
+};
+
 const struct share_def share_defs[NR_SHARES] = {
 	[SHARE_THROTTLED] = { "throttled", "throttling", "to cgroup throttling" },
 	[SHARE_GET_REQUEST] = { "get_request", "getting a request", "to getting a request" },
@@ -13,59 +46,165 @@ const struct share_def share_defs[NR_SHARES] = {
 	[SHARE_UNEXPLAINED] = { "unexplained", "unexplained", "outside the traced stages" },
 };
 
-static void cut_without_request(const struct io_bio *bio, const struct device_info *device,
-				uint64_t *ns)
-{
-	uint64_t q2c_ns = bio->end_ns - bio->queue_ns;
+/*
+ * Walks through a bio's life. Its functions are always inlined, so by_share and the look-ups in
+ * segment_defs are resolved by the compiler.
+ */
+struct cutter {
+	uint64_t at_ns, end_ns;
+	uint64_t *sums_ns;
+	bool by_share; /* sums_ns is indexed by share, and not by segment */
+};
 
+#define INLINED static inline __attribute__((always_inline))
+
+INLINED void add_length(struct cutter *c, enum segment segment, uint64_t ns)
+{
+	c->sums_ns[c->by_share ? segment_defs[segment].share : segment] += ns;
+}
+
+/* Ends a segment at a stage. If that stage did not happen, the segment has no length. */
+INLINED void cut_at(struct cutter *c, enum segment segment, uint64_t stage_ns)
+{
+	uint64_t until_ns = MIN(MAX(stage_ns, c->at_ns), c->end_ns);
+
+	add_length(c, segment, until_ns - c->at_ns);
+	c->at_ns = until_ns;
+}
+
+INLINED void cut_rest(struct cutter *c, enum segment segment)
+{
+	add_length(c, segment, c->end_ns - c->at_ns);
+}
+
+INLINED void cut_without_request(struct cutter *c, const struct io_bio *bio,
+				 const struct device_info *device)
+{
 	if (bio->link) {
-		ns[SHARE_STACKED] += q2c_ns - bio->lower_ns;
-		ns[SHARE_BELOW] += bio->lower_ns;
+		add_length(c, SEGMENT_STACKED, c->end_ns - c->at_ns - bio->lower_ns);
+		add_length(c, SEGMENT_BELOW, bio->lower_ns);
 	} else if (op_is_empty_flush(bio->op, bio->flags, bio->bytes)) {
-		ns[SHARE_FLUSH] += q2c_ns;
+		cut_rest(c, SEGMENT_FLUSH);
+	} else if (device->nr_lower) {
+		cut_rest(c, SEGMENT_UNLINKED);
 	} else {
-		ns[device->bio_based && !device->nr_lower ? SHARE_DEVICE : SHARE_UNEXPLAINED] +=
-			q2c_ns;
+		cut_rest(c, device->bio_based ? SEGMENT_DEVICE : SEGMENT_NO_REQUEST);
 	}
 }
 
-/* Gives a share the time from *at until a stage, if that happened, and moves *at on. */
-static inline void advance(uint64_t *at, uint64_t stage_ns, uint64_t end_ns, uint64_t *share_ns)
+INLINED void cut_bio(struct cutter *c, const struct io_bio *bio, const struct io_request *last,
+		     const struct device_info *device)
 {
-	uint64_t until = MIN(MAX(stage_ns, *at), end_ns);
+	add_length(c, SEGMENT_THROTTLED, bio->held_ns);
+	if (unlikely(!last)) {
+		cut_without_request(c, bio, device);
+		return;
+	}
 
-	*share_ns += until - *at;
-	*at = until;
+	const uint64_t *stage = last->at;
+	uint64_t placed_ns = MAX(stage[STAGE_GETRQ], bio->merge_ns);
+	uint64_t first_try_ns = stage[STAGE_FIRST_TRY] ?: stage[STAGE_ISSUE];
+	bool preflush = last->flags & IO_PREFLUSH;
+
+	cut_at(c, SEGMENT_GET_REQUEST, placed_ns);
+	if (unlikely(!stage[STAGE_ISSUE])) {
+		if (preflush)
+			cut_rest(c, bio->bytes ? SEGMENT_PREFLUSH_NOT_ISSUED : SEGMENT_FLUSH);
+		else
+			cut_rest(c, SEGMENT_NOT_ISSUED);
+		return;
+	}
+	if (unlikely(preflush)) {
+		cut_at(c, SEGMENT_PREFLUSH, first_try_ns);
+	} else {
+		if (unlikely(!placed_ns))
+			cut_at(c, SEGMENT_WITHOUT_GETRQ, stage[STAGE_INSERT] ?: first_try_ns);
+		cut_at(c, SEGMENT_QUEUED, first_try_ns);
+	}
+	cut_at(c, SEGMENT_REQUEUED, stage[STAGE_ISSUE]);
+	cut_at(c, SEGMENT_DEVICE, stage[STAGE_ANSWER] ?: c->end_ns);
+	cut_rest(c, SEGMENT_FLUSH);
+}
+
+void breakdown_of_bio(struct breakdown *out, const struct io_bio *bio,
+		      const struct io_request *last, const struct device_info *device)
+{
+	*out = (struct breakdown){ 0 };
+	cut_bio(&(struct cutter){ bio->queue_ns, bio->end_ns, out->ns, false }, bio, last, device);
 }
 
 HOT void shares_cut(const struct io_bio *bio, const struct io_request *last,
 		    const struct device_info *device, uint64_t ns[NR_CUTS])
 {
-	ns[SHARE_THROTTLED] += bio->held_ns;
-	if (unlikely(!last)) {
-		cut_without_request(bio, device, ns);
-		return;
-	}
+	cut_bio(&(struct cutter){ bio->queue_ns, bio->end_ns, ns, true }, bio, last, device);
+}
 
-	const uint64_t *stage = last->at;
-	uint64_t at = bio->queue_ns, end = bio->end_ns;
-	uint64_t placed = MAX(stage[STAGE_GETRQ], bio->merge_ns);
-	bool preflush = last->flags & IO_PREFLUSH;
-	enum share waiting = preflush ? SHARE_FLUSH : SHARE_QUEUED;
+void breakdown_add_operation(struct breakdown *breakdown, uint64_t before_queue_ns,
+			     uint64_t after_end_ns)
+{
+	uint64_t *ns = breakdown->ns;
 
-	/* A capture may lack G, and then only an I shows where the wait for dispatch began. */
-	advance(&at, placed, end, &ns[SHARE_GET_REQUEST]);
-	if (unlikely(!placed && !preflush))
-		advance(&at, stage[STAGE_INSERT] ?: stage[STAGE_ISSUE], end,
-			&ns[SHARE_UNEXPLAINED]);
-	if (unlikely(!stage[STAGE_ISSUE])) {
-		advance(&at, end, end, &ns[preflush && !bio->bytes ? waiting : SHARE_UNEXPLAINED]);
-		return;
+	ns[SEGMENT_THROTTLED] = MIN(ns[SEGMENT_THROTTLED], before_queue_ns);
+	ns[SEGMENT_SUBMIT] = before_queue_ns - ns[SEGMENT_THROTTLED];
+	ns[SEGMENT_REAP] = after_end_ns;
+}
+
+void breakdown_to_shares(const struct breakdown *breakdown, uint64_t ns[NR_CUTS])
+{
+#pragma GCC unroll 32
+	for (int segment = 0; segment < NR_SEGMENTS; segment++)
+		ns[segment_defs[segment].share] += breakdown->ns[segment];
+}
+
+void breakdown_to_budget(const struct breakdown *breakdown, uint64_t ns[NR_BUDGET_PARTS])
+{
+#pragma GCC unroll 32
+	for (int segment = 0; segment < NR_SEGMENTS; segment++)
+		ns[segment_defs[segment].budget] += breakdown->ns[segment];
+}
+
+void breakdown_to_legs(const struct breakdown *breakdown, uint64_t ns[NR_LEGS])
+{
+#pragma GCC unroll 32
+	for (int segment = 0; segment < NR_SEGMENTS; segment++)
+		ns[segment_defs[segment].leg] += breakdown->ns[segment];
+}
+
+void bands_free(struct bands *bands)
+{
+	for (size_t row = 0; row < HIST_ROWS; row++)
+		free(bands->rows[row]);
+}
+
+/* Averages the `limit` slowest. The band in which the boundary falls counts in proportion. */
+static struct band_means slowest(const struct bands *bands, uint64_t limit)
+{
+	struct band_means means = { 0 };
+
+	for (size_t row = HIST_ROWS; row-- > 0;) {
+		for (size_t column = HIST_ROW_BUCKETS; bands->rows[row] && column-- > 0;) {
+			const struct band *band = &bands->rows[row][column];
+			uint64_t taken = MIN(limit - means.count, band->count);
+
+			for (int part = 0; taken && part < NR_CUTS; part++)
+				means.part_ns[part] +=
+					(double)band->part_ns[part] * taken / band->count;
+			means.count += taken;
+		}
 	}
-	advance(&at, stage[STAGE_FIRST_TRY] ?: stage[STAGE_ISSUE], end, &ns[waiting]);
-	advance(&at, stage[STAGE_ISSUE], end, &ns[SHARE_REQUEUED]);
-	advance(&at, stage[STAGE_ANSWER] ?: end, end, &ns[SHARE_DEVICE]);
-	ns[SHARE_FLUSH] += end - at;
+	for (int part = 0; means.count && part < NR_CUTS; part++)
+		means.part_ns[part] /= means.count;
+	return means;
+}
+
+static struct band_means bands_all(const struct bands *bands)
+{
+	return slowest(bands, UINT64_MAX);
+}
+
+struct band_means bands_slowest_percent(const struct bands *bands)
+{
+	return slowest(bands, (bands_all(bands).count + 99) / 100);
 }
 
 static struct share_means divide(const struct band_means *cuts, const struct share_means *below)
@@ -129,7 +268,7 @@ void share_thousandths(const struct share_means *means, unsigned int thousandths
 		rest[share] -= thousandths[share];
 		left -= (int)thousandths[share];
 	}
-	/* What rounding down has left over goes to those that lost most by it. */
+	/* Give the remaining thousandths to the shares that lost most by rounding down. */
 	for (; left > 0; left--) {
 		int most = 0;
 

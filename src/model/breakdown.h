@@ -1,10 +1,95 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The latency budget: an I/O's whole wait, cut by what it waited for. docs/findings.md has more. */
+/*
+ * Where an I/O's time went. The time is cut once, into consecutive segments. Each of the three
+ * published views groups those segments in its own way, by a column of segment_defs.
+ */
 #pragma once
 
 #include "model/io.h"
-#include "stats/breakdown_hist.h"
+#include "util/hist.h"
 
+/* In the order in which they happen. Most I/Os have only a few; the others have no length. */
+enum segment {
+	/* From the start of an application's operation until its bio reaches the block layer. */
+	SEGMENT_SUBMIT,
+	/* A cgroup's limit holds the bio back, before its Q. */
+	SEGMENT_THROTTLED,
+	/* From Q until G, or until the bio merges into a request. */
+	SEGMENT_GET_REQUEST,
+	/* From Q until I or D, in a capture that shows neither a G nor a merge. */
+	SEGMENT_WITHOUT_GETRQ,
+	/* Until the first D, for a request that must wait for a cache flush. */
+	SEGMENT_PREFLUSH,
+	/* Until the first D, for any other request. */
+	SEGMENT_QUEUED,
+	/* From the first attempt until the last D. */
+	SEGMENT_REQUEUED,
+	/* From the last D until its C. On a bio-based device such as zram, all of Q2C. */
+	SEGMENT_DEVICE,
+	/* Until the end of a request that has no D, because it failed early or D was not captured.
+	 */
+	SEGMENT_NOT_ISSUED,
+	/* The same, for a request with data that asked for a cache flush first. */
+	SEGMENT_PREFLUSH_NOT_ISSUED,
+	/* All of Q2C, for a bio whose request was not seen. */
+	SEGMENT_NO_REQUEST,
+	/* All of Q2C on a dm or md device, if no bio on a lower device could be linked to it. */
+	SEGMENT_UNLINKED,
+	/* If one could: the time in dm or md itself, and that on lower devices. These interleave.
+	 */
+	SEGMENT_STACKED,
+	SEGMENT_BELOW,
+	/* The cache flush that follows a write with FUA, or that an empty flush asks for. */
+	SEGMENT_FLUSH,
+	/* From the bio's end until the application collects the result. */
+	SEGMENT_REAP,
+	NR_SEGMENTS
+};
+
+struct breakdown {
+	uint64_t ns[NR_SEGMENTS];
+};
+
+/*
+ * Cuts the held_ns and Q2C of a bio that is whole and has ended. `last` is the request that ended
+ * it, or NULL.
+ */
+void breakdown_of_bio(struct breakdown *out, const struct io_bio *bio,
+		      const struct io_request *last, const struct device_info *device);
+
+/* Extends a bio's breakdown to an operation that began before its Q and was reaped after its end.
+ */
+void breakdown_add_operation(struct breakdown *breakdown, uint64_t before_queue_ns,
+			     uint64_t after_end_ns);
+
+/* The jobs' budget: consecutive parts of an operation's lat, along the bio that ended last. */
+enum budget_part {
+	BUDGET_BEFORE_Q,
+	BUDGET_GET_REQUEST,
+	BUDGET_QUEUED,
+	BUDGET_DEVICE,
+	BUDGET_REAP,
+	NR_BUDGET_PARTS
+};
+
+/* The HTML report's waterfall: the bars of one I/O, from left to right. */
+enum leg {
+	LEG_SUBMIT,
+	LEG_THROTTLED,
+	LEG_GET_REQUEST,
+	LEG_PREFLUSH,
+	LEG_QUEUED,
+	LEG_REQUEUED,
+	LEG_DEVICE,
+	LEG_STACKED, /* all the time in a dm or md device and below it */
+	LEG_FLUSH,
+	LEG_REAP,
+	NR_LEGS
+};
+
+extern const char *const leg_names[NR_LEGS];
+
+/* The verdict's budget: what the I/O waited for. docs/findings.md describes each share. */
 enum share {
 	SHARE_THROTTLED,
 	SHARE_GET_REQUEST,
@@ -20,17 +105,55 @@ enum share {
 	NR_CUTS
 };
 
-_Static_assert(NR_CUTS <= BAND_MAX_PARTS, "a band holds every cut");
-
 extern const struct share_def {
 	const char *name;   /* in JSON */
 	const char *label;  /* in a table */
 	const char *phrase; /* after "the time goes" */
 } share_defs[NR_SHARES];
 
-/* Adds the cuts of a whole bio that has an end. They come to its held_ns and its Q2C. */
+/* Each adds the segments to the parts of one view. */
+void breakdown_to_shares(const struct breakdown *breakdown, uint64_t ns[NR_CUTS]);
+void breakdown_to_budget(const struct breakdown *breakdown, uint64_t ns[NR_BUDGET_PARTS]);
+void breakdown_to_legs(const struct breakdown *breakdown, uint64_t ns[NR_LEGS]);
+
+/* Does breakdown_of_bio() and breakdown_to_shares() in one pass, since it runs for every bio. */
 void shares_cut(const struct io_bio *bio, const struct io_request *last,
 		const struct device_info *device, uint64_t ns[NR_CUTS]);
+
+/* The sums of the parts of all latencies that fall in one bucket of a histogram. */
+struct band {
+	uint64_t count;
+	uint64_t part_ns[NR_CUTS];
+};
+
+/* A histogram of latencies that also sums their parts, by share or by budget part. Zeroed is empty.
+ */
+struct bands {
+	struct band *rows[HIST_ROWS];
+};
+
+void bands_free(struct bands *bands);
+
+/* Counts one latency. The caller adds its parts to the band. */
+static inline struct band *bands_add(struct bands *bands, uint64_t total_ns)
+{
+	struct hist_place place = hist_place(total_ns);
+
+	if (unlikely(!bands->rows[place.row]))
+		bands->rows[place.row] = xcalloc(HIST_ROW_BUCKETS, sizeof(struct band));
+
+	struct band *band = &bands->rows[place.row][place.column];
+
+	band->count++;
+	return band;
+}
+
+struct band_means {
+	uint64_t count;
+	double part_ns[NR_CUTS];
+};
+
+struct band_means bands_slowest_percent(const struct bands *bands); /* rounded up */
 
 /* Means over some I/Os. The parts add up to total_ns. */
 struct share_means {
@@ -46,7 +169,7 @@ struct shares {
 /* Time on lower devices is divided as it is in `below`, which may be empty. */
 struct shares shares_of(const struct bands *bands, const struct shares *below);
 
-/* Takes in more I/Os. Its tail is then the mean of the tails. */
+/* Adds more I/Os. The resulting tail is the weighted mean of the two tails. */
 void shares_merge(struct shares *into, const struct shares *from);
 
 /* From 0 to 1. */

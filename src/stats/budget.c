@@ -78,11 +78,14 @@ static void add_claimed(struct budget_stats *stats, struct direction *direction,
 	direction->sums.claimed.metadata_bytes += claimed->metadata_bytes;
 }
 
-static void add_parts(struct direction *direction, const struct job_io *io, const uint64_t *part_ns)
+static void add_parts(struct direction *direction, const struct job_io *io,
+		      const struct breakdown *breakdown)
 {
+	uint64_t part_ns[NR_BUDGET_PARTS] = { 0 };
 	struct band *band = bands_add(&direction->bands, io->reaped_ns - io->start_ns);
 	uint64_t slat_left = io->submitted_ns - io->start_ns;
 
+	breakdown_to_budget(breakdown, part_ns);
 	for (int part = 0; part < NR_BUDGET_PARTS; part++) {
 		uint64_t overlap = MIN(slat_left, part_ns[part]);
 
@@ -111,12 +114,11 @@ static void add_io(struct budget_stats *stats, const struct job_io *io)
 	direction->sums.outcomes[joined.outcome]++;
 	if (joined.outcome != JOIN_FOUND)
 		return;
-	add_parts(direction, io, joined.part_ns);
+	add_parts(direction, io, &joined.breakdown);
 
 	struct band *band = bands_add(&stats->shares, io->reaped_ns - io->start_ns);
 
-	for (int cut = 0; cut < NR_CUTS; cut++)
-		band->part_ns[cut] += joined.share_ns[cut];
+	breakdown_to_shares(&joined.breakdown, band->part_ns);
 }
 
 const struct bands *budget_stats_shares(const struct budget_stats *stats)

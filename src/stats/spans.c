@@ -5,13 +5,6 @@
 #define NR_RECENT 32768
 #define NR_LAST_WRITES 8
 
-const char *const leg_names[NR_LEGS] = {
-	[LEG_SUBMIT] = "submit",  [LEG_THROTTLED] = "throttled", [LEG_GET_REQUEST] = "get_request",
-	[LEG_PREFLUSH] = "flush", [LEG_QUEUED] = "queued",	 [LEG_REQUEUED] = "requeued",
-	[LEG_DEVICE] = "device",  [LEG_STACKED] = "stacked",	 [LEG_FLUSH] = "flush",
-	[LEG_REAP] = "reap",
-};
-
 struct position_sampler {
 	struct positions positions;
 	struct position latest[SPANS_BURST]; /* a ring */
@@ -23,7 +16,7 @@ struct spans {
 	const struct stats *stats;
 	struct position_sampler *position_samplers[MAX_DEVICES];
 	size_t nr_position_samplers;
-	struct span rolling[NR_RECENT]; /* a ring of the targets' bios, in the order they ended */
+	struct span recent[NR_RECENT]; /* a ring of the targets' bios, in the order they ended */
 	uint64_t nr_bios;
 	struct slow_spans bios, operations;
 	uint64_t random;
@@ -123,26 +116,20 @@ static struct span span_of(const struct io_bio *bio, const struct io_request *la
 		.op = bio->op,
 		.flags = bio->flags,
 	};
-	uint64_t *until = span.until_ns, at = span.start_ns;
+	uint64_t leg_ns[NR_LEGS] = { 0 }, at = span.start_ns;
+	struct breakdown breakdown;
 
 	memcpy(span.comm, bio->owner.comm, sizeof(span.comm));
-	until[LEG_THROTTLED] = bio->queue_ns;
-	until[LEG_FLUSH] = bio->end_ns;
-	if (last) {
-		const uint64_t *stage = last->at;
-
-		until[LEG_GET_REQUEST] = MAX(stage[STAGE_GETRQ], bio->merge_ns);
-		until[last->flags & IO_PREFLUSH ? LEG_PREFLUSH : LEG_QUEUED] =
-			stage[STAGE_FIRST_TRY]	   ?:
-				stage[STAGE_ISSUE] ?:
-						     bio->end_ns;
-		until[LEG_REQUEUED] = stage[STAGE_ISSUE];
-		until[LEG_DEVICE] = stage[STAGE_ANSWER] ?: bio->end_ns;
-	} else if (!op_is_empty_flush(bio->op, bio->flags, bio->bytes)) {
-		until[device->nr_lower ? LEG_STACKED : LEG_DEVICE] = bio->end_ns;
+	breakdown_of_bio(&breakdown, bio, last, device);
+	breakdown_add_operation(&breakdown, bio->queue_ns - span.start_ns, 0);
+	breakdown_to_legs(&breakdown, leg_ns);
+	/* An empty flush is drawn as a flush, whichever layers it passes through. */
+	if (op_is_empty_flush(bio->op, bio->flags, bio->bytes)) {
+		leg_ns[LEG_FLUSH] += leg_ns[LEG_STACKED];
+		leg_ns[LEG_STACKED] = 0;
 	}
 	for (int leg = 0; leg < NR_LEGS; leg++)
-		at = until[leg] = MIN(MAX(until[leg], at), bio->end_ns);
+		span.until_ns[leg] = at += leg_ns[leg];
 	return span;
 }
 
@@ -151,7 +138,7 @@ static uint64_t length_ns(const struct span *span)
 	return span_end_ns(span) - span->start_ns;
 }
 
-static void meet(struct spans *spans, struct slow_span *slow, const struct span *other)
+static void note_overlap(struct spans *spans, struct slow_span *slow, const struct span *other)
 {
 	if (other->dev != slow->own.dev || other->start_ns >= span_end_ns(&slow->own) ||
 	    span_end_ns(other) <= slow->own.start_ns)
@@ -164,12 +151,12 @@ static void meet(struct spans *spans, struct slow_span *slow, const struct span 
 }
 
 /* The bio that ended `age` before the latest, or NULL if that is forgotten or ended before then. */
-static const struct span *rolling(const struct spans *spans, uint64_t age, uint64_t since_ns)
+static const struct span *recent_bio(const struct spans *spans, uint64_t age, uint64_t since_ns)
 {
 	if (age >= MIN(spans->nr_bios, (uint64_t)NR_RECENT))
 		return NULL;
 
-	const struct span *bio = &spans->rolling[(spans->nr_bios - 1 - age) % NR_RECENT];
+	const struct span *bio = &spans->recent[(spans->nr_bios - 1 - age) % NR_RECENT];
 
 	return span_end_ns(bio) < since_ns ? NULL : bio;
 }
@@ -179,7 +166,7 @@ static bool would_rank(const struct slow_spans *list, uint64_t ns)
 	return list->count < SPANS_SLOWEST || ns > length_ns(&list->all[SPANS_SLOWEST - 1].own);
 }
 
-/* `bio` is the entry among the recent that the journey was made from. */
+/* Inserts a span among the slowest. `bio` is the entry of spans->recent that it was made from. */
 static void rank(struct spans *spans, struct slow_spans *list, const struct span *span,
 		 const struct span *bio)
 {
@@ -191,9 +178,9 @@ static void rank(struct spans *spans, struct slow_spans *list, const struct span
 	for (; at && length_ns(&list->all[at - 1].own) < length_ns(span); at--)
 		list->all[at] = list->all[at - 1];
 	list->all[at] = (struct slow_span){ .own = *span };
-	for (; (other = rolling(spans, age, span->start_ns)); age++)
+	for (; (other = recent_bio(spans, age, span->start_ns)); age++)
 		if (other != bio)
-			meet(spans, &list->all[at], other);
+			note_overlap(spans, &list->all[at], other);
 	list->all[at].undercounted = age == NR_RECENT;
 }
 
@@ -208,15 +195,15 @@ static void on_bio(void *ctx, const struct io_bio *bio, const struct io_request 
 	if (device->role != ROLE_TARGET)
 		return;
 
-	struct span *span = &spans->rolling[spans->nr_bios++ % NR_RECENT];
+	struct span *span = &spans->recent[spans->nr_bios++ % NR_RECENT];
 
 	*span = span_of(bio, last, device);
 	for (size_t i = 0; i < spans->operations.count; i++)
-		meet(spans, &spans->operations.all[i], span);
+		note_overlap(spans, &spans->operations.all[i], span);
 	if (spans->operations.count)
 		return;
 	for (size_t i = 0; i < spans->bios.count; i++)
-		meet(spans, &spans->bios.all[i], span);
+		note_overlap(spans, &spans->bios.all[i], span);
 	if (would_rank(&spans->bios, length_ns(span)))
 		rank(spans, &spans->bios, span, span);
 }
@@ -229,7 +216,7 @@ static uint64_t age_at(const struct spans *spans, uint64_t time_ns)
 	while (low < high) {
 		uint64_t middle = low + (high - low) / 2;
 
-		if (rolling(spans, middle, time_ns + 1))
+		if (recent_bio(spans, middle, time_ns + 1))
 			low = middle + 1;
 		else
 			high = middle;
@@ -242,8 +229,8 @@ static const struct span *bio_of(const struct spans *spans, const struct job_io 
 {
 	const struct span *bio;
 
-	for (uint64_t age = age_at(spans, io->reaped_ns); (bio = rolling(spans, age, io->start_ns));
-	     age++)
+	for (uint64_t age = age_at(spans, io->reaped_ns);
+	     (bio = recent_bio(spans, age, io->start_ns)); age++)
 		if (bio->start_ns >= io->start_ns && bio->cookie &&
 		    (bio->cookie == io->cookie || bio->cookie == (JOB_COOKIE_THREAD | io->tid)))
 			return bio;

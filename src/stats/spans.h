@@ -2,6 +2,7 @@
 /* Single I/Os, kept for the HTML report alone, in bounded memory. */
 #pragma once
 
+#include "model/breakdown.h"
 #include "stats/stats.h"
 
 #define SPANS_DEVICES 64 /* the first to read or write */
@@ -26,23 +27,6 @@ struct positions {
 	struct position burst[SPANS_BURST]; /* consecutive, from the second half of the I/Os */
 	size_t nr_burst;
 };
-
-/* The ends of the consecutive parts of an I/O's life. */
-enum leg {
-	LEG_SUBMIT,
-	LEG_THROTTLED,
-	LEG_GET_REQUEST,
-	LEG_PREFLUSH,
-	LEG_QUEUED,
-	LEG_REQUEUED,
-	LEG_DEVICE,
-	LEG_STACKED, /* all the time in a dm or md device and below it */
-	LEG_FLUSH,
-	LEG_REAP,
-	NR_LEGS
-};
-
-extern const char *const leg_names[NR_LEGS];
 
 struct span {
 	uint64_t start_ns;

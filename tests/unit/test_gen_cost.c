@@ -82,7 +82,10 @@ static uint64_t device_time_of(struct join *join, uint32_t target)
 	struct joined joined = join_claim(join, &io, &job);
 
 	assert_int_equal(joined.outcome, JOIN_FOUND);
-	return joined.part_ns[BUDGET_DEVICE];
+	uint64_t part_ns[NR_BUDGET_PARTS] = { 0 };
+
+	breakdown_to_budget(&joined.breakdown, part_ns);
+	return part_ns[BUDGET_DEVICE];
 }
 
 static void jobs_at_the_same_sectors_of_two_devices_get_their_own_bios(void **state)
