@@ -226,13 +226,13 @@ void loader_start(struct loader *loader, const struct event_sink *sink)
 	struct trace_info trace = { .features = loader_features(loader) };
 	struct loss before_start = { 0 };
 	struct utsname uts;
-	int ret = resolver_start(tracer->resolver, sink) ?:
-			  watcher_start(tracer->topo, &loader->watcher);
+	int ret = watcher_start(tracer->topo, &loader->watcher);
 
 	if (ret) {
 		notice("cannot start a thread: %s", strerror(-ret));
 		exit(1);
 	}
+	resolver_start(tracer->resolver, sink);
 	if (!uname(&uts))
 		snprintf(trace.kernel, sizeof(trace.kernel), "%s", uts.release);
 	programs_add_misses(tracer->programs, &before_start);

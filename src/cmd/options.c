@@ -7,7 +7,6 @@
 #include <string.h>
 
 #include "cmd/option_defs.h"
-#include "util/parse.h"
 #include "util/text.h"
 
 #define MIN_BUFFER_BYTES (128ULL << 10)

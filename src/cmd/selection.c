@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "os/cgroup.h"
-#include "util/parse.h"
+#include "util/text.h"
 
 static void describe(struct filter_spec *spec, const char *option, const char *value)
 {

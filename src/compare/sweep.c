@@ -6,7 +6,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "util/parse.h"
+#include "util/text.h"
 
 #define KNEE_SHARE 0.9
 

@@ -144,21 +144,16 @@ static char *find_path(struct resolver *resolver, const struct owner *owner)
 	return path;
 }
 
-/* The thread. A request of NULL ends it. */
-static void serve_lookups(void *ctx)
+/* Runs on the look-up thread. */
+static void run_lookup(void *ctx, void *item)
 {
 	struct resolver *resolver = ctx;
+	struct lookup *lookup = item;
 
-	for (struct lookup *lookup;;) {
-		if (!mailbox_receive(&resolver->requests, &lookup, 3600 * NS_PER_S))
-			continue;
-		if (!lookup)
-			return;
-		lookup->path = find_path(resolver, &lookup->owner);
-		if (lookup->path)
-			lookup->limits = read_limits(resolver->root_fd, lookup->path);
-		lookup->done = true;
-	}
+	lookup->path = find_path(resolver, &lookup->owner);
+	if (lookup->path)
+		lookup->limits = read_limits(resolver->root_fd, lookup->path);
+	lookup->done = true;
 }
 
 struct resolver *resolver_new(const struct topology *topo)
@@ -169,28 +164,23 @@ struct resolver *resolver_new(const struct topology *topo)
 	resolver->forget_at = CGROUPS_KEPT;
 	resolver->held.item_size = sizeof(struct held_event);
 	resolver->late.item_size = sizeof(struct lookup *);
-	resolver->requests = MAILBOX_OF(struct lookup *);
 	resolver->root_fd = cgroup_open_root();
 	table_init(&resolver->cgroups, sizeof(struct known_cgroup));
 	return resolver;
 }
 
-int resolver_start(struct resolver *resolver, const struct event_sink *output)
+void resolver_start(struct resolver *resolver, const struct event_sink *output)
 {
 	resolver->input = resolver->output = *output;
-	return thread_start(&resolver->thread, serve_lookups, resolver);
+	resolver->lookups = work_queue_new(SIZE_MAX, run_lookup, resolver);
 }
 
 void resolver_free(struct resolver *resolver)
 {
-	if (!resolver)
-		return;
-	mailbox_send(&resolver->requests, &(struct lookup *){ NULL });
 	/* A thread that is stuck in the kernel keeps its memory until the process ends. */
-	if (resolver->held.count || resolver->late.count)
+	if (!resolver || resolver->held.count || resolver->late.count)
 		return;
-	thread_wait(&resolver->thread);
-	queue_free(&resolver->requests.queue);
+	work_queue_free(resolver->lookups);
 	queue_free(&resolver->late);
 	table_destroy(&resolver->cgroups);
 	close_fd(&resolver->root_fd);
@@ -302,7 +292,7 @@ void resolver_look_up(struct resolver *resolver, const struct owner *owner, uint
 	lookup->asked_ns = clock_now_ns();
 	hold(resolver, &(struct event){ .time_ns = time_ns })->lookup = lookup;
 	resolver->input = (struct event_sink){ hold_block_event, resolver };
-	mailbox_send(&resolver->requests, &lookup);
+	work_queue_add(resolver->lookups, lookup, 0);
 }
 
 /* While a look-up is late, the thread is stuck, and waiting for the next one would not help. */

@@ -41,8 +41,7 @@ struct resolver {
 	/* The look-ups that the stream has stopped waiting for. */
 	struct queue late;
 
-	struct mailbox requests;
-	struct thread thread;
+	struct work_queue *lookups;
 	/* Only the thread uses these two. A token bucket limits its time spent on searches. */
 	int root_fd;
 	uint64_t searched_until_ns;
@@ -52,8 +51,8 @@ struct resolver {
 struct resolver *resolver_new(const struct topology *topo);
 void resolver_free(struct resolver *resolver); /* accepts NULL */
 
-/* Starts the thread. Returns 0 or a negative errno. */
-int resolver_start(struct resolver *resolver, const struct event_sink *output);
+/* Starts the thread. */
+void resolver_start(struct resolver *resolver, const struct event_sink *output);
 
 struct known_cgroup *resolver_find(struct resolver *resolver, uint64_t id, uint64_t time_ns);
 void resolver_look_up(struct resolver *resolver, const struct owner *owner, uint64_t time_ns);

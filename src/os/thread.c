@@ -4,15 +4,14 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <string.h>
-#include <sys/queue.h>
 
 #include "util/clock.h"
 #include "util/error.h"
+#include "util/queue.h"
 
 #define SILENT_WAIT_NS (2 * NS_PER_S)
 
 struct work_item {
-	STAILQ_ENTRY(work_item) next;
 	void *item;
 	size_t weight;
 };
@@ -27,8 +26,8 @@ struct work_queue {
 	/* The lock guards what follows it, and is never held during the work. */
 	pthread_mutex_t lock;
 	pthread_cond_t changed;
-	/* The first item stays in the list until its work has returned. */
-	STAILQ_HEAD(, work_item) items;
+	/* The first item stays in the queue until its work has returned. */
+	struct queue items;
 	bool closing;
 };
 
@@ -75,19 +74,19 @@ static void serve(void *ctx)
 	struct work_queue *queue = ctx;
 
 	pthread_mutex_lock(&queue->lock);
-	while (!STAILQ_EMPTY(&queue->items) || !queue->closing) {
-		struct work_item *first = STAILQ_FIRST(&queue->items);
-
-		if (!first) {
+	while (queue->items.count || !queue->closing) {
+		if (!queue->items.count) {
 			pthread_cond_wait(&queue->changed, &queue->lock);
 			continue;
 		}
+
+		struct work_item first = *(struct work_item *)queue_first(&queue->items);
+
 		pthread_mutex_unlock(&queue->lock);
-		queue->work(queue->ctx, first->item);
+		queue->work(queue->ctx, first.item);
 		pthread_mutex_lock(&queue->lock);
-		STAILQ_REMOVE_HEAD(&queue->items, next);
-		queue->weight -= first->weight;
-		free(first);
+		queue_pop(&queue->items);
+		queue->weight -= first.weight;
 		pthread_cond_broadcast(&queue->changed);
 	}
 	pthread_mutex_unlock(&queue->lock);
@@ -100,7 +99,7 @@ struct work_queue *work_queue_new(size_t max_weight, void (*work)(void *ctx, voi
 	*queue = (struct work_queue){ .work = work, .ctx = ctx, .max_weight = max_weight };
 	pthread_mutex_init(&queue->lock, NULL);
 	pthread_cond_init(&queue->changed, NULL);
-	STAILQ_INIT(&queue->items);
+	queue->items.item_size = sizeof(struct work_item);
 
 	int ret = thread_start(&queue->thread, serve, queue);
 
@@ -113,11 +112,8 @@ struct work_queue *work_queue_new(size_t max_weight, void (*work)(void *ctx, voi
 
 void work_queue_add(struct work_queue *queue, void *item, size_t weight)
 {
-	struct work_item *last = xcalloc(1, sizeof(*last));
-
-	*last = (struct work_item){ .item = item, .weight = weight };
 	pthread_mutex_lock(&queue->lock);
-	STAILQ_INSERT_TAIL(&queue->items, last, next);
+	*(struct work_item *)queue_push(&queue->items) = (struct work_item){ item, weight };
 	queue->weight += weight;
 	pthread_cond_broadcast(&queue->changed);
 	pthread_mutex_unlock(&queue->lock);
@@ -134,10 +130,10 @@ bool work_queue_wait(struct work_queue *queue, uint64_t timeout_ns)
 	struct timespec until = { until_ns / NS_PER_S, until_ns % NS_PER_S };
 
 	pthread_mutex_lock(&queue->lock);
-	for (int timed_out = 0; !STAILQ_EMPTY(&queue->items) && !timed_out;)
+	for (int timed_out = 0; queue->items.count && !timed_out;)
 		timed_out = pthread_cond_timedwait(&queue->changed, &queue->lock, &until);
 
-	bool done = STAILQ_EMPTY(&queue->items);
+	bool done = !queue->items.count;
 
 	pthread_mutex_unlock(&queue->lock);
 	return done;
@@ -160,5 +156,6 @@ void work_queue_free(struct work_queue *queue)
 	pthread_cond_broadcast(&queue->changed);
 	pthread_mutex_unlock(&queue->lock);
 	thread_wait(&queue->thread);
+	queue_free(&queue->items);
 	free(queue);
 }

@@ -59,7 +59,7 @@ static int set_up(void **state)
 	f->tracer.resolver = f->resolver = resolver_new(&f->topo);
 	close_fd(&f->resolver->root_fd);
 	f->resolver->root_fd = openat(f->folder_fd, "root", O_RDONLY | O_CLOEXEC);
-	assert_false(resolver_start(f->resolver, &(struct event_sink){ take_event, f }));
+	resolver_start(f->resolver, &(struct event_sink){ take_event, f });
 	return 0;
 }
 

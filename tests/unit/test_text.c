@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Names and numbers, in and out. */
 #include "unit.h"
-#include "util/parse.h"
 #include "util/text.h"
 
 static void names_are_escaped(void **state)

@@ -10,7 +10,7 @@
 #include "gen/config/value.h"
 #include "gen/data.h"
 #include "gen/engines/engine.h"
-#include "util/parse.h"
+#include "util/text.h"
 
 /* The context in which one setting is parsed and stored in a job. */
 struct input {

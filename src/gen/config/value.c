@@ -5,7 +5,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "util/parse.h"
+#include "util/text.h"
 
 #define DIGITS "0123456789"
 #define HEX_DIGITS DIGITS "abcdefABCDEF"
