@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The order of the text report, and its opening lines. */
+/* The table of formats, and the order and the opening lines of the text report. */
 #include "report.h"
 
 #include <inttypes.h>
 
 #include "report/owners.h"
+#include "report/renderers.h"
 #include "report/text/sections.h"
 
 static void setting(struct text_writer *writer, const struct device_info *info, enum setting which)
@@ -16,7 +17,7 @@ static void setting(struct text_writer *writer, const struct device_info *info, 
 
 static void text_device(struct text_writer *writer, const struct device_summary *dev)
 {
-	const struct device_info *info = &dev->stats->info;
+	const struct device_info *info = &dev->info;
 	const int64_t *settings = info->settings;
 
 	writer_phrase(writer, "", "%s", info->name);
@@ -70,10 +71,10 @@ static void text_rates(struct text_writer *writer, const struct device_summary *
 
 static void text_removal(struct text_writer *writer, const struct device_summary *dev)
 {
-	if (dev->stats->removed_ns)
+	if (dev->removed_ns)
 		writer_alert(writer, "%s was removed within the first %s of the trace.",
-			     dev->stats->info.name,
-			     text_ns(dev->stats->removed_ns - writer->summary->stats->start_ns).s);
+			     dev->info.name,
+			     text_ns(dev->removed_ns - writer->summary->start_ns).s);
 }
 
 static void text_idle(struct text_writer *writer)
@@ -87,7 +88,7 @@ static void text_idle(struct text_writer *writer)
 		if (!writer->column)
 			writer_phrase(writer, "", "No I/O in %s on",
 				      text_ns(summary->duration_ns).s);
-		writer_phrase(writer, separator, "%s", summary->devices[i].stats->info.name);
+		writer_phrase(writer, separator, "%s", summary->devices[i].info.name);
 		separator = ", ";
 	}
 	if (writer->column)
@@ -113,14 +114,16 @@ static void text_figures(struct text_writer *writer, const struct device_summary
 	text_iostat(writer, dev);
 }
 
-void report_text(const struct summary *summary, const struct diagnosis *diagnosis, FILE *out,
-		 bool colour)
+static void render_text(const struct report *report)
 {
-	struct text_writer writer = { .out = out, .colour = colour, .summary = summary };
+	const struct summary *summary = report->summary;
+	struct text_writer writer = { .out = report->out,
+				      .colour = report->colour,
+				      .summary = summary };
 	size_t nr_active = 0;
 
 	/* Every device's rates come before any device's details. */
-	text_verdict(&writer, diagnosis);
+	text_verdict(&writer, report->diagnosis);
 	text_jobs(&writer);
 	for (size_t i = 0; i < summary->nr_devices; i++) {
 		const struct device_summary *dev = &summary->devices[i];
@@ -146,8 +149,36 @@ void report_text(const struct summary *summary, const struct diagnosis *diagnosi
 		if (dev->idle)
 			continue;
 		if (nr_active > 1)
-			writer_heading(&writer, "==== %s ====", dev->stats->info.name);
+			writer_heading(&writer, "==== %s ====", dev->info.name);
 		text_figures(&writer, dev, !shown++);
 	}
 	text_job_details(&writer);
+}
+
+static const struct format_def {
+	void (*render)(const struct report *report);
+	unsigned int parts;
+	bool has_findings;
+} format_defs[NR_REPORT_FORMATS] = {
+	[REPORT_TEXT] = { render_text, SUMMARY_DIAGNOSIS, true },
+	[REPORT_JSON] = { render_json, SUMMARY_ALL, true },
+	[REPORT_FIO_JSON] = { render_fio_json, SUMMARY_JOBS, false },
+	[REPORT_HTML] = { render_html, SUMMARY_ALL, true },
+	[REPORT_BTT] = { render_btt, SUMMARY_HISTORY, false },
+	[REPORT_PROM] = { render_prom, 0, false },
+};
+
+unsigned int report_parts(enum report_format format)
+{
+	return format_defs[format].parts;
+}
+
+void report_write(enum report_format format, const struct summary *summary, FILE *out, bool colour)
+{
+	const struct format_def *def = &format_defs[format];
+	struct diagnosis diagnosis =
+		def->has_findings ? diagnose(summary) : (struct diagnosis){ 0 };
+
+	def->render(&(struct report){ summary, &diagnosis, out, colour });
+	diagnosis_free(&diagnosis);
 }

@@ -14,6 +14,7 @@ static void begin_at_start(void *ctx, const struct event *ev)
 {
 	struct listing *listing = ctx;
 
+	ios_printer_feed(&listing->printer, ev);
 	if (ev->type != EV_START)
 		return;
 	listing->printer.out = reading_output(listing->reading);
@@ -36,13 +37,13 @@ enum exit_status cmd_ios(const struct options *options)
 	analysis_init(analysis, &(struct analysis_options){ .selection = &reading.session.selection,
 							    .follower_selects = true });
 	listing.printer.filter = analysis->filter;
-	listing.printer.stats = analysis->stats;
 	listing.printer.form = options->json ? IOS_JSON : options->csv ? IOS_CSV : IOS_TEXT;
 	analysis_follow(analysis, &(struct follower){ .io = ios_observer(&listing.printer),
 						      .events = { begin_at_start, &listing } });
 
 	int ret = reading_send_events(&reading, analysis_sink(analysis), &err);
 
+	ios_printer_free(&listing.printer);
 	return session_close(&reading.session,
 			     reading.delivered ? analysis_verdict(analysis) : EXIT_FAILED, ret,
 			     &err);

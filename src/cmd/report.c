@@ -3,7 +3,8 @@
 #include <errno.h>
 
 #include "cmd/reading.h"
-#include "report/text/btt.h"
+#include "report.h"
+#include "stats/btt.h"
 
 /* With no more I/Os than this, a capture without completions may show a device that hangs. */
 #define MAX_IOS_HANGING 256
@@ -43,6 +44,7 @@ enum exit_status cmd_report(const struct options *options)
 
 	struct btt *btt = options->btt ? btt_new(analysis->filter) : NULL;
 
+	analysis->stats->btt = btt;
 	if (btt)
 		analysis_follow(analysis, &(struct follower){ .io = btt_observer(btt),
 							      .events = btt_sink(btt) });
@@ -50,8 +52,11 @@ enum exit_status cmd_report(const struct options *options)
 	int ret = reading_send_events(&reading, analysis_sink(analysis), &err);
 
 	ret = ret ?: check_completions(analysis->stats, &err);
-	if (!ret && btt)
-		report_btt(btt, reading_output(&reading));
+	if (!ret && btt) {
+		CLEANUP(summary_cleanup) struct summary *summary = summary_new(analysis->stats);
+
+		report_write(REPORT_BTT, summary, reading_output(&reading), false);
+	}
 	if (!ret)
 		status = btt ? analysis_verdict(analysis) :
 			       analysis_report(analysis, &session->results);

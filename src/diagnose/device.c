@@ -30,7 +30,7 @@ static double allowance_ns(const struct op_summary *op)
 /* On zram and the like, all from Q on is the device's. */
 static const struct dist *time_in_device(const struct subject *s, enum op_class op_class)
 {
-	const struct device_info *info = &s->stats->info;
+	const struct device_info *info = &s->dev->info;
 
 	return &s->dev->ops[op_class]
 			.phases[info->bio_based && !info->nr_lower ? PHASE_Q2C : PHASE_D2C];
@@ -39,7 +39,7 @@ static const struct dist *time_in_device(const struct subject *s, enum op_class 
 /* The mean number in flight, while there was any. */
 static double busy_depth(const struct subject *s)
 {
-	const struct depth_hist *in_flight = &s->stats->in_flight;
+	const struct depth_hist *in_flight = &s->dev->in_flight;
 	double idle_ns = in_flight->capacity ? in_flight->ns_at[0] : 0;
 	double busy_ns = s->summary->duration_ns - idle_ns;
 
@@ -78,7 +78,7 @@ bool rule_slow_device(const struct subject *s, struct finding *f)
 		}
 	}
 	/* Under dm-multipath, the paths speak for the device. */
-	if (slow < 0 || s->stats->info.nr_lower)
+	if (slow < 0 || s->dev->info.nr_lower)
 		return false;
 
 	const struct dist *d2c = time_in_device(s, slow);
@@ -135,7 +135,7 @@ bool rule_device_tail(const struct subject *s, struct finding *f)
 	enum op_class worst = CLASS_READ;
 	unsigned int worst_step = NR_STALL_STEPS;
 
-	for (int op_class = CLASS_READ; op_class <= CLASS_WRITE && !s->stats->info.nr_lower;
+	for (int op_class = CLASS_READ; op_class <= CLASS_WRITE && !s->dev->info.nr_lower;
 	     op_class++) {
 		unsigned int step = find_tail(s, op_class);
 
@@ -189,9 +189,9 @@ bool rule_flush(const struct subject *s, struct finding *f)
 		add_evidence(f,
 			     "It took %s for a write, and there were %.1f writes for each flush.",
 			     text_ns(write->mean).s, (double)write->count / flush->count);
-	if (*s->stats->info.write_cache) {
+	if (*s->dev->info.write_cache) {
 		f->setting = xstrdup("write_cache");
-		f->value = xstrdup(s->stats->info.write_cache);
+		f->value = xstrdup(s->dev->info.write_cache);
 	}
 	/* Writing to write_cache would drop the flushes, and with them the safety of the data. */
 	f->next = xasprintf("iolat ios --op flush %s", s->node);
@@ -201,7 +201,7 @@ bool rule_flush(const struct subject *s, struct finding *f)
 bool rule_stacked(const struct subject *s, struct finding *f)
 {
 	const struct device_summary *dev = s->dev;
-	const struct device_info *info = &s->stats->info;
+	const struct device_info *info = &s->dev->info;
 	uint64_t count = dev->phases[PHASE_Q2C].count;
 
 	if (!info->nr_lower || count < MIN_SAMPLES || dev->layer_ns < SLOW_LAYER_NS ||

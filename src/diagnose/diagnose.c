@@ -45,20 +45,19 @@ static void insert(struct diagnosis *diagnosis, const struct finding *finding)
 static void examine(struct diagnosis *diagnosis, const struct summary *summary,
 		    const struct device_summary *dev)
 {
-	const struct device_stats *disk = summary->stats->devices[dev->stats->info.disk];
+	const struct device_summary *disk = dev->disk;
 	/* A capture is named after its file, so only the number is sure. */
-	bool by_number = summary->stats->input.by_range;
+	bool by_number = summary->input.by_range;
 	AUTO_FREE char *name = by_number ? xasprintf("%u:%u", disk->info.major, disk->info.minor) :
 					   shell_word(disk->info.name);
 	AUTO_FREE char *sysfs = xasprintf(by_number ? "/sys/dev/block/%s" : "/sys/block/%s", name);
 	AUTO_FREE char *node = xasprintf(by_number ? "/dev/block/%s" : "/dev/%s", name);
 	struct subject subject = {
-		summary,	  dev,	 dev->stats, disk, &dev->stats->detectors,
-		&dev->shares.all, sysfs, node,
+		summary, dev, disk, &dev->detectors, &dev->shares.all, sysfs, node,
 	};
 
 	/* A partition's I/O is judged once, with its disk's if that is reported. */
-	if (dev->idle || (disk != dev->stats && disk->info.role != ROLE_CARRIER))
+	if (dev->idle || (disk != dev && disk->info.role != ROLE_CARRIER))
 		return;
 	for (const struct rule_def *def = rule_defs; def < rule_defs + ARRAY_SIZE(rule_defs);
 	     def++) {
@@ -127,15 +126,15 @@ static char *quiet_verdict(const struct summary *summary)
 
 	bool few = samples_of(dev) < MIN_SAMPLES;
 	/* Only a whole view can show health. */
-	bool whole = all->count && !summary->loss.serious && !summary->stats->selection &&
-		     !summary->stats->input.absent && !summary->jobs.pauses.count;
+	bool whole = all->count && !summary->loss.serious && !summary->selection &&
+		     !summary->input.absent && !summary->jobs.pauses.count;
 	const char *opening = few ? "Too little I/O to judge" : whole ? "Healthy" : "No finding";
 	enum share largest = share_largest(all);
 	const struct dist *whole_time = &dev->phases[all->count ? PHASE_Q2C : PHASE_D2C];
 
 	if (!few && whole_time->max >= MAX(STALL_MIN_NS, STALL_OVER_P50 * whole_time->p50))
 		return xasprintf("No finding, but a stall: an I/O on %s took %s, and most take %s.",
-				 dev->stats->info.name, text_ns(whole_time->max).s,
+				 dev->info.name, text_ns(whole_time->max).s,
 				 text_ns(whole_time->p50).s);
 	if (summary->budgets.cached)
 		return cached_verdict(opening, summary);
@@ -164,9 +163,8 @@ struct diagnosis diagnose(const struct summary *summary)
 	for (size_t i = 0; i < summary->nr_devices; i++)
 		examine(&diagnosis, summary, &summary->devices[i]);
 	if (diagnosis.count)
-		diagnosis.verdict =
-			xasprintf("%s: %s", diagnosis.findings->device->stats->info.name,
-				  diagnosis.findings->summary);
+		diagnosis.verdict = xasprintf("%s: %s", diagnosis.findings->device->info.name,
+					      diagnosis.findings->summary);
 	else
 		diagnosis.verdict = quiet_verdict(summary);
 

@@ -17,16 +17,16 @@ bool rule_stuck_io(const struct subject *s, struct finding *f)
 	const struct io_open *oldest = dev->oldest_open ? &dev->oldest_open->io : NULL;
 	uint64_t usual_ns = MAX(dev->phases[PHASE_Q2C].p99, dev->phases[PHASE_D2C].p99);
 	uint64_t limit_ns = MAX(STUCK_NS, STUCK_OVER_P99 * usual_ns);
-	uint64_t end_ns = s->stats->removed_ns ?: s->summary->stats->end_ns;
+	uint64_t end_ns = s->dev->removed_ns ?: s->summary->end_ns;
 	uint64_t age_ns = oldest ? end_ns - MIN(end_ns, oldest->since_ns) : 0;
 	uint64_t older =
-		MIN(dev->iostat.in_flight_unseen, s->stats->diskstats.first.field[DS_IN_FLIGHT]);
+		MIN(dev->iostat.in_flight_unseen, s->dev->diskstats.first.field[DS_IN_FLIGHT]);
 
 	/* Young I/O whose events were dropped is unseen too. */
 	if (s->summary->duration_ns < limit_ns || s->summary->loss.dropped_events)
 		older = 0;
 
-	if ((age_ns < limit_ns && !older) || s->summary->stats->input.absent & BIT(EV_COMPLETE))
+	if ((age_ns < limit_ns && !older) || s->summary->input.absent & BIT(EV_COMPLETE))
 		return false;
 	f->cost_ns = (double)(older ? s->summary->duration_ns : age_ns) * dev->counts.unfinished;
 	f->summary = xasprintf("I/O is stuck: some has not finished after %s%s.",
@@ -60,7 +60,7 @@ bool rule_errors(const struct subject *s, struct finding *f)
 	if (!detectors->failures)
 		return false;
 	/* An error climbs the stack, so the lowest device that has it goes first. */
-	f->cost_ns = !s->stats->info.nr_lower;
+	f->cost_ns = !s->dev->info.nr_lower;
 	f->summary =
 		xasprintf("I/O fails: %" PRIu64 " of %" PRIu64 " requests, first with %s (%s).",
 			  detectors->failures, total, error_name(detectors->first_error),
@@ -78,8 +78,8 @@ bool rule_requeues(const struct subject *s, struct finding *f)
 {
 	const struct dist *retry = &s->dev->phases[PHASE_REQUEUE];
 	double fraction = share_fraction(s->shares, SHARE_REQUEUED);
-	uint64_t refused = s->stats->counters[COUNTER_DRIVER_REJECTED];
-	uint64_t timeouts = s->stats->counters[COUNTER_DRIVER_TIMEOUT];
+	uint64_t refused = s->dev->counters[COUNTER_DRIVER_REJECTED];
+	uint64_t timeouts = s->dev->counters[COUNTER_DRIVER_TIMEOUT];
 	int64_t depth = setting_of(s, SETTING_DEVICE_DEPTH);
 
 	/* Others wait behind a request that is retried, so its own time is not all of the cost. */
@@ -94,16 +94,16 @@ bool rule_requeues(const struct subject *s, struct finding *f)
 	add_evidence(f,
 		     "%" PRIu64 " of %" PRIu64 " requests were requeued, %" PRIu64
 		     " times in all, and each lost %s. The last attempt took %s.",
-		     s->stats->requeued, s->dev->counts.requests, s->dev->counts.requeues,
+		     s->dev->requeued, s->dev->counts.requests, s->dev->counts.requeues,
 		     text_ns(retry->mean).s, text_ns(s->dev->phases[PHASE_D2C].mean).s);
 	if (refused)
 		add_evidence(f, "The host adapter refused %" PRIu64 " commands.", refused);
 	if (timeouts)
 		add_evidence(f, "%" PRIu64 " commands timed out.", timeouts);
 	/* A lower depth can only help if the depth was used. */
-	if (depth > 1 && s->stats->in_flight.max > 2) {
+	if (depth > 1 && s->dev->in_flight.max > 2) {
 		blame(f, s, SETTING_DEVICE_DEPTH);
-		f->next = command_to_set(s, SETTING_DEVICE_DEPTH, s->stats->in_flight.max / 2);
+		f->next = command_to_set(s, SETTING_DEVICE_DEPTH, s->dev->in_flight.max / 2);
 	} else {
 		f->next = xstrdup(READ_THE_LOG);
 	}

@@ -27,10 +27,10 @@ void blame(struct finding *f, const struct subject *s, enum setting which)
 
 void blame_scheduler(struct finding *f, const struct subject *s)
 {
-	if (!*s->stats->info.scheduler)
+	if (!*s->dev->info.scheduler)
 		return;
 	f->setting = xstrdup("scheduler");
-	f->value = xstrdup(s->stats->info.scheduler);
+	f->value = xstrdup(s->dev->info.scheduler);
 }
 
 char *command_to_set(const struct subject *s, enum setting which, int64_t value)

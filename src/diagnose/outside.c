@@ -80,7 +80,7 @@ static bool is_throttled(const struct subject *s, const struct usage *usage)
 
 	if (usage->bios < MIN_SAMPLES)
 		return false;
-	if (s->summary->stats->trace.features & FEATURE_THROTTLE)
+	if (s->summary->trace.features & FEATURE_THROTTLE)
 		return totals->held_bios >= MIN_HELD &&
 		       totals->held_ns >= HELD_SHARE * (totals->held_ns + usage->q2c_ns);
 	return usage->fraction >= NEAR_LIMIT && span_ns(usage) >= MIN_LIMITED_NS;

@@ -35,7 +35,7 @@ static enum setting depth_setting(const struct subject *s)
 
 static bool waits_in_queue(const struct subject *s, double least_ns)
 {
-	return s->shares->count >= MIN_SAMPLES && !s->stats->info.bio_based &&
+	return s->shares->count >= MIN_SAMPLES && !s->dev->info.bio_based &&
 	       s->dev->phases[PHASE_I2D].count >= MIN_SAMPLES &&
 	       s->dev->phases[PHASE_I2D].mean >= least_ns &&
 	       s->dev->phases[PHASE_I2D].mean >= s->dev->phases[PHASE_D2C].mean &&
@@ -100,9 +100,9 @@ bool rule_scheduler_serializes(const struct subject *s, struct finding *f)
 	add_evidence(f, "I2C is %s, far above the D2C of %s.",
 		     text_ns(dev->phases[PHASE_I2C].mean).s,
 		     text_ns(dev->phases[PHASE_D2C].mean).s);
-	if (s->stats->in_flight.max == 1)
+	if (s->dev->in_flight.max == 1)
 		add_evidence(f, "Never more than one request was in flight, with up to %u waiting.",
-			     s->stats->queued.max);
+			     s->dev->queued.max);
 	else
 		add_evidence(f, "For %s of the waiting, at most one request was in flight.",
 			     percent(waited_between(s->detectors, 0, 1)).s);
@@ -114,7 +114,7 @@ bool rule_scheduler_serializes(const struct subject *s, struct finding *f)
 
 bool rule_queue_wait(const struct subject *s, struct finding *f)
 {
-	uint32_t most = s->stats->in_flight.max;
+	uint32_t most = s->dev->in_flight.max;
 	enum setting depth = depth_setting(s);
 	int64_t room = setting_of(s, depth);
 	double at_most = waited_between(s->detectors, wait_level(most - most / 4), NR_WAIT_LEVELS);
@@ -128,7 +128,7 @@ bool rule_queue_wait(const struct subject *s, struct finding *f)
 			       full ? ": the device is full" : "");
 	add_evidence(f, "I2D is %s and D2C %s. Up to %u requests were queued and %u in flight.",
 		     text_ns(s->dev->phases[PHASE_I2D].mean).s,
-		     text_ns(s->dev->phases[PHASE_D2C].mean).s, s->stats->queued.max, most);
+		     text_ns(s->dev->phases[PHASE_D2C].mean).s, s->dev->queued.max, most);
 	if (full) {
 		add_evidence(f, "The load is deeper than the %" PRId64 " that the device takes.",
 			     room);
@@ -148,7 +148,7 @@ bool rule_queue_wait(const struct subject *s, struct finding *f)
 
 static double busy_ns(const struct subject *s)
 {
-	const struct depth_hist *in_flight = &s->stats->in_flight;
+	const struct depth_hist *in_flight = &s->dev->in_flight;
 
 	return (double)s->summary->duration_ns - (in_flight->capacity ? in_flight->ns_at[0] : 0);
 }
@@ -187,7 +187,7 @@ bool rule_starvation(const struct subject *s, struct finding *f)
 	const struct dist *q2g = &s->dev->phases[PHASE_Q2G];
 	double fraction = share_fraction(s->shares, SHARE_GET_REQUEST);
 	int64_t pool = setting_of(s, SETTING_NR_REQUESTS);
-	bool exhausted = pool > 0 && s->stats->in_flight.max + s->stats->queued.max >= pool;
+	bool exhausted = pool > 0 && s->dev->in_flight.max + s->dev->queued.max >= pool;
 	/* One thread that submits for many waits for each request in turn, and for little time. */
 	double blocked = q2g->mean * q2g->count / MAX(busy_ns(s), 1);
 

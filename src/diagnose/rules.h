@@ -21,8 +21,7 @@ enum rank {
 struct subject {
 	const struct summary *summary;
 	const struct device_summary *dev;
-	const struct device_stats *stats;
-	const struct device_stats *disk; /* that of a partition; otherwise the same */
+	const struct device_summary *disk; /* that of a partition; otherwise the same */
 	const struct detectors *detectors;
 	const struct share_means *shares; /* of all its bios */
 	const char *sysfs, *node; /* the disk's folder and device file, as words for the shell */
@@ -38,12 +37,12 @@ rule_fn rule_slow_device, rule_device_tail, rule_flush, rule_stacked; /* device.
 
 static inline int64_t setting_of(const struct subject *s, enum setting which)
 {
-	return s->stats->info.settings[which];
+	return s->dev->info.settings[which];
 }
 
 static inline bool has_scheduler(const struct subject *s, const char *name)
 {
-	return !strcmp(s->stats->info.scheduler, name);
+	return !strcmp(s->dev->info.scheduler, name);
 }
 
 /* All the time that the device's bios spent in one share. */

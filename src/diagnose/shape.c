@@ -31,14 +31,14 @@ static bool are_appends(const struct rewrites *rewrites)
 
 bool rule_write_amplification(const struct subject *s, struct finding *f)
 {
-	struct rewrites rewrites = detectors_rewrites(s->detectors);
+	struct rewrites rewrites = s->dev->rewrites;
 	const struct repeat *repeat = &rewrites.longest_repeat;
 	const struct op_summary *write = &s->dev->ops[CLASS_WRITE];
 
 	/* The layers below a target only see the same again. */
 	if (rewrites.writes < MIN_SAMPLES || !are_appends(&rewrites) || !rewrites.covered_bytes ||
 	    rewrites.written_bytes < AMPLIFIED_BYTES * write->bytes ||
-	    s->stats->info.role != ROLE_TARGET)
+	    s->dev->info.role != ROLE_TARGET)
 		return false;
 
 	double factor = (double)rewrites.written_bytes / rewrites.covered_bytes;
@@ -61,7 +61,7 @@ bool rule_write_amplification(const struct subject *s, struct finding *f)
 	compare_with_jobs(s, f);
 	add_evidence(f, "Appends are smaller than the file system's block or page.");
 	f->next = xasprintf("stat -f -c 'block size %%S' \"$(findmnt -fno TARGET -S %u:%u)\"",
-			    s->stats->info.major, s->stats->info.minor);
+			    s->dev->info.major, s->dev->info.minor);
 	return true;
 }
 
@@ -88,7 +88,7 @@ bool rule_missed_merges(const struct subject *s, struct finding *f)
 		     text_percent(detectors->unmerged, requests).s,
 		     text_bytes((double)detectors->unmerged_bytes / detectors->unmerged).s,
 		     s->dev->counts.merges, percent(waiting).s);
-	if (forbidden || !*s->stats->info.scheduler) {
+	if (forbidden || !*s->dev->info.scheduler) {
 		blame(f, s, SETTING_NOMERGES);
 		f->next = command_to_set(s, SETTING_NOMERGES, 0);
 	} else {
@@ -104,7 +104,7 @@ static void blame_size_limit(const struct subject *s, struct finding *f)
 	int64_t most_kb = setting_of(s, SETTING_MAX_SECTORS_KB);
 	int64_t hardware_kb = setting_of(s, SETTING_MAX_HW_SECTORS_KB);
 	/* A limit is rounded down to whole blocks. */
-	bool reached = (int64_t)(s->stats->request_sizes.max >> 10) + 4 > most_kb;
+	bool reached = (int64_t)(s->dev->request_sizes.max >> 10) + 4 > most_kb;
 
 	blame(f, s, reached ? SETTING_MAX_SECTORS_KB : SETTING_MAX_SEGMENTS);
 	if (reached && hardware_kb > most_kb)
@@ -128,8 +128,7 @@ bool rule_splits(const struct subject *s, struct finding *f)
 	int64_t pool = setting_of(s, SETTING_NR_REQUESTS);
 	/* Large I/O is always cut. That hurts if one bio's pieces cannot all be in flight. */
 	bool overflows =
-		detectors->split_pieces >
-			(uint64_t)s->stats->in_flight.max * detectors->split_bios ||
+		detectors->split_pieces > (uint64_t)s->dev->in_flight.max * detectors->split_bios ||
 		(pool > 0 && detectors->split_pieces > (uint64_t)pool * detectors->split_bios);
 
 	if (piece_bytes > SMALL_PIECE_BYTES &&

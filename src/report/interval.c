@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "report/interval.h"
-
+/* -i: one line for a device's last interval. */
 #include <time.h>
 
+#include "report.h"
 #include "report/brief.h"
 #include "report/text/text_writer.h"
 
@@ -16,72 +16,63 @@ void report_interval_head(FILE *out)
 		"MiB/s", "flight", "queued", "D2C p50", "D2C p99", "I2C p99", "Q2C p99");
 }
 
-static struct short_text percentile_text(const struct window *window, enum phase phase, int percent)
+void report_interval_text(const struct summary *interval, const struct device_summary *dev,
+			  uint64_t unix_ns, FILE *out)
 {
-	CLEANUP(hist_free) struct hist all = window_phase(window, phase);
-
-	return all.count ? text_ns(hist_quantile(&all, percent, 100)) : (struct short_text){ "-" };
-}
-
-void report_interval_text(const struct interval *interval, FILE *out)
-{
-	const struct window *window = interval->window;
-	const struct window_op *reads = &window->ops[CLASS_READ];
-	const struct window_op *writes = &window->ops[CLASS_WRITE];
-	AUTO_FREE char *name = text_escape(interval->device->name);
-	time_t seconds = interval->unix_ns / NS_PER_S;
+	const struct op_summary *reads = &dev->ops[CLASS_READ];
+	const struct op_summary *writes = &dev->ops[CLASS_WRITE];
+	const struct dist *d2c = &dev->phases[PHASE_D2C], *i2c = &dev->phases[PHASE_I2C],
+			  *q2c = &dev->phases[PHASE_Q2C];
+	AUTO_FREE char *name = text_escape(dev->info.name);
+	time_t seconds = unix_ns / NS_PER_S;
 	struct tm local;
 	char clock[16];
 	double ios = 0;
 
 	for (int i = 0; i < NR_CLASSES; i++)
-		ios += window_ios(&window->ops[i]);
+		ios += dev->ops[i].ios;
 	strftime(clock, sizeof(clock), "%T", localtime_r(&seconds, &local));
 	fprintf(out, "%s %-*s" FIGURES "%s%s\n", clock, NAME_COLUMNS, name,
-		text_rate(window_rate(window, window_ios(reads))).s,
-		text_rate(window_rate(window, window_ios(writes))).s,
-		text_rate(window_rate(window, ios)).s,
-		text_decimal(window_rate(window, reads->bytes + writes->bytes) / MIB).s,
-		text_decimal(window_depth(window, window->in_flight_ns)).s,
-		text_decimal(window_depth(window, window->queued_ns)).s,
-		percentile_text(window, PHASE_D2C, 50).s, percentile_text(window, PHASE_D2C, 99).s,
-		percentile_text(window, PHASE_I2C, 99).s, percentile_text(window, PHASE_Q2C, 99).s,
-		window->errors ? " E" : "", interval->lost_events ? " L" : "");
+		text_rate(summary_rate(interval, reads->ios)).s,
+		text_rate(summary_rate(interval, writes->ios)).s,
+		text_rate(summary_rate(interval, ios)).s,
+		text_decimal(summary_rate(interval, reads->bytes + writes->bytes) / MIB).s,
+		text_decimal(dev->mean_in_flight).s, text_decimal(dev->mean_queued).s,
+		brief_figure(d2c, d2c->p50).s, brief_figure(d2c, d2c->p99).s,
+		brief_figure(i2c, i2c->p99).s, brief_figure(q2c, q2c->p99).s,
+		dev->counts.errors ? " E" : "", summary_lost_events(interval) ? " L" : "");
 }
 
-static json_t *json_op(const struct window *window, const struct window_op *op)
+static json_t *json_op(const struct summary *interval, const struct op_summary *op)
 {
 	json_t *object = json_object(), *phases = json_object();
 
 	json_put_count(object, "requests", op->requests);
 	json_put_count(object, "bytes", op->bytes);
-	json_put(object, "iops", json_real(window_rate(window, window_ios(op))));
-	json_put(object, "bytes_per_s", json_real(window_rate(window, op->bytes)));
-	for (int phase = 0; phase < NR_PHASES; phase++) {
-		CLEANUP(dist_free) struct dist dist = hist_dist(&op->phases[phase]);
-
-		if (dist.count)
-			json_put(phases, phase_defs[phase].name, brief_stat(&dist));
-	}
+	json_put(object, "iops", json_real(summary_rate(interval, op->ios)));
+	json_put(object, "bytes_per_s", json_real(summary_rate(interval, op->bytes)));
+	for (int phase = 0; phase < NR_PHASES; phase++)
+		if (op->phases[phase].count)
+			json_put(phases, phase_defs[phase].name, brief_stat(&op->phases[phase]));
 	json_put(object, "phases", phases);
 	return object;
 }
 
-void report_interval_json(const struct interval *interval, FILE *out)
+void report_interval_json(const struct summary *interval, const struct device_summary *dev,
+			  uint64_t unix_ns, FILE *out)
 {
-	const struct window *window = interval->window;
 	json_t *line = json_pack("{si ss}", "schema", 1, "type", "interval"), *ops = json_object();
 
-	json_put(line, "device", json_name(interval->device->name));
-	json_put_count(line, "from_ns", window->from_ns - interval->start_ns);
-	json_put_count(line, "until_ns", window->until_ns - interval->start_ns);
-	json_put_count(line, "unix_ms", interval->unix_ns / NS_PER_MS);
-	json_put(line, "in_flight", json_real(window_depth(window, window->in_flight_ns)));
-	json_put(line, "queued", json_real(window_depth(window, window->queued_ns)));
-	json_put_count(line, "errors", window->errors);
-	json_put_count(line, "lost_events", interval->lost_events);
+	json_put(line, "device", json_name(dev->info.name));
+	json_put_count(line, "from_ns", interval->start_ns - interval->trace_start_ns);
+	json_put_count(line, "until_ns", interval->end_ns - interval->trace_start_ns);
+	json_put_count(line, "unix_ms", unix_ns / NS_PER_MS);
+	json_put(line, "in_flight", json_real(dev->mean_in_flight));
+	json_put(line, "queued", json_real(dev->mean_queued));
+	json_put_count(line, "errors", dev->counts.errors);
+	json_put_count(line, "lost_events", summary_lost_events(interval));
 	for (int i = 0; i < NR_CLASSES; i++)
-		json_put(ops, class_names[i], json_op(window, &window->ops[i]));
+		json_put(ops, class_names[i], json_op(interval, &dev->ops[i]));
 	json_put(line, "ops", ops);
 	json_write_line(line, out);
 	json_decref(line);

@@ -82,13 +82,6 @@ static bool has_sector(const struct io_request *rq)
 	       !op_is_empty_flush(rq->op, rq->flags, rq->bytes);
 }
 
-static const char *cgroup_of(const struct stats *stats, const struct owner *owner)
-{
-	const char *path = cgroup_name_of(&stats->cgroups, owner->cgroup);
-
-	return *path ? path : NULL;
-}
-
 static void put_cells(const struct ios_printer *printer, const struct line *line, bool names_only)
 {
 	static const struct owner nobody;
@@ -99,8 +92,7 @@ static void put_cells(const struct ios_printer *printer, const struct line *line
 
 	fputs_unlocked(printer->form == IOS_JSON ? "{" : "", printer->out);
 	number_cell(&cells, "time", "_ns", filter_clock(printer->filter, line->first_ns), true);
-	text_cell(&cells, "device",
-		  names_only ? NULL : printer->stats->devices[rq->dev]->info.name);
+	text_cell(&cells, "device", names_only ? NULL : printer->device_names[rq->dev]);
 	text_cell(&cells, "op", empty_flush ? "empty-flush" : op_defs[rq->op].name);
 	text_cell(&cells, "rwbs", label_of(rq).s);
 	number_cell(&cells, "sector", "", rq->sector, has_sector(rq));
@@ -113,7 +105,7 @@ static void put_cells(const struct ios_printer *printer, const struct line *line
 	number_cell(&cells, "pid", "", owner->pid, rq->owner);
 	number_cell(&cells, "tid", "", owner->tid, rq->owner);
 	text_cell(&cells, "comm", owner->comm);
-	text_cell(&cells, "cgroup", cgroup_of(printer->stats, owner));
+	text_cell(&cells, "cgroup", cgroup_name_of(&printer->cgroups, owner->cgroup));
 	for (int stage = 0; stage < NR_STAGES; stage++)
 		number_cell(&cells, stage_names[stage], "_at_ns",
 			    filter_clock(printer->filter, rq->at[stage]), rq->at[stage]);
@@ -135,7 +127,7 @@ static void put_text(const struct ios_printer *printer, const struct line *line)
 {
 	const struct io_request *rq = &line->rq;
 	uint64_t time_ns = filter_clock(printer->filter, line->first_ns);
-	AUTO_FREE char *device = text_escape(printer->stats->devices[rq->dev]->info.name);
+	AUTO_FREE char *device = text_escape(printer->device_names[rq->dev]);
 	AUTO_FREE char *comm = text_escape(rq->owner && *rq->owner->comm ? rq->owner->comm : "-");
 	FILE *out = printer->out;
 
@@ -252,4 +244,19 @@ struct io_observer ios_observer(struct ios_printer *printer)
 		.bio = on_bio,
 		.unfinished = on_unfinished,
 	};
+}
+
+void ios_printer_feed(struct ios_printer *printer, const struct event *ev)
+{
+	if (ev->type == EV_DEVICE)
+		printer->device_names[ev->dev] = xstrdup(ev->device->name);
+	else if (ev->type == EV_CGROUP)
+		cgroup_names_set(&printer->cgroups, ev->cgroup);
+}
+
+void ios_printer_free(struct ios_printer *printer)
+{
+	for (size_t i = 0; i < MAX_DEVICES; i++)
+		free(printer->device_names[i]);
+	cgroup_names_free(&printer->cgroups);
 }

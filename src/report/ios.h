@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 #include "correlate/filter.h"
-#include "stats/stats.h"
+#include "model/cgroups.h"
 
 enum ios_form {
 	IOS_TEXT,
@@ -17,8 +17,13 @@ struct ios_printer {
 	FILE *out;
 	enum ios_form form;
 	const struct filter *filter;
-	const struct stats *stats; /* for the names of devices and cgroups */
+	char *device_names[MAX_DEVICES];
+	struct cgroup_names cgroups;
 };
+
+/* Takes the whole stream, for the names of devices and cgroups. ios_printer_free() frees those. */
+void ios_printer_feed(struct ios_printer *printer, const struct event *ev);
+void ios_printer_free(struct ios_printer *printer);
 
 void ios_print_head(const struct ios_printer *printer);
 

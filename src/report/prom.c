@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "report/prom.h"
-
+/* The running totals, in Prometheus's text format. */
 #include <inttypes.h>
 
-#include "summary/window.h"
+#include "report/renderers.h"
 #include "util/clock.h"
 #include "util/text.h"
 
@@ -13,12 +12,10 @@
 
 struct exported {
 	char *label;
-	const struct device_stats *dev;
-	struct window totals;
+	const struct device_summary *dev;
 };
 
-struct export
-{
+struct exposition {
 	FILE *out;
 	struct exported devices[PROM_MAX_DEVICES];
 	size_t count, omitted;
@@ -43,25 +40,19 @@ static const char *layer_of(const struct device_info *info, size_t index)
 	return info->disk != index ? "partition" : info->nr_lower ? "stacked" : "disk";
 }
 
-static void choose_devices(struct export *export, const struct stats *stats, uint64_t now_ns)
+static void choose_devices(struct exposition *export, const struct summary *summary)
 {
-	for (size_t i = 0; i < stats->nr_devices; i++) {
-		const struct device_stats *dev = stats->devices[i];
+	for (size_t i = 0; i < summary->nr_indexes; i++) {
+		const struct device_summary *dev = summary_device(summary, i);
 
-		if (dev->info.role == ROLE_CARRIER || dev->removed_ns)
+		if (!dev || dev->removed_ns || !dev->loaded)
 			continue;
-
-		struct window totals = window_totals(dev, stats->start_ns, now_ns);
-		bool idle = window_is_idle(&totals);
-
-		if (!idle && export->count < PROM_MAX_DEVICES) {
+		if (export->count == PROM_MAX_DEVICES)
+			export->omitted++;
+		else
 			export->devices[export->count++] = (struct exported){
-				device_label(dev->info.name, layer_of(&dev->info, i)), dev, totals
+				device_label(dev->info.name, layer_of(&dev->info, i)), dev
 			};
-			continue;
-		}
-		export->omitted += !idle;
-		window_free(&totals);
 	}
 }
 
@@ -70,29 +61,28 @@ static void family(FILE *out, const char *name, const char *type, const char *he
 	fprintf(out, PROM_FIRST_WORDS "%s %s\n# TYPE iolat_%s %s\n", name, help, name, type);
 }
 
-static void histogram(FILE *out, const char *labels, const struct hist *hist)
+static void histogram(FILE *out, const char *labels, const struct dist *dist)
 {
-	unsigned int row = 0;
+	size_t next = 0;
 	uint64_t below = 0;
 
 	for (int bits = FIRST_BOUND_BITS; bits <= LAST_BOUND_BITS; bits++) {
-		for (; row < hist_place(1ULL << bits).row; row++)
-			for (size_t i = 0; hist->rows[row] && i < HIST_ROW_BUCKETS; i++)
-				below += hist->rows[row][i];
+		for (; next < dist->nr_buckets && dist->buckets[next].high < 1ULL << bits; next++)
+			below += dist->buckets[next].count;
 		fprintf(out, "iolat_latency_seconds_bucket{%s,le=\"%.11g\"} %" PRIu64 "\n", labels,
 			(double)(1ULL << bits) / NS_PER_S, below);
 	}
 	fprintf(out, "iolat_latency_seconds_bucket{%s,le=\"+Inf\"} %" PRIu64 "\n", labels,
-		hist->count);
-	fprintf(out, "iolat_latency_seconds_sum{%s} %.9f\n", labels, (double)hist->sum / NS_PER_S);
-	fprintf(out, "iolat_latency_seconds_count{%s} %" PRIu64 "\n", labels, hist->count);
+		dist->count);
+	fprintf(out, "iolat_latency_seconds_sum{%s} %.9f\n", labels, dist->sum / NS_PER_S);
+	fprintf(out, "iolat_latency_seconds_count{%s} %" PRIu64 "\n", labels, dist->count);
 }
 
 #define FOR_EACH_DEVICE(device, export)                                                            \
 	for (const struct exported *(device) = (export)->devices;                                  \
 	     (device) < (export)->devices + (export)->count; (device)++)
 
-static void latencies(const struct export *export)
+static void latencies(const struct exposition *export)
 {
 	static const enum phase phases[] = { PHASE_D2C, PHASE_I2C, PHASE_Q2C };
 
@@ -102,28 +92,27 @@ static void latencies(const struct export *export)
 		for (size_t i = 0; i < NR_CLASSES * ARRAY_SIZE(phases); i++) {
 			size_t op_class = i / ARRAY_SIZE(phases);
 			enum phase phase = phases[i % ARRAY_SIZE(phases)];
-			const struct hist *hist = &device->totals.ops[op_class].phases[phase];
+			const struct dist *dist = &device->dev->ops[op_class].phases[phase];
 			AUTO_FREE char *labels =
 				xasprintf("%s,op=\"%s\",phase=\"%s\"", device->label,
 					  class_names[op_class], phase_defs[phase].name);
 
-			if (hist->count)
-				histogram(export->out, labels, hist);
+			if (dist->count)
+				histogram(export->out, labels, dist);
 		}
 	}
 }
 
-static void by_operation(const struct export *export, const char *name, const char *help,
+static void by_operation(const struct exposition *export, const char *name, const char *help,
 			 bool bytes)
 {
 	family(export->out, name, "counter", help);
 	FOR_EACH_DEVICE(device, export) {
 		for (int op_class = 0; op_class < NR_CLASSES; op_class++) {
-			const struct window_op *op = &device->totals.ops[op_class];
+			const struct op_summary *op = &device->dev->ops[op_class];
 
 			fprintf(export->out, "iolat_%s{%s,op=\"%s\"} %" PRIu64 "\n", name,
-				device->label, class_names[op_class],
-				bytes ? op->bytes : window_ios(op));
+				device->label, class_names[op_class], bytes ? op->bytes : op->ios);
 		}
 	}
 }
@@ -139,19 +128,19 @@ enum device_figure {
 
 static double figure_of(const struct exported *device, enum device_figure figure)
 {
-	const struct device_stats *dev = device->dev;
+	const struct device_summary *dev = device->dev;
 	double figures[] = {
 		[ERRORS] = dev->detectors.failures,
 		[INCOMPLETE] = dev->incomplete_bios + dev->counters[COUNTER_LOST_COMMAND],
 		[IN_FLIGHT] = dev->in_flight.level,
-		[IN_FLIGHT_TIME] = device->totals.in_flight_ns / NS_PER_S,
-		[QUEUED_TIME] = device->totals.queued_ns / NS_PER_S,
+		[IN_FLIGHT_TIME] = dev->in_flight_ns / NS_PER_S,
+		[QUEUED_TIME] = dev->queued_ns / NS_PER_S,
 	};
 
 	return figures[figure];
 }
 
-static void by_device(const struct export *export)
+static void by_device(const struct exposition *export)
 {
 	static const struct {
 		const char *name, *type, *help;
@@ -181,26 +170,26 @@ static void single(FILE *out, const char *name, const char *type, const char *he
 	fprintf(out, "iolat_%s %.15g\n", name, value);
 }
 
-void report_prom(const struct stats *stats, uint64_t now_ns, FILE *out)
+void render_prom(const struct report *report)
 {
-	AUTO_FREE struct export *export = xcalloc(1, sizeof(*export));
+	const struct summary *summary = report->summary;
+	FILE *out = report->out;
+	AUTO_FREE struct exposition *export = xcalloc(1, sizeof(*export));
 
 	export->out = out;
-	choose_devices(export, stats, now_ns);
+	choose_devices(export, summary);
 	single(out, "updated_timestamp_seconds", "gauge", "When these figures were taken.",
-	       (double)clock_to_unix_ns(now_ns) / NS_PER_S);
+	       (double)clock_to_unix_ns(summary->end_ns) / NS_PER_S);
 	single(out, "dropped_events_total", "counter", "Events for which there was no room.",
-	       loss_total(stats->loss.dropped));
+	       summary->loss.dropped_events);
 	single(out, "missed_programs_total", "counter",
-	       "Runs of a program that the kernel skipped.", loss_total(stats->loss.missed));
+	       "Runs of a program that the kernel skipped.", summary->loss.missed_programs);
 	single(out, "omitted_devices", "gauge", "Active devices beyond the most that are exported.",
 	       export->omitted);
 	by_operation(export, "requests_total", "Requests that finished.", false);
 	by_operation(export, "bytes_total", "Bytes of the requests that finished.", true);
 	by_device(export);
 	latencies(export);
-	for (size_t i = 0; i < export->count; i++) {
+	for (size_t i = 0; i < export->count; i++)
 		free(export->devices[i].label);
-		window_free(&export->devices[i].totals);
-	}
 }

@@ -107,7 +107,7 @@ void analysis_init(struct analysis *analysis, const struct analysis_options *opt
 	}
 	connect_stages(analysis);
 	if (options->keep_spans) {
-		analysis->spans = spans_new(analysis->stats);
+		analysis->stats->spans = analysis->spans = spans_new(analysis->stats);
 		analysis_follow(analysis,
 				&(struct follower){ .io = spans_observer(analysis->spans),
 						    .facts = spans_sink(analysis->spans) });
@@ -285,7 +285,7 @@ enum exit_status analysis_report(const struct analysis *analysis, struct results
 	/* A text report states its own losses, but nobody may be looking at a file. */
 	bool unseen = results->format != RESULTS_TEXT || results->output.path;
 
-	results_write(results, summary, analysis->spans);
+	results_write(results, summary);
 	output_drain(&results->output);
 	warn_of_absent_cgroups(analysis);
 	warn_of_damage(&analysis->stats->input);

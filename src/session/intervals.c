@@ -2,7 +2,7 @@
 /* -i: prints what each device did in each interval. */
 #include <inttypes.h>
 
-#include "report/interval.h"
+#include "report.h"
 #include "session/outputs.h"
 #include "util/clock.h"
 #include "util/text.h"
@@ -14,47 +14,42 @@ struct intervals {
 	bool json;
 	const struct stats *stats;
 	struct output *output;
-	struct window_totals totals;
-	struct interval current;
-	uint64_t beats, lines, lost_events, skipped;
+	struct summary *previous;
+	uint64_t beats, lines, skipped;
 	bool shows_idle;
 };
 
-static void print_device(void *ctx, uint16_t dev, const struct window *window)
+static void print_device(struct intervals *intervals, const struct summary *interval,
+			 const struct device_summary *dev, uint64_t unix_ns)
 {
-	struct intervals *intervals = ctx;
-	struct interval *current = &intervals->current;
-
-	current->device = &intervals->stats->devices[dev]->info;
-	current->window = window;
-	if (window_is_idle(window) &&
-	    !(intervals->shows_idle && current->device->role == ROLE_TARGET))
+	if (!dev->loaded && !(intervals->shows_idle && dev->info.role == ROLE_TARGET))
 		return;
 
 	FILE *out = output_begin(intervals->output);
 
 	if (intervals->json) {
-		report_interval_json(current, out);
+		report_interval_json(interval, dev, unix_ns, out);
 		return;
 	}
 	if (!intervals->lines || (intervals->lines % LINES_BETWEEN_HEADS == 0 &&
 				  text_is_terminal(intervals->output->fd)))
 		report_interval_head(out);
-	report_interval_text(current, out);
+	report_interval_text(interval, dev, unix_ns, out);
 	intervals->lines++;
 }
 
 static void print_round(struct intervals *intervals, uint64_t now_ns)
 {
-	uint64_t lost_events = stats_progress(intervals->stats).lost_events;
+	struct summary *now = summary_take(intervals->stats, now_ns, 0);
+	CLEANUP(summary_cleanup)
+	struct summary *interval = summary_between(intervals->previous, now);
+	uint64_t unix_ns = clock_to_unix_ns(now_ns);
 
-	intervals->current = (struct interval){
-		.start_ns = intervals->stats->start_ns,
-		.unix_ns = clock_to_unix_ns(now_ns),
-		.lost_events = lost_events - intervals->lost_events,
-	};
-	intervals->lost_events = lost_events;
-	window_round(&intervals->totals, intervals->stats, now_ns, print_device, intervals);
+	summary_free(intervals->previous);
+	intervals->previous = now;
+	for (size_t i = 0; i < interval->nr_indexes; i++)
+		if (summary_covers(interval, interval->by_index[i]))
+			print_device(intervals, interval, interval->by_index[i], unix_ns);
 	fflush(intervals->output->file);
 }
 
@@ -91,7 +86,7 @@ static int close_intervals(void *ctx, struct error *err)
 		notice("%" PRIu64
 		       " intervals were merged into later lines, because the output was too slow",
 		       intervals->skipped);
-	window_totals_free(&intervals->totals);
+	summary_free(intervals->previous);
 	return 0;
 }
 

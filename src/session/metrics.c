@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 
 #include "os/thread.h"
-#include "report/prom.h"
+#include "report.h"
 #include "session/outputs.h"
 
 #define WRITE_EVERY_NS (5 * NS_PER_S)
@@ -105,8 +105,11 @@ static void queue_update(struct metrics *metrics, uint64_t now_ns, bool is_last)
 {
 	struct update *update = xcalloc(1, sizeof(*update));
 	FILE *out = xmemstream(&update->text, &update->size);
+	CLEANUP(summary_cleanup)
+	struct summary *summary = summary_take(metrics->stats, now_ns, report_parts(REPORT_PROM));
 
-	report_prom(metrics->stats, now_ns, out);
+	summary_finish(summary);
+	report_write(REPORT_PROM, summary, out, false);
 	fclose(out);
 	update->is_last = is_last;
 	work_queue_add(metrics->queue, update, 1);

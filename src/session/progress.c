@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "session/outputs.h"
-#include "summary/snapshot.h"
 #include "summary/summary.h"
 #include "util/text.h"
 
@@ -86,12 +85,11 @@ static bool report_if_wanted(void *ctx, const struct live_tick *tick)
 	/* The checkpoint's EV_CLOSING has emptied the lists of what is unfinished. */
 	timeline_list_open(analysis->timeline, analysis->first.unfinished, analysis->first.ctx);
 
-	struct stats *view = stats_so_far(analysis->stats, now_ns);
-	struct summary *summary = summary_new(view);
+	struct summary *summary = summary_take(analysis->stats, now_ns, SUMMARY_ALL);
 
+	summary_finish(summary);
 	results_write_so_far(&session->results, summary);
 	summary_free(summary);
-	stats_so_far_free(view);
 	return true;
 }
 

@@ -34,40 +34,33 @@ int results_open(struct results *results, struct results_options options, struct
 	return ret || !options.html ? ret : output_open(&results->html, options.html, err);
 }
 
-static void write_report(struct results *results, const struct summary *summary,
-			 const struct diagnosis *diagnosis)
+static void write_report(struct results *results, const struct summary *summary)
 {
-	FILE *out = output_begin(&results->output);
+	enum report_format format = results->format == RESULTS_FIO_JSON ? REPORT_FIO_JSON :
+				    results->format == RESULTS_JSON	? REPORT_JSON :
+									  REPORT_TEXT;
 
-	if (results->format == RESULTS_FIO_JSON)
-		report_fio_json(summary, out);
-	else if (results->format == RESULTS_JSON)
-		report_json(summary, diagnosis, out);
-	else
-		report_text(summary, diagnosis, out, output_wants_colour(&results->output));
+	report_write(format, summary, output_begin(&results->output),
+		     output_wants_colour(&results->output));
 }
 
-void results_write(struct results *results, const struct summary *summary,
-		   const struct spans *spans)
+void results_write(struct results *results, const struct summary *summary)
 {
-	CLEANUP(diagnosis_free) struct diagnosis diagnosis = diagnose(summary);
-
 	/* The page is complete before the report begins, since a closed pipe ends the process. */
 	if (results->html.file) {
-		report_html_run(summary, &diagnosis, spans, output_begin(&results->html));
+		report_write(REPORT_HTML, summary, output_begin(&results->html), false);
 		fflush(results->html.file);
 	}
-	write_report(results, summary, &diagnosis);
+	write_report(results, summary);
 }
 
 void results_write_so_far(struct results *results, const struct summary *summary)
 {
-	CLEANUP(diagnosis_free) struct diagnosis diagnosis = diagnose(summary);
 	FILE *out = results->output.file;
 
 	/* The lock keeps the lines of -i out of the report. */
 	flockfile(out);
-	write_report(results, summary, &diagnosis);
+	write_report(results, summary);
 	if (results->format == RESULTS_TEXT)
 		fputc('\n', out);
 	fflush(out);

@@ -41,7 +41,6 @@ struct results {
 };
 
 struct summary;
-struct spans;
 
 /* Refuses what results_open() would refuse, for a dry run. Changes nothing on disk. */
 int results_check(struct results_options options, struct error *err);
@@ -50,8 +49,7 @@ int results_check(struct results_options options, struct error *err);
 int results_open(struct results *results, struct results_options options, struct error *err);
 
 /* Writes the page, if there is one, and the report. */
-void results_write(struct results *results, const struct summary *summary,
-		   const struct spans *spans);
+void results_write(struct results *results, const struct summary *summary);
 
 /* Writes a report that more will follow. It may be called from any thread. */
 void results_write_so_far(struct results *results, const struct summary *summary);

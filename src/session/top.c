@@ -4,15 +4,11 @@
 #include "report/top/screen.h"
 #include "report/top/terminal.h"
 #include "session/outputs.h"
-#include "stats/rolling.h"
-#include "summary/snapshot.h"
 
 #define DEFAULT_INTERVAL_NS NS_PER_S
-#define RECENT_NS (5 * NS_PER_S) /* the time over which findings and processes are judged */
 
 struct top {
 	struct session *session;
-	struct rolling rolling;
 	uint64_t interval_ns, beats;
 	struct work_queue *queue; /* of one turn at most */
 
@@ -26,17 +22,13 @@ static void update(struct top *top)
 {
 	struct analysis *analysis = &top->session->analysis;
 	uint64_t now_ns = live_checkpoint(top->session->live);
-	bool is_old = now_ns - top->rolling.stats->start_ns >= RECENT_NS;
 
 	analysis_list_open(analysis, now_ns, analysis->first.unfinished, analysis->first.ctx);
-	board_add_round(&top->board, analysis->stats, now_ns);
 
-	struct stats *rolling = stats_so_far(top->rolling.stats, now_ns);
+	struct summary *summary = summary_take(analysis->stats, now_ns, SUMMARY_DIAGNOSIS);
 
-	board_take_rolling(&top->board, rolling, is_old);
-	stats_so_far_free(rolling);
-	if (is_old)
-		rolling_restart(&top->rolling, now_ns);
+	board_add(&top->board, summary);
+	summary_free(summary);
 	top->is_stale = true;
 }
 
@@ -96,7 +88,6 @@ static int close_top(void *ctx, struct error *err)
 
 	work_queue_free(top->queue);
 	board_free(&top->board);
-	rolling_free(&top->rolling);
 	return 0;
 }
 
@@ -109,11 +100,6 @@ void top_open(struct session *session, const struct top_options *options)
 	top->board.shows_idle = options->shows_idle;
 	top->view.phase = options->light ? HEAT_D2C : HEAT_Q2C;
 	top->queue = work_queue_new(1, take_turn, top);
-	rolling_init(&top->rolling);
-	top->rolling.stats->selection = session->analysis.stats->selection;
-	analysis_follow(&session->analysis,
-			&(struct follower){ .io = stats_observer(top->rolling.stats),
-					    .facts = rolling_sink(&top->rolling) });
 	session_add(session, &(struct session_output){ .ctx = top,
 						       .start = start,
 						       .tick = tick,

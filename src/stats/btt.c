@@ -3,12 +3,46 @@
 
 #include <stdio.h>
 
+#include "stats/seeks.h"
+
+/* The most process names that get a row. Further ones share one. */
+#define BTT_MAX_PROCESSES 4096
+
+struct named_process {
+	struct table_entry entry;
+	char name[16];
+	struct btt_row row;
+};
+
+struct btt {
+	const struct filter *filter;
+	uint64_t window_ns; /* the first event in the window */
+	struct btt_row all;
+	struct btt_periods periods;
+	struct btt_device *devices[MAX_DEVICES];
+	struct seeks *seeks[MAX_DEVICES]; /* two for each: by Q, and by D */
+	size_t nr_devices;
+	struct table process_table;
+	struct named_process *processes[BTT_MAX_PROCESSES + 1]; /* by name, after EV_END */
+	size_t nr_processes;
+	size_t nr_distances;
+
+	/* The D2C of the request that just ended, until its bios have said whose they were. */
+	struct {
+		const struct io_request *rq;
+		struct btt_row *lead;
+		struct btt_row *device;
+		uint64_t ns, q2c_ns;
+		uint32_t left;
+	} unclaimed;
+};
+
 struct btt *btt_new(const struct filter *filter)
 {
 	struct btt *btt = xcalloc(1, sizeof(*btt));
 
 	btt->filter = filter;
-	table_init(&btt->process_table, sizeof(struct btt_process));
+	table_init(&btt->process_table, sizeof(struct named_process));
 	return btt;
 }
 
@@ -17,8 +51,9 @@ void btt_free(struct btt *btt)
 	if (!btt)
 		return;
 	for (size_t i = 0; i < btt->nr_devices; i++) {
-		seeks_free(&btt->devices[i]->queue_seeks);
-		seeks_free(&btt->devices[i]->issue_seeks);
+		seeks_free(&btt->seeks[i][0]);
+		seeks_free(&btt->seeks[i][1]);
+		free(btt->seeks[i]);
 		free(btt->devices[i]);
 	}
 	table_destroy(&btt->process_table);
@@ -42,7 +77,7 @@ static void average_add(struct btt_average *average, uint64_t value, uint64_t ti
 static struct btt_row *row_named(struct btt *btt, const char name[16], bool may_refuse)
 {
 	uint64_t words[2];
-	struct btt_process *process;
+	struct named_process *process;
 
 	memcpy(words, name, sizeof(words));
 
@@ -106,7 +141,7 @@ static void on_queue(struct btt *btt, struct btt_device *dev, const struct event
 	if ((process = process_row(btt, ev->owner)))
 		add_arrival(process, dev->bio_based, ev->time_ns);
 	if (ev->bytes)
-		seeks_add(&dev->queue_seeks, ev->sector, ev->bytes, &btt->nr_distances);
+		seeks_add(&btt->seeks[dev->disk][0], ev->sector, ev->bytes, &btt->nr_distances);
 	dev->nr_queued++;
 	dev->waiting_sum += dev->waiting;
 }
@@ -194,8 +229,8 @@ static void close_period(struct btt *btt, struct btt_periods *periods, uint64_t 
 
 static int compare_processes(const void *left, const void *right)
 {
-	return strcmp((*(struct btt_process *const *)left)->name,
-		      (*(struct btt_process *const *)right)->name);
+	return strcmp((*(struct named_process *const *)left)->name,
+		      (*(struct named_process *const *)right)->name);
 }
 
 static void finish(struct btt *btt)
@@ -220,6 +255,7 @@ static void feed(void *ctx, const struct event *ev)
 	} else if (ev->type == EV_DEVICE) {
 		struct btt_device *dev = btt->devices[btt->nr_devices++] = xcalloc(1, sizeof(*dev));
 
+		btt->seeks[btt->nr_devices - 1] = xcalloc(2, sizeof(struct seeks));
 		dev->major = ev->device->major;
 		dev->minor = ev->device->minor;
 		dev->disk = ev->device->disk;
@@ -239,7 +275,7 @@ static void on_issue(void *ctx, const struct io_request *rq)
 	struct btt *btt = ctx;
 
 	if (rq->bytes && rq->op != OP_PASSTHROUGH && filter_in_window(btt->filter))
-		seeks_add(&disk_at(btt, rq->dev)->issue_seeks, rq->sector, rq->bytes,
+		seeks_add(&btt->seeks[btt->devices[rq->dev]->disk][1], rq->sector, rq->bytes,
 			  &btt->nr_distances);
 }
 
@@ -337,26 +373,64 @@ struct io_observer btt_observer(struct btt *btt)
 	};
 }
 
-double btt_mean_s(const struct btt_average *average)
-{
-	return (double)average->sum / NS_PER_S / average->count;
-}
-
-double btt_overhead(const struct btt_row *row, enum btt_phase phase)
+static void derive_overheads(struct btt_row *row)
 {
 	double whole = (double)row->phases[BTT_Q2C].sum + row->pieces_ns;
 
-	return whole ? 100 * (double)row->phases[phase].sum / whole : 0;
+	for (int phase = 0; whole && phase < NR_BTT_PHASES; phase++)
+		row->overhead_percent[phase] = 100 * (double)row->phases[phase].sum / whole;
 }
 
-struct btt_activity btt_activity(const struct btt *btt, const struct btt_periods *periods)
+static void derive_activity(struct btt_periods *periods, uint64_t window_ns)
 {
-	double span_ns = periods->last_end_ns - MIN(btt->window_ns, periods->last_end_ns);
-	double lull_ns = MAX(span_ns - periods->live_ns, 0);
+	double span_ns = periods->last_end_ns - MIN(window_ns, periods->last_end_ns);
+	double live_ns = periods->live_ns, lull_ns = MAX(span_ns - live_ns, 0);
 
-	return (struct btt_activity){
-		.live_s = periods->count ? (double)periods->live_ns / NS_PER_S / periods->count : 0,
-		.lull_s = periods->count > 1 ? lull_ns / NS_PER_S / (periods->count - 1) : 0,
-		.percent = span_ns ? 100 * (double)periods->live_ns / span_ns : 0,
+	periods->mean_live_s = periods->count ? live_ns / NS_PER_S / periods->count : 0;
+	periods->mean_lull_s = periods->count > 1 ? lull_ns / NS_PER_S / (periods->count - 1) : 0;
+	periods->live_percent = span_ns ? 100 * live_ns / span_ns : 0;
+}
+
+struct btt_tables *btt_tables_new(const struct btt *btt)
+{
+	struct btt_tables tables = {
+		.all = btt->all,
+		.periods = btt->periods,
+		.devices = xcalloc(btt->nr_devices, sizeof(*tables.devices)),
+		.nr_devices = btt->nr_devices,
+		.processes = xcalloc(btt->nr_processes, sizeof(*tables.processes)),
+		.nr_processes = btt->nr_processes,
 	};
+
+	derive_overheads(&tables.all);
+	derive_activity(&tables.periods, btt->window_ns);
+	for (size_t i = 0; i < btt->nr_processes; i++) {
+		memcpy(tables.processes[i].name, btt->processes[i]->name,
+		       sizeof(tables.processes->name));
+		tables.processes[i].row = btt->processes[i]->row;
+	}
+	for (size_t i = 0; i < btt->nr_devices; i++) {
+		tables.devices[i] = *btt->devices[i];
+		derive_overheads(&tables.devices[i].row);
+		derive_activity(&tables.devices[i].periods, btt->window_ns);
+	}
+	for (int at_issue = 0; at_issue < 2; at_issue++) {
+		CLEANUP(seeks_free) struct seeks all = { 0 };
+
+		for (size_t i = 0; i < btt->nr_devices; i++) {
+			tables.devices[i].seeks[at_issue] = seeks_figures(&btt->seeks[i][at_issue]);
+			seeks_merge(&all, &btt->seeks[i][at_issue]);
+		}
+		tables.seeks[at_issue] = seeks_figures(&all);
+	}
+	return xmemdup(&tables, sizeof(tables));
+}
+
+void btt_tables_free(struct btt_tables *tables)
+{
+	if (!tables)
+		return;
+	free(tables->devices);
+	free(tables->processes);
+	free(tables);
 }

@@ -13,17 +13,20 @@ struct device_stats *device_stats_new(const struct device_info *info)
 	return dev;
 }
 
+void kind_stats_free(struct kind_stats *kind)
+{
+	for (int phase = 0; kind && phase < NR_PHASES; phase++)
+		hist_free(&kind->phases[phase]);
+}
+
 void device_stats_free(struct device_stats *dev)
 {
-	for (size_t op = 0; op < NR_KIND_OPS; op++) {
-		for (size_t flags = 0; flags <= NAMED_FLAGS; flags++) {
-			struct kind_stats *kind = dev->kinds[op][flags];
-
-			for (int phase = 0; kind && phase < NR_PHASES; phase++)
-				hist_free(&kind->phases[phase]);
-			free(kind);
-		}
+	FOR_EACH_KIND(slot, flags, dev) {
+		kind_stats_free(dev->kinds[slot][flags]);
+		free(dev->kinds[slot][flags]);
 	}
+	free(dev->slowest);
+	free(dev->oldest);
 	depth_hist_free(&dev->queued);
 	depth_hist_free(&dev->in_flight);
 	bands_free(&dev->shares);
@@ -42,6 +45,93 @@ struct kind_stats *device_kind(struct device_stats *dev, enum io_op op, unsigned
 	if (unlikely(!*kind))
 		*kind = xcalloc(1, sizeof(**kind));
 	return *kind;
+}
+
+struct kind_stats device_class_totals(const struct device_stats *dev, enum op_class op_class)
+{
+	struct kind_stats sum = { 0 };
+
+	FOR_EACH_KIND(slot, flags, dev) {
+		const struct kind_stats *kind = dev->kinds[slot][flags];
+
+		if (op_class != NR_CLASSES && op_class != kind_class(slot))
+			continue;
+		/* The kernel's own flush commands are counted as flushes, not as requests. */
+		sum.requests += slot == OP_FLUSH ? 0 : kind->requests;
+		sum.bytes += kind->bytes;
+		for (int phase = 0; phase < NR_PHASES; phase++)
+			hist_merge(&sum.phases[phase], &kind->phases[phase]);
+	}
+	return sum;
+}
+
+uint64_t device_errors(const struct device_stats *dev)
+{
+	uint64_t errors = 0;
+
+	for (size_t code = 0; code < NR_ERRNOS; code++)
+		errors += dev->errors[code];
+	return errors;
+}
+
+static uint64_t *group_of(struct diskstat *stat, enum io_op op, unsigned int flags)
+{
+	if (op == OP_DISCARD)
+		return &stat->field[DS_DISCARD_IOS];
+	return &stat->field[flags & IO_OUT ? DS_WRITE_IOS : DS_READ_IOS];
+}
+
+static void diskstats_add_ios(struct diskstats *diskstats, enum io_op op, unsigned int flags,
+			      uint64_t count, uint64_t bytes)
+{
+	uint64_t *group = group_of(
+		op == OP_PASSTHROUGH ? &diskstats->passthrough : &diskstats->counted, op, flags);
+
+	group[DS_GROUP_IOS] += count;
+	group[DS_GROUP_SECTORS] += bytes / SECTOR_BYTES;
+}
+
+static void diskstats_add_merge(struct diskstats *diskstats, enum io_op op, unsigned int flags)
+{
+	group_of(&diskstats->counted, op, flags)[DS_GROUP_MERGES]++;
+}
+
+static void diskstats_add_flushes(struct diskstats *diskstats, uint64_t count)
+{
+	diskstats->counted.field[DS_FLUSH_IOS] += count;
+}
+
+static bool is_time(enum diskstat_field field)
+{
+	return field == DS_READ_MS || field == DS_WRITE_MS || field == DS_DISCARD_MS ||
+	       field == DS_FLUSH_MS || field == DS_BUSY_MS || field == DS_QUEUE_MS;
+}
+
+bool diskstats_add_reading(struct diskstats *diskstats, const struct diskstat *stat)
+{
+	bool at_edge = !diskstats->nr_readings || diskstats->closing;
+
+	if (!diskstats->nr_readings) {
+		diskstats->first = diskstats->latest = *stat;
+		diskstats->at_opening = diskstats->counted;
+	}
+	/* The times are 32-bit milliseconds, summed over requests: at depth 128, 9.3 hours. */
+	for (int field = 0; field < NR_DS_FIELDS; field++) {
+		uint64_t delta = stat->field[field] - diskstats->latest.field[field];
+
+		diskstats->latest.field[field] += is_time(field) ? (uint32_t)delta : delta;
+	}
+	if (at_edge)
+		diskstats->last = diskstats->latest;
+	diskstats->nr_readings += at_edge;
+	diskstats->closing = false;
+	return at_edge;
+}
+
+void diskstats_close(struct diskstats *diskstats)
+{
+	diskstats->at_closing = diskstats->counted;
+	diskstats->closing = true;
 }
 
 static bool moves_data(enum io_op op, uint32_t bytes)
@@ -137,6 +227,7 @@ static void rank_slow(struct device_stats *dev, const struct io_bio *bio,
 
 	if (likely(dev->nr_slowest == NR_SLOWEST && q2c_ns(bio) <= q2c_ns(&dev->slowest[at].bio)))
 		return;
+	dev->slowest = dev->slowest ?: xcalloc(NR_SLOWEST, sizeof(*dev->slowest));
 	dev->nr_slowest = at + 1;
 	for (; at && q2c_ns(&dev->slowest[at - 1].bio) < q2c_ns(bio); at--)
 		dev->slowest[at] = dev->slowest[at - 1];
@@ -227,6 +318,7 @@ void device_add_unfinished(struct device_stats *dev, const struct io_open *io,
 		at--;
 	if (at == NR_OLDEST)
 		return;
+	dev->oldest = dev->oldest ?: xcalloc(NR_OLDEST, sizeof(*dev->oldest));
 	dev->nr_oldest = MIN(dev->nr_oldest + 1, NR_OLDEST);
 
 	struct open_io *open = &dev->oldest[at];
@@ -234,4 +326,82 @@ void device_add_unfinished(struct device_stats *dev, const struct io_open *io,
 	memmove(open + 1, open, (dev->nr_oldest - 1 - at) * sizeof(*open));
 	open->io = *io;
 	copy_cgroup(open->cgroup, sizeof(open->cgroup), cgroups, io->owner.cgroup);
+}
+
+_Static_assert(TOTALS_BUCKETS == HIST_ROW_BUCKETS, "the kernel fills rows of a struct hist");
+
+static void add_latencies(struct hist *hist, const struct totals *totals)
+{
+	uint64_t buckets[TOTALS_BUCKETS];
+	struct hist row = {
+		.count = totals->count,
+		.min = totals->min_ns,
+		.max = totals->max_ns,
+		.sum = totals->sum_ns,
+		.sum_of_squares =
+			(unsigned __int128)totals->squares_high << 64 | totals->squares_low,
+	};
+
+	for (size_t i = 0; i < TOTALS_BUCKETS; i++)
+		buckets[i] = totals->buckets[i];
+	row.rows[totals->row] = buckets;
+	hist_merge(hist, &row);
+}
+
+static void add_requests(struct device_stats *dev, const struct totals *totals)
+{
+	bool is_empty = totals->kind == TOTALS_EMPTY;
+	struct kind_stats *kind = device_kind(dev, totals->op, totals->flags, !is_empty);
+
+	kind->requests += totals->count;
+	kind->bytes += totals->bytes;
+	if (totals->op == OP_FLUSH && !totals->is_clone)
+		diskstats_add_flushes(&dev->diskstats, totals->count);
+	else
+		diskstats_add_ios(&dev->diskstats, totals->op, totals->flags, totals->count,
+				  totals->bytes);
+	if (totals->kind == TOTALS_D2C)
+		add_latencies(&kind->phases[PHASE_D2C], totals);
+}
+
+void device_add_totals(struct device_stats *dev, const struct totals *totals, bool after_loss)
+{
+	switch (totals->kind) {
+	case TOTALS_UNTIMED:
+		*(after_loss ? &dev->counters[COUNTER_LOST_COMMAND] : &dev->early_bios) +=
+			totals->count;
+		/* fall through */
+	case TOTALS_D2C:
+	case TOTALS_NOT_ISSUED:
+	case TOTALS_EMPTY:
+		add_requests(dev, totals);
+		break;
+	case TOTALS_I2C:
+		dev->inserted += totals->count;
+		add_latencies(&device_kind(dev, totals->op, totals->flags, 1)->phases[PHASE_I2C],
+			      totals);
+		break;
+	case TOTALS_FAILED:
+		dev->errors[totals->row] += totals->count;
+		detectors_add_failures(&dev->detectors, totals->count, totals->op, UINT64_MAX,
+				       (int)totals->row);
+		break;
+	case TOTALS_REQUEUED:
+		dev->requeued += totals->count;
+		dev->counters[COUNTER_REQUEUE] += totals->sum_ns;
+		break;
+	case TOTALS_GIVEN_UP:
+		dev->counters[COUNTER_CONTRADICTION] += totals->count;
+		dev->counters[COUNTER_LOST_COMMAND] += totals->count;
+		break;
+	}
+}
+
+void device_add_levels(struct device_stats *dev, const struct levels *levels, uint64_t time_ns)
+{
+	uint64_t from_ns = time_ns - MIN(levels->period_ns, time_ns);
+
+	depth_hist_add_period(&dev->queued, from_ns, time_ns, levels->queued_ns, levels->queued);
+	depth_hist_add_period(&dev->in_flight, from_ns, time_ns, levels->in_flight_ns,
+			      levels->in_flight);
 }

@@ -3,24 +3,21 @@
 #pragma once
 
 #include "model/breakdown.h"
-#include "model/io.h"
+#include "model/counts.h"
 #include "stats/detectors.h"
-#include "stats/diskstats.h"
 #include "stats/owners.h"
 #include "stats/series.h"
 #include "util/depth_hist.h"
 #include "util/hist.h"
 #include "util/log2_hist.h"
 
-#define NR_SLOWEST 10
-#define NR_OLDEST 32
-#define NR_REGIONS 64
-
 /* One operation with one set of flags. The report's rows are sums of these. */
 struct kind_stats {
 	uint64_t requests, bytes;
 	struct hist phases[NR_PHASES];
 };
+
+#define NR_KIND_FLAGS (NAMED_FLAGS + 1)
 
 /* An empty flush has a slot of its own, apart from writes with a preflush. */
 #define KIND_EMPTY_FLUSH NR_OPS
@@ -31,21 +28,10 @@ static inline enum op_class kind_class(size_t slot)
 	return slot == KIND_EMPTY_FLUSH ? CLASS_FLUSH : op_defs[slot].op_class;
 }
 
-struct slow_io {
-	struct io_bio bio;
-	struct io_request last; /* zeroed if it had no request */
-	char cgroup[256];
-};
-
-struct open_io {
-	struct io_open io;
-	char cgroup[256];
-};
-
 struct device_stats {
 	struct device_info info;
 	uint64_t removed_ns;
-	struct kind_stats *kinds[NR_KIND_OPS][NAMED_FLAGS + 1];
+	struct kind_stats *kinds[NR_KIND_OPS][NR_KIND_FLAGS];
 	struct diskstats diskstats;
 	struct depth_hist queued, in_flight;
 	uint64_t counters[NR_COUNTERS];
@@ -57,7 +43,7 @@ struct device_stats {
 	struct log2_hist bio_sizes, request_sizes;
 
 	struct bands shares; /* by enum share */
-	struct series series;
+	struct series_stats series;
 	struct detectors detectors;
 	struct owners owners;
 	struct io_limit *limits; /* the first MAX_LIMITS */
@@ -70,12 +56,18 @@ struct device_stats {
 	uint64_t region_sectors;
 	uint64_t regions[CLASS_WRITE + 1][NR_REGIONS];
 
-	struct slow_io slowest[NR_SLOWEST]; /* slowest first */
+	struct slow_io *slowest; /* room for NR_SLOWEST, slowest first */
 	size_t nr_slowest;
-	struct open_io oldest[NR_OLDEST]; /* oldest first */
+	struct open_io *oldest; /* room for NR_OLDEST, oldest first */
 	size_t nr_oldest;
 	uint64_t unfinished, uncertain;
 };
+
+/* Visits the indexes of each kind that the device has seen. */
+#define FOR_EACH_KIND(slot, flags, dev)                                                            \
+	for (size_t(slot) = 0; (slot) < NR_KIND_OPS; (slot)++)                                     \
+		for (size_t(flags) = 0; (flags) < NR_KIND_FLAGS; (flags)++)                        \
+			if ((dev)->kinds[slot][flags])
 
 struct device_stats *device_stats_new(const struct device_info *info);
 void device_stats_free(struct device_stats *dev);
@@ -83,6 +75,12 @@ void device_stats_free(struct device_stats *dev);
 /* Makes it if it is new. */
 struct kind_stats *device_kind(struct device_stats *dev, enum io_op op, unsigned int flags,
 			       uint32_t bytes);
+
+void kind_stats_free(struct kind_stats *kind);
+
+/* The sum of the kinds in one class, or of all for NR_CLASSES. The caller frees it. */
+struct kind_stats device_class_totals(const struct device_stats *dev, enum op_class op_class);
+uint64_t device_errors(const struct device_stats *dev);
 
 void device_add_issue(struct device_stats *dev, const struct io_request *rq);
 void device_add_request(struct device_stats *dev, const struct io_request *rq);
@@ -93,3 +91,31 @@ void device_add_counter(struct device_stats *dev, enum counter what, enum io_op 
 			unsigned int flags);
 void device_add_unfinished(struct device_stats *dev, const struct io_open *io,
 			   const struct cgroup_names *cgroups);
+
+/* after_loss: a request that was met late may have lost its D, and not just be old. */
+void device_add_totals(struct device_stats *dev, const struct totals *totals, bool after_loss);
+void device_add_levels(struct device_stats *dev, const struct levels *levels, uint64_t time_ns);
+
+/* Marks the end of a window: the next reading of the kernel's counters belongs to that moment. */
+void diskstats_close(struct diskstats *diskstats);
+
+/* Returns whether the reading is at an edge of the window: the first, or the next after a close. */
+bool diskstats_add_reading(struct diskstats *diskstats, const struct diskstat *stat);
+
+/* What a copy of a device holds, besides its counters and latencies. */
+struct device_copy_parts {
+	bool details; /* the limits, the breakdown, and the slowest and oldest I/Os */
+	bool series;
+	const struct cgroup_names *cgroups; /* for the owners' paths; NULL leaves the owners out */
+};
+
+/* copy.c: a copy that shares nothing, with its depths brought up to now_ns. It is for reading. */
+struct device_stats *device_stats_copy(const struct device_stats *dev, uint64_t now_ns,
+				       struct device_copy_parts parts);
+
+/* Leaves in a copy what was counted after `before`, a copy from since_ns. Skips the owners. */
+void device_stats_subtract(struct device_stats *dev, const struct device_stats *before,
+			   uint64_t since_ns);
+
+struct bands bands_copy(const struct bands *bands);
+void bands_subtract(struct bands *bands, const struct bands *before);

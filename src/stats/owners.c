@@ -12,6 +12,8 @@
 #define ADMISSION_SHARE 512
 #define KEPT_ENTRIES (OWNERS_MAX_ENTRIES - OWNERS_MAX_ENTRIES / 4)
 
+static const struct owner nobody;
+
 static void entry_free(struct owners_entry *entry)
 {
 	free(entry->cgroup);
@@ -25,6 +27,7 @@ static void owners_table_free(struct owners_table *table)
 	entry_free(&table->others);
 	table_destroy(&table->index);
 	free(table->entries);
+	free(table->copies);
 	free(table->unlisted);
 }
 
@@ -105,18 +108,6 @@ static struct owners_entry *add_entry(struct owners_table *table, const struct o
 	table->entries =
 		xreallocarray(table->entries, table->count + 1, sizeof(struct owners_entry *));
 	return table->entries[table->count++] = entry;
-}
-
-void owners_totals_add(struct owners_totals *into, const struct owners_totals *from)
-{
-	for (int i = 0; i < NR_CLASSES; i++) {
-		into->bios[i] += from->bios[i];
-		into->bytes[i] += from->bytes[i];
-	}
-	into->first_ns = MIN(into->first_ns ?: from->first_ns, from->first_ns ?: into->first_ns);
-	into->last_ns = MAX(into->last_ns, from->last_ns);
-	into->held_bios += from->held_bios;
-	into->held_ns += from->held_ns;
 }
 
 static void merge_entry(struct owners_entry *into, const struct owners_entry *from)
@@ -314,24 +305,113 @@ void owners_add_neighbour(struct owners *owners, const struct io_bio *bio,
 	owners_add_bio(owners->neighbours, bio, cgroups);
 }
 
-/* Adds an entry to the sum of its row. The sums borrow the entries' paths. */
-static void gather(struct owners_table *sums, const struct owners_table *own, enum owners_view view,
-		   const struct owners_entry *entry)
+static struct owners_entry entry_copy(const struct owners_entry *entry,
+				      const struct cgroup_names *cgroups)
 {
-	static const struct owner nobody;
-	const struct owner *owner = &entry->owner;
-	struct owners_entry *sum = find(sums, owner, view);
+	const char *path = entry->cgroup ?: cgroup_name_of(cgroups, entry->owner.cgroup);
+	struct owners_entry copy = *entry;
+
+	copy.cgroup = *path ? xstrdup(path) : NULL;
+	copy.q2c = (struct hist){ 0 };
+	hist_merge(&copy.q2c, &entry->q2c);
+	return copy;
+}
+
+struct owners owners_copy(const struct owners *owners, const struct cgroup_names *cgroups)
+{
+	struct owners copy = { .total = owners->total };
+
+	for (size_t view = 0; view < ARRAY_SIZE(owners->tables); view++) {
+		const struct owners_table *from = &owners->tables[view];
+		struct owners_table *to = &copy.tables[view];
+
+		to->count = from->count;
+		to->entries = xcalloc(to->count, sizeof(struct owners_entry *));
+		to->copies = xcalloc(to->count, sizeof(*to->copies));
+		for (size_t i = 0; i < to->count; i++) {
+			to->copies[i] = entry_copy(from->entries[i], cgroups);
+			to->entries[i] = &to->copies[i];
+		}
+		to->others = entry_copy(&from->others, cgroups);
+		if (from->unlisted)
+			to->unlisted =
+				xmemdup(from->unlisted, BIT(UNLISTED_BITS) * sizeof(*to->unlisted));
+	}
+	if (owners->neighbours) {
+		copy.neighbours = xcalloc(1, sizeof(copy));
+		*copy.neighbours = owners_copy(owners->neighbours, cgroups);
+	}
+	return copy;
+}
+
+/* Adds an entry to the sum of its row. `missed` counts if it is the first of that row. */
+static void gather(struct owners_table *sums, enum owners_view view,
+		   const struct owners_entry *entry, const struct owners_weight *missed)
+{
+	struct owners_entry *sum = find(sums, &entry->owner, view);
 
 	if (!sum) {
-		const struct owners_entry *listed = find(own, owner, view);
-
-		sum = add_entry(sums, owner, view, "");
-		if (own->unlisted && !is_same(owner, &nobody, view))
-			sum->missed = listed ? listed->missed : *unlisted_sum(own, sum->entry.key);
+		sum = add_entry(sums, &entry->owner, view, "");
+		if (missed && !is_same(&entry->owner, &nobody, view))
+			sum->missed = *missed;
 	}
-	if (sum->owner.cgroup == owner->cgroup && !sum->cgroup)
-		sum->cgroup = entry->cgroup;
+	if (sum->owner.cgroup == entry->owner.cgroup && !sum->cgroup && entry->cgroup)
+		sum->cgroup = xstrdup(entry->cgroup);
 	merge_entry(sum, entry);
+}
+
+/* One entry for each row of the view: the view's own table, and the processes that belong in it. */
+static struct owners_table sums_of(const struct owners *owners, enum owners_view view)
+{
+	const struct owners_table *own = &owners->tables[view],
+				  *processes = &owners->tables[OWNERS_BY_PROCESS];
+	struct owners_table sums = { 0 };
+
+	if (weight_of(&own->others).bios)
+		gather(&sums, view, &own->others, NULL);
+	for (size_t i = 0; i < own->count; i++)
+		gather(&sums, view, own->entries[i], &own->entries[i]->missed);
+	for (size_t i = 0; own != processes && i < processes->count; i++) {
+		const struct owners_entry *process = processes->entries[i];
+		uint64_t key = key_of(&process->owner, view);
+
+		if (view == OWNERS_BY_NAME || !process->many_cgroups)
+			gather(&sums, view, process, own->unlisted ? unlisted_sum(own, key) : NULL);
+	}
+	return sums;
+}
+
+/* Returns false, and changes nothing, unless the sum can have grown out of the earlier one. */
+static bool subtract_sum(struct owners_entry *sum, const struct owners_entry *before)
+{
+	if (!sum || sum->totals.first_ns > before->totals.first_ns ||
+	    !hist_contains(&sum->q2c, &before->q2c) || weight_of(sum).bios < weight_of(before).bios)
+		return false;
+
+	struct owners_totals *totals = &sum->totals;
+	struct hist added = hist_difference(&sum->q2c, &before->q2c);
+
+	hist_free(&sum->q2c);
+	sum->q2c = added;
+	for (int i = 0; i < NR_CLASSES; i++) {
+		totals->bios[i] -= MIN(totals->bios[i], before->totals.bios[i]);
+		totals->bytes[i] -= MIN(totals->bytes[i], before->totals.bytes[i]);
+	}
+	totals->held_bios -= MIN(totals->held_bios, before->totals.held_bios);
+	totals->held_ns -= MIN(totals->held_ns, before->totals.held_ns);
+	sum->missed = (struct owners_weight){ 0 };
+	return true;
+}
+
+/* The earlier bios of an owner that has lost its entry since are in the row of the others. */
+static void subtract_sums(struct owners_table *sums, const struct owners *before,
+			  enum owners_view view)
+{
+	CLEANUP(owners_table_free) struct owners_table earlier = sums_of(before, view);
+
+	for (size_t i = 0; i < earlier.count; i++)
+		if (!subtract_sum(find(sums, &earlier.entries[i]->owner, view), earlier.entries[i]))
+			subtract_sum(find(sums, &nobody, view), earlier.entries[i]);
 }
 
 static int most_bios_first(const void *left, const void *right)
@@ -344,50 +424,14 @@ static int most_bios_first(const void *left, const void *right)
 	       (a->totals.first_ns < b->totals.first_ns);
 }
 
-static struct owners_rows rows_of(const struct owners *owners, enum owners_view view,
-				  double waited_ns, const struct cgroup_names *cgroups)
-{
-	const struct owners_table *own = &owners->tables[view],
-				  *processes = &owners->tables[OWNERS_BY_PROCESS];
-	CLEANUP(owners_table_free) struct owners_table sums = { 0 };
-
-	if (weight_of(&own->others).bios)
-		gather(&sums, own, view, &own->others);
-	for (size_t i = 0; i < own->count; i++)
-		gather(&sums, own, view, own->entries[i]);
-	for (size_t i = 0; own != processes && i < processes->count; i++)
-		if (view == OWNERS_BY_NAME || !processes->entries[i]->many_cgroups)
-			gather(&sums, own, view, processes->entries[i]);
-
-	struct owners_rows rows = { xcalloc(sums.count, sizeof(*rows.row)), sums.count };
-
-	for (size_t i = 0; i < sums.count; i++) {
-		struct owners_entry *sum = sums.entries[i];
-		struct owners_weight weight = weight_of(sum);
-
-		rows.row[i] = (struct owners_row){
-			.owner = sum->owner,
-			.cgroup = sum->cgroup ?: cgroup_name_of(cgroups, sum->owner.cgroup),
-			.totals = sum->totals,
-			.bios = weight.bios,
-			.bytes = weight.bytes,
-			.missed_bios = sum->missed.bios,
-			.wait_share = waited_ns ? MIN((double)sum->q2c.sum / waited_ns, 1) : 0,
-			.q2c = hist_dist(&sum->q2c),
-		};
-		sum->cgroup = NULL;
-	}
-	qsort(rows.row, rows.count, sizeof(*rows.row), most_bios_first);
-	return rows;
-}
-
-static double time_waited(const struct owners *owners)
+/* The sum of the Q2C of all bios, the neighbours' included. */
+static unsigned __int128 time_waited(const struct owners *owners)
 {
 	if (!owners)
 		return 0;
 
 	const struct owners_table *processes = &owners->tables[OWNERS_BY_PROCESS];
-	double ns = processes->others.q2c.sum;
+	unsigned __int128 ns = processes->others.q2c.sum + time_waited(owners->neighbours);
 
 	for (size_t i = 0; i < processes->count; i++)
 		ns += processes->entries[i]->q2c.sum;
@@ -395,20 +439,51 @@ static double time_waited(const struct owners *owners)
 }
 
 struct owners_rows owners_summarize(const struct owners *owners, enum owners_view view,
-				    const struct cgroup_names *cgroups)
+				    const struct owners *before, uint64_t since_ns)
 {
-	double waited_ns = time_waited(owners) + time_waited(owners->neighbours);
+	double waited_ns = time_waited(owners) - time_waited(before);
 
-	if (view != OWNERS_NEIGHBOURS)
-		return rows_of(owners, view, waited_ns, cgroups);
-	return owners->neighbours ?
-		       rows_of(owners->neighbours, OWNERS_BY_PROCESS, waited_ns, cgroups) :
-		       (struct owners_rows){ 0 };
+	if (view == OWNERS_NEIGHBOURS) {
+		view = OWNERS_BY_PROCESS;
+		owners = owners->neighbours;
+		before = before ? before->neighbours : NULL;
+	}
+	if (!owners)
+		return (struct owners_rows){ 0 };
+
+	CLEANUP(owners_table_free) struct owners_table sums = sums_of(owners, view);
+	struct owners_rows rows = { xcalloc(sums.count, sizeof(*rows.row)), 0 };
+
+	if (before)
+		subtract_sums(&sums, before, view);
+	for (size_t i = 0; i < sums.count; i++) {
+		struct owners_entry *sum = sums.entries[i];
+		struct owners_weight weight = weight_of(sum);
+
+		if (!weight.bios)
+			continue;
+		if (before)
+			sum->totals.first_ns = MAX(sum->totals.first_ns, since_ns);
+		rows.row[rows.count++] = (struct owners_row){
+			.owner = sum->owner,
+			.cgroup = xstrdup(sum->cgroup ?: ""),
+			.totals = sum->totals,
+			.bios = weight.bios,
+			.bytes = weight.bytes,
+			.missed_bios = sum->missed.bios,
+			.wait_share = waited_ns ? MIN((double)sum->q2c.sum / waited_ns, 1) : 0,
+			.q2c = hist_dist(&sum->q2c),
+		};
+	}
+	qsort(rows.row, rows.count, sizeof(*rows.row), most_bios_first);
+	return rows;
 }
 
 void owners_rows_free(struct owners_rows *rows)
 {
-	for (size_t i = 0; i < rows->count; i++)
+	for (size_t i = 0; i < rows->count; i++) {
 		dist_free(&rows->row[i].q2c);
+		free((char *)rows->row[i].cgroup);
+	}
 	free(rows->row);
 }

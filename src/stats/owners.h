@@ -7,16 +7,9 @@
 #pragma once
 
 #include "model/cgroups.h"
-#include "model/io.h"
-#include "util/hist.h"
+#include "model/counts.h"
 
 #define OWNERS_MAX_ENTRIES 1024 /* of each table */
-
-struct owners_totals {
-	uint64_t bios[NR_CLASSES], bytes[NR_CLASSES];
-	uint64_t first_ns, last_ns;  /* Q of the first bio and of the last */
-	uint64_t held_bios, held_ns; /* by the cgroup's limits, before Q */
-};
 
 /* The three measures by which an owner can be heavy. */
 struct owners_weight {
@@ -33,18 +26,11 @@ struct owners_entry {
 	struct hist q2c;
 };
 
-enum owners_view {
-	OWNERS_BY_PROCESS,
-	OWNERS_BY_NAME,
-	OWNERS_BY_CGROUP,
-	OWNERS_NEIGHBOURS, /* by process */
-	NR_OWNERS_VIEWS
-};
-
 struct owners_table {
 	struct table index;
 	struct owners_entry **entries;
 	size_t count;
+	struct owners_entry *copies; /* hold the entries of a copy, which has no index */
 	struct owners_entry others;
 	struct owners_weight
 		*unlisted; /* the others' weights by hash; NULL until the table is full */
@@ -67,23 +53,10 @@ void owners_add_bio(struct owners *owners, const struct io_bio *bio,
 void owners_add_neighbour(struct owners *owners, const struct io_bio *bio,
 			  const struct cgroup_names *cgroups);
 
-struct owners_row {
-	struct owner owner; /* only what the view tells apart; nothing in the row of the others */
-	const char *cgroup; /* a process's first; empty if unknown */
-	struct owners_totals totals;
-	uint64_t bios, bytes;
-	uint64_t missed_bios; /* up to so many more of its bios are in the row of the others */
-	double wait_share;    /* of the Q2C of all bios, the neighbours' included: from 0 to 1 */
-	struct dist q2c;
-};
+/* A copy that owns the paths of its cgroups. It can be summarized, but not added to. */
+struct owners owners_copy(const struct owners *owners, const struct cgroup_names *cgroups);
 
-/* Most bios first; they add up to all bios. They point into the struct owners and the names. */
-struct owners_rows {
-	struct owners_row *row;
-	size_t count;
-};
-
+/* The rows of a copy. With `before`, a copy from the time since_ns, they hold what came later. */
 struct owners_rows owners_summarize(const struct owners *owners, enum owners_view view,
-				    const struct cgroup_names *cgroups);
+				    const struct owners *before, uint64_t since_ns);
 void owners_rows_free(struct owners_rows *rows);
-void owners_totals_add(struct owners_totals *into, const struct owners_totals *from);

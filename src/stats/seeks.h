@@ -2,6 +2,7 @@
 /* Seek distances in sectors, as btt defines them. A zeroed struct is empty. */
 #pragma once
 
+#include "model/btt.h"
 #include "util/hist.h"
 #include "util/table.h"
 
@@ -13,15 +14,6 @@ struct seeks {
 	struct hist all;
 	struct table counts; /* by distance */
 	bool overflowed;
-};
-
-struct seek_figures {
-	uint64_t count;
-	double mean;
-	uint64_t median;
-	uint64_t mode, mode_count; /* the least of the commonest */
-	uint64_t other_modes, second_mode;
-	bool estimated;
 };
 
 /* *nr_distances is shared by all that the limit is for. */

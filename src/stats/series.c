@@ -1,19 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "stats/series.h"
 
-#include <math.h>
+#include "stats/device.h"
 
-#include "summary/window.h"
-
-#define BINS_PER_ROW 4
-#define BUCKETS_PER_BIN (HIST_ROW_BUCKETS / BINS_PER_ROW)
-
-double series_bin_ns(unsigned int bin)
-{
-	unsigned int row = bin / BINS_PER_ROW, column = bin % BINS_PER_ROW * BUCKETS_PER_BIN;
-
-	return row ? ldexp(HIST_ROW_BUCKETS + column, (int)row - 1) : column;
-}
+struct series_totals {
+	struct kind_stats ops[NR_CLASSES];
+	uint64_t errors;
+	double in_flight_ns, queued_ns;
+};
 
 static unsigned int bin_of(uint64_t ns)
 {
@@ -22,10 +16,14 @@ static unsigned int bin_of(uint64_t ns)
 	return place.row * BINS_PER_ROW + place.column / BUCKETS_PER_BIN;
 }
 
+static size_t cell_size(size_t nr_bins)
+{
+	return sizeof(struct series_cell) + nr_bins * sizeof(uint64_t);
+}
+
 static struct series_cell *cell_new(unsigned int first_bin, unsigned int end_bin)
 {
-	struct series_cell *cell =
-		xcalloc(1, sizeof(*cell) + (end_bin - first_bin) * sizeof(cell->counts[0]));
+	struct series_cell *cell = xcalloc(1, cell_size(end_bin - first_bin));
 
 	cell->first_bin = first_bin;
 	cell->nr_bins = end_bin - first_bin;
@@ -93,115 +91,150 @@ static void slice_join(struct slice *slice, const struct slice *next)
 	}
 }
 
-static void drop_totals(struct series *series)
+static void drop_totals(struct series_stats *series)
 {
-	if (series->totals)
-		window_free(series->totals);
+	for (int i = 0; series->totals && i < NR_CLASSES; i++)
+		kind_stats_free(&series->totals->ops[i]);
 	free(series->totals);
 	series->totals = NULL;
 }
 
-void series_free(struct series *series)
+void series_free(struct series_stats *series)
 {
-	for (size_t at = 0; at < series->count; at++)
+	for (size_t at = 0; at < series->cut.count; at++)
 		for (int i = 0; i < NR_CLASSES; i++)
 			for (int phase = 0; phase < NR_PHASES; phase++)
-				free(series->slices[at].ops[i].cells[phase]);
-	free(series->slices);
+				free(series->cut.slices[at].ops[i].cells[phase]);
+	free(series->cut.slices);
 	drop_totals(series);
 }
 
-static void begin(struct series *series, struct series_frame *frame)
+struct series_stats series_copy(const struct series_stats *series)
+{
+	struct series cut = series->cut;
+
+	cut.slices = xmemdup(cut.slices, cut.count * sizeof(*cut.slices));
+	for (size_t i = 0; i < cut.count * NR_CLASSES; i++) {
+		struct series_cell **cells = cut.slices[i / NR_CLASSES].ops[i % NR_CLASSES].cells;
+
+		for (int phase = 0; phase < NR_PHASES; phase++)
+			if (cells[phase])
+				cells[phase] =
+					xmemdup(cells[phase], cell_size(cells[phase]->nr_bins));
+	}
+	return (struct series_stats){ .cut = cut };
+}
+
+static void begin(struct series_stats *series, struct series_frame *frame)
 {
 	series->capacity =
 		frame->nr_begun++ < SERIES_FINE_DEVICES ? SERIES_FINE_SLICES : SERIES_COARSE_SLICES;
-	series->slices = xcalloc(series->capacity, sizeof(*series->slices));
-	series->start_ns = frame->start_ns;
-	series->step_ns = SERIES_FIRST_STEP_NS;
+	series->cut.slices = xcalloc(series->capacity, sizeof(*series->cut.slices));
+	series->cut.start_ns = frame->start_ns;
+	series->cut.step_ns = SERIES_FIRST_STEP_NS;
 	series->totals = xcalloc(1, sizeof(*series->totals));
-	series->totals->from_ns = series->totals->until_ns = frame->start_ns;
 }
 
-static uint64_t reached_ns(const struct series *series)
+static uint64_t reached_ns(const struct series_stats *series)
 {
-	return series_from_ns(series, series->count);
+	return series_from_ns(&series->cut, series->cut.count);
 }
 
-static void halve_if_full(struct series *series)
+static void halve_if_full(struct series_stats *series)
 {
-	if (series->count < series->capacity)
+	if (series->cut.count < series->capacity)
 		return;
-	series->count /= 2;
-	for (size_t i = 0; i < series->count; i++) {
-		slice_join(&series->slices[2 * i], &series->slices[2 * i + 1]);
-		series->slices[i] = series->slices[2 * i];
+	series->cut.count /= 2;
+	for (size_t i = 0; i < series->cut.count; i++) {
+		slice_join(&series->cut.slices[2 * i], &series->cut.slices[2 * i + 1]);
+		series->cut.slices[i] = series->cut.slices[2 * i];
 	}
-	series->step_ns = (reached_ns(series) - series->start_ns) / MAX(series->count, 1U);
+	series->cut.step_ns =
+		(reached_ns(series) - series->cut.start_ns) / MAX(series->cut.count, 1U);
 }
 
-static void add_slice(struct series *series, const struct device_stats *dev, uint64_t until_ns)
+/* A slice is the difference between the device's totals now and at the end of the last slice. */
+static void add_slice(struct series_stats *series, const struct device_stats *dev,
+		      uint64_t until_ns)
 {
-	CLEANUP(window_free) struct window delta = window_next(series->totals, dev, until_ns);
-	struct slice *slice = &series->slices[series->count++];
+	struct series_totals *before = series->totals;
+	struct slice *slice = &series->cut.slices[series->cut.count++];
+	double in_flight_ns = depth_hist_area(&dev->in_flight, until_ns);
+	double queued_ns = depth_hist_area(&dev->queued, until_ns);
+	uint64_t errors = device_errors(dev);
 
 	*slice = (struct slice){
 		.until_ns = until_ns,
-		.errors = delta.errors,
-		.in_flight_ns = delta.in_flight_ns,
-		.queued_ns = delta.queued_ns,
+		.errors = errors - before->errors,
+		.in_flight_ns = MAX(in_flight_ns - before->in_flight_ns, 0),
+		.queued_ns = MAX(queued_ns - before->queued_ns, 0),
 	};
+	before->errors = errors;
+	before->in_flight_ns = in_flight_ns;
+	before->queued_ns = queued_ns;
 	for (int i = 0; i < NR_CLASSES; i++) {
-		slice->ops[i].requests = delta.ops[i].requests;
-		slice->ops[i].bytes = delta.ops[i].bytes;
-		for (int phase = 0; phase < NR_PHASES; phase++)
-			if (SERIES_PHASES & BIT(phase))
-				slice->ops[i].cells[phase] = cell_of(&delta.ops[i].phases[phase]);
+		struct kind_stats now = device_class_totals(dev, i);
+
+		slice->ops[i].requests = now.requests - before->ops[i].requests;
+		slice->ops[i].bytes = now.bytes - before->ops[i].bytes;
+		for (int phase = 0; phase < NR_PHASES; phase++) {
+			if (!(SERIES_PHASES & BIT(phase)))
+				continue;
+
+			CLEANUP(hist_free)
+			struct hist added =
+				hist_difference(&now.phases[phase], &before->ops[i].phases[phase]);
+
+			slice->ops[i].cells[phase] = cell_of(&added);
+		}
+		kind_stats_free(&before->ops[i]);
+		before->ops[i] = now;
 	}
 }
 
 /* One in which nothing happened, so the totals need not be read. */
-static void add_still_slice(struct series *series, const struct device_stats *dev)
+static void add_still_slice(struct series_stats *series, const struct device_stats *dev)
 {
 	struct slice slice = {
-		.until_ns = reached_ns(series) + series->step_ns,
-		.in_flight_ns = (double)dev->in_flight.level * series->step_ns,
-		.queued_ns = (double)dev->queued.level * series->step_ns,
+		.until_ns = reached_ns(series) + series->cut.step_ns,
+		.in_flight_ns = (double)dev->in_flight.level * series->cut.step_ns,
+		.queued_ns = (double)dev->queued.level * series->cut.step_ns,
 	};
 
-	series->slices[series->count++] = slice;
-	series->totals->until_ns = slice.until_ns;
+	series->cut.slices[series->cut.count++] = slice;
 	series->totals->in_flight_ns += slice.in_flight_ns;
 	series->totals->queued_ns += slice.queued_ns;
 }
 
-static uint64_t since_last_ns(const struct series *series, uint64_t time_ns)
+static uint64_t since_last_ns(const struct series_stats *series, uint64_t time_ns)
 {
 	return time_ns - MIN(time_ns, reached_ns(series));
 }
 
-void series_advance(struct series *series, const struct device_stats *dev,
+void series_advance(struct series_stats *series, const struct device_stats *dev,
 		    struct series_frame *frame, uint64_t time_ns)
 {
 	if (!series->capacity)
 		begin(series, frame);
 	if (!series->totals)
 		return;
-	for (bool still = false; since_last_ns(series, time_ns) >= series->step_ns; still = true) {
+	for (bool still = false; since_last_ns(series, time_ns) >= series->cut.step_ns;
+	     still = true) {
 		if (still)
 			add_still_slice(series, dev);
 		else
-			add_slice(series, dev, reached_ns(series) + series->step_ns);
+			add_slice(series, dev, reached_ns(series) + series->cut.step_ns);
 		halve_if_full(series);
 	}
-	series->next_ns = reached_ns(series) + series->step_ns;
+	series->next_ns = reached_ns(series) + series->cut.step_ns;
 }
 
-static bool has_counted(const struct series *series, const struct device_stats *dev)
+static bool has_counted(const struct series_stats *series, const struct device_stats *dev)
 {
 	return series->capacity || dev->bios || diskstat_ios(&dev->diskstats.counted);
 }
 
-void series_follow_totals(struct series *series, const struct device_stats *dev,
+void series_follow_totals(struct series_stats *series, const struct device_stats *dev,
 			  struct series_frame *frame, uint64_t time_ns)
 {
 	if (!has_counted(series, dev))
@@ -210,13 +243,13 @@ void series_follow_totals(struct series *series, const struct device_stats *dev,
 		begin(series, frame);
 	series->by_totals = true;
 	/* Totals come at uneven times, and those that are a little early still end a slice. */
-	if (series->totals && since_last_ns(series, time_ns) >= series->step_ns / 8 * 7) {
+	if (series->totals && since_last_ns(series, time_ns) >= series->cut.step_ns / 8 * 7) {
 		add_slice(series, dev, time_ns);
 		halve_if_full(series);
 	}
 }
 
-void series_finish(struct series *series, const struct device_stats *dev,
+void series_finish(struct series_stats *series, const struct device_stats *dev,
 		   struct series_frame *frame, uint64_t time_ns)
 {
 	if (!has_counted(series, dev))
@@ -230,9 +263,10 @@ void series_finish(struct series *series, const struct device_stats *dev,
 
 	add_slice(series, dev, reached_ns(series) + rest_ns);
 	/* The rates of a sliver would be noise. */
-	if (series->count > 1 && (series->by_totals || rest_ns < series->step_ns / 2)) {
-		series->count--;
-		slice_join(&series->slices[series->count - 1], &series->slices[series->count]);
+	if (series->cut.count > 1 && (series->by_totals || rest_ns < series->cut.step_ns / 2)) {
+		series->cut.count--;
+		slice_join(&series->cut.slices[series->cut.count - 1],
+			   &series->cut.slices[series->cut.count]);
 	}
 	drop_totals(series);
 }

@@ -270,12 +270,9 @@ struct event_sink spans_sink(struct spans *spans)
 	return (struct event_sink){ on_fact, spans };
 }
 
-const struct positions *spans_positions(const struct spans *spans, const struct device_stats *dev)
+const struct positions *spans_positions(const struct spans *spans, uint16_t dev)
 {
-	for (size_t i = 0; i < spans->stats->nr_devices; i++)
-		if (spans->stats->devices[i] == dev && spans->position_samplers[i])
-			return &spans->position_samplers[i]->positions;
-	return NULL;
+	return spans->position_samplers[dev] ? &spans->position_samplers[dev]->positions : NULL;
 }
 
 const struct slow_spans *spans_slowest(const struct spans *spans)

@@ -68,5 +68,5 @@ struct io_observer spans_observer(struct spans *spans);
 struct event_sink spans_sink(struct spans *spans);
 
 /* NULL if none were kept for the device. */
-const struct positions *spans_positions(const struct spans *spans, const struct device_stats *dev);
+const struct positions *spans_positions(const struct spans *spans, uint16_t dev);
 const struct slow_spans *spans_slowest(const struct spans *spans);

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "stats/stats.h"
 
-#include "stats/totals.h"
-
 struct stats *stats_new(void)
 {
 	struct stats *stats = xcalloc(1, sizeof(*stats));
@@ -225,7 +223,7 @@ void stats_feed(struct stats *stats, const struct event *ev)
 struct progress stats_progress(const struct stats *stats)
 {
 	struct progress progress = {
-		.ios = stats->nr_devices ? 0 : job_stats_ios(stats->jobs),
+		.ios = stats->nr_devices ? 0 : stats->jobs->ios,
 		.lost_events = loss_total(stats->loss.dropped) + loss_total(stats->loss.missed),
 	};
 

@@ -5,12 +5,6 @@
 #include "stats/budget.h"
 #include "stats/device.h"
 
-struct loss_stats {
-	uint64_t dropped[NR_BLOCK_EVENTS], missed[NR_BLOCK_EVENTS];
-	uint64_t *dropped_on_cpu;
-	size_t nr_cpus;
-};
-
 /* Read it through summary/summary.h. */
 struct stats {
 	struct trace_info trace;
@@ -23,6 +17,9 @@ struct stats {
 	struct cgroup_names cgroups;
 	struct job_stats *jobs;
 	struct budget_stats *budgets;
+	/* These two are fed and owned by whoever sets them. A summary copies what they hold. */
+	const struct spans *spans;
+	const struct btt *btt;
 	struct input_info input; /* zeroed for a live trace or a whole recording */
 	const char *selection;	 /* the options that chose the I/O, or NULL for all of it */
 	uint64_t unnamed_bios;	 /* that --cgroup left out because their cgroup had no path */

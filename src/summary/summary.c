@@ -1,25 +1,28 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Takes a summary from the statistics, and derives its figures. */
 #include "summary/summary.h"
 
+#include <stdatomic.h>
+
+#include "stats/btt.h"
+#include "stats/stats.h"
+
 #define MAX_LAYERS 17 /* as many as the correlator links */
+
+struct summary_state {
+	atomic_uint references;
+	bool finished;
+	uint64_t first_reading_ns, last_reading_ns; /* of the devices' stat */
+	struct device_stats **devices;		    /* the copies, by the index in the stream */
+	struct positions **positions;		    /* likewise */
+	struct bands job_shares;
+	struct summary
+		*whole; /* of an interval: the later summary, which owns the jobs and budgets */
+};
 
 static enum io_op op_of_slot(size_t slot)
 {
 	return slot == KIND_EMPTY_FLUSH ? OP_WRITE : slot;
-}
-
-/* Over the kinds of one class, or of all if that is NR_CLASSES. */
-static struct dist merged_phase(const struct device_stats *dev, enum op_class op_class,
-				enum phase phase)
-{
-	CLEANUP(hist_free) struct hist sum = { 0 };
-
-	for (size_t slot = 0; slot < NR_KIND_OPS; slot++)
-		for (size_t flags = 0; flags <= NAMED_FLAGS; flags++)
-			if (dev->kinds[slot][flags] &&
-			    (op_class == NR_CLASSES || op_class == kind_class(slot)))
-				hist_merge(&sum, &dev->kinds[slot][flags]->phases[phase]);
-	return hist_dist(&sum);
 }
 
 static void add_kind(struct device_summary *out, size_t slot, unsigned int flags,
@@ -43,35 +46,45 @@ static void add_kind(struct device_summary *out, size_t slot, unsigned int flags
 		.q2c = hist_dist(&kind->phases[PHASE_Q2C]),
 	};
 
-	/* The kernel's own flush commands are counts.flushes; they are not requests. */
-	if (slot != OP_FLUSH)
-		out->ops[op_class].requests += kind->requests;
-	out->ops[op_class].bytes += kind->bytes;
 	out->passthrough += op == OP_PASSTHROUGH ? kind->requests : 0;
 	out->zeroed_bytes += op == OP_WRITE_ZEROES ? kind->bytes : 0;
 }
 
-static void summarize_ops(struct device_summary *out, uint64_t duration_ns)
+static void summarize_class(struct op_summary *op, const struct kind_stats *sum,
+			    uint64_t duration_ns)
 {
-	const struct device_stats *dev = out->stats;
+	const struct dist *d2c = &op->phases[PHASE_D2C];
 	double per_s = duration_ns ? (double)NS_PER_S / duration_ns : 0;
 
-	for (size_t slot = 0; slot < NR_KIND_OPS; slot++)
-		for (size_t flags = 0; flags <= NAMED_FLAGS; flags++)
-			if (dev->kinds[slot][flags])
-				add_kind(out, slot, flags, dev->kinds[slot][flags]);
-	for (int phase = 0; phase < NR_PHASES && out->nr_kinds; phase++) {
-		out->phases[phase] = merged_phase(dev, NR_CLASSES, phase);
-		for (int op_class = 0; op_class < NR_CLASSES; op_class++)
-			out->ops[op_class].phases[phase] = merged_phase(dev, op_class, phase);
-	}
+	for (int phase = 0; phase < NR_PHASES; phase++)
+		op->phases[phase] = hist_dist(&sum->phases[phase]);
+	op->requests = sum->requests;
+	op->bytes = sum->bytes;
+	op->ios = op->requests ?: op->phases[PHASE_Q2C].count;
+	op->iops = op->requests * per_s;
+	op->bytes_per_s = op->bytes * per_s;
+	op->mean_in_flight = d2c->mean * d2c->count * per_s / NS_PER_S;
+}
+
+static void summarize_ops(struct device_summary *out, uint64_t duration_ns)
+{
+	const struct device_stats *dev = out->counted;
+
+	FOR_EACH_KIND(slot, flags, dev)
+		add_kind(out, slot, flags, dev->kinds[slot][flags]);
+	out->loaded = out->in_flight_ns || out->queued_ns;
+	if (!out->nr_kinds)
+		return;
+
+	CLEANUP(kind_stats_free) struct kind_stats all = device_class_totals(dev, NR_CLASSES);
+
+	for (int phase = 0; phase < NR_PHASES; phase++)
+		out->phases[phase] = hist_dist(&all.phases[phase]);
 	for (int op_class = 0; op_class < NR_CLASSES; op_class++) {
-		out->ops[op_class].iops = out->ops[op_class].requests * per_s;
-		out->ops[op_class].bytes_per_s = out->ops[op_class].bytes * per_s;
+		CLEANUP(kind_stats_free) struct kind_stats sum = device_class_totals(dev, op_class);
 
-		const struct dist *d2c = &out->ops[op_class].phases[PHASE_D2C];
-
-		out->ops[op_class].mean_in_flight = d2c->mean * d2c->count * per_s / NS_PER_S;
+		summarize_class(&out->ops[op_class], &sum, duration_ns);
+		out->loaded |= out->ops[op_class].ios != 0;
 	}
 }
 
@@ -87,7 +100,7 @@ static bool stat_counts(const struct io_open *io)
  */
 static uint64_t list_certain(struct device_summary *out)
 {
-	const struct device_stats *dev = out->stats;
+	const struct device_stats *dev = out->counted;
 	uint64_t certain = dev->unfinished - dev->uncertain;
 	uint64_t ended = MIN(out->iostat.unseen_completions,
 			     certain - MIN(certain, out->iostat.in_flight_traced));
@@ -108,7 +121,7 @@ static uint64_t list_certain(struct device_summary *out)
  */
 static uint64_t count_unfinished(struct device_summary *out)
 {
-	const struct device_stats *dev = out->stats;
+	const struct device_stats *dev = out->counted;
 	bool has_stat = out->iostat.agreement > AGREE_IOSTATS_OFF;
 	uint64_t certain = list_certain(out), in_flight = out->iostat.in_flight_traced;
 	uint64_t doubtful = has_stat ? MIN(dev->uncertain, in_flight - MIN(certain, in_flight)) :
@@ -126,31 +139,33 @@ static uint64_t count_unfinished(struct device_summary *out)
 
 static void summarize_counts(struct device_summary *out)
 {
-	const struct device_stats *dev = out->stats;
+	const struct device_stats *dev = out->counted;
+	const struct diskstat *counted = &dev->diskstats.counted,
+			      *earlier = &dev->diskstats.earlier;
 
 	out->counts.bios = dev->bios;
-	out->counts.requests = diskstat_ios(&dev->diskstats.counted);
-	out->counts.merges = diskstat_merges(&dev->diskstats.counted);
+	out->counts.requests = diskstat_ios(counted) - diskstat_ios(earlier);
+	out->counts.merges = diskstat_merges(counted) - diskstat_merges(earlier);
 	out->counts.splits = dev->counters[COUNTER_SPLIT];
 	out->counts.requeues = dev->counters[COUNTER_REQUEUE];
-	out->counts.flushes = dev->diskstats.counted.field[DS_FLUSH_IOS];
-	for (size_t code = 0; code < NR_ERRNOS; code++)
-		out->counts.errors += dev->errors[code];
+	out->counts.flushes = counted->field[DS_FLUSH_IOS] - earlier->field[DS_FLUSH_IOS];
+	out->counts.errors = device_errors(dev);
 	out->counts.unfinished = count_unfinished(out);
 	out->idle = !out->nr_kinds && !dev->bios && !out->counts.unfinished &&
 		    !diskstat_ios(&out->iostat.delta);
 }
 
-static void summarize_device(struct device_summary *out, const struct summary *summary)
+static void summarize_device(struct device_summary *out, const struct summary *summary,
+			     uint64_t readings_ns)
 {
-	const struct device_stats *dev = out->stats;
+	const struct device_stats *dev = out->counted;
 	struct diskstats_context context = {
 		.device = &dev->info,
-		.window_ns = summary->stats->last_reading_ns - summary->stats->first_reading_ns,
+		.window_ns = readings_ns,
 		.lost_events = summary->loss.dropped_events + summary->loss.missed_programs +
 			       dev->counters[COUNTER_CONTRADICTION],
 		.unfinished = dev->unfinished,
-		.is_light = stats_are_light(summary->stats),
+		.is_light = summary_is_light(summary),
 	};
 
 	out->iostat = diskstats_compare(&dev->diskstats, &context);
@@ -158,10 +173,6 @@ static void summarize_device(struct device_summary *out, const struct summary *s
 	summarize_counts(out);
 	if (context.is_light)
 		out->counts.merges = diskstat_merges(&out->iostat.delta);
-	for (int view = 0; view < NR_OWNERS_VIEWS; view++)
-		out->owners[view] = owners_summarize(&dev->owners, view, &summary->stats->cgroups);
-	out->mean_in_flight = depth_hist_mean(&dev->in_flight);
-	out->mean_queued = depth_hist_mean(&dev->queued);
 	out->second_latency = out->phases[PHASE_I2C].count ? PHASE_I2C : PHASE_Q2C;
 	chart_latencies(&out->latencies, &out->phases[PHASE_D2C],
 			&out->phases[out->second_latency]);
@@ -177,7 +188,7 @@ static const struct dist *whole_life(const struct device_summary *dev)
 
 static void summarize_layer(struct device_summary *out, const struct summary *summary)
 {
-	const struct device_stats *dev = out->stats;
+	const struct device_stats *dev = out->counted;
 	double lower_ns = 0;
 	uint64_t lower_count = 0;
 
@@ -202,7 +213,7 @@ static void summarize_layer(struct device_summary *out, const struct summary *su
 
 static struct shares shares_below(const struct summary *summary, const struct device_summary *dev)
 {
-	const struct device_info *info = &dev->stats->info;
+	const struct device_info *info = &dev->info;
 	struct shares below = { 0 };
 
 	for (size_t i = 0; i < info->nr_lower; i++) {
@@ -220,7 +231,7 @@ static double time_waited(const struct device_summary *dev)
 				       dev->phases[PHASE_D2C].mean * dev->phases[PHASE_D2C].count;
 }
 
-static void summarize_shares(struct summary *summary)
+static void summarize_shares(struct summary *summary, const struct bands *job_shares)
 {
 	struct shares below_targets = { 0 };
 
@@ -231,20 +242,20 @@ static void summarize_shares(struct summary *summary)
 			struct shares below = shares_below(summary, dev);
 
 			if (!pass || below.all.count)
-				dev->shares = shares_of(&dev->stats->shares, &below);
+				dev->shares = shares_of(&dev->counted->shares, &below);
 		}
 	}
 	for (size_t i = 0; i < summary->nr_devices; i++) {
 		const struct device_summary *dev = &summary->devices[i];
 		struct shares below = shares_below(summary, dev);
 
-		if (dev->idle || dev->stats->info.role != ROLE_TARGET)
+		if (dev->idle || dev->info.role != ROLE_TARGET)
 			continue;
 		shares_merge(&below_targets, &below);
 		if (!summary->busiest || time_waited(dev) > time_waited(summary->busiest))
 			summary->busiest = dev;
 	}
-	summary->shares = shares_of(budget_stats_shares(summary->stats->budgets), &below_targets);
+	summary->shares = shares_of(job_shares, &below_targets);
 	summary->shares_of_jobs = summary->shares.all.count;
 	if (!summary->shares_of_jobs && summary->busiest)
 		summary->shares = summary->busiest->shares;
@@ -252,19 +263,17 @@ static void summarize_shares(struct summary *summary)
 
 static void summarize_loss(struct summary *summary)
 {
-	const struct stats *stats = summary->stats;
 	struct loss_summary *loss = &summary->loss;
 	uint64_t ios = 0, unseen = 0;
 	bool agrees = true;
 
 	for (size_t i = 0; i < summary->nr_devices; i++) {
 		const struct device_summary *out = &summary->devices[i];
-		const struct device_stats *dev = out->stats;
-		const struct device_stats *disk = stats->devices[dev->info.disk];
+		const struct device_stats *dev = out->counted;
 		uint64_t delta = diskstat_ios(&out->iostat.delta);
 
 		agrees &= out->iostat.agreement != AGREE_NOT;
-		if (disk != dev && disk->info.role != ROLE_CARRIER)
+		if (out->disk != out && out->disk->info.role != ROLE_CARRIER)
 			continue; /* counted with its disk */
 		loss->incomplete_ios += dev->incomplete_bios + dev->counters[COUNTER_LOST_COMMAND] +
 					dev->uncertain + out->ended_unseen;
@@ -275,38 +284,255 @@ static void summarize_loss(struct summary *summary)
 		if (out->iostat.agreement == AGREE_NOT)
 			unseen += delta - MIN(delta, out->counts.requests);
 	}
-	unseen += stats->loss.dropped[stats_are_light(stats) ? EV_COMPLETE : EV_QUEUE];
-	unseen += stats->input.orphans;
-	loss->serious = MAX(loss->incomplete_ios, unseen) * 1000 > ios || stats->input.damaged ||
-			stats->input.lacks_cpu_0;
-	summary->exact = agrees && !stats->input.damaged && !stats->input.orphans &&
-			 !stats->input.missing_files && !*stats->input.hole &&
+	unseen += loss->by_cause.dropped[summary_is_light(summary) ? EV_COMPLETE : EV_QUEUE];
+	unseen += summary->input.orphans;
+	loss->serious = MAX(loss->incomplete_ios, unseen) * 1000 > ios || summary->input.damaged ||
+			summary->input.lacks_cpu_0;
+	summary->exact = agrees && !summary->input.damaged && !summary->input.orphans &&
+			 !summary->input.missing_files && !*summary->input.hole &&
 			 !loss->dropped_events && !loss->missed_programs && !loss->incomplete_ios &&
 			 !loss->contradictions;
 }
 
-struct summary *summary_new(const struct stats *stats)
+static struct summary *summary_alloc(size_t nr_indexes, uint64_t start_ns, uint64_t end_ns)
 {
 	struct summary *summary = xcalloc(1, sizeof(*summary));
 
-	summary->stats = stats;
-	summary->duration_ns = stats->end_ns - stats->start_ns;
-	summary->loss.dropped_events = loss_total(stats->loss.dropped);
-	summary->loss.missed_programs = loss_total(stats->loss.missed);
-	summary->jobs = job_stats_summarize(stats->jobs);
-	summary->budgets = budget_stats_summarize(stats->budgets);
-	summary->devices = xcalloc(stats->nr_devices, sizeof(*summary->devices));
-	for (enum device_role role = ROLE_TARGET; role <= ROLE_LOWER; role++)
-		for (size_t i = 0; i < stats->nr_devices; i++)
-			if (stats->devices[i]->info.role == role)
-				summary->devices[summary->nr_devices++].stats = stats->devices[i];
+	summary->start_ns = summary->trace_start_ns = start_ns;
+	summary->end_ns = MAX(start_ns, end_ns);
+	summary->duration_ns = summary->end_ns - start_ns;
+	summary->nr_indexes = nr_indexes;
+	summary->state = xcalloc(1, sizeof(*summary->state));
+	summary->state->references = 1;
+	summary->state->devices = xcalloc(nr_indexes, sizeof(struct device_stats *));
+	summary->state->positions = xcalloc(nr_indexes, sizeof(struct positions *));
+	return summary;
+}
+
+static struct loss_stats loss_copy(const struct loss_stats *loss)
+{
+	struct loss_stats copy = *loss;
+
+	copy.dropped_on_cpu = xmemdup(loss->dropped_on_cpu, loss->nr_cpus * sizeof(uint64_t));
+	return copy;
+}
+
+static void copy_spans(struct summary *summary, const struct spans *spans)
+{
+	summary->slow_spans = xmemdup(spans_slowest(spans), sizeof(*summary->slow_spans));
+	for (size_t i = 0; i < summary->nr_indexes; i++) {
+		const struct positions *positions = spans_positions(spans, i);
+
+		if (positions)
+			summary->state->positions[i] = xmemdup(positions, sizeof(*positions));
+	}
+}
+
+struct summary *summary_take(const struct stats *stats, uint64_t now_ns, unsigned int parts)
+{
+	struct summary *summary = summary_alloc(stats->nr_devices, stats->start_ns, now_ns);
+	struct summary_state *state = summary->state;
+	struct device_copy_parts device_parts = {
+		.details = parts & SUMMARY_DETAILS,
+		.series = parts & SUMMARY_HISTORY,
+		.cgroups = parts & SUMMARY_DETAILS ? &stats->cgroups : NULL,
+	};
+
+	summary->trace = stats->trace;
+	summary->input = stats->input;
+	summary->selection = stats->selection ? xstrdup(stats->selection) : NULL;
+	summary->unnamed_bios = stats->unnamed_bios;
+	summary->loss.by_cause = loss_copy(&stats->loss);
+	state->first_reading_ns = stats->first_reading_ns;
+	state->last_reading_ns = stats->last_reading_ns;
+	for (size_t i = 0; i < stats->nr_devices; i++)
+		state->devices[i] = device_stats_copy(stats->devices[i], now_ns, device_parts);
+	if (parts & SUMMARY_HISTORY && stats->spans)
+		copy_spans(summary, stats->spans);
+	if (parts & SUMMARY_HISTORY && stats->btt)
+		summary->btt = btt_tables_new(stats->btt);
+	if (parts & SUMMARY_JOBS) {
+		summary->jobs = job_stats_summarize(stats->jobs);
+		summary->budgets = budget_stats_summarize(stats->budgets);
+		state->job_shares = bands_copy(budget_stats_shares(stats->budgets));
+	}
+	return summary;
+}
+
+static void show_counted(struct device_summary *out, const struct device_stats *dev)
+{
+	out->counted = dev;
+	out->info = dev->info;
+	out->removed_ns = dev->removed_ns;
+	out->bios = dev->bios;
+	out->early_bios = dev->early_bios;
+	out->incomplete_bios = dev->incomplete_bios;
+	out->unmeasured_bios = dev->unmeasured_bios;
+	out->failed_early = dev->failed_early;
+	out->split_bios = dev->split_bios;
+	out->late_pieces = dev->late_pieces;
+	out->inserted = dev->inserted;
+	out->requeued = dev->requeued;
+	out->counters = dev->counters;
+	out->errors = dev->errors;
+	out->diskstats = dev->diskstats;
+	out->queued = dev->queued;
+	out->in_flight = dev->in_flight;
+	out->bio_sizes = dev->bio_sizes;
+	out->request_sizes = dev->request_sizes;
+	out->seeks = dev->seeks;
+	out->next_sector = dev->next_sector;
+	out->sequential = dev->sequential;
+	out->region_sectors = dev->region_sectors;
+	out->regions = dev->regions;
+	out->detectors = dev->detectors;
+	out->limits = dev->limits;
+	out->nr_limits = dev->nr_limits;
+	out->limits_left_out = dev->limits_left_out;
+	out->slowest = dev->slowest;
+	out->nr_slowest = dev->nr_slowest;
+	out->rewrites = detectors_rewrites(&dev->detectors);
+	out->series = dev->series.cut;
+	out->in_flight_ns = depth_hist_area(&dev->in_flight, 0);
+	out->queued_ns = depth_hist_area(&dev->queued, 0);
+	out->mean_in_flight = depth_hist_mean(&dev->in_flight);
+	out->mean_queued = depth_hist_mean(&dev->queued);
+}
+
+/* Lays the devices out by their roles, with the carriers behind the reported ones. */
+static void place_devices(struct summary *summary)
+{
+	struct device_stats **counted = summary->state->devices;
+	struct device_summary *next = xcalloc(summary->nr_indexes, sizeof(*next));
+
+	summary->devices = next;
+	summary->by_index = xcalloc(summary->nr_indexes, sizeof(struct device_summary *));
+	for (enum device_role role = ROLE_TARGET; role <= ROLE_CARRIER; role++) {
+		for (size_t i = 0; i < summary->nr_indexes; i++) {
+			if (counted[i]->info.role != role)
+				continue;
+			show_counted(next, counted[i]);
+			next->index = i;
+			next->positions = summary->state->positions[i];
+			summary->by_index[i] = next++;
+			summary->nr_devices += role != ROLE_CARRIER;
+		}
+	}
+	for (size_t i = 0; i < summary->nr_indexes; i++)
+		summary->by_index[i]->disk = summary->by_index[counted[i]->info.disk];
+}
+
+static void summarize_owners(struct device_summary *out, const struct device_stats *dev,
+			     const struct device_stats *before, uint64_t since_ns)
+{
+	for (int view = 0; view < NR_OWNERS_VIEWS; view++)
+		out->owners[view] = owners_summarize(&dev->owners, view,
+						     before ? &before->owners : NULL, since_ns);
+}
+
+static void derive_figures(struct summary *summary)
+{
+	struct summary_state *state = summary->state;
+
+	summary->loss.dropped_events = loss_total(summary->loss.by_cause.dropped);
+	summary->loss.missed_programs = loss_total(summary->loss.by_cause.missed);
 	for (size_t i = 0; i < summary->nr_devices; i++)
-		summarize_device(&summary->devices[i], summary);
+		summarize_device(&summary->devices[i], summary,
+				 state->last_reading_ns - state->first_reading_ns);
 	for (size_t i = 0; i < summary->nr_devices; i++)
 		summarize_layer(&summary->devices[i], summary);
-	summarize_shares(summary);
+	summarize_shares(summary, &state->job_shares);
 	summarize_loss(summary);
+	state->finished = true;
+}
+
+void summary_finish(struct summary *summary)
+{
+	if (summary->state->finished)
+		return;
+	place_devices(summary);
+	for (size_t i = 0; i < summary->nr_devices; i++)
+		summarize_owners(&summary->devices[i], summary->devices[i].counted, NULL, 0);
+	derive_figures(summary);
+}
+
+struct summary *summary_new(const struct stats *stats)
+{
+	struct summary *summary = summary_take(stats, stats->end_ns, SUMMARY_ALL);
+
+	summary_finish(summary);
 	return summary;
+}
+
+static void subtract_summary(struct summary *summary, const struct summary *before)
+{
+	struct summary_state *state = summary->state;
+	struct loss_stats *loss = &summary->loss.by_cause;
+	const struct loss_stats *earlier = &before->loss.by_cause;
+
+	for (size_t i = 0; i < before->nr_indexes; i++)
+		device_stats_subtract(state->devices[i], before->state->devices[i], before->end_ns);
+	for (int type = 0; type < NR_BLOCK_EVENTS; type++) {
+		loss->dropped[type] -= earlier->dropped[type];
+		loss->missed[type] -= earlier->missed[type];
+	}
+	for (size_t cpu = 0; cpu < earlier->nr_cpus; cpu++)
+		loss->dropped_on_cpu[cpu] -= earlier->dropped_on_cpu[cpu];
+	summary->unnamed_bios -= before->unnamed_bios;
+	state->first_reading_ns = before->state->last_reading_ns ?: state->first_reading_ns;
+	bands_subtract(&state->job_shares, &before->state->job_shares);
+}
+
+/* Depth times time within the interval. A light trace may revise a level that a summary assumed. */
+static double depth_area(const struct depth_hist *depths, const struct depth_hist *before)
+{
+	return MAX(depth_hist_area(depths, 0) - (before ? depth_hist_area(before, 0) : 0), 0);
+}
+
+struct summary *summary_between(const struct summary *before, const struct summary *after)
+{
+	struct summary *summary = summary_alloc(
+		after->nr_indexes, before ? before->end_ns : after->start_ns, after->end_ns);
+	struct summary_state *state = summary->state;
+
+	state->whole = summary_ref(after);
+	summary->trace_start_ns = after->trace_start_ns;
+	summary->trace = after->trace;
+	summary->input = after->input;
+	summary->selection = after->selection;
+	summary->unnamed_bios = after->unnamed_bios;
+	summary->jobs = after->jobs;
+	summary->budgets = after->budgets;
+	summary->loss.by_cause = loss_copy(&after->loss.by_cause);
+	state->first_reading_ns = after->state->first_reading_ns;
+	state->last_reading_ns = after->state->last_reading_ns;
+	state->job_shares = bands_copy(&after->state->job_shares);
+	for (size_t i = 0; i < after->nr_indexes; i++)
+		state->devices[i] = device_stats_copy(
+			after->state->devices[i], 0, (struct device_copy_parts){ .details = true });
+	if (before)
+		subtract_summary(summary, before);
+	place_devices(summary);
+	for (struct device_summary *out = summary->devices;
+	     out < summary->devices + summary->nr_devices; out++) {
+		const struct device_stats *now = after->state->devices[out->index], *then = NULL;
+
+		if (before && out->index < before->nr_indexes)
+			then = before->state->devices[out->index];
+		summarize_owners(out, now, then, summary->start_ns);
+		out->in_flight_ns = depth_area(&now->in_flight, then ? &then->in_flight : NULL);
+		out->queued_ns = depth_area(&now->queued, then ? &then->queued : NULL);
+		out->mean_in_flight = summary_rate(summary, out->in_flight_ns) / NS_PER_S;
+		out->mean_queued = summary_rate(summary, out->queued_ns) / NS_PER_S;
+	}
+	derive_figures(summary);
+	return summary;
+}
+
+struct summary *summary_ref(const struct summary *summary)
+{
+	summary->state->references++;
+	return (struct summary *)summary;
 }
 
 static void free_device(struct device_summary *dev)
@@ -327,20 +553,32 @@ static void free_device(struct device_summary *dev)
 
 void summary_free(struct summary *summary)
 {
-	if (!summary)
+	if (!summary || --summary->state->references)
 		return;
+
+	struct summary_state *state = summary->state;
+
 	for (size_t i = 0; i < summary->nr_devices; i++)
 		free_device(&summary->devices[i]);
-	jobs_summary_free(&summary->jobs);
-	budget_summary_free(&summary->budgets);
+	for (size_t i = 0; i < summary->nr_indexes; i++) {
+		device_stats_free(state->devices[i]);
+		free(state->positions[i]);
+	}
+	if (state->whole) {
+		summary_free(state->whole);
+	} else {
+		jobs_summary_free(&summary->jobs);
+		budget_summary_free(&summary->budgets);
+		free(summary->selection);
+	}
+	bands_free(&state->job_shares);
+	free(summary->loss.by_cause.dropped_on_cpu);
+	free(summary->by_index);
 	free(summary->devices);
+	btt_tables_free(summary->btt);
+	free(summary->slow_spans);
+	free(state->positions);
+	free(state->devices);
+	free(state);
 	free(summary);
-}
-
-const struct device_summary *summary_device(const struct summary *summary, uint16_t dev)
-{
-	for (size_t i = 0; i < summary->nr_devices; i++)
-		if (summary->devices[i].stats == summary->stats->devices[dev])
-			return &summary->devices[i];
-	return NULL;
 }

@@ -1,12 +1,26 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The finished figures of a run: all that a renderer needs. docs/metrics.md defines them. */
+/*
+ * A snapshot of everything that was counted, with the figures derived from it. It is the only thing
+ * that renderers, rules and comparisons read. It shares no memory with the stream, so another
+ * thread may use it while the stream goes on. docs/metrics.md defines the figures.
+ */
 #pragma once
 
-#include "stats/stats.h"
+#include "model/breakdown.h"
+#include "model/btt.h"
+#include "model/detectors.h"
+#include "stats/budget.h"
+#include "stats/spans.h"
 #include "summary/chart.h"
+#include "summary/iostat.h"
+#include "summary/jobs.h"
+#include "util/log2_hist.h"
+
+struct stats;
 
 struct op_summary {
 	uint64_t requests, bytes;
+	uint64_t ios; /* the requests, or the bios if there are none */
 	double iops, bytes_per_s;
 	double mean_in_flight; /* of those that finished */
 	struct dist phases[NR_PHASES];
@@ -31,8 +45,33 @@ enum layer_method {
 };
 
 struct device_summary {
-	const struct device_stats *stats; /* for what is reported as it was counted */
-	bool idle;			  /* nothing at all was seen, or is known to be stuck */
+	struct device_info info;
+	uint16_t index;			   /* in the stream */
+	const struct device_summary *disk; /* that of a partition; otherwise the device itself */
+	uint64_t removed_ns;		   /* 0 while it exists */
+
+	/* As they were counted. The pointers lead into memory that the summary owns. */
+	uint64_t bios, early_bios, incomplete_bios, unmeasured_bios, failed_early;
+	uint64_t split_bios, late_pieces, inserted, requeued;
+	const uint64_t *counters; /* by enum counter */
+	const uint64_t *errors;	  /* NR_ERRNOS of them */
+	struct diskstats diskstats;
+	struct depth_hist queued, in_flight;
+	struct log2_hist bio_sizes, request_sizes, seeks;
+	uint64_t next_sector, sequential, region_sectors;
+	const uint64_t (*regions)[NR_REGIONS]; /* of reads and of writes */
+	struct detectors detectors;
+	struct rewrites rewrites;
+	struct series series;
+	const struct positions *positions; /* NULL unless spans were kept for the device */
+	const struct io_limit *limits;
+	size_t nr_limits;
+	bool limits_left_out;
+	const struct slow_io *slowest; /* slowest first */
+	size_t nr_slowest;
+
+	bool idle;   /* nothing at all was seen, or is known to be stuck */
+	bool loaded; /* some I/O finished, or spent time queued or in flight */
 	struct {
 		uint64_t bios, requests, merges, splits, requeues, flushes, errors, unfinished;
 	} counts;
@@ -44,6 +83,7 @@ struct device_summary {
 
 	struct shares shares;
 	struct owners_rows owners[NR_OWNERS_VIEWS];
+	double in_flight_ns, queued_ns; /* depth times time */
 	double mean_in_flight, mean_queued;
 	struct chart latencies; /* D2C, and I2C or else Q2C */
 	enum phase second_latency;
@@ -57,33 +97,112 @@ struct device_summary {
 	size_t nr_listed;
 	const struct open_io *oldest_open; /* that cannot be the leftover of a loss; or NULL */
 	uint64_t ended_unseen; /* open in the trace, but finished by the kernel's counts */
+
+	const struct device_stats *counted; /* private: the copy of the accumulators */
 };
 
 struct loss_summary {
+	struct loss_stats by_cause;
 	uint64_t dropped_events, missed_programs, incomplete_ios;
 	uint64_t contradictions, truncated, evictions;
 	bool serious; /* more than 0.1% of the I/Os */
 };
 
 struct summary {
-	const struct stats *stats;
-	uint64_t duration_ns;
+	struct trace_info trace;
+	struct input_info input; /* zeroed for a live trace or a whole recording */
+	char *selection;	 /* the options that chose the I/O, or NULL for all of it */
+	uint64_t unnamed_bios;	 /* that --cgroup left out because their cgroup had no path */
+	uint64_t start_ns, end_ns, duration_ns; /* the time that this summary covers */
+	uint64_t trace_start_ns;		/* earlier than start_ns in an interval */
 	bool exact;
 	struct loss_summary loss;
 	struct device_summary *devices; /* targets first, then those below */
 	size_t nr_devices;
+	/* By the index in the stream. This has the disks of ROLE_CARRIER too, which are not
+	 * reported. */
+	struct device_summary **by_index;
+	size_t nr_indexes;
 	struct jobs_summary jobs;
 	struct budget_summary budgets;
+	struct slow_spans *slow_spans; /* NULL unless spans were kept */
+	struct btt_tables *btt;	       /* NULL unless they were counted */
 
 	/* The run's budget: that of the generator's joined I/O, or else of the busiest target. */
 	struct shares shares;
 	bool shares_of_jobs;
 	const struct device_summary *busiest; /* by time waited; NULL if all are idle */
+
+	struct summary_state *state; /* private */
 };
 
-/* The stream must have ended, or see summary/snapshot.h. stats must outlive the summary. */
+/* What summary_take() copies, besides the counters and latencies that -i and --prom need. */
+enum summary_part {
+	SUMMARY_DETAILS = BIT(0), /* owners, limits, breakdowns, the slowest and the oldest I/Os */
+	SUMMARY_JOBS = BIT(1),	  /* the generator's figures and budgets */
+	SUMMARY_HISTORY = BIT(2), /* the series, the spans and btt's tables */
+	SUMMARY_DIAGNOSIS = SUMMARY_DETAILS | SUMMARY_JOBS, /* what diagnose() reads */
+	SUMMARY_ALL = SUMMARY_DIAGNOSIS | SUMMARY_HISTORY,
+};
+
+/*
+ * Copies the statistics as they are at now_ns, which is no earlier than the last event. Call it on
+ * the thread that feeds them. The result cannot be read until summary_finish().
+ */
+struct summary *summary_take(const struct stats *stats, uint64_t now_ns, unsigned int parts);
+
+/* Derives the figures, on any one thread. Nothing changes afterwards; a second call does nothing.
+ */
+void summary_finish(struct summary *summary);
+
+/* Takes and finishes all parts, once the stream has ended. */
 struct summary *summary_new(const struct stats *stats);
+
+/*
+ * The finished summary of the interval between two that were taken from one stream with the same
+ * parts. Neither needs to be finished, and `before` is NULL for the start of the trace. The least
+ * and greatest values are only as precise as the histograms' buckets. The jobs and their budgets
+ * cover the whole run, the unfinished I/Os are those of `after`, and SUMMARY_HISTORY is left out.
+ */
+struct summary *summary_between(const struct summary *before, const struct summary *after);
+
+/* Adds an owner, who must call summary_free() too. Both are safe on any thread. */
+struct summary *summary_ref(const struct summary *summary);
 void summary_free(struct summary *summary); /* accepts NULL */
 
-/* The summary of the device with this index in the stream, or NULL if it is not reported. */
-const struct device_summary *summary_device(const struct summary *summary, uint16_t dev);
+static inline void summary_cleanup(struct summary **summary)
+{
+	summary_free(*summary);
+}
+
+/* The device with this index in the stream, or NULL if it is not reported. */
+static inline const struct device_summary *summary_device(const struct summary *summary,
+							  uint16_t dev)
+{
+	return dev < summary->nr_indexes && summary->by_index[dev]->info.role != ROLE_CARRIER ?
+		       summary->by_index[dev] :
+		       NULL;
+}
+
+/* Whether the device is reported, and existed during some of the summary's time. */
+static inline bool summary_covers(const struct summary *summary, const struct device_summary *dev)
+{
+	return dev->info.role != ROLE_CARRIER &&
+	       (!dev->removed_ns || dev->removed_ns >= summary->start_ns);
+}
+
+static inline bool summary_is_light(const struct summary *summary)
+{
+	return summary->trace.features & FEATURE_LIGHT;
+}
+
+static inline uint64_t summary_lost_events(const struct summary *summary)
+{
+	return summary->loss.dropped_events + summary->loss.missed_programs;
+}
+
+/* `amount` for each second of the summary's time. */
+static inline double summary_rate(const struct summary *summary, double amount)
+{
+	return summary->duration_ns ? amount * NS_PER_S / summary->duration_ns : 0;
+}

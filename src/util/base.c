@@ -24,6 +24,13 @@ void *xreallocarray(void *ptr, size_t count, size_t size)
 	return checked(reallocarray(ptr, count ?: 1, size));
 }
 
+void *xmemdup(const void *data, size_t size)
+{
+	void *copy = xreallocarray(NULL, size, 1);
+
+	return size ? memcpy(copy, data, size) : copy;
+}
+
 char *xstrdup(const char *text)
 {
 	return checked(strdup(text));

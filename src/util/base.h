@@ -55,6 +55,7 @@ static inline void close_fd(const int *fd)
 /* For allocations of bounded size. If one fails, these say so and exit with status 1. */
 void *xcalloc(size_t count, size_t size) __attribute__((returns_nonnull));
 void *xreallocarray(void *ptr, size_t count, size_t size) __attribute__((returns_nonnull));
+void *xmemdup(const void *data, size_t size) __attribute__((returns_nonnull));
 char *xstrdup(const char *text) __attribute__((returns_nonnull));
 char *xasprintf(const char *fmt, ...) PRINTF(1, 2) __attribute__((returns_nonnull));
 FILE *xmemstream(char **text, size_t *size) __attribute__((returns_nonnull));

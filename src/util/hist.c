@@ -93,6 +93,7 @@ struct dist hist_dist(const struct hist *hist)
 		.count = hist->count,
 		.min = hist->min,
 		.max = hist->max,
+		.sum = hist->sum,
 		.mean = (long double)hist->sum / hist->count,
 		.stddev = standard_deviation(hist),
 		.p50 = hist_quantile(hist, 50, 100),
@@ -114,6 +115,15 @@ void dist_free(struct dist *dist)
 {
 	free(dist->buckets);
 	*dist = (struct dist){ 0 };
+}
+
+bool hist_contains(const struct hist *now, const struct hist *before)
+{
+	for (size_t row = 0; row < HIST_ROWS; row++)
+		for (size_t i = 0; before->rows[row] && i < HIST_ROW_BUCKETS; i++)
+			if (before->rows[row][i] > (now->rows[row] ? now->rows[row][i] : 0))
+				return false;
+	return now->sum >= before->sum;
 }
 
 struct hist hist_difference(const struct hist *now, const struct hist *before)

@@ -21,6 +21,9 @@ struct hist {
 void hist_free(struct hist *hist);
 void hist_merge(struct hist *into, const struct hist *from);
 
+/* Whether `now` has all the samples of `before`, as far as the buckets tell. */
+bool hist_contains(const struct hist *now, const struct hist *before);
+
 /* What was added to `before` to make `now`. Its min and max are only as good as its buckets. */
 struct hist hist_difference(const struct hist *now, const struct hist *before);
 
@@ -64,7 +67,7 @@ struct bucket {
 /* What a report shows of a histogram: a STAT. All zero if there are no samples. */
 struct dist {
 	uint64_t count, min, max;
-	double mean, stddev;
+	double sum, mean, stddev;
 	uint64_t p50, p90, p99, p999;
 	struct bucket *buckets; /* those in use, rising */
 	size_t nr_buckets;

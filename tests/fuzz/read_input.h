@@ -9,9 +9,9 @@
 #include "blktrace/print.h"
 #include "report.h"
 #include "report/ios.h"
-#include "report/text/btt.h"
 #include "session/analysis.h"
 #include "session/input.h"
+#include "stats/btt.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -65,12 +65,10 @@ static void run_report(struct input *input, const struct filter_spec *spec, FILE
 		return;
 
 	struct summary *summary = summary_new(analysis.stats);
-	struct diagnosis diagnosis = diagnose(summary);
 
-	report_text(summary, &diagnosis, out, false);
-	report_json(summary, &diagnosis, out);
-	diagnosis_free(&diagnosis);
-	report_fio_json(summary, out);
+	report_write(REPORT_TEXT, summary, out, false);
+	report_write(REPORT_JSON, summary, out, false);
+	report_write(REPORT_FIO_JSON, summary, out, false);
 	summary_free(summary);
 }
 
@@ -84,9 +82,19 @@ static void run_btt(struct input *input, const struct filter_spec *spec, FILE *o
 
 	analysis_follow(&analysis,
 			&(struct follower){ .io = btt_observer(btt), .events = btt_sink(btt) });
-	if (read_checked(input, analysis_sink(&analysis)))
-		report_btt(btt, out);
+	if (read_checked(input, analysis_sink(&analysis))) {
+		analysis.stats->btt = btt;
+
+		CLEANUP(summary_cleanup) struct summary *summary = summary_new(analysis.stats);
+
+		report_write(REPORT_BTT, summary, out, false);
+	}
 	btt_free(btt);
+}
+
+static void feed_printer(void *printer, const struct event *ev)
+{
+	ios_printer_feed(printer, ev);
 }
 
 static void run_ios(struct input *input, const struct filter_spec *spec, enum ios_form form,
@@ -96,9 +104,11 @@ static void run_ios(struct input *input, const struct filter_spec *spec, enum io
 
 	analysis_init(&analysis, &(struct analysis_options){ spec, .follower_selects = true });
 
-	struct ios_printer printer = { out, form, analysis.filter, analysis.stats };
+	CLEANUP(ios_printer_free)
+	struct ios_printer printer = { .out = out, .form = form, .filter = analysis.filter };
 
-	analysis_follow(&analysis, &(struct follower){ .io = ios_observer(&printer) });
+	analysis_follow(&analysis, &(struct follower){ .io = ios_observer(&printer),
+						       .events = { feed_printer, &printer } });
 	read_checked(input, analysis_sink(&analysis));
 }
 

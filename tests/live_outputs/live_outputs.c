@@ -6,7 +6,7 @@
  *   live_outputs prom FILE                the metrics of --prom, at the end of the trace
  *   live_outputs text|json FILE MILLIS    the lines of -i, at that interval
  */
-#include "report/prom.h"
+#include "report.h"
 #include "session/input.h"
 #include "session/outputs.h"
 
@@ -52,7 +52,10 @@ int main(int argc, char **argv)
 	if (input_read_events(input, &(struct event_sink){ tick_and_forward, &ticker }, &err))
 		return exit_with(EXIT_FAILED, &err);
 	session_finish(&session);
+
+	CLEANUP(summary_cleanup) struct summary *summary = summary_new(session.analysis.stats);
+
 	if (prom)
-		report_prom(session.analysis.stats, session.analysis.stats->end_ns, stdout);
+		report_write(REPORT_PROM, summary, stdout, false);
 	return session_close(&session, EXIT_DONE, 0, &err);
 }

@@ -5,7 +5,6 @@
 
 #include "diagnose/diagnose.h"
 #include "report.h"
-#include "report/prom.h"
 #include "report/top/board.h"
 #include "story.h"
 
@@ -39,14 +38,12 @@ static void read_as(void **state, uint64_t *now_ns, const struct owner *owner, u
 
 static char *text_of(const struct summary *summary)
 {
-	struct diagnosis diagnosis = diagnose(summary);
 	char *text;
 	size_t size;
 	FILE *out = xmemstream(&text, &size);
 
-	report_text(summary, &diagnosis, out, false);
+	report_write(REPORT_TEXT, summary, out, false);
 	fclose(out);
-	diagnosis_free(&diagnosis);
 	return text;
 }
 
@@ -168,7 +165,6 @@ static void a_late_heavy_process_is_first_and_exact(void **state)
 
 static void top_marks_a_late_process_and_sums_the_rest(void **state)
 {
-	struct story *story = *state;
 	AUTO_FREE struct board *board = xcalloc(1, sizeof(*board));
 	uint64_t now_ns = 1;
 
@@ -176,9 +172,7 @@ static void top_marks_a_late_process_and_sums_the_rest(void **state)
 		read_as(state, &now_ns, &(struct owner){ .pid = pid, .comm = "cron" }, 4096, 9, 0);
 	for (int i = 0; i < 7000; i++)
 		read_as(state, &now_ns, &(struct owner){ .pid = 9999, .comm = "db" }, 4096, 9, 0);
-	story_end(state, 1 + S);
-	board_add_round(board, story->analysis.stats, 1 + S);
-	board_take_rolling(board, story->analysis.stats, true);
+	board_add(board, story_end(state, 1 + S));
 
 	const struct board_device *disk = board->devices[0];
 
@@ -376,8 +370,11 @@ static void the_metric_counts_the_errors_of_the_finding(void **state)
 	TELL(++now_ns, COMPLETE, .op = OP_PASSTHROUGH, .rq = 2, .error = EIO);
 
 	FILE *out = xmemstream(&metrics, &size);
+	CLEANUP(summary_cleanup)
+	struct summary *taken = summary_take(story->analysis.stats, now_ns, 0);
 
-	report_prom(story->analysis.stats, now_ns, out);
+	summary_finish(taken);
+	report_write(REPORT_PROM, taken, out, false);
 	fclose(out);
 
 	AUTO_FREE char *text = text_of(story_end(state, now_ns));
@@ -395,7 +392,7 @@ static void a_long_path_keeps_its_end(void **state)
 	read_as(state, &now_ns, &(struct owner){ .cgroup = 5 }, 4096, 9, 0);
 
 	const struct device_summary *disk = story_end(state, now_ns)->devices;
-	const char *cut = disk->stats->slowest[0].cgroup;
+	const char *cut = disk->slowest[0].cgroup;
 
 	assert_string_equal(disk->owners[OWNERS_BY_CGROUP].row->cgroup, path);
 	assert_memory_equal(cut, "...0", 4);

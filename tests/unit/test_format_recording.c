@@ -278,14 +278,12 @@ static void send_rounds(const struct event_sink *sink, const struct history *his
 static char *finish_as_json(struct analysis *analysis)
 {
 	struct summary *summary = summary_new(analysis->stats);
-	struct diagnosis diagnosis = diagnose(summary);
 	char *json = NULL;
 	size_t size;
 	FILE *out = open_memstream(&json, &size);
 
 	assert_true(summary->exact && summary->devices[0].counts.unfinished == 1);
-	report_json(summary, &diagnosis, out);
-	diagnosis_free(&diagnosis);
+	report_write(REPORT_JSON, summary, out, false);
 	fclose(out);
 	summary_free(summary);
 	analysis_free(analysis);

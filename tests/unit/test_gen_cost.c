@@ -4,7 +4,8 @@
  * only be identified by their sector range.
  */
 #include "correlate/join.h"
-#include "stats/competition.h"
+#include "stats/jobs.h"
+#include "summary/jobs.h"
 #include "unit.h"
 
 #define MS NS_PER_MS

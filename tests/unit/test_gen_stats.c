@@ -4,6 +4,7 @@
 #include <stdarg.h>
 
 #include "stats/jobs.h"
+#include "summary/jobs.h"
 
 #include <cmocka.h>
 

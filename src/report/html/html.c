@@ -5,6 +5,7 @@
 
 #include "report/comparison.h"
 #include "report/html/spans.h"
+#include "report/renderers.h"
 
 #define MAX_FINDINGS 32
 
@@ -148,14 +149,14 @@ static int by_interest(const void *a, const void *b, void *ctx)
 	const struct device_summary *x = &devices[*(const size_t *)a];
 	const struct device_summary *y = &devices[*(const size_t *)b];
 
-	if (x->stats->info.role != y->stats->info.role)
-		return x->stats->info.role < y->stats->info.role ? -1 : 1;
+	if (x->info.role != y->info.role)
+		return x->info.role < y->info.role ? -1 : 1;
 	return (waited_ns(x) < waited_ns(y)) - (waited_ns(x) > waited_ns(y)) ?: (x > y) - (x < y);
 }
 
 /* The busiest first, while there is room. Returns how many were left out. */
 static size_t add_devices(json_t *list, const json_t *report, const struct summary *summary,
-			  const struct spans *spans, size_t *room)
+			  size_t *room)
 {
 	AUTO_FREE size_t *order = xcalloc(summary->nr_devices, sizeof(*order));
 	size_t omitted = 0;
@@ -172,48 +173,45 @@ static size_t add_devices(json_t *list, const json_t *report, const struct summa
 		json_t *device =
 			writer_device(json_array_get(json_object_get(report, "devices"), order[i]));
 
-		json_put(device, "spots",
-			 json_positions(spans_positions(spans, dev->stats),
-					summary->stats->start_ns));
+		json_put(device, "spots", json_positions(dev->positions, summary->start_ns));
 		omitted += !offer(list, device, room);
 	}
 	return omitted;
 }
 
-void report_html_run(const struct summary *summary, const struct diagnosis *diagnosis,
-		     const struct spans *spans, FILE *out)
+void render_html(const struct report *report)
 {
-	json_t *report = json_report(summary, diagnosis),
-	       *all_jobs = json_object_get(report, "jobs");
+	const struct summary *summary = report->summary;
+	const struct diagnosis *diagnosis = report->diagnosis;
+	json_t *root = json_report(summary, diagnosis), *all_jobs = json_object_get(root, "jobs");
 	json_t *data =
-		PICKED(report, "kernel", "duration_ns", "exact", "verdict", "budget", "selection");
+		PICKED(root, "kernel", "duration_ns", "exact", "verdict", "budget", "selection");
 	json_t *findings = json_array(), *devices = json_array(), *jobs = json_array();
 	size_t omitted = 0;
 
 	json_put(data, "loss",
-		 PICKED(json_object_get(report, "loss"), "dropped_events", "missed_programs",
+		 PICKED(json_object_get(root, "loss"), "dropped_events", "missed_programs",
 			"incomplete_ios"));
-	json_put(data, "slowest", json_slow_spans(spans_slowest(spans), summary->stats));
+	json_put(data, "slowest", json_slow_spans(summary->slow_spans, summary));
 
 	size_t room = room_for_data() - weight(data), for_jobs = room / 4;
 
 	for (size_t i = 0; i < diagnosis->count; i++)
-		omitted +=
-			i >= MAX_FINDINGS ||
-			!offer(findings,
-			       json_incref(json_array_get(json_object_get(report, "findings"), i)),
-			       &room);
+		omitted += i >= MAX_FINDINGS ||
+			   !offer(findings,
+				  json_incref(json_array_get(json_object_get(root, "findings"), i)),
+				  &room);
 	room -= for_jobs;
 	for (size_t i = 0; i < json_array_size(all_jobs); i++)
 		omitted += !offer(jobs, writer_job(json_array_get(all_jobs, i)), &for_jobs);
 	room += for_jobs;
-	omitted += add_devices(devices, report, summary, spans, &room);
+	omitted += add_devices(devices, root, summary, &room);
 	json_put(data, "findings", findings);
 	json_put(data, "devices", devices);
 	json_put(data, "jobs", jobs);
 	json_put_count(data, "omitted", omitted);
-	write_page("drawRun", data, out);
-	json_decref(report);
+	write_page("drawRun", data, report->out);
+	json_decref(root);
 }
 
 static size_t add_pairs(json_t *list, const struct pairs *pairs, json_t *(*shape)(const json_t *),

@@ -3,13 +3,9 @@
 #pragma once
 
 #include "compare/diff.h"
-#include "diagnose/diagnose.h"
-#include "stats/spans.h"
 
 #define HTML_FIRST_WORDS "<!DOCTYPE html>\n<!-- iolat -->\n"
 #define HTML_MAX_BYTES 2000000
 
-void report_html_run(const struct summary *summary, const struct diagnosis *diagnosis,
-		     const struct spans *spans, FILE *out);
 void report_html_diff(const struct diff *diff, FILE *out);
 void report_html_sweep(json_t *sweep, FILE *out);

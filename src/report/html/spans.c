@@ -40,7 +40,7 @@ json_t *json_positions(const struct positions *positions, uint64_t start_ns)
 			 json_position_list(positions->burst, positions->nr_burst, start_ns));
 }
 
-static json_t *json_span(const struct span *span, const struct stats *stats)
+static json_t *json_span(const struct span *span, const struct summary *summary)
 {
 	json_t *legs = json_array();
 	uint64_t at = span->start_ns;
@@ -50,23 +50,23 @@ static json_t *json_span(const struct span *span, const struct stats *stats)
 			json_array_append_new(legs, json_pack("[sI]", leg_names[leg],
 							      since(span->until_ns[leg], at)));
 	return json_pack("{sI so so ss sI sI so sI}", "start_ns",
-			 since(span->start_ns, stats->start_ns), "legs", legs, "device",
-			 json_name(stats->devices[span->dev]->info.name), "op",
+			 since(span->start_ns, summary->start_ns), "legs", legs, "device",
+			 json_name(summary->by_index[span->dev]->info.name), "op",
 			 op_label(span->op, span->flags, span->bytes).s, "sector",
 			 (json_int_t)span->sector, "bytes", (json_int_t)span->bytes, "comm",
 			 json_name(span->comm), "pid", (json_int_t)span->pid);
 }
 
-json_t *json_slow_spans(const struct slow_spans *slow_spans, const struct stats *stats)
+json_t *json_slow_spans(const struct slow_spans *slow_spans, const struct summary *summary)
 {
 	json_t *list = json_array();
 
 	for (size_t i = 0; i < slow_spans->count; i++) {
 		const struct slow_span *slow = &slow_spans->all[i];
-		json_t *object = json_span(&slow->own, stats), *neighbours = json_array();
+		json_t *object = json_span(&slow->own, summary), *neighbours = json_array();
 
 		for (size_t n = 0; n < MIN(slow->nr_overlapping, (uint64_t)SPANS_NEIGHBOURS); n++)
-			json_array_append_new(neighbours, json_span(&slow->neighbours[n], stats));
+			json_array_append_new(neighbours, json_span(&slow->neighbours[n], summary));
 		json_put(object, "neighbours", neighbours);
 		json_put_count(object, "overlapping", slow->nr_overlapping);
 		json_put(object, "undercounted", json_boolean(slow->undercounted));

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "report/json/json.h"
-#include "stats/spans.h"
 
 json_t *json_positions(const struct positions *positions, uint64_t start_ns); /* accepts NULL */
-json_t *json_slow_spans(const struct slow_spans *slow_spans, const struct stats *stats);
+json_t *json_slow_spans(const struct slow_spans *slow_spans, const struct summary *summary);

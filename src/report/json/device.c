@@ -43,7 +43,6 @@ static json_t *json_settings(const struct device_info *info)
 
 static json_t *json_counts(const struct device_summary *dev)
 {
-	const struct device_stats *stats = dev->stats;
 	json_t *object = json_object();
 
 	json_put_count(object, "bios", dev->counts.bios);
@@ -54,19 +53,19 @@ static json_t *json_counts(const struct device_summary *dev)
 	json_put_count(object, "flushes", dev->counts.flushes);
 	json_put_count(object, "errors", dev->counts.errors);
 	json_put_count(object, "unfinished", dev->counts.unfinished);
-	json_put_count(object, "back_merges", stats->counters[COUNTER_BACK_MERGE]);
-	json_put_count(object, "front_merges", stats->counters[COUNTER_FRONT_MERGE]);
-	json_put_count(object, "request_merges", stats->counters[COUNTER_RQ_MERGE]);
-	json_put_count(object, "discard_merges", stats->counters[COUNTER_DISCARD_MERGE]);
-	json_put_count(object, "split_bios", stats->split_bios);
-	json_put_count(object, "pieces_out_of_order", stats->late_pieces);
-	json_put_count(object, "requeued_requests", stats->requeued);
-	json_put_count(object, "queued_requests", stats->inserted);
-	json_put_count(object, "partial_completions", stats->counters[COUNTER_PARTIAL]);
+	json_put_count(object, "back_merges", dev->counters[COUNTER_BACK_MERGE]);
+	json_put_count(object, "front_merges", dev->counters[COUNTER_FRONT_MERGE]);
+	json_put_count(object, "request_merges", dev->counters[COUNTER_RQ_MERGE]);
+	json_put_count(object, "discard_merges", dev->counters[COUNTER_DISCARD_MERGE]);
+	json_put_count(object, "split_bios", dev->split_bios);
+	json_put_count(object, "pieces_out_of_order", dev->late_pieces);
+	json_put_count(object, "requeued_requests", dev->requeued);
+	json_put_count(object, "queued_requests", dev->inserted);
+	json_put_count(object, "partial_completions", dev->counters[COUNTER_PARTIAL]);
 	json_put_count(object, "passthrough", dev->passthrough);
-	json_put_count(object, "failed_before_request", stats->failed_early);
-	json_put_count(object, "began_before", stats->early_bios);
-	json_put_count(object, "unmeasured", stats->unmeasured_bios);
+	json_put_count(object, "failed_before_request", dev->failed_early);
+	json_put_count(object, "began_before", dev->early_bios);
+	json_put_count(object, "unmeasured", dev->unmeasured_bios);
 	json_put_count(object, "unfinished_older", dev->iostat.in_flight_unseen);
 	return object;
 }
@@ -150,68 +149,68 @@ static json_t *json_log2_hist(const struct log2_hist *log2_hist)
 	return object;
 }
 
-static json_t *json_position(const struct device_stats *stats)
+static json_t *json_position(const struct device_summary *dev)
 {
 	json_t *object = json_object();
 
-	json_put_count(object, "sequential", stats->sequential);
-	json_put(object, "seeks", json_log2_hist(&stats->seeks));
-	json_put_count(object, "region_bytes", stats->region_sectors * SECTOR_BYTES);
+	json_put_count(object, "sequential", dev->sequential);
+	json_put(object, "seeks", json_log2_hist(&dev->seeks));
+	json_put_count(object, "region_bytes", dev->region_sectors * SECTOR_BYTES);
 	for (int op_class = CLASS_READ; op_class <= CLASS_WRITE; op_class++)
 		json_put(object, class_names[op_class],
-			 json_numbers(stats->regions[op_class], NR_REGIONS));
+			 json_numbers(dev->regions[op_class], NR_REGIONS));
 	return object;
 }
 
-static json_t *json_errors(const struct device_stats *stats)
+static json_t *json_errors(const struct device_summary *dev)
 {
 	json_t *errors = json_array();
 
 	for (int code = 0; code < NR_ERRNOS; code++)
-		if (stats->errors[code])
+		if (dev->errors[code])
 			json_array_append_new(
 				errors, json_pack("{ss si ss sI}", "name", error_name(code),
 						  "errno", code, "meaning", error_meaning(code),
-						  "count", (json_int_t)stats->errors[code]));
+						  "count", (json_int_t)dev->errors[code]));
 	return errors;
 }
 
-static json_t *json_counter(const struct device_stats *stats, enum counter what, bool known)
+static json_t *json_counter(const struct device_summary *dev, enum counter what, bool known)
 {
-	return known ? json_integer(stats->counters[what]) : json_null();
+	return known ? json_integer(dev->counters[what]) : json_null();
 }
 
-static json_t *json_driver(const struct device_stats *stats, uint32_t features)
+static json_t *json_driver(const struct device_summary *dev, uint32_t features)
 {
-	bool scsi = stats->info.driver == DRIVER_SCSI && (features & FEATURE_SCSI);
-	bool nvme = stats->info.driver == DRIVER_NVME && (features & FEATURE_NVME);
+	bool scsi = dev->info.driver == DRIVER_SCSI && (features & FEATURE_SCSI);
+	bool nvme = dev->info.driver == DRIVER_NVME && (features & FEATURE_NVME);
 	bool statuses = features & (scsi ? FEATURE_SCSI_STATUS : FEATURE_NVME_STATUS);
 
-	if ((!scsi && !nvme) || stats->info.bio_based)
+	if ((!scsi && !nvme) || dev->info.bio_based)
 		return json_null();
 	return json_pack("{ss so so so}", "name", scsi ? "scsi" : "nvme", "errors",
-			 json_counter(stats, COUNTER_DRIVER_ERROR, statuses), "refused",
-			 json_counter(stats, COUNTER_DRIVER_REJECTED, scsi), "timeouts",
-			 json_counter(stats, COUNTER_DRIVER_TIMEOUT, scsi || statuses));
+			 json_counter(dev, COUNTER_DRIVER_ERROR, statuses), "refused",
+			 json_counter(dev, COUNTER_DRIVER_REJECTED, scsi), "timeouts",
+			 json_counter(dev, COUNTER_DRIVER_TIMEOUT, scsi || statuses));
 }
 
-static json_t *json_plugs(const struct device_stats *stats, uint32_t features)
+static json_t *json_plugs(const struct device_summary *dev, uint32_t features)
 {
 	if (!(features & FEATURE_PLUGS))
 		return json_null();
-	return json_pack("{so so so}", "plugs", json_counter(stats, COUNTER_PLUG, true), "unplugs",
-			 json_counter(stats, COUNTER_UNPLUG, true), "sleep_unplugs",
-			 json_counter(stats, COUNTER_TIMER_UNPLUG, true));
+	return json_pack("{so so so}", "plugs", json_counter(dev, COUNTER_PLUG, true), "unplugs",
+			 json_counter(dev, COUNTER_UNPLUG, true), "sleep_unplugs",
+			 json_counter(dev, COUNTER_TIMER_UNPLUG, true));
 }
 
 static json_t *json_layer(const struct summary *summary, const struct device_summary *dev)
 {
-	const struct device_info *info = &dev->stats->info;
+	const struct device_info *info = &dev->info;
 	json_t *lower = json_array();
 
 	for (size_t i = 0; i < info->nr_lower; i++)
-		json_array_append_new(
-			lower, json_name(summary->stats->devices[info->lower[i]]->info.name));
+		json_array_append_new(lower,
+				      json_name(summary->by_index[info->lower[i]]->info.name));
 	return json_pack("{so ss so}", "lower", lower, "method", layer_defs[dev->layer_method].name,
 			 "mean_ns",
 			 dev->layer_method && dev->total_ns > 0 ? json_real(dev->layer_ns) :
@@ -300,9 +299,8 @@ static json_t *json_iostat(const struct iostat *iostat)
 
 json_t *json_device(const struct summary *summary, const struct device_summary *dev)
 {
-	const struct device_stats *stats = dev->stats;
-	const struct device_info *info = &stats->info;
-	uint32_t features = summary->stats->trace.features;
+	const struct device_info *info = &dev->info;
+	uint32_t features = summary->trace.features;
 	json_t *object = json_object(), *slowest = json_array(), *unfinished = json_array();
 
 	json_put(object, "name", json_name(info->name));
@@ -310,7 +308,7 @@ json_t *json_device(const struct summary *summary, const struct device_summary *
 	json_put(object, "alias", json_text_or_null(info->alias));
 	json_put(object, "target", json_boolean(info->role == ROLE_TARGET));
 	json_put(object, "bio_based", json_boolean(info->bio_based));
-	json_put(object, "removed", json_boolean(stats->removed_ns));
+	json_put(object, "removed", json_boolean(dev->removed_ns));
 	json_put_count(object, "size_bytes", info->nr_sectors * SECTOR_BYTES);
 	json_put(object, "settings", json_settings(info));
 	json_put(object, "counts", json_counts(dev));
@@ -319,24 +317,22 @@ json_t *json_device(const struct summary *summary, const struct device_summary *
 	json_put(object, "ops", json_ops(dev));
 	json_put(object, "kinds", json_kinds(dev));
 	json_put(object, "who", json_owners(dev));
-	json_put(object, "in_flight", json_depth_hist(&stats->in_flight, dev->mean_in_flight));
-	json_put(object, "queued", json_depth_hist(&stats->queued, dev->mean_queued));
-	json_put(object, "bio_sizes", json_log2_hist(&stats->bio_sizes));
-	json_put(object, "request_sizes", json_log2_hist(&stats->request_sizes));
-	json_put(object, "position", json_position(stats));
-	json_put(object, "errors", json_errors(stats));
-	json_put(object, "driver", json_driver(stats, features));
-	json_put(object, "plugs", json_plugs(stats, features));
+	json_put(object, "in_flight", json_depth_hist(&dev->in_flight, dev->mean_in_flight));
+	json_put(object, "queued", json_depth_hist(&dev->queued, dev->mean_queued));
+	json_put(object, "bio_sizes", json_log2_hist(&dev->bio_sizes));
+	json_put(object, "request_sizes", json_log2_hist(&dev->request_sizes));
+	json_put(object, "position", json_position(dev));
+	json_put(object, "errors", json_errors(dev));
+	json_put(object, "driver", json_driver(dev, features));
+	json_put(object, "plugs", json_plugs(dev, features));
 	json_put(object, "layer", json_layer(summary, dev));
-	for (size_t i = 0; i < stats->nr_slowest; i++)
-		json_array_append_new(slowest,
-				      json_slow_io(&stats->slowest[i], summary->stats->start_ns));
+	for (size_t i = 0; i < dev->nr_slowest; i++)
+		json_array_append_new(slowest, json_slow_io(&dev->slowest[i], summary->start_ns));
 	json_put(object, "slowest", slowest);
 	for (size_t i = 0; i < dev->nr_listed; i++)
-		json_array_append_new(unfinished,
-				      json_open_io(dev->listed[i], summary->stats->end_ns));
+		json_array_append_new(unfinished, json_open_io(dev->listed[i], summary->end_ns));
 	json_put(object, "unfinished", unfinished);
 	json_put(object, "iostat", json_iostat(&dev->iostat));
-	json_put(object, "series", json_series(&stats->series));
+	json_put(object, "series", json_series(&dev->series));
 	return object;
 }

@@ -4,8 +4,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "report.h"
 #include "report/json/json.h"
+#include "report/renderers.h"
 
 /* Scripts written in Go decode these into integers, and fail on a fraction. */
 static void put_whole(json_t *object, const char *key, double value)
@@ -133,15 +133,17 @@ static json_t *fio_disk(const struct device_summary *dev)
 	};
 	json_t *object = json_object();
 
-	json_put(object, "name", json_name(dev->stats->info.name));
+	json_put(object, "name", json_name(dev->info.name));
 	for (size_t i = 0; i < ARRAY_SIZE(columns); i++)
 		json_put_count(object, columns[i].name, dev->iostat.delta.field[columns[i].field]);
 	json_put(object, "util", json_real(dev->iostat.util_percent));
 	return object;
 }
 
-void report_fio_json(const struct summary *summary, FILE *out)
+void render_fio_json(const struct report *report)
 {
+	const struct summary *summary = report->summary;
+	FILE *out = report->out;
 	const struct jobs_summary *jobs = &summary->jobs;
 	const char *globals = jobs->count ? jobs->jobs[jobs->count - 1].info.global_options : "";
 	json_t *root = json_object(), *results = json_array(), *disks = json_array();

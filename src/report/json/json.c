@@ -2,7 +2,7 @@
 #include "report/json/json.h"
 
 #include "model/event_types.h"
-#include "report.h"
+#include "report/renderers.h"
 #include "util/text.h"
 
 #define SCHEMA 1
@@ -56,7 +56,7 @@ static json_t *json_by_event(const uint64_t counts[NR_BLOCK_EVENTS])
 
 static json_t *json_loss(const struct summary *summary)
 {
-	const struct loss_stats *details = &summary->stats->loss;
+	const struct loss_stats *details = &summary->loss.by_cause;
 	json_t *loss = json_object(), *cpus = json_object();
 
 	json_put(loss, "serious", json_boolean(summary->loss.serious));
@@ -106,17 +106,17 @@ json_t *json_report(const struct summary *summary, const struct diagnosis *diagn
 	json_t *root = json_object(), *devices = json_array();
 
 	json_put_count(root, "schema", SCHEMA);
-	json_put(root, "kernel", json_name(summary->stats->trace.kernel));
+	json_put(root, "kernel", json_name(summary->trace.kernel));
 	json_put_count(root, "duration_ns", summary->duration_ns);
 	json_put(root, "exact", json_boolean(summary->exact));
 	json_put(root, "loss", json_loss(summary));
 	json_add_verdict(root, summary, diagnosis);
-	if (summary->stats->input.by_range || summary->stats->input.damaged)
-		json_put(root, "input", json_input(&summary->stats->input));
-	if (summary->stats->selection)
-		json_put(root, "selection", json_name(summary->stats->selection));
-	if (summary->stats->unnamed_bios)
-		json_put_count(root, "unnamed_bios", summary->stats->unnamed_bios);
+	if (summary->input.by_range || summary->input.damaged)
+		json_put(root, "input", json_input(&summary->input));
+	if (summary->selection)
+		json_put(root, "selection", json_name(summary->selection));
+	if (summary->unnamed_bios)
+		json_put_count(root, "unnamed_bios", summary->unnamed_bios);
 	for (size_t i = 0; i < summary->nr_devices; i++)
 		json_array_append_new(devices, json_device(summary, &summary->devices[i]));
 	json_put(root, "devices", devices);
@@ -132,10 +132,10 @@ void json_write_line(const json_t *value, FILE *out)
 	fputc('\n', out);
 }
 
-void report_json(const struct summary *summary, const struct diagnosis *diagnosis, FILE *out)
+void render_json(const struct report *report)
 {
-	json_t *root = json_report(summary, diagnosis);
+	json_t *root = json_report(report->summary, report->diagnosis);
 
-	json_write_line(root, out);
+	json_write_line(root, report->out);
 	json_decref(root);
 }

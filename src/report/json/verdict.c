@@ -29,7 +29,7 @@ static json_t *json_finding(const struct finding *finding)
 	json_t *object = json_object();
 
 	json_put(object, "id", json_string(finding->id));
-	json_put(object, "device", json_name(finding->device->stats->info.name));
+	json_put(object, "device", json_name(finding->device->info.name));
 	json_put(object, "summary", json_name(finding->summary));
 	json_put(object, "evidence", json_name(finding->evidence));
 	json_put(object, "setting",
@@ -47,7 +47,7 @@ void json_add_verdict(json_t *root, const struct summary *summary,
 	bool of_device = summary->busiest && !summary->shares_of_jobs;
 
 	json_put(budget, "device",
-		 of_device ? json_name(summary->busiest->stats->info.name) : json_null());
+		 of_device ? json_name(summary->busiest->info.name) : json_null());
 	for (size_t i = 0; i < diagnosis->count; i++)
 		json_array_append_new(findings, json_finding(&diagnosis->findings[i]));
 	json_put(root, "verdict", json_name(diagnosis->verdict));

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "report/text/btt.h"
-
+/* The tables of report --btt, in btt's own layout, because scripts read it. */
 #include <inttypes.h>
 
+#include "report/renderers.h"
 #include "util/text.h"
 
 #define D7 "-------"
@@ -13,8 +13,8 @@
 #define D15 D13 "--"
 
 #define FOR_EACH_ROW(dev, btt)                                                                     \
-	for (struct btt_device *const *at_ = (btt)->devices, *(dev);                               \
-	     at_ < (btt)->devices + (btt)->nr_devices && ((dev) = *at_); at_++)
+	for (const struct btt_device *(dev) = (btt)->devices;                                      \
+	     (dev) < (btt)->devices + (btt)->nr_devices; (dev)++)
 
 static const char *const phase_names[NR_BTT_PHASES] = {
 	"Q2Qdm", "Q2Cdm", "Q2Q", "Q2G", "G2I", "Q2M", "I2D", "M2D", "D2C", "Q2C",
@@ -48,11 +48,12 @@ static void average_line(FILE *out, const char *name, const struct btt_average *
 {
 	if (average->count)
 		fprintf(out, "%-15s %13.9f %13.9f %13.9f %11" PRIu64 "\n", name,
-			(double)average->min / NS_PER_S, btt_mean_s(average),
+			(double)average->min / NS_PER_S,
+			(double)average->sum / NS_PER_S / average->count,
 			(double)average->max / NS_PER_S, average->count);
 }
 
-static void phase_tables(const struct btt *btt, FILE *out, bool by_process)
+static void phase_tables(const struct btt_tables *btt, FILE *out, bool by_process)
 {
 	section(out, by_process ? "Per Process" : "Per Device");
 	for (int phase = 0; phase < NR_BTT_PHASES; phase++) {
@@ -60,9 +61,9 @@ static void phase_tables(const struct btt *btt, FILE *out, bool by_process)
 			continue;
 		average_head(out, phase_names[phase]);
 		for (size_t i = 0; by_process && i < btt->nr_processes; i++) {
-			AUTO_FREE char *name = text_escape(btt->processes[i]->name);
+			AUTO_FREE char *name = text_escape(btt->processes[i].name);
 
-			average_line(out, name, &btt->processes[i]->row.phases[phase]);
+			average_line(out, name, &btt->processes[i].row.phases[phase]);
 		}
 		FOR_EACH_ROW(dev, btt)
 			if (!by_process)
@@ -71,7 +72,7 @@ static void phase_tables(const struct btt *btt, FILE *out, bool by_process)
 	}
 }
 
-static void all_devices(const struct btt *btt, FILE *out)
+static void all_devices(const struct btt_tables *btt, FILE *out)
 {
 	section(out, "All Devices");
 	average_head(out, "ALL");
@@ -91,11 +92,11 @@ static void overhead_line(FILE *out, const char *name, const struct btt_row *row
 		return;
 	fprintf(out, "%10s |", name);
 	for (size_t i = 0; i < ARRAY_SIZE(columns); i++)
-		fprintf(out, " %8.4f%%", btt_overhead(row, columns[i]));
+		fprintf(out, " %8.4f%%", row->overhead_percent[columns[i]]);
 	fputc('\n', out);
 }
 
-static void overhead(const struct btt *btt, FILE *out)
+static void overhead(const struct btt_tables *btt, FILE *out)
 {
 	static const char rule[] = D10 " | " D9 " " D9 " " D9 " " D9 " " D9 "\n";
 
@@ -119,7 +120,7 @@ static void merge_line(FILE *out, const char *name, uint64_t bios, const struct 
 		(uint64_t)(sizes->sum / sizes->count), sizes->max, (uint64_t)sizes->sum);
 }
 
-static void merges(const struct btt *btt, FILE *out)
+static void merges(const struct btt_tables *btt, FILE *out)
 {
 	static const char rule[] = D10 " | " D8 " " D8 " " D7 " | " D8 " " D8 " " D8 " " D8 "\n";
 	static const char head[] =
@@ -161,34 +162,26 @@ static void seek_line(FILE *out, const char *name, const struct seek_figures *se
 	fputc('\n', out);
 }
 
-static void seeks(const struct btt *btt, FILE *out, bool at_issue)
+static void seeks(const struct btt_tables *btt, FILE *out, bool at_issue)
 {
 	static const char rule[] = D10 " | " D15 " " D15 " " D15 " | " D15 "\n";
 	static const char head[] =
 		" |          NSEEKS            MEAN          MEDIAN | MODE           \n";
-	CLEANUP(seeks_free) struct seeks all = { 0 };
+	const struct seek_figures *all = &btt->seeks[at_issue];
 
 	section(out, at_issue ? "Device D2D Seek Information" : "Device Q2Q Seek Information");
 	fprintf(out, "%10s%s%s", "DEV", head, rule);
-	FOR_EACH_ROW(dev, btt) {
-		const struct seeks *own = at_issue ? &dev->issue_seeks : &dev->queue_seeks;
-		struct seek_figures figures = seeks_figures(own);
-
-		if (figures.count)
-			seek_line(out, device_label(dev).s, &figures, true);
-		seeks_merge(&all, own);
-	}
-
-	struct seek_figures figures = seeks_figures(&all);
-
-	if (figures.count) {
+	FOR_EACH_ROW(dev, btt)
+		if (dev->seeks[at_issue].count)
+			seek_line(out, device_label(dev).s, &dev->seeks[at_issue], true);
+	if (all->count) {
 		fprintf(out, "%s%10s%s", rule, "Overall", head);
-		seek_line(out, "Average", &figures, false);
+		seek_line(out, "Average", all, false);
 	}
-	fputs(figures.other_modes > 1 ? "\n\n" : "\n", out);
+	fputs(all->other_modes > 1 ? "\n\n" : "\n", out);
 }
 
-static void plug_times(const struct btt *btt, FILE *out)
+static void plug_times(const struct btt_tables *btt, FILE *out)
 {
 	static const char rule[] = D10 " | " D10 " " D10 "  | " D15 "-\n";
 	static const char head[] = " |    # Plugs # Timer Us  | % Time Q Plugged\n";
@@ -222,7 +215,7 @@ static void unplug_line(FILE *out, const char *name, const struct btt_plugs *plu
 		ratio(plugs->released[1], plugs->unplugs[1]));
 }
 
-static void unplugs(const struct btt *btt, FILE *out)
+static void unplugs(const struct btt_tables *btt, FILE *out)
 {
 	static const char rule[] = D10 " | " D10 "   " D10 "\n";
 	static const char head[] = " |    IOs/Unp   IOs/Unp(to)\n";
@@ -244,7 +237,7 @@ static void unplugs(const struct btt *btt, FILE *out)
 	fputc('\n', out);
 }
 
-static void active_requests(const struct btt *btt, FILE *out)
+static void active_requests(const struct btt_tables *btt, FILE *out)
 {
 	static const char rule[] = D10 " | " D13 "\n";
 	uint64_t rows = 0, queued = 0, waiting = 0;
@@ -266,16 +259,13 @@ static void active_requests(const struct btt *btt, FILE *out)
 	fputc('\n', out);
 }
 
-static void period_line(const struct btt *btt, FILE *out, const char *name,
-			const struct btt_periods *periods)
+static void period_line(FILE *out, const char *name, const struct btt_periods *periods)
 {
-	struct btt_activity activity = btt_activity(btt, periods);
-
 	fprintf(out, "%10s | %10" PRIu64 " %13.9f %13.9f %6.2f\n", name, periods->count,
-		activity.live_s, activity.lull_s, activity.percent);
+		periods->mean_live_s, periods->mean_lull_s, periods->live_percent);
 }
 
-static void active_periods(const struct btt *btt, FILE *out)
+static void active_periods(const struct btt_tables *btt, FILE *out)
 {
 	static const char rule[] = D10 " | " D10 " " D13 " " D13 " ------\n";
 
@@ -284,14 +274,17 @@ static void active_periods(const struct btt *btt, FILE *out)
 		"% Live", rule);
 	FOR_EACH_ROW(dev, btt)
 		if (dev->first_ns)
-			period_line(btt, out, device_label(dev).s, &dev->periods);
+			period_line(out, device_label(dev).s, &dev->periods);
 	fputs(rule, out);
-	period_line(btt, out, "Total Sys", &btt->periods);
+	period_line(out, "Total Sys", &btt->periods);
 	fputc('\n', out);
 }
 
-void report_btt(const struct btt *btt, FILE *out)
+void render_btt(const struct report *report)
 {
+	const struct btt_tables *btt = report->summary->btt;
+	FILE *out = report->out;
+
 	phase_tables(btt, out, true);
 	phase_tables(btt, out, false);
 	all_devices(btt, out);

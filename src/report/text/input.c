@@ -56,20 +56,20 @@ static void text_capture(struct text_writer *writer, const struct input_info *in
 
 void text_input(struct text_writer *writer)
 {
-	const struct stats *stats = writer->summary->stats;
-	const struct input_info *input = &stats->input;
+	const struct summary *summary = writer->summary;
+	const struct input_info *input = &summary->input;
 
-	if (stats->selection) {
+	if (summary->selection) {
 		writer_phrase(writer, "",
 			      "Only the I/O chosen by %s; depths are the whole device's.",
-			      stats->selection);
+			      summary->selection);
 		writer_end(writer);
 	}
-	if (stats->unnamed_bios)
+	if (summary->unnamed_bios)
 		writer_alert(writer,
 			     "  %" PRIu64
 			     " more bios may belong here: their cgroups' paths were not found.",
-			     stats->unnamed_bios);
+			     summary->unnamed_bios);
 	if (input->by_range)
 		text_capture(writer, input);
 	if (!input->damaged)

@@ -39,18 +39,17 @@ static void text_log2_hist(struct text_writer *writer, const struct log2_hist *l
 
 void text_merges(struct text_writer *writer, const struct device_summary *dev)
 {
-	const struct device_stats *stats = dev->stats;
-	const uint64_t *counters = stats->counters;
+	const uint64_t *counters = dev->counters;
 
 	if (!dev->counts.bios && !dev->counts.requests)
 		return;
-	writer_heading(writer, stats->info.bio_based ? "Bios" : "Bios in, requests out");
+	writer_heading(writer, dev->info.bio_based ? "Bios" : "Bios in, requests out");
 	writer_phrase(writer, "", "  %" PRIu64 " bios", dev->counts.bios);
-	text_log2_hist(writer, &stats->bio_sizes);
+	text_log2_hist(writer, &dev->bio_sizes);
 	writer_end(writer);
-	if (!stats->info.bio_based) {
+	if (!dev->info.bio_based) {
 		writer_phrase(writer, "", "  %" PRIu64 " requests", dev->counts.requests);
-		text_log2_hist(writer, &stats->request_sizes);
+		text_log2_hist(writer, &dev->request_sizes);
 		writer_end(writer);
 		writer_phrase(writer, "",
 			      "  merges: %" PRIu64 " back, %" PRIu64 " front, %" PRIu64
@@ -63,12 +62,12 @@ void text_merges(struct text_writer *writer, const struct device_summary *dev)
 			      counters[COUNTER_DISCARD_MERGE]);
 	writer_phrase(writer, "; ", "%ssplits: %" PRIu64, writer->column ? "" : "  ",
 		      dev->counts.splits);
-	if (stats->split_bios)
+	if (dev->split_bios)
 		writer_phrase(writer, ", ",
 			      "of %" PRIu64 " bios, and %" PRIu64 " pieces ended out of order",
-			      stats->split_bios, stats->late_pieces);
+			      dev->split_bios, dev->late_pieces);
 	writer_end(writer);
-	if ((writer->summary->stats->trace.features & FEATURE_PLUGS) && !stats->info.bio_based)
+	if ((writer->summary->trace.features & FEATURE_PLUGS) && !dev->info.bio_based)
 		writer_line(writer,
 			    "  plugs: %" PRIu64 "; unplugs: %" PRIu64 " explicit, %" PRIu64
 			    " on sleep",
@@ -130,7 +129,7 @@ static void text_slow_io(struct text_writer *writer, const struct slow_io *slow)
 		writer_phrase(writer, " ", "%s at sector %" PRIu64, text_bytes(bio->bytes).s,
 			      bio->sector);
 	writer_phrase(writer, ", ", "%.3f s in",
-		      (double)(bio->queue_ns - writer->summary->stats->start_ns) / NS_PER_S);
+		      (double)(bio->queue_ns - writer->summary->start_ns) / NS_PER_S);
 	text_owner(writer, &bio->owner, slow->cgroup);
 	writer_end(writer);
 
@@ -150,10 +149,10 @@ static void text_slow_io(struct text_writer *writer, const struct slow_io *slow)
 
 void text_slowest(struct text_writer *writer, const struct device_summary *dev)
 {
-	if (dev->stats->nr_slowest)
+	if (dev->nr_slowest)
 		writer_heading(writer, "Slowest, with the time between stages");
-	for (size_t i = 0; i < MIN(dev->stats->nr_slowest, SLOWEST_SHOWN); i++)
-		text_slow_io(writer, &dev->stats->slowest[i]);
+	for (size_t i = 0; i < MIN(dev->nr_slowest, SLOWEST_SHOWN); i++)
+		text_slow_io(writer, &dev->slowest[i]);
 }
 
 void text_kinds(struct text_writer *writer, const struct device_summary *dev)
@@ -198,20 +197,17 @@ static void text_regions(struct text_writer *writer, const char *name,
 
 void text_position(struct text_writer *writer, const struct device_summary *dev)
 {
-	const struct device_stats *stats = dev->stats;
-
-	if (!stats->next_sector ||
-	    !(stats->region_sectors || stats->sequential || stats->seeks.count))
+	if (!dev->next_sector || !(dev->region_sectors || dev->sequential || dev->seeks.count))
 		return;
 	writer_heading(writer, "Where on the device%s",
-		       stats->region_sectors ? ", from its start to its end" : "");
+		       dev->region_sectors ? ", from its start to its end" : "");
 	for (int op_class = CLASS_READ; op_class <= CLASS_WRITE; op_class++)
-		text_regions(writer, class_names[op_class], stats->regions[op_class]);
-	if (!stats->sequential && !stats->seeks.count)
+		text_regions(writer, class_names[op_class], dev->regions[op_class]);
+	if (!dev->sequential && !dev->seeks.count)
 		return;
 	writer_phrase(writer, "", "  %s sequential",
-		      text_percent(stats->sequential, stats->sequential + stats->seeks.count).s);
-	writer_phrase(writer, "; ", "%" PRIu64 " seeks", stats->seeks.count);
-	text_log2_hist(writer, &stats->seeks);
+		      text_percent(dev->sequential, dev->sequential + dev->seeks.count).s);
+	writer_phrase(writer, "; ", "%" PRIu64 " seeks", dev->seeks.count);
+	text_log2_hist(writer, &dev->seeks);
 	writer_end(writer);
 }

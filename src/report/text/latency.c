@@ -13,7 +13,7 @@
 static void text_layer(struct text_writer *writer, const struct device_summary *dev, int level,
 		       bool *shown)
 {
-	const struct device_info *info = &dev->stats->info;
+	const struct device_info *info = &dev->info;
 	AUTO_FREE char *title = xasprintf("%*s%s %s", 2 * level, "", info->name, info->alias);
 	AUTO_FREE char *name = writer_name(title, 26);
 	bool timed = dev->total_ns > 0;
@@ -37,10 +37,10 @@ static void text_layer(struct text_writer *writer, const struct device_summary *
 static bool lies_below_another(const struct summary *summary, const struct device_summary *dev)
 {
 	for (size_t i = 0; i < summary->nr_devices; i++) {
-		const struct device_info *info = &summary->devices[i].stats->info;
+		const struct device_info *info = &summary->devices[i].info;
 
 		for (size_t n = 0; n < info->nr_lower && !summary->devices[i].idle; n++)
-			if (summary->stats->devices[info->lower[n]] == dev->stats)
+			if (summary->by_index[info->lower[n]] == dev)
 				return true;
 	}
 	return false;
@@ -52,12 +52,12 @@ void text_layers(struct text_writer *writer)
 	AUTO_FREE bool *shown = xcalloc(summary->nr_devices, sizeof(*shown));
 	bool titled = false;
 
-	if (stats_are_light(summary->stats))
+	if (summary_is_light(summary))
 		return;
 	for (size_t i = 0; i < summary->nr_devices; i++) {
 		const struct device_summary *dev = &summary->devices[i];
 
-		if (dev->idle || !dev->stats->info.nr_lower || lies_below_another(summary, dev))
+		if (dev->idle || !dev->info.nr_lower || lies_below_another(summary, dev))
 			continue;
 		if (!titled)
 			writer_heading(writer, "%-28s %10s %9s %10s", "Layers", "I/Os", "mean",
@@ -73,11 +73,11 @@ static const char *why_absent(const struct text_writer *writer, const struct dev
 {
 	const struct dist *phases = dev->ops[op_class].phases;
 
-	if (dev->stats->info.bio_based)
+	if (dev->info.bio_based)
 		return phase == PHASE_D2C ? "not applicable: this device has no requests" : NULL;
 	if (op_class > CLASS_WRITE)
 		return NULL;
-	if (stats_are_light(writer->summary->stats))
+	if (summary_is_light(writer->summary))
 		return phase == PHASE_I2C ? "none: issued directly, with no I" :
 		       phase == PHASE_D2C ? "none" :
 					    NULL;
@@ -176,30 +176,27 @@ void text_histograms(struct text_writer *writer, const struct device_summary *de
 
 static void text_sampled_depth(struct text_writer *writer, const struct device_summary *dev)
 {
-	const struct device_stats *stats = dev->stats;
-
 	writer_heading(writer, "Depth");
 	writer_phrase(writer, "", "  in flight: mean %.2f", dev->mean_in_flight);
 	for (int op_class = 0; op_class < NR_CLASSES; op_class++)
 		if (dev->ops[op_class].phases[PHASE_D2C].count)
 			writer_phrase(writer, ", ", "%s %.2f", class_names[op_class],
 				      dev->ops[op_class].mean_in_flight);
-	writer_phrase(writer, "; ", "highest sample %u", stats->in_flight.max);
+	writer_phrase(writer, "; ", "highest sample %u", dev->in_flight.max);
 	writer_end(writer);
-	if (stats->queued.max)
+	if (dev->queued.max)
 		writer_line(writer, "  queued: mean %.2f; highest sample %u", dev->mean_queued,
-			    stats->queued.max);
+			    dev->queued.max);
 }
 
 void text_depth(struct text_writer *writer, const struct device_summary *dev)
 {
-	const struct device_stats *stats = dev->stats;
 	const struct chart *chart = &dev->depths;
-	bool queued = stats->queued.max;
+	bool queued = dev->queued.max;
 
-	if (!stats->in_flight.max && !queued)
+	if (!dev->in_flight.max && !queued)
 		return;
-	if (stats_are_light(writer->summary->stats)) {
+	if (summary_is_light(writer->summary)) {
 		text_sampled_depth(writer, dev);
 		return;
 	}
@@ -216,13 +213,13 @@ void text_depth(struct text_writer *writer, const struct device_summary *dev)
 			    queued ? chart_cell(chart, row, 1, true).s : "");
 	}
 	writer_phrase(writer, "", "  in flight: mean %.2f, max %u", dev->mean_in_flight,
-		      stats->in_flight.max);
+		      dev->in_flight.max);
 	if (queued) {
 		writer_phrase(writer, "; ", "queued: mean %.2f, max %u", dev->mean_queued,
-			      stats->queued.max);
+			      dev->queued.max);
 		writer_phrase(writer, "; ", "%" PRIu64 " requests waited in a queue",
-			      stats->inserted);
-	} else if (!stats->info.bio_based) {
+			      dev->inserted);
+	} else if (!dev->info.bio_based) {
 		writer_phrase(writer, "; ", "no request waited in a queue");
 	}
 	writer_end(writer);

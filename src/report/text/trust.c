@@ -10,7 +10,7 @@
 static void text_loss(struct text_writer *writer)
 {
 	const struct loss_summary *loss = &writer->summary->loss;
-	const struct input_info *input = &writer->summary->stats->input;
+	const struct input_info *input = &writer->summary->input;
 
 	if ((input->missing_files || *input->hole) && !loss->incomplete_ios && !input->orphans)
 		writer_alert(writer, "The trace is NOT exact: a part of the capture is missing.");
@@ -25,7 +25,7 @@ static void text_loss(struct text_writer *writer)
 			     loss->dropped_events, loss->missed_programs, loss->incomplete_ios);
 	if (loss->incomplete_ios)
 		writer_line(writer, "  Incomplete I/Os are left out of every latency.");
-	if (loss->dropped_events && stats_are_light(writer->summary->stats))
+	if (loss->dropped_events && summary_is_light(writer->summary))
 		writer_line(writer,
 			    "  The kernel's tables were full; a larger --buffer makes room.");
 	else if (loss->dropped_events)
@@ -57,9 +57,9 @@ static void text_light(struct text_writer *writer)
 	for (size_t i = 0; i < writer->summary->nr_devices; i++) {
 		const struct device_summary *dev = &writer->summary->devices[i];
 
-		if (dev->stats->info.bio_based && !dev->idle)
+		if (dev->info.bio_based && !dev->idle)
 			writer_line(writer, "  %s has no requests, so only its stat is shown.",
-				    dev->stats->info.name);
+				    dev->info.name);
 	}
 }
 
@@ -71,11 +71,11 @@ void text_trust(struct text_writer *writer)
 	text_input(writer);
 	if (!summary->nr_devices)
 		return;
-	if (stats_are_light(summary->stats))
+	if (summary_is_light(summary))
 		text_light(writer);
 	for (size_t i = 0; i < summary->nr_devices; i++)
 		all_equal &= summary->devices[i].iostat.agreement == AGREE_EQUAL;
-	if (summary->exact && summary->stats->input.by_range)
+	if (summary->exact && summary->input.by_range)
 		writer_line(
 			writer,
 			"Its events all fit together; blktrace does not save its count of drops.");
@@ -87,37 +87,37 @@ void text_trust(struct text_writer *writer)
 
 	for (size_t i = 0; i < summary->nr_devices; i++) {
 		const struct device_summary *dev = &summary->devices[i];
-		const char *name = dev->stats->info.name;
+		const char *name = dev->info.name;
 
 		if (dev->iostat.agreement == AGREE_NOT)
 			writer_alert(writer, "  %s: iolat's counts %s.", name,
 				     agreement_defs[AGREE_NOT].sentence);
-		if (dev->stats->early_bios)
+		if (dev->early_bios)
 			writer_line(writer,
 				    "  %s: %" PRIu64
 				    " %s began before the trace, and give only their later phases.",
-				    name, dev->stats->early_bios,
-				    stats_are_light(summary->stats) ? "requests" : "bios");
-		if (dev->stats->counters[COUNTER_UNTIMED_HOLD])
+				    name, dev->early_bios,
+				    summary_is_light(summary) ? "requests" : "bios");
+		if (dev->counters[COUNTER_UNTIMED_HOLD])
 			writer_line(writer,
 				    "  %s: %" PRIu64 " throttled bios were too many to time.", name,
-				    dev->stats->counters[COUNTER_UNTIMED_HOLD]);
-		if (dev->stats->limits_left_out)
+				    dev->counters[COUNTER_UNTIMED_HOLD]);
+		if (dev->limits_left_out)
 			writer_line(writer, "  %s: only the first %d cgroups' limits were checked.",
 				    name, MAX_LIMITS);
-		if (dev->stats->unmeasured_bios)
+		if (dev->unmeasured_bios)
 			writer_line(
 				writer,
 				"  %s: %" PRIu64
 				" chained bios have no Q2C; this kernel does not report their end.",
-				name, dev->stats->unmeasured_bios);
+				name, dev->unmeasured_bios);
 	}
 }
 
 static void text_open_io(struct text_writer *writer, const struct open_io *open)
 {
 	const struct io_open *io = &open->io;
-	uint64_t end_ns = writer->summary->stats->end_ns;
+	uint64_t end_ns = writer->summary->end_ns;
 
 	writer_phrase(writer, "", "  %9s  %s", text_ns(end_ns - io->since_ns).s,
 		      op_is_empty_flush(io->op, io->flags, io->bytes) ? "flush" :
@@ -158,9 +158,8 @@ static void counted(struct text_writer *writer, const char *title, uint64_t coun
 
 void text_faults(struct text_writer *writer, const struct device_summary *dev)
 {
-	const struct device_stats *stats = dev->stats;
-	const uint64_t *counters = stats->counters;
-	const char *driver = stats->info.driver == DRIVER_NVME ? "NVMe:" : "SCSI:";
+	const uint64_t *counters = dev->counters;
+	const char *driver = dev->info.driver == DRIVER_NVME ? "NVMe:" : "SCSI:";
 
 	if (!(dev->counts.errors || dev->counts.requeues || counters[COUNTER_PARTIAL] ||
 	      counters[COUNTER_DRIVER_ERROR] || counters[COUNTER_DRIVER_REJECTED] ||
@@ -168,15 +167,15 @@ void text_faults(struct text_writer *writer, const struct device_summary *dev)
 		return;
 	writer_heading(writer, "Errors and retries");
 	for (int code = 0; code < NR_ERRNOS; code++)
-		if (stats->errors[code])
-			writer_alert(writer, "  %" PRIu64 " failed: %s (%s)", stats->errors[code],
+		if (dev->errors[code])
+			writer_alert(writer, "  %" PRIu64 " failed: %s (%s)", dev->errors[code],
 				     error_meaning(code), error_name(code));
-	if (stats->failed_early)
+	if (dev->failed_early)
 		writer_line(writer, "  %" PRIu64 " of those were bios that never got a request",
-			    stats->failed_early);
+			    dev->failed_early);
 	if (dev->counts.requeues)
 		writer_line(writer, "  %" PRIu64 " requeues, of %" PRIu64 " finished requests",
-			    dev->counts.requeues, stats->requeued);
+			    dev->counts.requeues, dev->requeued);
 	if (counters[COUNTER_PARTIAL])
 		writer_line(writer, "  %" PRIu64 " partial completions", counters[COUNTER_PARTIAL]);
 	counted(writer, driver, counters[COUNTER_DRIVER_ERROR], "bad statuses");
@@ -187,14 +186,13 @@ void text_faults(struct text_writer *writer, const struct device_summary *dev)
 
 static void text_differences(struct text_writer *writer, const struct device_summary *dev)
 {
-	const uint64_t *delta = dev->iostat.delta.field,
-		       *ours = dev->stats->diskstats.counted.field;
+	const uint64_t *delta = dev->iostat.delta.field, *ours = dev->diskstats.counted.field;
 
 	for (int i = 0; i < NR_COMPARED_FIELDS; i++) {
 		enum diskstat_field field = compared_fields[i];
 
 		if (delta[field] != ours[field] &&
-		    !(stats_are_light(writer->summary->stats) && diskstat_is_merges(field)))
+		    !(summary_is_light(writer->summary) && diskstat_is_merges(field)))
 			writer_phrase(writer, "; ", "%s%s: iolat %" PRIu64 ", stat %" PRIu64,
 				      writer->column ? "" : "    ", diskstat_names[field],
 				      ours[field], delta[field]);
@@ -207,7 +205,7 @@ void text_iostat(struct text_writer *writer, const struct device_summary *dev)
 	const struct iostat *iostat = &dev->iostat;
 	bool has_figures = iostat->agreement > AGREE_IOSTATS_OFF;
 
-	if (writer->summary->stats->input.by_range || writer->summary->stats->selection)
+	if (writer->summary->input.by_range || writer->summary->selection)
 		return;
 	if (has_figures)
 		writer_heading(writer, "%-14s %12s %14s %12s %8s %10s %10s", "iostat -x", "/s",

@@ -29,8 +29,7 @@ static void text_shares(struct text_writer *writer)
 		return;
 
 	AUTO_FREE char *name = writer_name(
-		summary->shares_of_jobs ? "submit to reap" : summary->busiest->stats->info.name,
-		20);
+		summary->shares_of_jobs ? "submit to reap" : summary->busiest->info.name, 20);
 
 	share_thousandths(&shares->all, all);
 	share_thousandths(&shares->tail, tail);
@@ -47,7 +46,7 @@ static void text_shares(struct text_writer *writer)
 
 static void text_finding(struct text_writer *writer, const struct finding *finding, size_t number)
 {
-	AUTO_FREE char *name = writer_name(finding->device->stats->info.name, 32);
+	AUTO_FREE char *name = writer_name(finding->device->info.name, 32);
 
 	writer_heading(writer, "%zu. %s on %s", number, finding->id, name);
 	/* The first one's summary is the verdict. */

@@ -4,6 +4,9 @@
 #include "diagnose/diagnose.h"
 #include "report/owners.h"
 
+/* The processes and the findings cover up to this much time, and then start afresh. */
+#define RECENT_NS (5 * NS_PER_S)
+
 const enum phase heat_phases[NR_HEAT_PHASES] = { PHASE_Q2C, PHASE_D2C, PHASE_I2C };
 
 static void clear_processes(struct board_device *device)
@@ -26,7 +29,8 @@ void board_free(struct board *board)
 		free(board->devices[i]);
 	}
 	clear_findings(board);
-	window_totals_free(&board->totals);
+	summary_free(board->previous);
+	summary_free(board->recent_start);
 }
 
 static void fill_bins(uint32_t *bins, const struct dist *dist)
@@ -39,44 +43,39 @@ static void fill_bins(uint32_t *bins, const struct dist *dist)
 	}
 }
 
-static void take_phases(struct board_device *device, const struct window *window)
+static void take_phases(struct board_device *device, const struct device_summary *dev)
 {
+	for (int i = 0; i < NR_HEAT_PHASES; i++)
+		fill_bins(device->heat[device->round % BOARD_HISTORY][i],
+			  &dev->phases[heat_phases[i]]);
 	for (enum phase phase = 0; phase < NR_PHASES; phase++) {
-		CLEANUP(hist_free) struct hist all = window_phase(window, phase);
-		CLEANUP(dist_free) struct dist dist = hist_dist(&all);
-
-		for (int i = 0; i < NR_HEAT_PHASES; i++)
-			if (heat_phases[i] == phase)
-				fill_bins(device->heat[device->round % BOARD_HISTORY][i], &dist);
-		device->phases[phase] = dist;
+		device->phases[phase] = dev->phases[phase];
 		device->phases[phase].buckets = NULL;
 		device->phases[phase].nr_buckets = 0;
 	}
 }
 
-static void take_window(void *ctx, uint16_t index, const struct window *window)
+static void take_device(struct board *board, const struct summary *interval,
+			const struct device_summary *dev)
 {
-	struct board *board = ctx;
-	const struct device_info *info = &board->stats->devices[index]->info;
-	const struct window_op *reads = &window->ops[CLASS_READ],
-			       *writes = &window->ops[CLASS_WRITE];
-	struct board_device *device = board->by_index[index];
+	const struct op_summary *reads = &dev->ops[CLASS_READ], *writes = &dev->ops[CLASS_WRITE];
+	struct board_device *device = board->by_index[dev->index];
 
-	if (!device && window_is_idle(window) && !board->shows_idle)
+	if (!device && !dev->loaded && !board->shows_idle)
 		return;
 	if (!device) {
-		device = board->by_index[index] = xcalloc(1, sizeof(*device));
+		device = board->by_index[dev->index] = xcalloc(1, sizeof(*device));
 		board->devices[board->nr_devices++] = device;
-		device->name = text_escape(info->name);
-		device->index = index;
+		device->name = text_escape(dev->info.name);
+		device->index = dev->index;
 	}
 	device->round = board->rounds;
-	device->reads_per_s = window_rate(window, window_ios(reads));
-	device->writes_per_s = window_rate(window, window_ios(writes));
-	device->bytes_per_s = window_rate(window, reads->bytes + writes->bytes);
-	device->in_flight = window_depth(window, window->in_flight_ns);
-	device->queued = window_depth(window, window->queued_ns);
-	take_phases(device, window);
+	device->reads_per_s = summary_rate(interval, reads->ios);
+	device->writes_per_s = summary_rate(interval, writes->ios);
+	device->bytes_per_s = summary_rate(interval, reads->bytes + writes->bytes);
+	device->in_flight = dev->mean_in_flight;
+	device->queued = dev->mean_queued;
+	take_phases(device, dev);
 }
 
 static void drop_removed(struct board *board)
@@ -96,16 +95,6 @@ static void drop_removed(struct board *board)
 		free(device);
 	}
 	board->nr_devices = kept;
-}
-
-void board_add_round(struct board *board, const struct stats *stats, uint64_t now_ns)
-{
-	board->stats = stats;
-	board->rounds++;
-	board->elapsed_ns = now_ns - stats->start_ns;
-	board->lost_events = stats_progress(stats).lost_events;
-	window_round(&board->totals, stats, now_ns, take_window, board);
-	drop_removed(board);
 }
 
 static void add_process(struct board_process *sum, const struct board_process *process)
@@ -152,9 +141,9 @@ static void take_processes(struct board_device *device, const struct summary *su
 	}
 }
 
-void board_take_rolling(struct board *board, const struct stats *rolling, bool replace)
+/* The earlier findings stay on the screen unless `replace` is set or there are new ones. */
+static void take_recent(struct board *board, const struct summary *summary, bool replace)
 {
-	struct summary *summary = summary_new(rolling);
 	struct diagnosis diagnosis = diagnose(summary);
 
 	for (size_t i = 0; i < board->nr_devices; i++)
@@ -168,5 +157,28 @@ void board_take_rolling(struct board *board, const struct stats *rolling, bool r
 		board->findings[board->nr_findings++] = text_escape(line);
 	}
 	diagnosis_free(&diagnosis);
-	summary_free(summary);
+}
+
+void board_add(struct board *board, const struct summary *summary)
+{
+	CLEANUP(summary_cleanup)
+	struct summary *interval = summary_between(board->previous, summary);
+	CLEANUP(summary_cleanup)
+	struct summary *recent = summary_between(board->recent_start, summary);
+	bool is_old = recent->duration_ns >= RECENT_NS;
+
+	board->rounds++;
+	board->elapsed_ns = interval->end_ns - interval->trace_start_ns;
+	board->lost_events += summary_lost_events(interval);
+	for (size_t i = 0; i < interval->nr_indexes; i++)
+		if (summary_covers(interval, interval->by_index[i]))
+			take_device(board, interval, interval->by_index[i]);
+	drop_removed(board);
+	take_recent(board, recent, is_old);
+	summary_free(board->previous);
+	board->previous = summary_ref(summary);
+	if (is_old) {
+		summary_free(board->recent_start);
+		board->recent_start = summary_ref(summary);
+	}
 }

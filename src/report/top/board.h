@@ -2,8 +2,7 @@
 /* What `iolat top` shows: each device's last interval and its history, and the latest findings. */
 #pragma once
 
-#include "stats/stats.h"
-#include "summary/window.h"
+#include "summary/summary.h"
 
 #define BOARD_HISTORY 256 /* intervals */
 #define BOARD_BINS 32	  /* powers of two, from 1 us */
@@ -46,18 +45,15 @@ struct board {
 	uint64_t rounds, elapsed_ns, lost_events;
 	char *findings[BOARD_FINDINGS]; /* printable */
 	size_t nr_findings;
-	struct window_totals totals;
-	const struct stats *stats;
+	struct summary *previous;     /* where the next interval starts */
+	struct summary *recent_start; /* the processes and findings cover the time since this one */
 };
 
 void board_free(struct board *board);
 
-/* Adds the interval that ends now. */
-void board_add_round(struct board *board, const struct stats *stats, uint64_t now_ns);
-
-/* Takes the processes and the findings. The earlier findings stay unless `replace` or any are new.
+/* Adds the interval that ends with this summary, which has SUMMARY_DIAGNOSIS and may be unfinished.
  */
-void board_take_rolling(struct board *board, const struct stats *rolling, bool replace);
+void board_add(struct board *board, const struct summary *summary);
 
 /* The sum of all but the device's first `shown` processes. It has no name or p99. */
 struct board_process board_others(const struct board_device *device, size_t shown);

@@ -1,13 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "stats/diskstats.h"
-
-/* The places of a group's fields, from its first. */
-enum {
-	IOS,
-	MERGES,
-	SECTORS,
-	MS
-};
+#include "summary/iostat.h"
 
 const struct agreement_def agreement_defs[NR_AGREEMENTS] = {
 	[AGREE_UNKNOWN] = { "unknown", "could not be checked against the device's stat" },
@@ -35,71 +27,6 @@ const char *const diskstat_names[NR_DS_FIELDS] = {
 	"queue_ms",	"discard_ios",	 "discard_merges", "discard_sectors", "discard_ms",
 	"flush_ios",	"flush_ms",
 };
-
-static uint64_t *group_of(struct diskstat *stat, enum io_op op, unsigned int flags)
-{
-	if (op == OP_DISCARD)
-		return &stat->field[DS_DISCARD_IOS];
-	return &stat->field[flags & IO_OUT ? DS_WRITE_IOS : DS_READ_IOS];
-}
-
-void diskstats_add_ios(struct diskstats *diskstats, enum io_op op, unsigned int flags,
-		       uint64_t count, uint64_t bytes)
-{
-	uint64_t *group = group_of(
-		op == OP_PASSTHROUGH ? &diskstats->passthrough : &diskstats->counted, op, flags);
-
-	group[IOS] += count;
-	group[SECTORS] += bytes / SECTOR_BYTES;
-}
-
-void diskstats_add_merge(struct diskstats *diskstats, enum io_op op, unsigned int flags)
-{
-	group_of(&diskstats->counted, op, flags)[MERGES]++;
-}
-
-void diskstats_add_flushes(struct diskstats *diskstats, uint64_t count)
-{
-	diskstats->counted.field[DS_FLUSH_IOS] += count;
-}
-
-static bool is_time(enum diskstat_field field)
-{
-	return field == DS_READ_MS || field == DS_WRITE_MS || field == DS_DISCARD_MS ||
-	       field == DS_FLUSH_MS || field == DS_BUSY_MS || field == DS_QUEUE_MS;
-}
-
-bool diskstats_add_reading(struct diskstats *diskstats, const struct diskstat *stat)
-{
-	bool at_edge = !diskstats->nr_readings || diskstats->closing;
-
-	if (!diskstats->nr_readings) {
-		diskstats->first = diskstats->latest = *stat;
-		diskstats->at_opening = diskstats->counted;
-	}
-	/* The times are 32-bit milliseconds, summed over requests: at depth 128, 9.3 hours. */
-	for (int field = 0; field < NR_DS_FIELDS; field++) {
-		uint64_t delta = stat->field[field] - diskstats->latest.field[field];
-
-		diskstats->latest.field[field] += is_time(field) ? (uint32_t)delta : delta;
-	}
-	if (at_edge)
-		diskstats->last = diskstats->latest;
-	diskstats->nr_readings += at_edge;
-	diskstats->closing = false;
-	return at_edge;
-}
-
-void diskstats_close(struct diskstats *diskstats)
-{
-	diskstats->at_closing = diskstats->counted;
-	diskstats->closing = true;
-}
-
-uint64_t diskstat_ios(const struct diskstat *stat)
-{
-	return stat->field[DS_READ_IOS] + stat->field[DS_WRITE_IOS] + stat->field[DS_DISCARD_IOS];
-}
 
 uint64_t diskstat_merges(const struct diskstat *stat)
 {
@@ -170,8 +97,8 @@ static void fill_rows(struct iostat *iostat, uint64_t window_ns)
 	for (size_t i = 0; i < ARRAY_SIZE(groups); i++) {
 		const uint64_t *group = &delta[groups[i]];
 
-		iostat->rows[i] =
-			iostat_row(group[IOS], group[MERGES], group[SECTORS], group[MS], seconds);
+		iostat->rows[i] = iostat_row(group[DS_GROUP_IOS], group[DS_GROUP_MERGES],
+					     group[DS_GROUP_SECTORS], group[DS_GROUP_MS], seconds);
 	}
 	iostat->rows[CLASS_FLUSH] =
 		iostat_row(delta[DS_FLUSH_IOS], 0, 0, delta[DS_FLUSH_MS], seconds);

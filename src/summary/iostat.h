@@ -1,31 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* iolat's own counts, kept as the kernel keeps the device's stat, and the two compared. */
+/* The kernel's counters of a device as iostat shows them, and compared with iolat's own counts. */
 #pragma once
 
-#include "model/device.h"
-#include "model/op.h"
-
-struct diskstats {
-	struct diskstat counted;
-	struct diskstat passthrough;		/* some kernels count these too */
-	struct diskstat at_opening, at_closing; /* counted, as it stood at the window's edges */
-	struct diskstat first, last;		/* the kernel's, at those edges */
-	struct diskstat latest;	  /* its times have gone on where the kernel's 32 bits wrapped */
-	unsigned int nr_readings; /* at an edge */
-	bool closing;		  /* the next reading is at an edge */
-};
-
-void diskstats_add_ios(struct diskstats *diskstats, enum io_op op, unsigned int flags,
-		       uint64_t count, uint64_t bytes);
-void diskstats_add_merge(struct diskstats *diskstats, enum io_op op, unsigned int flags);
-void diskstats_add_flushes(struct diskstats *diskstats, uint64_t count);
-void diskstats_close(struct diskstats *diskstats);
-
-/* Returns whether it is at an edge: the first, or the next after diskstats_close(). */
-bool diskstats_add_reading(struct diskstats *diskstats, const struct diskstat *stat);
-
-uint64_t diskstat_ios(const struct diskstat *stat);
-uint64_t diskstat_merges(const struct diskstat *stat);
+#include "model/counts.h"
 
 enum agreement {
 	AGREE_UNKNOWN, /* no two readings to compare with */
@@ -81,3 +58,5 @@ bool diskstat_is_merges(enum diskstat_field field);
 #define NR_COMPARED_FIELDS 10
 extern const enum diskstat_field compared_fields[NR_COMPARED_FIELDS];
 extern const char *const diskstat_names[NR_DS_FIELDS];
+
+uint64_t diskstat_merges(const struct diskstat *stat);

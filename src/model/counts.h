@@ -1,0 +1,171 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The plain data that stats/ fills in and that a summary shows unchanged. */
+#pragma once
+
+#include <math.h>
+
+#include "model/io.h"
+#include "util/hist.h"
+
+#define NR_SLOWEST 10
+#define NR_OLDEST 32
+#define NR_REGIONS 64
+
+struct slow_io {
+	struct io_bio bio;
+	struct io_request last; /* zeroed if it had no request */
+	char cgroup[256];
+};
+
+struct open_io {
+	struct io_open io;
+	char cgroup[256];
+};
+
+struct loss_stats {
+	uint64_t dropped[NR_BLOCK_EVENTS], missed[NR_BLOCK_EVENTS];
+	uint64_t *dropped_on_cpu;
+	size_t nr_cpus;
+};
+
+/* The offsets within a group of fields of a struct diskstat, such as those of reads. */
+enum {
+	DS_GROUP_IOS,
+	DS_GROUP_MERGES,
+	DS_GROUP_SECTORS,
+	DS_GROUP_MS
+};
+
+struct diskstats {
+	struct diskstat counted;
+	struct diskstat passthrough;		/* some kernels count these too */
+	struct diskstat at_opening, at_closing; /* counted, as it stood at the window's edges */
+	struct diskstat first, last;		/* the kernel's, at those edges */
+	struct diskstat latest; /* its times have gone on where the kernel's 32 bits wrapped */
+	/* In an interval: the part of `counted` from after the first reading but before its start.
+	 */
+	struct diskstat earlier;
+	unsigned int nr_readings; /* at an edge */
+	bool closing;		  /* the next reading is at an edge */
+};
+
+static inline uint64_t diskstat_ios(const struct diskstat *stat)
+{
+	return stat->field[DS_READ_IOS] + stat->field[DS_WRITE_IOS] + stat->field[DS_DISCARD_IOS];
+}
+
+struct owners_totals {
+	uint64_t bios[NR_CLASSES], bytes[NR_CLASSES];
+	uint64_t first_ns, last_ns;  /* Q of the first bio and of the last */
+	uint64_t held_bios, held_ns; /* by the cgroup's limits, before Q */
+};
+
+enum owners_view {
+	OWNERS_BY_PROCESS,
+	OWNERS_BY_NAME,
+	OWNERS_BY_CGROUP,
+	OWNERS_NEIGHBOURS, /* by process */
+	NR_OWNERS_VIEWS
+};
+
+struct owners_row {
+	struct owner owner; /* only what the view tells apart; nothing in the row of the others */
+	const char *cgroup; /* a process's first; empty if unknown */
+	struct owners_totals totals;
+	uint64_t bios, bytes;
+	uint64_t missed_bios; /* up to so many more of its bios are in the row of the others */
+	double wait_share;    /* of the Q2C of all bios, the neighbours' included: from 0 to 1 */
+	struct dist q2c;
+};
+
+/* Most bios first; they add up to all bios. */
+struct owners_rows {
+	struct owners_row *row;
+	size_t count;
+};
+
+static inline void owners_totals_add(struct owners_totals *into, const struct owners_totals *from)
+{
+	for (int i = 0; i < NR_CLASSES; i++) {
+		into->bios[i] += from->bios[i];
+		into->bytes[i] += from->bytes[i];
+	}
+	into->first_ns = MIN(into->first_ns ?: from->first_ns, from->first_ns ?: into->first_ns);
+	into->last_ns = MAX(into->last_ns, from->last_ns);
+	into->held_bios += from->held_bios;
+	into->held_ns += from->held_ns;
+}
+
+#define SERIES_FIRST_STEP_NS (10 * NS_PER_MS)
+
+/* The phases that are kept. The others are sums or parts of these. */
+#define SERIES_PHASES                                                                              \
+	(BIT(PHASE_Q2G) | BIT(PHASE_G2I) | BIT(PHASE_I2D) | BIT(PHASE_G2D) | BIT(PHASE_REQUEUE) |  \
+	 BIT(PHASE_D2C) | BIT(PHASE_POSTFLUSH) | BIT(PHASE_I2C) | BIT(PHASE_Q2C) |                 \
+	 BIT(PHASE_LAYER))
+
+/* The latencies of one phase in one slice, in four bins for each power of two. */
+struct series_cell {
+	double mean_ns;
+	uint64_t total;
+	unsigned int first_bin, nr_bins;
+	uint64_t counts[];
+};
+
+#define BINS_PER_ROW 4
+#define BUCKETS_PER_BIN (HIST_ROW_BUCKETS / BINS_PER_ROW)
+
+/* The least latency in a bin. */
+static inline double series_bin_ns(unsigned int bin)
+{
+	unsigned int row = bin / BINS_PER_ROW, column = bin % BINS_PER_ROW * BUCKETS_PER_BIN;
+
+	return row ? ldexp(HIST_ROW_BUCKETS + column, (int)row - 1) : column;
+}
+
+/* It holds the I/O that ended in it, and begins where the one before it ends. */
+struct slice {
+	uint64_t until_ns;
+	uint64_t errors;
+	double in_flight_ns, queued_ns; /* depth times time */
+	struct slice_op {
+		uint64_t requests, bytes;
+		struct series_cell *cells[NR_PHASES]; /* NULL with no samples */
+	} ops[NR_CLASSES];
+};
+
+struct series {
+	uint64_t start_ns, step_ns;
+	struct slice *slices;
+	size_t count;
+};
+
+static inline uint64_t series_from_ns(const struct series *series, size_t index)
+{
+	return index ? series->slices[index - 1].until_ns : series->start_ns;
+}
+
+enum job_time {
+	JOB_SLAT,
+	JOB_CLAT,
+	JOB_LAT,
+	NR_JOB_TIMES
+};
+
+#define NR_JOB_DIRECTIONS (CLASS_FLUSH + 1) /* reads, writes, trims and syncs */
+#define NR_JOB_DEPTHS 7			    /* 1, 2-3, 4-7, ..., 64 and more */
+
+struct job_cpu {
+	uint64_t thread_ns; /* the run times of the clones, added up */
+	uint64_t user_ns, system_ns;
+	uint64_t wait_ns;		     /* for a CPU */
+	double user_percent, system_percent; /* of thread_ns */
+	uint64_t context_switches, major_faults, minor_faults;
+};
+
+/* The times that a clone submitted nothing because iolat had fallen behind. */
+struct job_pauses {
+	uint64_t count, longest_ns;
+	uint64_t total_ns; /* added up over the clones */
+	double share;	   /* of the clones' run times */
+};

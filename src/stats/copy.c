@@ -1,0 +1,223 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Copies of a device's accumulators, and the difference of two, for summary/. */
+#include "stats/device.h"
+
+static void subtract(uint64_t *counts, const uint64_t *before, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		counts[i] -= MIN(counts[i], before[i]);
+}
+
+/* For a member that is a uint64_t, or that consists of nothing else. */
+#define SUBTRACT(now, before, member)                                                              \
+	subtract((uint64_t *)&(now)->member, (const uint64_t *)&(before)->member,                  \
+		 sizeof((now)->member) / (sizeof(uint64_t)))
+
+struct bands bands_copy(const struct bands *bands)
+{
+	struct bands copy = { 0 };
+
+	for (size_t row = 0; row < HIST_ROWS; row++)
+		if (bands->rows[row])
+			copy.rows[row] =
+				xmemdup(bands->rows[row], HIST_ROW_BUCKETS * sizeof(**bands->rows));
+	return copy;
+}
+
+void bands_subtract(struct bands *bands, const struct bands *before)
+{
+	for (size_t row = 0; row < HIST_ROWS; row++)
+		for (size_t i = 0; bands->rows[row] && before->rows[row] && i < HIST_ROW_BUCKETS;
+		     i++)
+			SUBTRACT(bands, before, rows[row][i]);
+}
+
+static struct kind_stats *kind_copy(const struct kind_stats *kind)
+{
+	struct kind_stats *copy = xmemdup(kind, sizeof(*kind));
+
+	for (struct hist *hist = copy->phases; hist < copy->phases + NR_PHASES; hist++)
+		for (size_t row = 0; hist->count && row < HIST_ROWS; row++)
+			if (hist->rows[row])
+				hist->rows[row] = xmemdup(hist->rows[row],
+							  HIST_ROW_BUCKETS * sizeof(uint64_t));
+	return copy;
+}
+
+static void unshare_depths(struct depth_hist *depths, uint64_t now_ns)
+{
+	depths->ns_at = xmemdup(depths->ns_at, depths->capacity * sizeof(*depths->ns_at));
+	depth_hist_move(depths, now_ns, 0);
+}
+
+struct device_stats *device_stats_copy(const struct device_stats *dev, uint64_t now_ns,
+				       struct device_copy_parts parts)
+{
+	struct device_stats *copy = xmemdup(dev, sizeof(*dev));
+
+	FOR_EACH_KIND(slot, flags, dev)
+		copy->kinds[slot][flags] = kind_copy(dev->kinds[slot][flags]);
+	unshare_depths(&copy->queued, now_ns);
+	unshare_depths(&copy->in_flight, now_ns);
+	if (!parts.details)
+		copy->nr_limits = copy->nr_slowest = copy->nr_oldest = 0;
+	copy->limits = xmemdup(dev->limits, copy->nr_limits * sizeof(*dev->limits));
+	copy->slowest = xmemdup(dev->slowest, copy->nr_slowest * sizeof(*dev->slowest));
+	copy->oldest = xmemdup(dev->oldest, copy->nr_oldest * sizeof(*dev->oldest));
+	copy->shares = parts.details ? bands_copy(&dev->shares) : (struct bands){ 0 };
+	copy->series = parts.series ? series_copy(&dev->series) : (struct series_stats){ 0 };
+	copy->owners =
+		parts.cgroups ? owners_copy(&dev->owners, parts.cgroups) : (struct owners){ 0 };
+	return copy;
+}
+
+/*
+ * hist_difference() keeps its min and max within those of the later histogram. Intervals are
+ * reported by class, so the range of the whole class is the bound for each of its kinds.
+ */
+static void widen_to_classes(struct device_stats *dev)
+{
+	struct {
+		uint64_t min, max;
+	} ranges[NR_CLASSES][NR_PHASES] = { 0 }, *range;
+
+	for (int pass = 0; pass < 2; pass++) {
+		FOR_EACH_KIND(slot, flags, dev) {
+			for (int phase = 0; phase < NR_PHASES; phase++) {
+				struct hist *hist = &dev->kinds[slot][flags]->phases[phase];
+
+				if (!hist->count)
+					continue;
+				range = &ranges[kind_class(slot)][phase];
+				hist->min = range->min =
+					range->max ? MIN(range->min, hist->min) : hist->min;
+				hist->max = range->max = MAX(range->max, hist->max);
+			}
+		}
+	}
+}
+
+/* Frees a kind that has had no I/O since. */
+static void subtract_kind(struct kind_stats **kind, const struct kind_stats *before)
+{
+	struct kind_stats added = { .requests = (*kind)->requests - before->requests,
+				    .bytes = (*kind)->bytes - before->bytes };
+	bool used = added.requests;
+
+	for (int phase = 0; phase < NR_PHASES; phase++) {
+		added.phases[phase] =
+			hist_difference(&(*kind)->phases[phase], &before->phases[phase]);
+		used |= added.phases[phase].count != 0;
+	}
+	kind_stats_free(*kind);
+	**kind = added;
+	if (!used) {
+		free(*kind);
+		*kind = NULL;
+	}
+}
+
+static void subtract_depths(struct depth_hist *depths, const struct depth_hist *before)
+{
+	subtract(depths->ns_at, before->ns_at, MIN(depths->capacity, before->capacity));
+	while (depths->max > depths->level && !depths->ns_at[depths->max])
+		depths->max--;
+}
+
+/* The least and the greatest value are then only as precise as the bins. */
+static void subtract_log2_hist(struct log2_hist *hist, const struct log2_hist *before)
+{
+	unsigned int first = 0, last = LOG2_HIST_BINS - 1;
+
+	SUBTRACT(hist, before, count);
+	SUBTRACT(hist, before, bin);
+	hist->sum -= before->sum;
+	while (last && !hist->bin[last])
+		last--;
+	while (first < last && !hist->bin[first])
+		first++;
+	hist->max = MIN(hist->max, 1ULL << last);
+	hist->min = MIN(MAX(hist->min, (1ULL << first) / 2), hist->max);
+}
+
+/* The earlier copy's last reading of the kernel's counters becomes the first. */
+static void subtract_diskstats(struct diskstats *diskstats, const struct diskstats *before)
+{
+	const uint64_t *base = before->at_closing.field;
+	uint64_t in_flight_at_start = diskstats->first.field[DS_IN_FLIGHT];
+
+	diskstats->at_opening = before->counted;
+	subtract(diskstats->at_opening.field, base, NR_DS_FIELDS);
+	diskstats->earlier = diskstats->at_opening;
+	subtract(diskstats->at_closing.field, base, NR_DS_FIELDS);
+	subtract(diskstats->counted.field, base, NR_DS_FIELDS);
+	SUBTRACT(diskstats, before, passthrough);
+	if (!before->nr_readings)
+		return;
+	diskstats->first = before->last;
+	/* This one bounds the I/Os that are older than the whole trace. */
+	diskstats->first.field[DS_IN_FLIGHT] = in_flight_at_start;
+	diskstats->nr_readings -= before->nr_readings - 1;
+}
+
+/* The first failure and the extent of the rewrites remain those of the whole trace. */
+static void subtract_detectors(struct detectors *detectors, const struct detectors *before)
+{
+	struct rewrites earlier = detectors_rewrites(before);
+
+	SUBTRACT(detectors, before, unmerged);
+	SUBTRACT(detectors, before, unmerged_bytes);
+	SUBTRACT(detectors, before, split_bios);
+	SUBTRACT(detectors, before, split_bytes);
+	SUBTRACT(detectors, before, split_pieces);
+	SUBTRACT(detectors, before, split_q2c_ns);
+	SUBTRACT(detectors, before, split_wait_ns);
+	SUBTRACT(detectors, before, stalls);
+	SUBTRACT(detectors, before, sync_writes);
+	SUBTRACT(detectors, before, failures);
+	for (int level = 0; level < NR_WAIT_LEVELS; level++)
+		detectors->waited_at[level] -= before->waited_at[level];
+	detectors->retired = detectors_rewrites(detectors);
+	memset(detectors->streams, 0, sizeof(detectors->streams));
+	SUBTRACT(&detectors->retired, &earlier, writes);
+	SUBTRACT(&detectors->retired, &earlier, written_bytes);
+	SUBTRACT(&detectors->retired, &earlier, covered_bytes);
+	SUBTRACT(&detectors->retired, &earlier, advances);
+}
+
+void device_stats_subtract(struct device_stats *dev, const struct device_stats *before,
+			   uint64_t since_ns)
+{
+	static const struct kind_stats none;
+	size_t nr_recent = 0;
+
+	widen_to_classes(dev);
+	FOR_EACH_KIND(slot, flags, dev)
+		subtract_kind(&dev->kinds[slot][flags], before->kinds[slot][flags] ?: &none);
+	subtract_diskstats(&dev->diskstats, &before->diskstats);
+	subtract_depths(&dev->queued, &before->queued);
+	subtract_depths(&dev->in_flight, &before->in_flight);
+	subtract_log2_hist(&dev->bio_sizes, &before->bio_sizes);
+	subtract_log2_hist(&dev->request_sizes, &before->request_sizes);
+	subtract_log2_hist(&dev->seeks, &before->seeks);
+	subtract_detectors(&dev->detectors, &before->detectors);
+	bands_subtract(&dev->shares, &before->shares);
+	SUBTRACT(dev, before, counters);
+	SUBTRACT(dev, before, bios);
+	SUBTRACT(dev, before, early_bios);
+	SUBTRACT(dev, before, incomplete_bios);
+	SUBTRACT(dev, before, unmeasured_bios);
+	SUBTRACT(dev, before, failed_early);
+	SUBTRACT(dev, before, split_bios);
+	SUBTRACT(dev, before, late_pieces);
+	SUBTRACT(dev, before, links);
+	SUBTRACT(dev, before, inserted);
+	SUBTRACT(dev, before, requeued);
+	SUBTRACT(dev, before, errors);
+	SUBTRACT(dev, before, sequential);
+	SUBTRACT(dev, before, regions);
+	for (size_t i = 0; i < dev->nr_slowest; i++)
+		if (dev->slowest[i].bio.end_ns > since_ns)
+			dev->slowest[nr_recent++] = dev->slowest[i];
+	dev->nr_slowest = nr_recent;
+}
