@@ -11,7 +11,7 @@
 #define SCHEMA 1
 #define MAX_FIGURE 1e19
 #define MAX_BINS 512
-#define obstack_chunk_alloc malloc
+#define obstack_chunk_alloc zeroed_chunk
 #define obstack_chunk_free free
 
 /* The phases that are read. Every released report has them; one added later would be optional. */
@@ -145,10 +145,15 @@ static bool boolean(struct node node)
 	return json_is_true(node.json);
 }
 
-/* Zeroed memory that lasts as long as the run. */
+static void *zeroed_chunk(size_t size)
+{
+	return xcalloc(1, size);
+}
+
+/* Memory that lasts as long as the run. It is zeroed, since no part of a chunk is used twice. */
 static void *allocate(struct node node, size_t count, size_t size)
 {
-	return memset(obstack_alloc(&node.parser->run->memory, count * size), 0, count * size);
+	return obstack_alloc(&node.parser->run->memory, count * size);
 }
 
 static void read_latency(struct node stat, const char *name, const char *label,
