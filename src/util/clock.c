@@ -29,7 +29,7 @@ HOT uint64_t clock_now_ns(void)
 
 void clock_sleep_ns(uint64_t ns)
 {
-	struct timespec left = { .tv_sec = ns / NS_PER_S, .tv_nsec = ns % NS_PER_S };
+	struct timespec left = to_timespec(ns);
 
 	while (nanosleep(&left, &left) && errno == EINTR)
 		;

@@ -12,3 +12,8 @@ void clock_sleep_ns(uint64_t ns);
 
 /* A time of clock_now_ns(), as nanoseconds since 1970. */
 uint64_t clock_to_unix_ns(uint64_t time_ns);
+
+static inline struct timespec to_timespec(uint64_t ns)
+{
+	return (struct timespec){ .tv_sec = ns / NS_PER_S, .tv_nsec = ns % NS_PER_S };
+}

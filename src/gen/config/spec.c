@@ -7,7 +7,6 @@
 #include <errno.h>
 #include <string.h>
 
-#include "gen/config/job_config.h"
 #include "gen/config/options.h"
 
 #define ORIGIN "--gen"

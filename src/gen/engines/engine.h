@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "gen/config/options.h"
+#include "util/clock.h"
 
 #define ENGINE_NAMES "sync psync vsync mmap libaio io_uring "
 #define SLOT_BITS 16 /* the low bits of a cookie are the index of its slot */
@@ -106,9 +107,4 @@ static inline const struct engine *engine_named(const char *name)
 		if (!strcmp(engines[i]->name, name))
 			return engines[i];
 	return NULL;
-}
-
-static inline struct timespec to_timespec(uint64_t ns)
-{
-	return (struct timespec){ .tv_sec = ns / NS_PER_S, .tv_nsec = ns % NS_PER_S };
 }

@@ -12,7 +12,6 @@
 #include "gen/data.h"
 #include "gen/plan/target.h"
 #include "gen/run/worker.h"
-#include "util/clock.h"
 #include "util/random.h"
 #include "util/text.h"
 
@@ -53,21 +52,17 @@ bool handle_open(struct worker *w, size_t file)
 	int ret =
 		layout_target(target, NULL, &err) ?: target_open(target, open_flags(w->job), &err);
 
-	if (ret < 0) {
-		worker_fail(w, -ret, "%s", err.text);
-		return false;
-	}
+	if (ret < 0)
+		return worker_fail(w, -ret, "%s", err.text);
 	h->fd = ret;
 	h->position = 0;
 	handle_invalidate(w, file);
 	if (w->job->fadvise_hint)
 		posix_fadvise(h->fd, h->start, h->end - h->start,
 			      w->job->pattern->random ? POSIX_FADV_RANDOM : POSIX_FADV_SEQUENTIAL);
-	if (w->engine->attach && (ret = w->engine->attach(w->job, h))) {
-		worker_fail(w, -ret, "%s cannot use %s: %s", w->engine->name, target->path,
-			    strerror(-ret));
-		return false;
-	}
+	if (w->engine->attach && (ret = w->engine->attach(w->job, h)))
+		return worker_fail(w, -ret, "%s cannot use %s: %s", w->engine->name, target->path,
+				   strerror(-ret));
 	return true;
 }
 
@@ -96,11 +91,9 @@ bool queue_open(struct worker *w)
 	void *buffers = mmap(NULL, w->slot_bytes * job->depth, PROT_READ | PROT_WRITE,
 			     MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
 
-	if (buffers == MAP_FAILED) {
-		worker_fail(w, errno, "no memory for %s of buffers",
-			    text_bytes(w->slot_bytes * job->depth).s);
-		return false;
-	}
+	if (buffers == MAP_FAILED)
+		return worker_fail(w, errno, "no memory for %s of buffers",
+				   text_bytes(w->slot_bytes * job->depth).s);
 	w->buffers = buffers;
 	w->cookie_prefix = ((uint64_t)job_cookie_tag(getpid()) << CLONE_BITS | w->clone->number)
 			   << (SEQUENCE_BITS + SLOT_BITS);

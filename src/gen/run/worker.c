@@ -13,7 +13,6 @@
 #include <sys/resource.h>
 
 #include "os/cpu.h"
-#include "util/clock.h"
 #include "util/random.h"
 #include "util/text.h"
 
@@ -34,7 +33,7 @@ void worker_pool_stop(struct worker_pool *pool)
 	pthread_mutex_unlock(&pool->lock);
 }
 
-void worker_fail(struct worker *w, int code, const char *fmt, ...)
+bool worker_fail(struct worker *w, int code, const char *fmt, ...)
 {
 	struct worker_pool *pool = w->pool;
 	struct error cause;
@@ -50,6 +49,7 @@ void worker_fail(struct worker *w, int code, const char *fmt, ...)
 		pool->result = fail(&pool->err, code, "job %s: %s", w->job->name, cause.text);
 	pthread_mutex_unlock(&pool->lock);
 	worker_pool_stop(pool);
+	return false;
 }
 
 void worker_sleep(struct worker *w, uint64_t until_ns)
@@ -385,10 +385,9 @@ static bool pin_to_cpus(struct worker *w)
 	for (int cpu = 0, nth = 0; w->job->split_cpus && cpu < CPU_SETSIZE; cpu++)
 		if (CPU_ISSET(cpu, &cpus) && nth++ != w->clone->number % count)
 			CPU_CLR(cpu, &cpus);
-	if (!sched_setaffinity(0, sizeof(cpus), &cpus))
-		return true;
-	worker_fail(w, errno, "cannot run on the CPUs given: %m");
-	return false;
+	if (sched_setaffinity(0, sizeof(cpus), &cpus))
+		return worker_fail(w, errno, "cannot run on the CPUs given: %m");
+	return true;
 }
 
 static void work_with_locked_memory(struct worker *w)

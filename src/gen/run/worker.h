@@ -98,7 +98,9 @@ void worker_init(struct worker *w, struct worker_pool *pool, const struct clone 
 		 size_t ring_size);
 void *worker_main(void *worker);
 void worker_destroy(struct worker *w);
-void worker_fail(struct worker *w, int code, const char *fmt, ...) PRINTF(3, 4);
+
+/* Records the failure and stops the pool. Returns false, for the caller to pass on. */
+bool worker_fail(struct worker *w, int code, const char *fmt, ...) PRINTF(3, 4);
 
 /* Sleeps until the given time, or until the pool is stopped. */
 void worker_sleep(struct worker *w, uint64_t until_ns);
