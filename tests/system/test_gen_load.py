@@ -163,7 +163,9 @@ def test_a_failed_write_ends_the_run_and_is_reported(m, engine):
 
 @pytest.mark.parametrize("mkfs", ["mkfs.ext4 -q", "mkfs.xfs -q"])
 def test_a_new_file_is_filled_before_the_trace_and_read_from_the_device(m, mkfs):
-    folder = m.mount(m.loop("320M"), mkfs=mkfs, options="noatime")
+    # Otherwise ext4 reads its block bitmaps at a random time in the seconds after mounting.
+    options = "noatime,no_prefetch_block_bitmaps" if "ext4" in mkfs else "noatime"
+    folder = m.mount(m.loop("320M"), mkfs=mkfs, options=options)
     report = m.run(f"iolat --json --gen randread,size=8m,qd=4 {folder}/new").json
     ops = report["devices"][0]["ops"]
     assert report["jobs"][0]["read"]["bytes"] == 8 << 20
