@@ -4,18 +4,22 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "blktrace/file.h"
 #include "util/heap.h"
 #include "util/table.h"
 
 #define BATCH_RECORDS 128
 #define LANE_BITS 12
 
-/* A filter leaves holes all through the sequence numbers. A part that is missing leaves a few. */
+/*
+ * A filtered capture has gaps all through its sequence numbers. One with a missing part has only a
+ * few.
+ */
 #define MIN_FILTER_HOLES 3
 #define MAX_EVENTS_PER_FILTER_HOLE 100
 
-/* The records of one device on one CPU, which the kernel writes in order. */
+/*
+ * A lane is the sequence of records of one device on one CPU. The kernel writes each lane in order.
+ */
 struct lane {
 	uint64_t key;
 	uint64_t time_ns, earlier_ns; /* of its last two records */
@@ -34,7 +38,9 @@ struct stream {
 	size_t next, ready, count, capacity, most;
 };
 
-/* A lane that loses its slot just starts afresh. */
+/*
+ * If two lanes collide in the table, the newer one replaces the other and starts with no history.
+ */
 static struct lane *find_lane(struct lane *lanes, const struct blk_record *record)
 {
 	uint64_t key = (uint64_t)record->device << 17 | record->cpu << 1 | 1;
@@ -54,7 +60,7 @@ static void mistime(struct stream *stream, struct blk_record *record, uint64_t t
 	record->mistimed = true;
 }
 
-/* Of two records out of order, the wrong one is that without which the others are in order. */
+/* When two records are out of order, the wrong one is the one whose removal restores the order. */
 static void mend_order(struct stream *stream, struct lane *lane, struct blk_record *record)
 {
 	size_t index = record - stream->records;
@@ -203,7 +209,7 @@ static void count_skipped(struct merger *merger, const struct blk_record *record
 	lane->sequence = record->sequence;
 }
 
-/* Each A leaves a hole of its own, since it is not counted on any lane. */
+/* An A is not counted on any lane, so each leaves a gap in the sequence numbers. */
 static void note_holes(const struct merger *merger, struct input_info *input)
 {
 	const struct blk_record *after = &merger->after_hole;

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Turns the event stream into the records that blktrace would have given. Times count from
- * EV_START. */
+/*
+ * Turns the event stream into the records that blktrace would have given. Times count from
+ * EV_START.
+ */
 #pragma once
 
 #include "blktrace/record.h"

@@ -5,10 +5,16 @@
 #include "blktrace/matcher_state.h"
 #include "input/damage.h"
 
-/* How far it looks ahead to learn whether a new device has requests, and which stages it shows. */
+/*
+ * The number of records that the matcher reads ahead to learn whether a new device has requests,
+ * and which stages it shows.
+ */
 #define SURVEY_RECORDS 16384
 
-/* Once this many I/Os have come and gone, none is taken to be older than the trace. */
+/*
+ * After this many I/Os have finished, an I/O with no beginning is no longer assumed to be older
+ * than the trace.
+ */
 #define SETTLED_AFTER_IOS 4096
 
 #define REQUEST_ACTIONS                                                                            \
@@ -43,7 +49,7 @@ void matcher_free(struct matcher *m)
 	free(m);
 }
 
-/* The kernel drops events from a full buffer without a trace, even in the sequence numbers. */
+/* When its buffer is full, the kernel drops events and leaves no gap in the sequence numbers. */
 void match_orphan(struct matcher *m, enum blk_action missing)
 {
 	if (!capture_has(m, missing) || m->device->whole_ios < SETTLED_AFTER_IOS)
@@ -255,7 +261,10 @@ static void survey(struct matcher *m, size_t count)
 		announce(m, found[i]);
 }
 
-/* The first held record is of a new device. One that first shows near the end waits for more. */
+/*
+ * Called when the first held record is of a new device. A device that first appears near the end of
+ * the held records waits until more are read.
+ */
 static void release_held(struct matcher *m, bool at_end)
 {
 	bool starting = !m->now_ns;

@@ -2,7 +2,7 @@
 /* Records about bios: Q, X, G, M, F, and C on a device without requests. */
 #include "blktrace/matcher_state.h"
 
-/* Above those of items. */
+/* These identities are above all that open_ios gives to items. */
 #define UNKNOWN_BIO (1ULL << 32)
 #define UNFOLLOWED_BIO(dev) (UNKNOWN_BIO + 1 + (dev))
 
@@ -95,7 +95,7 @@ static struct item *find_longer(const struct matcher *m, const struct blk_record
 	return match_find(m, record, AT_QUEUED, m->ev.sector, m->ev.bytes + 1, UINT32_MAX);
 }
 
-/* The bio that a G, M or F places. The X that made it may have been filtered out. */
+/* Finds the bio that a G, M or F is about. The X that created it may have been filtered out. */
 static struct item *find_bio(struct matcher *m, const struct blk_record *record)
 {
 	struct item *bio = match_exact(m, record, AT_QUEUED);
@@ -114,7 +114,10 @@ void match_split(struct matcher *m, const struct blk_record *record)
 		match_cut_front(m, rest, m->ev.bytes);
 		return;
 	}
-	/* This only counts it. The pieces of a bio from before the trace begin at their G. */
+	/*
+	 * This event only counts the split. The pieces of a bio from before the trace begin at
+	 * their G.
+	 */
 	m->ev.parent = UNKNOWN_BIO;
 	match_send_bio(m, EV_SPLIT, UNKNOWN_BIO);
 }
@@ -147,11 +150,11 @@ static void join_neighbour(struct matcher *m, const struct blk_record *record, s
 	if (rq)
 		item_join(&m->open, rq, part, in_front);
 	else
-		part->is_ghost = true;
+		part->lacks_request = true;
 	item_place(&m->open, rq ?: part, AT_PENDING);
 }
 
-/* M also stands for a whole request that the one before it absorbs. */
+/* blktrace also writes an M when a whole request is merged into the one before it. */
 void match_merge(struct matcher *m, const struct blk_record *record)
 {
 	bool back = record->action == BLK_BACK_MERGE;
@@ -169,8 +172,8 @@ void match_merge(struct matcher *m, const struct blk_record *record)
 }
 
 /*
- * A driver may have advanced the bio before it ends it, so only its end is sure. One C covers
- * several bios if this is a disk whose capture was cut down to Q and C.
+ * A driver may have advanced the bio's start before ending it, so only its end sector is reliable.
+ * One C covers several bios if the capture of a disk was filtered down to Q and C.
  */
 void match_bio_end(struct matcher *m, const struct blk_record *record)
 {

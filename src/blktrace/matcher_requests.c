@@ -22,7 +22,10 @@ void match_send_request(struct matcher *m, struct event *ev, const struct item *
 	event_send(&m->sink, ev);
 }
 
-/* A bio that turns up in a request with no G, M or F. Only filters and discards excuse that. */
+/*
+ * Handles a bio that appears in a request with no G, M or F. That is normal only for discards and
+ * in filtered captures.
+ */
 static void place_unseen(struct matcher *m, struct item *bio, bool leads)
 {
 	struct event ev = match_inferred(m, leads ? EV_GETRQ : EV_BACK_MERGE, bio);
@@ -38,10 +41,10 @@ static struct item *append_part(struct matcher *m, struct item *rq, struct item 
 {
 	if (part->place == AT_QUEUED) {
 		place_unseen(m, part, !rq);
-	} else if (rq && !part->is_ghost && rq->is_ghost) {
+	} else if (rq && !part->lacks_request && rq->lacks_request) {
 		item_join(&m->open, part, rq, true);
 		rq = NULL;
-	} else if (rq && !part->is_ghost) {
+	} else if (rq && !part->lacks_request) {
 		/* Kernels before 5.9 have no record for this. */
 		struct event ev = match_inferred(m, EV_RQ_MERGE, part);
 
@@ -49,12 +52,14 @@ static struct item *append_part(struct matcher *m, struct item *rq, struct item 
 	}
 	if (rq)
 		item_join(&m->open, rq, part, false);
-	/* Out of the way of the search for further parts. */
+	/* Move it aside, so that the search for further parts does not find it again. */
 	item_place(&m->open, rq ?: part, AT_ISSUED);
 	return rq ?: part;
 }
 
-/* What starts at `sector` and fits in `room`. Bios next to two requests may have joined the wrong.
+/*
+ * Finds an I/O that starts at `sector` and fits in `room`. A bio that lay between two requests may
+ * have been joined to the wrong one.
  */
 static struct item *find_part(struct matcher *m, const struct blk_record *record, uint64_t sector,
 			      uint32_t room)
@@ -76,7 +81,10 @@ static struct item *find_part(struct matcher *m, const struct blk_record *record
 	return part ? match_cut_front(m, part, room) : NULL;
 }
 
-/* Discards merge without a record and need not be adjacent, so take the next that have no home. */
+/*
+ * Discards merge without a record and need not be adjacent, so take the next ones that belong to no
+ * request.
+ */
 static void gather_discards(struct matcher *m, struct item *rq)
 {
 	struct item *part = TAILQ_NEXT(rq, by_age), *next;
@@ -85,7 +93,8 @@ static void gather_discards(struct matcher *m, struct item *rq)
 		next = TAILQ_NEXT(part, by_age);
 		if (part->dev == rq->dev && part->op == OP_DISCARD &&
 		    part->bytes <= m->ev.bytes - rq->bytes &&
-		    (part->place == AT_QUEUED || (part->place == AT_PENDING && part->is_ghost)))
+		    (part->place == AT_QUEUED ||
+		     (part->place == AT_PENDING && part->lacks_request)))
 			append_part(m, rq, part);
 	}
 }
@@ -140,7 +149,7 @@ static struct item *assemble(struct matcher *m, const struct blk_record *record)
 	/* The rest was queued before the trace, but later bios may have joined it at the end. */
 	have = rq ? rq->bytes : 0;
 	part = match_find(m, record, AT_PENDING_END, sector_after(start, bytes), 1, bytes - have);
-	if (part && !part->is_ghost)
+	if (part && !part->lacks_request)
 		part = NULL;
 	if (!rq && !part)
 		return NULL;
@@ -148,7 +157,7 @@ static struct item *assemble(struct matcher *m, const struct blk_record *record)
 	struct item *unknown = unknown_request(m, record);
 
 	unknown->bytes = bytes - have - (part ? part->bytes : 0);
-	unknown->is_ghost = true;
+	unknown->lacks_request = true;
 	unknown->place = AT_PENDING;
 	rq = append_part(m, rq, unknown);
 	return part ? append_part(m, rq, part) : rq;
@@ -162,7 +171,7 @@ static struct item *find_pending(struct matcher *m, const struct blk_record *rec
 	if (unlikely(!rq))
 		rq = assemble(m, record);
 	if (likely(rq))
-		rq->is_ghost = false;
+		rq->lacks_request = false;
 	return rq;
 }
 
@@ -202,7 +211,7 @@ void match_requeue(struct matcher *m, const struct blk_record *record)
 	match_send_request(m, &m->ev, rq);
 }
 
-/* As the correlator does: the last bio stays until the end. */
+/* The request keeps its last bio until it ends, as it does in the correlator. */
 static void complete_part(struct matcher *m, struct item *rq, uint32_t done)
 {
 	rq->sector = sector_after(rq->sector, done);
@@ -216,7 +225,10 @@ static void complete_part(struct matcher *m, struct item *rq, uint32_t done)
 	item_place(&m->open, rq, AT_ISSUED);
 }
 
-/* The flush machinery takes from the request what it does itself, and completes it twice. */
+/*
+ * The kernel's flush sequence strips the flags that it handles itself, and completes the request
+ * twice.
+ */
 static bool flush_follows(const struct matcher *m, const struct item *rq)
 {
 	return rq->bytes && rq->flags & ~m->ev.flags & (IO_PREFLUSH | IO_FUA);
@@ -268,7 +280,7 @@ static bool complete_nothing(struct matcher *m, const struct blk_record *record)
 	if (!record->sector || record->sector == UINT64_MAX)
 		return false;
 
-	/* SCSI says so before it retries a command or fails it. */
+	/* SCSI completes zero bytes before it retries a command or fails it. */
 	m->ev.op = op == OP_UNKNOWN ? OP_READ : op;
 	rq = match_find(m, record, AT_ISSUED, record->sector, 1, UINT32_MAX);
 	m->ev.op = op;
@@ -290,7 +302,7 @@ static void complete_unknown(struct matcher *m, const struct blk_record *record)
 
 	struct item *rq = unknown_request(m, record);
 
-	/* The correlator passes over a C with no bytes and no bio. */
+	/* The correlator ignores a C with no bytes and no bio. */
 	if (!record->bytes && !is_command && !rq->first)
 		item_list_self(rq);
 	complete(m, rq, rq->bytes, true);
@@ -315,7 +327,10 @@ void match_complete(struct matcher *m, const struct blk_record *record)
 		match_send_bio(m, EV_BIO_DONE, rq->id);
 		item_free(&m->open, rq);
 	} else if ((rq = find_pending(m, record))) {
-		/* Only a failure or an empty flush does without the driver. Else its D is lost. */
+		/*
+		 * Only a failed request or an empty flush ends without being issued. For any other,
+		 * the D was lost.
+		 */
 		bool lost_issue = rq->bytes && !record->error && capture_has(m, BLK_ISSUE);
 
 		if (lost_issue)

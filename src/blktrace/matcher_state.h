@@ -56,13 +56,13 @@ static inline bool capture_has(const struct matcher *m, enum blk_action action)
 
 /* Looks for I/O of the record's device and operation. */
 static inline struct item *match_find(const struct matcher *m, const struct blk_record *record,
-				      enum place place, uint64_t sector, uint32_t least_bytes,
-				      uint32_t most_bytes)
+				      enum place place, uint64_t sector, uint32_t min_bytes,
+				      uint32_t max_bytes)
 {
 	struct query query = {
 		.sector = sector,
-		.least_bytes = least_bytes,
-		.most_bytes = most_bytes,
+		.min_bytes = min_bytes,
+		.max_bytes = max_bytes,
 		.pid = record->pid,
 		.dev = m->ev.dev,
 		.op = m->ev.op,
@@ -80,7 +80,7 @@ static inline struct item *match_exact(const struct matcher *m, const struct blk
 	return match_find(m, record, place, m->ev.sector, m->ev.bytes, m->ev.bytes);
 }
 
-/* For the record's range. */
+/* Creates an item with the range of the current record. */
 static inline struct item *match_new_item(struct matcher *m, const struct blk_record *record)
 {
 	struct item *item = item_new(&m->open);
@@ -102,7 +102,7 @@ static inline void match_send_bio(struct matcher *m, enum event_type type, uint6
 	event_send(&m->sink, &m->ev);
 }
 
-/* An event that the capture does not have, about this item. */
+/* Returns an event about this item that must have happened, although the capture lacks it. */
 static inline struct event match_inferred(const struct matcher *m, enum event_type type,
 					  const struct item *item)
 {

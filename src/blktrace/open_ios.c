@@ -222,7 +222,7 @@ struct item *item_cut_tail(struct open_ios *open, struct item *rq, uint32_t keep
 	tail->bytes = rq->bytes - keep_bytes;
 	tail->dev = rq->dev;
 	tail->op = rq->op;
-	tail->is_ghost = true;
+	tail->lacks_request = true;
 	tail->first = last->next;
 	tail->last = rq->last;
 	last->next = NULL;
@@ -251,7 +251,7 @@ struct item *open_ios_find(const struct open_ios *open, const struct query *quer
 		struct item *item = (struct item *)((char *)slot - offset);
 
 		if (slot->sector == query->sector && slot->tag == tag &&
-		    item->bytes >= query->least_bytes && item->bytes <= query->most_bytes &&
+		    item->bytes >= query->min_bytes && item->bytes <= query->max_bytes &&
 		    !(query->not_inserted && item->inserted)) {
 			int score = (item->epoch == open->epoch ? LIKELY_FRESH : 0) |
 				    (item->waits	     ? LIKELY_WAITING :

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The matcher's memory: the I/Os that have begun and not ended, found by range. */
+/* The I/Os of a capture that have begun and not ended, indexed by their sector ranges. */
 #pragma once
 
 #include <sys/queue.h>
@@ -33,11 +33,11 @@ struct item {
 	uint16_t dev;
 	uint8_t op, flags;
 	uint8_t place;
-	bool is_rest;  /* what a split left over */
-	bool is_ghost; /* merged bios whose request is not known */
-	bool waits;    /* in a queue, after I or R */
-	bool inserted; /* its last event was I */
-	bool listed;   /* as a bio, in its own list or another's */
+	bool is_rest;	    /* what a split left over */
+	bool lacks_request; /* merged bios whose request is not known */
+	bool waits;	    /* in a queue, after I or R */
+	bool inserted;	    /* its last event was I */
+	bool listed;	    /* as a bio, in its own list or another's */
 
 	struct item *first, *last; /* as a request */
 	struct item *next;	   /* as a bio in a list, or when spare */
@@ -56,7 +56,7 @@ struct open_ios {
 
 struct query {
 	uint64_t sector;
-	uint32_t least_bytes, most_bytes;
+	uint32_t min_bytes, max_bytes;
 	uint32_t pid; /* whose I/O it most likely is, if by_pid */
 	uint16_t dev;
 	uint8_t op;
@@ -68,13 +68,13 @@ struct query {
 void open_ios_init(struct open_ios *open);
 void open_ios_destroy(struct open_ios *open);
 
-/* Zeroed but for its id, and in no place. */
+/* Returns an item that is zeroed except for its id, and is in no index yet. */
 struct item *item_new(struct open_ios *open);
 
 /* Frees a request and its bios, or a lone bio. */
 void item_free(struct open_ios *open, struct item *item);
 
-/* Files it under its present range. */
+/* Indexes the item under its current range. */
 void item_place(struct open_ios *open, struct item *item, enum place place);
 
 /* Makes a bio the only one in its own list. */
@@ -85,13 +85,19 @@ void item_join(struct open_ios *open, struct item *rq, struct item *other, bool 
 
 void item_drop_first_bio(struct open_ios *open, struct item *rq);
 
-/* Makes a ghost of the bios beyond keep_bytes. NULL if those are not merged bios, whole. */
+/*
+ * Detaches the bios beyond keep_bytes as an item with no known request. Returns NULL unless those
+ * are whole, merged bios.
+ */
 struct item *item_cut_tail(struct open_ios *open, struct item *rq, uint32_t keep_bytes);
 
-/* The likeliest: one from after the last loss, then one of that process, then the oldest. */
+/*
+ * Returns the most likely match. It prefers one from after the last loss, then one of the same
+ * process, then the oldest.
+ */
 struct item *open_ios_find(const struct open_ios *open, const struct query *query);
 
-/* Whether a younger one has the same place and range. */
+/* Whether a younger item is in the same index with the same range. */
 bool item_has_twin(const struct item *item);
 
 static inline uint64_t sector_after(uint64_t sector, uint32_t bytes)

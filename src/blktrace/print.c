@@ -120,7 +120,7 @@ static bool is_zero(const uint8_t *bytes, size_t size)
 	return !*bytes && !memcmp(bytes, bytes + 1, size - 1);
 }
 
-/* Two dots stand for zeroes up to the end. */
+/* As in blkparse, two dots mean that the remaining bytes are zero. */
 static void put_command(FILE *out, const struct blk_record *record)
 {
 	for (size_t i = 0; blk_has_payload(record) && i < record->payload_bytes; i++) {
@@ -217,7 +217,7 @@ static void put_format(FILE *out, const char *format, const struct blk_record *r
 	}
 }
 
-/* What follows the header. */
+/* The default format of the part of a line that follows the header. */
 static const char *default_details(const struct blk_record *record)
 {
 	bool has_blocks = record->bytes >= SECTOR_BYTES;

@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "blktrace/file.h"
+#include "blktrace/capture.h"
 
 #define MAGIC (BLK_IO_TRACE_MAGIC | BLK_IO_TRACE_VERSION)
 #define ACTION_MASK 0xff
@@ -78,7 +78,7 @@ static void decode_data(const struct blk_file *file, struct blk_record *record, 
 	}
 }
 
-/* 0 for what nothing here uses: the wall clock, aborts and drivers' data. */
+/* Returns 0 for the records that iolat does not use: the wall clock, aborts and drivers' data. */
 static enum blk_action decode_action(const struct blk_file *file, uint32_t action)
 {
 	uint32_t number = action & ACTION_MASK;
@@ -118,7 +118,7 @@ static void skip_garbage(struct blk_file *file)
 		    src->name, from, source_offset(src) - 1);
 }
 
-/* Returns whether the file ended badly. */
+/* Returns whether the file was cut or damaged at its end. */
 static bool end_file(struct blk_file *file)
 {
 	file->ended = true;

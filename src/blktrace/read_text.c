@@ -1,13 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * blkparse's default lines, as people save them. A line that is nothing like an event is passed
- * over: a prompt, a title, a comment, the summary. One that is like one but goes wrong is damage.
+ * Reads blkparse's default output, as people save it. A line that does not resemble an event is
+ * skipped: a prompt, a title, a comment, the summary. A line that resembles an event but cannot be
+ * parsed counts as damage.
  */
 #include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
 
-#include "blktrace/file.h"
+#include "blktrace/capture.h"
 
 #define NS_DIGITS 9
 #define MAX_COMMAND_BYTES 256
@@ -131,7 +132,9 @@ static bool take_action(struct scan *s, struct blk_record *record)
 	return false;
 }
 
-/* F is a flush before the operation's letter, and FUA after it. B is a barrier, of old. */
+/*
+ * F means a flush before the operation's letter, and FUA after it. B is the barrier of old kernels.
+ */
 static bool take_rwbs(struct scan *s, struct blk_record *record)
 {
 	struct scan word = take_letters(s);
@@ -341,7 +344,7 @@ static enum line_kind parse_line(const struct blk_file *file, struct scan s,
 	if (!take_action(&s, record) || !take_rwbs(&s, record) ||
 	    !take_details(file, &s, record, comm))
 		return LINE_BROKEN;
-	/* Two lines that have run into one. */
+	/* Two lines have been joined, because a line break is missing. */
 	return record->action != BLK_MESSAGE && resembles_event(details) ? LINE_BROKEN : LINE_EVENT;
 }
 
@@ -393,7 +396,10 @@ static struct scan without_colours(struct scan line, char plain[BLK_MAX_LINE_BYT
 	return (struct scan){ plain, out };
 }
 
-/* Puts a BLK_NAME before the event if its name is news. Returns the records now there. */
+/*
+ * Inserts a BLK_NAME before the event if the process's name has changed. Returns the number of
+ * records filled.
+ */
 static size_t add_name(struct blk_file *file, struct blk_record *records, struct scan comm)
 {
 	char name[sizeof(records->comm)] = { 0 };

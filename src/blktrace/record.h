@@ -9,7 +9,7 @@
 
 #include "model/op.h"
 
-/* The first are the kernel's numbers. */
+/* The first actions have the kernel's own numbers. */
 enum blk_action {
 	BLK_QUEUE = 1,
 	BLK_BACK_MERGE,
@@ -137,7 +137,7 @@ static inline enum io_op blk_op(const struct blk_record *record)
 	return has & BLK_TC_WRITE ? OP_WRITE : OP_UNKNOWN;
 }
 
-/* The categories that tell an operation and its flags. */
+/* The categories that encode an operation and its flags. */
 uint16_t blk_categories(enum io_op op, unsigned int flags);
 
 /* One of blktrace's -a names, such as "issue"; 0 if it is none. */
@@ -151,7 +151,7 @@ struct blk_names;
 struct blk_names *blk_names_new(void);
 void blk_names_free(struct blk_names *names); /* accepts NULL */
 
-/* Returns whether that is news. */
+/* Returns whether the name differs from the one known before. */
 bool blk_names_set(struct blk_names *names, uint32_t pid, const char comm[16]);
 
 /* 16 bytes; empty if unknown. */

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "blktrace/file.h"
+#include "blktrace/capture.h"
 #include "cmd/reading.h"
 
 struct exporter {

@@ -97,7 +97,7 @@ void bio_give_up(struct timeline *tl, struct bio *bio, enum counter why)
 		request_give_up(tl, bio->rq, why);
 		return;
 	}
-	/* A clone can fail before its Q, and nothing is lost by that either. */
+	/* A clone can fail before its Q, which does not mean that events were lost. */
 	if (!bio->announced && !bio->silent) {
 		counter(tl, bio->origin->io.dev, why, NULL);
 		bio->origin->broken = true;
@@ -113,7 +113,8 @@ HOT void bio_on_queue(struct timeline *tl, const struct event *ev)
 		bio = bio_new(tl, ev->bio, ev);
 	} else if (bio->announced && disk_of(tl, bio->io.dev) == disk_of(tl, ev->dev) &&
 		   bio->bytes == ev->bytes && !bio->upper->ended) {
-		/* A partition has moved it, and early checks may have stripped flags, since its A.
+		/*
+		 * A partition has moved it, and early checks may have stripped flags, since its A.
 		 */
 		bio->announced = false;
 		bio->sector = bio->io.sector = ev->sector;
@@ -180,7 +181,10 @@ HOT void bio_on_placed(struct timeline *tl, const struct event *ev)
 void bio_on_split(struct timeline *tl, const struct event *ev)
 {
 	counter(tl, ev->dev, COUNTER_SPLIT, ev);
-	/* There, the original ends only after all its pieces, so they need no following. */
+	/*
+	 * On a bio-based device the original ends only after all its pieces, so they need not be
+	 * followed.
+	 */
 	if (tl->devices[ev->dev].bio_based || ev->bio == ev->parent)
 		return;
 

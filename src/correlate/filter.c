@@ -7,7 +7,7 @@
 #include "util/table.h"
 
 /* A cgroup that the stream has named. */
-struct judged_cgroup {
+struct known_cgroup {
 	struct table_entry entry;
 	bool chosen;
 };
@@ -55,7 +55,7 @@ struct filter *filter_new(const struct filter_spec *spec)
 	struct filter *filter = xcalloc(1, sizeof(*filter));
 
 	filter->spec = spec;
-	table_init(&filter->cgroups, sizeof(struct judged_cgroup));
+	table_init(&filter->cgroups, sizeof(struct known_cgroup));
 	for (size_t i = 0; i < spec->nr_cgroups; i++)
 		filter->takes_every_cgroup |= !spec->cgroups[i].len;
 	return filter;
@@ -68,17 +68,17 @@ void filter_free(struct filter *filter)
 	free(filter);
 }
 
-static void judge_cgroup(struct filter *filter, const struct cgroup_name *name)
+static void match_cgroup(struct filter *filter, const struct cgroup_name *name)
 {
 	const char *path = name->path + (*name->path == '/');
-	struct judged_cgroup *judged = table_find(&filter->cgroups, name->id);
+	struct known_cgroup *known = table_find(&filter->cgroups, name->id);
 	bool chosen = false;
 
 	if (!*name->path) {
-		/* A chosen one stays, since some I/O of its own may still be open. */
-		if (judged && !judged->chosen) {
-			table_remove(&filter->cgroups, &judged->entry);
-			table_release(&filter->cgroups, &judged->entry);
+		/* Keep a chosen cgroup, since some of its I/O may still be open. */
+		if (known && !known->chosen) {
+			table_remove(&filter->cgroups, &known->entry);
+			table_release(&filter->cgroups, &known->entry);
 		}
 		return;
 	}
@@ -88,8 +88,8 @@ static void judge_cgroup(struct filter *filter, const struct cgroup_name *name)
 		chosen |= !strncmp(path, top.bytes, top.len) &&
 			  (!top.len || !path[top.len] || path[top.len] == '/');
 	}
-	judged = judged ?: table_add(&filter->cgroups, name->id, sizeof(*judged));
-	judged->chosen = chosen;
+	known = known ?: table_add(&filter->cgroups, name->id, sizeof(*known));
+	known->chosen = chosen;
 	filter->met_cgroup |= chosen;
 }
 
@@ -110,7 +110,7 @@ void filter_feed(struct filter *filter, const struct event *ev)
 		filter->since_ns = MAX(filter->zero_ns + spec->since_ns, ev->time_ns);
 		filter->until_ns = spec->until_ns ? filter->zero_ns + spec->until_ns : UINT64_MAX;
 	} else if (ev->type == EV_CGROUP && spec->nr_cgroups) {
-		judge_cgroup(filter, ev->cgroup);
+		match_cgroup(filter, ev->cgroup);
 	}
 }
 
@@ -126,9 +126,9 @@ bool filter_in_window(const struct filter *filter)
 
 static bool takes_cgroup(const struct filter *filter, uint64_t id)
 {
-	const struct judged_cgroup *judged = table_find(&filter->cgroups, id);
+	const struct known_cgroup *known = table_find(&filter->cgroups, id);
 
-	return id && (judged ? judged->chosen : filter->takes_every_cgroup);
+	return id && (known ? known->chosen : filter->takes_every_cgroup);
 }
 
 static bool takes_owner(const struct filter *filter, const struct owner *owner)
@@ -179,7 +179,10 @@ bool filter_takes_request(const struct filter *filter, const struct io_request *
 		       rq->at[STAGE_COMPLETE]);
 }
 
-/* An incomplete bio may have been anyone's, and slow: it stays, so that the loss is counted. */
+/*
+ * The owner and the latency of an incomplete bio are unknown. It is kept, so that the loss is
+ * counted.
+ */
 bool filter_takes_bio(const struct filter *filter, const struct io_bio *bio)
 {
 	enum op_class op_class = op_classify(bio->op, bio->flags, bio->bytes);
@@ -277,7 +280,10 @@ static void on_depth(void *ctx, uint16_t dev, uint64_t time_ns, int queued, int 
 		filter->next.depth(filter->next.ctx, dev, time_ns, queued, in_flight);
 }
 
-/* Merges, splits and requeues come with the I/O that they belong to. Losses are everyone's. */
+/*
+ * Merges, splits and requeues are counted with the I/O that they belong to. Counters of loss always
+ * pass.
+ */
 static void on_counter(void *ctx, uint16_t dev, enum counter what, enum io_op op,
 		       unsigned int flags)
 {

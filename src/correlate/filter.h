@@ -12,7 +12,10 @@ struct filter_path {
 	size_t len;
 };
 
-/* Zeroed, it takes everything. Each part that is set must hold, with any of its values. */
+/*
+ * A zeroed spec chooses everything. An I/O must match each member that is set, with any one of its
+ * values.
+ */
 struct filter_spec {
 	uint64_t since_ns, until_ns; /* on the trace's own clock */
 	uint64_t slower_than_ns;
@@ -27,7 +30,10 @@ struct filter_spec {
 bool filter_spec_takes_time(const struct filter_spec *spec, uint64_t clock_ns);
 bool filter_spec_takes_class(const struct filter_spec *spec, enum op_class op_class);
 
-/* By pid and name. Only a filter, which has seen the stream, knows the cgroups. */
+/*
+ * Matches by pid and name only. Matching a cgroup needs a filter, which has seen the paths in the
+ * stream.
+ */
 bool filter_spec_takes_owner(const struct filter_spec *spec, const struct owner *owner);
 
 struct filter;
@@ -42,7 +48,7 @@ void filter_feed(struct filter *filter, const struct event *ev);
 /* A time of the stream, on the trace's own clock. */
 uint64_t filter_clock(const struct filter *filter, uint64_t time_ns);
 
-/* These judge by the time of the last event. */
+/* These use the time of the last event that the filter was given. */
 bool filter_in_window(const struct filter *filter);
 bool filter_takes_queued(const struct filter *filter, const struct event *ev);
 bool filter_takes_request(const struct filter *filter, const struct io_request *rq);

@@ -248,7 +248,8 @@ struct joined join_claim(struct join *join, const struct job_io *io, const struc
 
 	if (io->cookie) {
 		collect(join, &collected, io, io->cookie, io->start_ns, io->reaped_ns);
-		/* Without a cookie, a bio queued during the submit call may be another operation's.
+		/*
+		 * Without a cookie, a bio queued during the submit call may be another operation's.
 		 */
 		by_submit_call = direct && !collected.own_bytes;
 		collect(join, &collected, io, thread, io->start_ns, io->submitted_ns);

@@ -81,7 +81,10 @@ static void sweep(struct renumberer *r)
 		r->by_number[number] = NULL;
 	}
 	r->next_free = 1;
-	/* Far enough off that sweeping costs little for each address, even after a burst. */
+	/*
+	 * Schedule the next sweep late enough that sweeping costs little for each address, even
+	 * after a burst.
+	 */
 	r->sweep_at = MAX(2 * r->addresses.nr_allocated + MIN_BETWEEN_SWEEPS, r->capacity / 4);
 }
 

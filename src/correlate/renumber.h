@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * Replaces the kernel addresses in a stream by small numbers. An address keeps its number for as
- * long as the correlator behind it has a use for that number, so both streams mean the same to it.
+ * Replaces the kernel addresses in a stream by small numbers, for recordings. An address keeps its
+ * number for as long as the correlator tracks that number, so both streams give the same I/Os.
  */
 #pragma once
 

@@ -71,7 +71,10 @@ static void request_free(struct timeline *tl, struct request *rq)
 	table_release(&tl->requests, &rq->entry);
 }
 
-/* Ends a request whose last C was not seen. It is not given out: it may have been absorbed. */
+/*
+ * Ends a request whose last C was not seen. It is not reported, since it may have been merged into
+ * another.
+ */
 void request_give_up(struct timeline *tl, struct request *rq, enum counter why)
 {
 	counter(tl, rq->io.dev, why, NULL);
@@ -99,7 +102,10 @@ static bool list_continues(const struct request *rq, const struct event *ev)
 	return true;
 }
 
-/* The request that the event is about. One that the event contradicts has lost its ending. */
+/*
+ * Finds the request that the event is about. If the event contradicts that request, its completion
+ * was lost and its address has been reused.
+ */
 static struct request *find_request(struct timeline *tl, const struct event *ev, bool fits_issued)
 {
 	struct request *rq = table_find(&tl->requests, ev->rq);
@@ -120,7 +126,7 @@ static struct request *find_request(struct timeline *tl, const struct event *ev,
 	return NULL;
 }
 
-/* The listed bio, free to join the request; NULL if the list names it twice. */
+/* Returns the listed bio, detached from any other request, or NULL if the list names it twice. */
 static struct bio *claim_bio(struct timeline *tl, struct request *rq, uint64_t key,
 			     const struct event *ev)
 {
@@ -206,7 +212,7 @@ static void set_bios(struct timeline *tl, struct request *rq, const struct event
 			    (all_known && (bytes != ev->bytes || !rq->io.at[STAGE_GETRQ])))) {
 		contradict(tl, rq);
 	}
-	/* Lost events may have left it a lead that is not its own. */
+	/* After lost events, the first stages may have been taken from the wrong bio. */
 	rq->broken |= !all_known && tl->loss_until_ns;
 }
 
@@ -235,7 +241,7 @@ HOT void request_on_insert(struct timeline *tl, const struct event *ev)
 	}
 	rq = rq ?: request_new(tl, ev);
 	update(tl, rq, ev);
-	/* Only a G proves that no earlier I has gone by unseen. */
+	/* Only a G proves that no earlier I was missed. */
 	if (!rq->io.at[STAGE_INSERT] && rq->bios && (!rq->io.nr_requeues || rq->io.at[STAGE_GETRQ]))
 		rq->io.at[STAGE_INSERT] = tl->now_ns;
 	set_state(tl, rq, RQ_QUEUED);
@@ -336,7 +342,7 @@ static void end_covered_bios(struct timeline *tl, struct request *rq, const stru
 	so_far = rq->io;
 	so_far.at[STAGE_ANSWER] = so_far.at[STAGE_COMPLETE] = tl->now_ns;
 	so_far.owner = NULL;
-	/* Behind a bio of unknown size, there is no telling which have ended. */
+	/* After a bio of unknown size, it is not known which of the following bios have ended. */
 	for (const struct bio *bio = rq->bios; bio && done; bio = bio->next_in_rq)
 		rq->lost_track |= bio->placeholder;
 	while (rq->lost_track && rq->bios) {

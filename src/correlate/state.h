@@ -110,7 +110,10 @@ static inline void counter(struct timeline *tl, uint16_t dev, enum counter what,
 	tl->out.counter(tl->out.ctx, dev, what, ev ? ev->op : OP_UNKNOWN, ev ? ev->flags : 0);
 }
 
-/* A missing beginning is only innocent while nothing has been lost. */
+/*
+ * An I/O with no Q began before the trace, unless events have been lost: then its Q may be one of
+ * them.
+ */
 static inline enum completeness classify(const struct timeline *tl, bool broken, bool has_start,
 					 uint64_t first_ns)
 {

@@ -96,7 +96,7 @@ static void make_room(struct timeline *tl)
 	for (uint64_t age_ns = 1024 * NS_PER_S; is_fuller_than(tl, 3); age_ns /= 4)
 		if (age_ns < tl->now_ns)
 			evict_older(tl, tl->now_ns - age_ns);
-	/* What is left of the evicted will turn up without a beginning. */
+	/* Later events of the evicted I/Os will have no beginning, as they would after a loss. */
 	tl->loss_until_ns = MAX(tl->loss_until_ns, tl->now_ns);
 }
 

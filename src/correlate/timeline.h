@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * The correlator: joins block events into requests and bios. It takes any sequence of events with
- * valid device indexes, and marks as incomplete whatever it cannot vouch for.
+ * The correlator: joins block events into requests and bios. It accepts any sequence of events with
+ * valid device indexes, and marks an I/O as incomplete if its events may be missing.
  */
 #pragma once
 
@@ -16,7 +16,7 @@ struct timeline;
 struct timeline *timeline_new(const struct io_observer *observer);
 void timeline_free(struct timeline *tl); /* accepts NULL */
 
-/* Takes the whole stream. At EV_END it gives out what is unfinished. */
+/* Takes the whole stream. At EV_END it reports the unfinished I/Os. */
 void timeline_feed(struct timeline *tl, const struct event *ev);
 
 /* Lists what is unfinished now, and goes on following it. */

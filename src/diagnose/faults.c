@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* I/O that hangs, fails or is refused. */
 #include "diagnose/rules.h"
-#include "model/errors.h"
+#include "model/io.h"
 
 #define STUCK_NS NS_PER_S
 #define STUCK_OVER_P99 3

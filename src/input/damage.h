@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* How readers note what is wrong with a file. The first fault is kept in words. */
+/*
+ * Records what is wrong with an input file. All faults are counted, and the first is kept as a
+ * message.
+ */
 #pragma once
 
 #include "input/source.h"
@@ -8,7 +11,7 @@
 void damage_note(struct input_info *input, const char *fmt, ...) PRINTF(2, 3);
 void damage_note_cut(struct input_info *input, const struct source *src);
 
-/* For a source that has ended. Notes why and returns true, if that was before its time. */
+/* Call this when a source has ended. If it ended early, this notes the reason and returns true. */
 bool damage_note_source(struct input_info *input, const struct source *src);
 
 /* Tells the correlator that events of these types may be missing, up to until_ns. */

@@ -26,7 +26,8 @@ enum segment {
 	SEGMENT_REQUEUED,
 	/* From the last D until its C. On a bio-based device such as zram, all of Q2C. */
 	SEGMENT_DEVICE,
-	/* Until the end of a request that has no D, because it failed early or D was not captured.
+	/*
+	 * Until the end of a request that has no D, because it failed early or D was not captured.
 	 */
 	SEGMENT_NOT_ISSUED,
 	/* The same, for a request with data that asked for a cache flush first. */
@@ -35,7 +36,8 @@ enum segment {
 	SEGMENT_NO_REQUEST,
 	/* All of Q2C on a dm or md device, if no bio on a lower device could be linked to it. */
 	SEGMENT_UNLINKED,
-	/* If one could: the time in dm or md itself, and that on lower devices. These interleave.
+	/*
+	 * If one could: the time in dm or md itself, and that on lower devices. These interleave.
 	 */
 	SEGMENT_STACKED,
 	SEGMENT_BELOW,
@@ -57,7 +59,8 @@ struct breakdown {
 void breakdown_of_bio(struct breakdown *out, const struct io_bio *bio,
 		      const struct io_request *last, const struct device_info *device);
 
-/* Extends a bio's breakdown to an operation that began before its Q and was reaped after its end.
+/*
+ * Extends a bio's breakdown to an operation that began before its Q and was reaped after its end.
  */
 void breakdown_add_operation(struct breakdown *breakdown, uint64_t before_queue_ns,
 			     uint64_t after_end_ns);
@@ -126,7 +129,8 @@ struct band {
 	uint64_t part_ns[NR_CUTS];
 };
 
-/* A histogram of latencies that also sums their parts, by share or by budget part. Zeroed is empty.
+/*
+ * A histogram of latencies that also sums their parts, by share or by budget part. Zeroed is empty.
  */
 struct bands {
 	struct band *rows[HIST_ROWS];

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "model/io.h"
 
+#include <errno.h>
+
 #define UNUSUAL_PHASES                                                                             \
 	(BIT(PHASE_REQUEUE) | BIT(PHASE_D2S) | BIT(PHASE_SCSI) | BIT(PHASE_NVME) | BIT(PHASE_S2C))
 
@@ -55,4 +57,57 @@ uint32_t io_request_phases(const struct io_request *rq, uint64_t ns[NR_REQUEST_P
 	if (at[STAGE_ANSWER] == at[STAGE_COMPLETE])
 		happened &= ~BIT(PHASE_POSTFLUSH);
 	return happened;
+}
+
+const char *error_name(int code)
+{
+	return strerrorname_np(code) ?: "unknown";
+}
+
+const char *error_meaning(int code)
+{
+	switch (code) {
+	case ENODATA:
+		return "medium error";
+	case EREMOTEIO:
+		return "target error";
+	case ENOLINK:
+		return "transport error";
+	case EBADE:
+		return "reservation conflict";
+	case EILSEQ:
+		return "protection error";
+	case ETIMEDOUT:
+		return "timeout";
+	case EAGAIN:
+		return "would have had to wait";
+	case ENODEV:
+		return "device offline";
+	case EIO:
+		return "I/O error";
+	default:
+		return strerror(code);
+	}
+}
+
+const char *open_stage_name(enum event_type last_event)
+{
+	switch (last_event) {
+	case EV_QUEUE:
+		return "submitted";
+	case EV_GETRQ:
+		return "allocated";
+	case EV_INSERT:
+		return "inserted";
+	case EV_REQUEUE:
+		return "requeued";
+	case EV_DRIVER_START:
+		return "dispatched";
+	case EV_DRIVER_DONE:
+		return "answered";
+	case EV_COMPLETE:
+		return "partly completed";
+	default:
+		return "issued";
+	}
 }

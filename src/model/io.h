@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* I/Os as the correlator gives them out: requests and bios, each with its timeline. */
+/* I/Os as the correlator reports them: requests and bios, each with its timeline. */
 #pragma once
 
 #include "model/event.h"
@@ -106,8 +106,8 @@ enum counter {
 	COUNTER_TRUNCATED,
 	COUNTER_CONTRADICTION, /* an event did not fit what was known */
 	COUNTER_EVICTION,
-	COUNTER_LOST_COMMAND, /* a request with no bios was given up: nothing else accounts for it
-			       */
+	/* A request with no bios was given up: nothing else accounts for it. */
+	COUNTER_LOST_COMMAND,
 	COUNTER_UNTIMED_HOLD, /* a cgroup's limit held a bio, and there was no room to time that */
 	NR_COUNTERS
 };
@@ -119,10 +119,14 @@ struct io_observer {
 	void (*issue)(void *ctx, const struct io_request *rq);
 	/* At a request's last C, before its remaining bios. */
 	void (*request)(void *ctx, const struct io_request *rq);
-	/* last is the request that ended it, which may go on after a partial completion; or NULL.
+	/*
+	 * `last` is the request that ended the bio, or NULL. After a partial completion, that
+	 * request is still open.
 	 */
 	void (*bio)(void *ctx, const struct io_bio *bio, const struct io_request *last);
-	/* Changes in the numbers of requests queued and in flight; of bios, on a bio-based device.
+	/*
+	 * Reports changes in the numbers of requests queued and in flight. On a bio-based device it
+	 * counts bios.
 	 */
 	void (*depth)(void *ctx, uint16_t dev, uint64_t time_ns, int queued, int in_flight);
 	void (*counter)(void *ctx, uint16_t dev, enum counter what, enum io_op op,
@@ -161,3 +165,8 @@ extern const struct phase_def phase_defs[NR_PHASES];
 
 /* Fills in the phases that happened, and returns BIT(phase) for each. */
 uint32_t io_request_phases(const struct io_request *rq, uint64_t ns[NR_REQUEST_PHASES]);
+
+/* Words for I/O that failed or did not finish. */
+const char *error_name(int code);    /* "ENODATA" */
+const char *error_meaning(int code); /* as the block layer means it: "medium error" */
+const char *open_stage_name(enum event_type last_event); /* "issued" */

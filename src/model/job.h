@@ -16,7 +16,7 @@
 #define JOB_COOKIE_TAG_SHIFT 48
 #define JOB_COOKIE_THREAD (1ULL << 63)
 
-/* No address and no small number starts like this. */
+/* The tag differs from the top bits of any address and of any small number. */
 static inline uint64_t job_cookie_tag(uint32_t pid)
 {
 	return 0x4000 | (pid & 0x3fff);
@@ -29,15 +29,16 @@ struct job_info {
 	uint16_t nr_clones;
 	uint16_t depth; /* of each clone */
 	char name[256];
-	char summary[256]; /* the resolved options, for people: "randwrite, bs 4 KiB, libaio, ..."
-			    */
+	/* The resolved options, for people: "randwrite, bs 4 KiB, libaio, ...". */
+	char summary[256];
 	char engine[16];
 	bool async;	 /* the engine submits and reaps apart, so reads and writes have an slat */
 	bool direct;	 /* reads and writes bypass the page cache */
 	bool on_devices; /* every target is a block device */
 	bool group_reporting;
 	uint32_t percentiles[MAX_JOB_PERCENTILES]; /* of clat, rising; 0 ends the list */
-	/* Options that were written with a value: "key=value\0" for each that fits, and then "\0".
+	/*
+	 * Options that were written with a value: "key=value\0" for each that fits, and then "\0".
 	 */
 	char global_options[1024];
 	char own_options[1024];
@@ -55,7 +56,8 @@ struct job_io {
 	uint16_t clone;
 	uint16_t depth; /* the clone's unreaped operations once this one's batch was submitted */
 	uint64_t offset;
-	/* iocb.data or user_data, unique in the process; 0 if the operation was one blocking call
+	/*
+	 * iocb.data or user_data, unique in the process; 0 if the operation was one blocking call
 	 */
 	uint64_t cookie;
 	uint64_t start_ns;     /* before the I/O was prepared */

@@ -9,7 +9,7 @@
 
 #define CHUNK_BYTES (256U << 10)
 
-/* Records, not yet compressed. It depends on no other chunk. */
+/* Records that are not yet compressed. A chunk can be decoded without any other. */
 struct chunk {
 	STAILQ_ENTRY(chunk) next;
 	size_t size;
@@ -44,5 +44,5 @@ struct chunk_writer {
 void chunk_writer_init(struct chunk_writer *writer, int fd);
 void chunk_writer_free(struct chunk_writer *writer);
 
-/* The first is preceded by the file's header. Returns 0 or a negative errno. */
+/* Writes the file's header before the first chunk. Returns 0 or a negative errno. */
 int chunk_write(struct chunk_writer *writer, const struct chunk *chunk);

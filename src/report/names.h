@@ -2,7 +2,7 @@
 /* Names that more than one renderer uses. */
 #pragma once
 
-#include "model/errors.h"
+#include "model/io.h"
 #include "summary/summary.h"
 
 extern const struct part_def {

@@ -8,7 +8,6 @@
 #include <sys/stat.h>
 
 #include "blktrace/capture.h"
-#include "blktrace/file.h"
 #include "blktrace/matcher.h"
 #include "os/sysfs.h"
 #include "recording/recording.h"

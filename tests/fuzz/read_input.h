@@ -4,7 +4,7 @@
 
 #include <assert.h>
 
-#include "blktrace/file.h"
+#include "blktrace/capture.h"
 #include "blktrace/from_events.h"
 #include "blktrace/print.h"
 #include "report.h"
