@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What the user names as input: a recording, or the files of a blktrace capture, told by content.
- */
+/* The input files: a recording or a blktrace capture. Their contents show which it is. */
 #pragma once
 
 #include "blktrace/record.h"
@@ -32,7 +31,7 @@ void input_require_ios(struct input *input);
 
 /*
  * Each reads all the input, once, and fails only if it holds no events. Only a blktrace capture has
- * records; to_blk.h makes them from events.
+ * records; blktrace/from_events.h makes them from events.
  */
 int input_read_events(struct input *input, const struct event_sink *sink, struct error *err);
 int input_read_records(struct input *input, const struct blk_sink *sink, struct error *err);

@@ -21,8 +21,8 @@ struct batch {
 struct relay {
 	struct event_sink sink;
 	struct batch *batches, *filling;
-	size_t nr_given;
-	sem_t full, empty; /* batches; the one being filled is in neither */
+	size_t nr_handed_over;
+	sem_t full, empty; /* count batches, apart from the one being filled */
 	struct thread thread;
 };
 
@@ -37,15 +37,15 @@ struct relay *relay_new(const struct event_sink *sink)
 	return relay;
 }
 
-static void play(const struct event_sink *sink, struct batch *batch)
+static void send_batch(const struct event_sink *sink, struct batch *batch)
 {
 	for (size_t i = 0, count = batch->count; i < count; i++)
 		event_send(sink, &batch->events[i]);
 	batch->count = batch->nr_owners = batch->nr_bios = 0;
 }
 
-/* An empty batch ends it. */
-static void play_all(void *ctx)
+/* The relay's thread. It ends when it is given an empty batch. */
+static void send_batches(void *ctx)
 {
 	struct relay *relay = ctx;
 	struct event_sink sink = relay->sink;
@@ -61,21 +61,21 @@ static void play_all(void *ctx)
 		TEMP_FAILURE_RETRY(sem_wait(&relay->full));
 		if (!batch->count)
 			return;
-		play(&sink, batch);
+		send_batch(&sink, batch);
 		sem_post(&relay->empty);
 	}
 }
 
-/* The thread starts with the first full batch. Without it, this one does the work. */
-static void give(struct relay *relay)
+/* The thread starts with the first full batch. If it cannot start, the caller does the work. */
+static void hand_over(struct relay *relay)
 {
-	if (!relay->thread.away && thread_start(&relay->thread, play_all, relay)) {
-		play(&relay->sink, relay->filling);
+	if (!relay->thread.away && thread_start(&relay->thread, send_batches, relay)) {
+		send_batch(&relay->sink, relay->filling);
 		return;
 	}
 	sem_post(&relay->full);
 	TEMP_FAILURE_RETRY(sem_wait(&relay->empty));
-	relay->filling = &relay->batches[++relay->nr_given % NR_BATCHES];
+	relay->filling = &relay->batches[++relay->nr_handed_over % NR_BATCHES];
 }
 
 static void catch_up(struct relay *relay)
@@ -84,7 +84,7 @@ static void catch_up(struct relay *relay)
 		TEMP_FAILURE_RETRY(sem_wait(&relay->empty));
 	for (int i = 1; i < NR_BATCHES; i++)
 		sem_post(&relay->empty);
-	play(&relay->sink, relay->filling);
+	send_batch(&relay->sink, relay->filling);
 }
 
 static void feed(void *ctx, const struct event *ev)
@@ -109,7 +109,7 @@ static void feed(void *ctx, const struct event *ev)
 		copy->owner = &batch->owners[batch->nr_owners++];
 	}
 	if (unlikely(batch->count == BATCH_EVENTS || batch->nr_bios >= BATCH_BIOS / 2))
-		give(relay);
+		hand_over(relay);
 }
 
 struct event_sink relay_sink(struct relay *relay)

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * Passes a stream on in a second thread, so that making events and using them overlap. The sink is
- * never called twice at once. Each fact waits for all before it, so this suits streams with few.
+ * never called twice at once. An event that is not a block event waits until all earlier ones have
+ * been sent, so this suits streams that have few of those.
  */
 #pragma once
 

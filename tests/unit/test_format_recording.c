@@ -380,7 +380,7 @@ static void a_stalled_recorder_drops_chunks_and_the_file_shows_it(void **state)
 					   .device = &(struct device_info){ .name = "sda" } });
 	event_send(&sink, &(struct event){ .type = EV_START,
 					   .time_ns = 1,
-					   .trace = &(struct trace_info){ 0 } });
+					   .trace = &(struct trace_info){ .features = 0 } });
 	for (uint64_t id = 1; id <= NAMES; id++)
 		event_send(&sink, &(struct event){ .type = EV_CGROUP,
 						   .time_ns = 1,
