@@ -18,7 +18,8 @@ struct output {
 	atomic_int
 		error; /* the errno of the first write that failed; nothing is written after it */
 	struct work_queue *spool;
-	bool created, begun, emptied;
+	atomic_bool begun;
+	bool created, emptied;
 };
 
 /*

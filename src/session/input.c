@@ -39,8 +39,8 @@ void input_free(struct input **input)
 	*input = NULL;
 }
 
-/* Where ".blktrace.N" begins in a member's name, or NULL. *packing is what follows N. */
-static const char *set_suffix(const char *path, const char **packing)
+/* Where ".blktrace.N" begins in a member's name, or NULL. *extension is what follows N. */
+static const char *set_suffix(const char *path, const char **extension)
 {
 	const char *infix = NULL;
 
@@ -52,12 +52,12 @@ static const char *set_suffix(const char *path, const char **packing)
 	const char *digits = infix + strlen(SET_INFIX),
 		   *rest = digits + strspn(digits, "0123456789");
 
-	*packing = rest;
+	*extension = rest;
 	return rest > digits && (!*rest || !strcmp(rest, ".gz") || !strcmp(rest, ".zst")) ? infix :
 											    NULL;
 }
 
-/* A member that is there both packed and unpacked is read once. */
+/* A member that is there both compressed and uncompressed is read once. */
 static void list_set(const char *base, struct paths *members)
 {
 	const char *name = basename(base), *last = "";
@@ -66,14 +66,14 @@ static void list_set(const char *base, struct paths *members)
 	int count = scandir(*dir ? dir : ".", &entries, NULL, versionsort);
 
 	for (int i = 0; i < count; i++) {
-		const char *entry = entries[i]->d_name, *packing;
-		const char *suffix = set_suffix(entry, &packing);
+		const char *entry = entries[i]->d_name, *extension;
+		const char *suffix = set_suffix(entry, &extension);
 
 		if (!suffix || (size_t)(suffix - entry) != strlen(name) ||
 		    strncmp(entry, name, strlen(name)) != 0)
 			continue;
 
-		size_t stem = packing - entry;
+		size_t stem = extension - entry;
 
 		if (!strncmp(entry, last, stem) && (!last[stem] || last[stem] == '.'))
 			continue;
@@ -88,7 +88,7 @@ static void list_set(const char *base, struct paths *members)
 /* The base name of the set that the operand may stand for. */
 static char *set_base(const char *operand)
 {
-	const char *packing, *suffix = set_suffix(operand, &packing);
+	const char *extension, *suffix = set_suffix(operand, &extension);
 	size_t len = strlen(operand), ending = strlen(SET_INFIX) - 1;
 	struct stat st;
 
@@ -97,7 +97,7 @@ static char *set_base(const char *operand)
 					    xasprintf("%.*s", (int)(suffix - operand), operand);
 	if (!strcmp(operand, "-") || (!stat(operand, &st) && !S_ISDIR(st.st_mode)))
 		return NULL;
-	/* As the shell's completion leaves it. */
+	/* Shell completion stops at "NAME.blktrace.", so that stands for the set too. */
 	len -= len && operand[len - 1] == '.';
 	if (len > ending && !strncmp(operand + len - ending, SET_INFIX, ending))
 		len -= ending;
@@ -176,7 +176,7 @@ static int add_source(struct input *input, struct source *src, bool one_cpu, str
 	return refuse_archives(src, err);
 }
 
-/* Two names for one file do not make two captures. */
+/* A file that is named twice, even by different paths, is read once. */
 static bool is_open_already(const struct input *input, const char *path, const struct stat *st)
 {
 	for (size_t i = 0; i < input->nr_files; i++) {
@@ -240,7 +240,7 @@ static void note_missing_members(struct input_info *info, const char *base,
 	unsigned long expected = 0;
 
 	for (size_t i = 0; i < members->count; i++) {
-		const char *packing, *suffix = set_suffix(members->path[i], &packing);
+		const char *extension, *suffix = set_suffix(members->path[i], &extension);
 		unsigned long cpu = suffix ? strtoul(suffix + strlen(SET_INFIX), NULL, 10) : 0;
 
 		if (cpu < expected || cpu > UINT16_MAX)
@@ -262,7 +262,7 @@ static int add_operand(struct input *input, const char *operand, struct error *e
 	size_t before = input->nr_files;
 	int ret = 0;
 
-	/* The shell names every member of a set, and the first has brought the others. */
+	/* The shell names every member of a set, and the first of them has opened them all. */
 	for (size_t i = 0; i < input->paths.count; i++)
 		if (!strcmp(operand, input->paths.path[i]))
 			return 0;

@@ -16,13 +16,12 @@ struct metrics {
 	uint64_t every_ns, next_ns;
 	const struct stats *stats;
 	struct work_queue *queue;
-	/* These belong to the queue's thread. */
-	int result; /* of the last update, as a negative errno */
+	/* The result of the last update, as a negative errno. It belongs to the queue's thread. */
+	int result;
 };
 
 struct update {
-	char *text;
-	size_t size;
+	struct summary *summary;
 	bool is_last;
 };
 
@@ -61,12 +60,20 @@ static void write_update(void *ctx, void *item)
 {
 	struct metrics *metrics = ctx;
 	AUTO_FREE struct update *update = item;
-	int ret = replace_file(metrics->path, update->text, update->size);
+	AUTO_FREE char *text = NULL;
+	size_t size;
+	FILE *out = xmemstream(&text, &size);
+
+	summary_finish(update->summary);
+	report_write(REPORT_PROM, update->summary, out, false);
+	summary_free(update->summary);
+	fclose(out);
+
+	int ret = replace_file(metrics->path, text, size);
 
 	if (ret && ret != metrics->result && !update->is_last)
 		notice("cannot write %s: %s; trying again", metrics->path, strerror(-ret));
 	metrics->result = ret;
-	free(update->text);
 }
 
 int metrics_check(const struct metrics_options *options, struct error *err)
@@ -104,13 +111,8 @@ static int check_folder(const char *path, struct error *err)
 static void queue_update(struct metrics *metrics, uint64_t now_ns, bool is_last)
 {
 	struct update *update = xcalloc(1, sizeof(*update));
-	FILE *out = xmemstream(&update->text, &update->size);
-	CLEANUP(summary_cleanup)
-	struct summary *summary = summary_take(metrics->stats, now_ns, report_parts(REPORT_PROM));
 
-	summary_finish(summary);
-	report_write(REPORT_PROM, summary, out, false);
-	fclose(out);
+	update->summary = summary_take(metrics->stats, now_ns, report_parts(REPORT_PROM));
 	update->is_last = is_last;
 	work_queue_add(metrics->queue, update, 1);
 }

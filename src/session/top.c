@@ -10,26 +10,21 @@
 struct top {
 	struct session *session;
 	uint64_t interval_ns, beats;
-	struct work_queue *queue; /* of one turn at most */
+	struct work_queue *queue; /* of one item at most */
 
 	/* These belong to the queue's thread while the queue is full. */
 	struct board board;
 	struct view view;
-	bool entered, is_stale, leaving;
+	bool entered, leaving;
 };
 
-static void update(struct top *top)
+static struct summary *take_summary(struct top *top)
 {
 	struct analysis *analysis = &top->session->analysis;
 	uint64_t now_ns = live_checkpoint(top->session->live);
 
 	analysis_list_open(analysis, now_ns, analysis->first.unfinished, analysis->first.ctx);
-
-	struct summary *summary = summary_take(analysis->stats, now_ns, SUMMARY_DIAGNOSIS);
-
-	board_add(&top->board, summary);
-	summary_free(summary);
-	top->is_stale = true;
+	return summary_take(analysis->stats, now_ns, SUMMARY_DIAGNOSIS);
 }
 
 static void start(void *ctx)
@@ -37,9 +32,11 @@ static void start(void *ctx)
 	terminal_give_up_signals();
 }
 
-static void take_turn(void *ctx, void *item)
+/* The item is a new summary, or NULL if there are only keys to read. */
+static void update_screen(void *ctx, void *item)
 {
 	struct top *top = ctx;
+	CLEANUP(summary_cleanup) struct summary *summary = item;
 
 	if (top->leaving) {
 		terminal_leave();
@@ -47,10 +44,11 @@ static void take_turn(void *ctx, void *item)
 	}
 	if (!top->entered)
 		terminal_enter();
-	if (screen_read_keys(&top->view, &top->board) || top->is_stale || !top->entered)
+	if (summary)
+		board_add(&top->board, summary);
+	if (screen_read_keys(&top->view, &top->board) || summary || !top->entered)
 		screen_draw(&top->view, &top->board);
 	top->entered = true;
-	top->is_stale = false;
 }
 
 /* While the terminal is stopped the queue stays full, and the next interval is a longer one. */
@@ -63,10 +61,9 @@ static bool tick(void *ctx, const struct live_tick *now)
 		return true;
 	if (top->view.quit)
 		return false;
-	if (beats > top->beats && !top->view.paused)
-		update(top);
+	work_queue_add(top->queue,
+		       beats > top->beats && !top->view.paused ? take_summary(top) : NULL, 1);
 	top->beats = beats;
-	work_queue_add(top->queue, NULL, 1);
 	return true;
 }
 
@@ -99,7 +96,7 @@ void top_open(struct session *session, const struct top_options *options)
 	top->interval_ns = options->interval_ns ?: DEFAULT_INTERVAL_NS;
 	top->board.shows_idle = options->shows_idle;
 	top->view.phase = options->light ? HEAT_D2C : HEAT_Q2C;
-	top->queue = work_queue_new(1, take_turn, top);
+	top->queue = work_queue_new(1, update_screen, top);
 	session_add(session, &(struct session_output){ .ctx = top,
 						       .start = start,
 						       .tick = tick,
