@@ -118,7 +118,8 @@ struct wire_ring {
 	/* Written by the programs when an event does not fit. */
 	__u64 drops;
 	__u64 first_drop_ns; /* no later than the first drop beyond drops_seen */
-	__u64 drops_by_type[22];
+	/* Room for all 32 types of block event, padded to whole cache lines. */
+	__u64 drops_by_type[38];
 };
 
 /* Counts the ring's owner, plus any programs that are trying to claim it. */
@@ -129,7 +130,7 @@ static inline __u16 wire_ring_users(const volatile struct wire_ring *ring)
 	return claims - ring->releases;
 }
 
-_Static_assert(sizeof(struct wire_ring) == 320, "rings must not share cache lines");
+_Static_assert(sizeof(struct wire_ring) == 448, "rings must not share cache lines");
 
 /* The traced devices: an open-addressed table. */
 #define WIRE_TABLE_BITS 14
