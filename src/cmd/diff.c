@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "cmd/commands.h"
-#include "cmd/selection.h"
 #include "input/source.h"
 #include "report/comparison.h"
 #include "report/html/html.h"

@@ -173,7 +173,7 @@ static const char *needs_events(const struct options *options)
 					NULL;
 }
 
-static int check_depth_of_trace(const struct options *options, struct error *err)
+static int check_tracing_mode(const struct options *options, struct error *err)
 {
 	const char *name = needs_events(options);
 
@@ -240,7 +240,7 @@ int options_parse(struct options *options, int argc, char **argv, struct error *
 
 	if (ret || options->help || options->version)
 		return ret;
-	ret = check_combination(options, err) ?: check_depth_of_trace(options, err);
+	ret = check_combination(options, err) ?: check_tracing_mode(options, err);
 	return ret ?: check_long_run(options, err);
 }
 

@@ -76,6 +76,12 @@ void options_free(struct options *options);
 struct live_options options_for_live(const struct options *options);
 struct results_options options_for_results(const struct options *options);
 
+/* Makes a filter's spec from the options that choose I/O. The spec points into the options. */
+int selection_parse(const struct options *options, struct filter_spec *spec, struct error *err);
+
+/* For a live trace: warns of each chosen cgroup to which this machine will charge no I/O. */
+void selection_warn_of_cgroups(const struct filter_spec *spec);
+
 void options_print_help(FILE *out);
 
 static inline bool options_generate(const struct options *options)

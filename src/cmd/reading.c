@@ -8,7 +8,6 @@
 #include <sys/stat.h>
 
 #include "blktrace/from_events.h"
-#include "cmd/selection.h"
 
 static bool is_live(const struct options *options)
 {

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "cmd/selection.h"
-
+/* The options that choose I/O: --since, --until, --op, --pid, --comm, --cgroup, --slower-than. */
 #include <ctype.h>
 #include <errno.h>
 #include <string.h>
 
+#include "cmd/options.h"
 #include "os/cgroup.h"
 #include "util/text.h"
 
@@ -89,7 +89,7 @@ static int take_times(const struct options *options, struct filter_spec *spec, s
 	return 0;
 }
 
-/* Without the mount point, if it was given, and without slashes at either end. */
+/* Returns the path without the mount point, if it has one, and without slashes at either end. */
 static struct filter_path cgroup_below_root(const char *path)
 {
 	static const char *const mounts[] = {

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* iolat top: a live view of a trace. */
 #include "cmd/commands.h"
-#include "cmd/selection.h"
 #include "report/top/terminal.h"
 #include "session/outputs.h"
 

@@ -3,7 +3,6 @@
 #include <errno.h>
 
 #include "cmd/commands.h"
-#include "cmd/selection.h"
 #include "session/outputs.h"
 
 static struct recording_options recording_options(const struct options *options)

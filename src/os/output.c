@@ -60,7 +60,10 @@ static int check_unused(const struct stat *st, const char *path, struct error *e
 	return usage_check(&usage, store_of(st), path, err);
 }
 
-/* The shell has emptied a file named after ">" already. After ">>" or "1<>" it can be saved. */
+/*
+ * With ">", the shell has emptied the file before iolat starts. With ">>" or "1<>" its data is
+ * still there, and refusing protects it.
+ */
 static int check_standard(struct error *err)
 {
 	const char *other = protected_find_fd(STDOUT_FILENO, STANDARD_OUTPUT);

@@ -153,7 +153,7 @@ static void write_dump(void *ctx, void *item)
 
 	if (fd >= 0 && close(fd) && !ret)
 		ret = -errno;
-	/* A failed save must not use up one of the folder's places. */
+	/* A failed save must not count towards --flight-files. */
 	if (fd >= 0 && ret)
 		unlink(saving->path);
 	if (ret)

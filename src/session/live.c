@@ -163,8 +163,10 @@ static int catch_signals(struct live *live, struct error *err)
 	for (size_t i = 0; i < ARRAY_SIZE(stop_signals); i++) {
 		struct sigaction inherited;
 
-		/* SIGHUP stays ignored under nohup. An ignored SIGINT is caught all the same,
-		 * because every background job of a script inherits that. */
+		/*
+		 * SIGHUP stays ignored under nohup. An ignored SIGINT is caught all the same,
+		 * because every background job of a script inherits that.
+		 */
 		sigaction(stop_signals[i], NULL, &inherited);
 		if (stop_signals[i] != SIGHUP || inherited.sa_handler != SIG_IGN)
 			sigaddset(&set, stop_signals[i]);
@@ -208,8 +210,10 @@ static void read_signals(struct live *live)
 		if (info.ssi_signo == SIGCHLD || info.ssi_signo == SIGUSR1)
 			continue;
 		live->interrupted = true;
-		/* A second Ctrl-C ends the wait for the load. A second signal from a program does
-		 * not, because timeout(1) and others always send two. */
+		/*
+		 * A second Ctrl-C ends the wait for the load. A second signal from a program does
+		 * not, because timeout(1) and others always send two.
+		 */
 		if (live->give_up_ns && from_terminal)
 			live->give_up_ns = 1;
 		/* The terminal has sent its Ctrl-C to the COMMAND as well. */
@@ -239,7 +243,7 @@ static bool drain(struct live *live)
 {
 	bool target_left = !live->loader || loader_drain(live->loader);
 
-	/* The join needs an operation's bios before the operation. */
+	/* An operation of the generator is sent after its bios, so that the two can be joined. */
 	if (live->gen)
 		return gen_drain(live->gen, &live->sink,
 				 live->loader ? loader_sent_ns(live->loader) : UINT64_MAX);

@@ -6,7 +6,10 @@
 #include "report.h"
 #include "report/html/html.h"
 
-/* A forgotten file name makes the next operand the output, and that may be a recording. */
+/*
+ * If the user forgets the file name after -o, the next operand is taken for it, and that may be a
+ * recording. So a file that is not text is replaced only with --overwrite.
+ */
 int results_check(struct results_options options, struct error *err)
 {
 	int ret = output_check(options.path, err);
