@@ -2,22 +2,10 @@
 /* Ties each of the generator's operations to its bios. docs/metrics.md gives the rules. */
 #pragma once
 
-#include "model/breakdown.h"
+#include "model/counts.h"
 
 /* Bios that no operation has claimed are forgotten beyond this. */
 #define JOIN_MAX_BIOS 65536
-
-/* Bios that are known to be the generator's. */
-struct claimed {
-	uint64_t bios, data_bytes, metadata_bytes, refused_bytes;
-};
-
-enum join_outcome {
-	JOIN_FOUND,
-	JOIN_CACHED, /* it waited for no bio of its own, and need not have */
-	JOIN_MISSED,
-	NR_JOIN_OUTCOMES
-};
 
 struct joined {
 	enum join_outcome outcome;

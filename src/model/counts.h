@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-#include "model/io.h"
+#include "model/breakdown.h"
 #include "util/hist.h"
 
 #define NR_SLOWEST 10
@@ -36,14 +36,14 @@ enum {
 	DS_GROUP_MS
 };
 
+/* iolat's counts, kept the way the kernel keeps a device's stat, and the kernel's readings. */
 struct diskstats {
 	struct diskstat counted;
 	struct diskstat passthrough;		/* some kernels count these too */
 	struct diskstat at_opening, at_closing; /* counted, as it stood at the window's edges */
 	struct diskstat first, last;		/* the kernel's, at those edges */
-	struct diskstat latest; /* its times have gone on where the kernel's 32 bits wrapped */
-	/* In an interval: the part of `counted` from after the first reading but before its start.
-	 */
+	struct diskstat latest; /* with its times extended past the kernel's 32 bits */
+	/* In an interval: what `counted` includes from before the interval's start. */
 	struct diskstat earlier;
 	unsigned int nr_readings; /* at an edge */
 	bool closing;		  /* the next reading is at an edge */
@@ -123,7 +123,7 @@ static inline double series_bin_ns(unsigned int bin)
 	return row ? ldexp(HIST_ROW_BUCKETS + column, (int)row - 1) : column;
 }
 
-/* It holds the I/O that ended in it, and begins where the one before it ends. */
+/* A slice of time. It holds the I/O that ended in it, and begins where the one before it ends. */
 struct slice {
 	uint64_t until_ns;
 	uint64_t errors;
@@ -168,4 +168,36 @@ struct job_pauses {
 	uint64_t count, longest_ns;
 	uint64_t total_ns; /* added up over the clones */
 	double share;	   /* of the clones' run times */
+};
+
+/* Bios that are known to be the generator's. */
+struct claimed {
+	uint64_t bios, data_bytes, metadata_bytes, refused_bytes;
+};
+
+enum join_outcome {
+	JOIN_FOUND,
+	JOIN_CACHED, /* it waited for no bio of its own, and need not have */
+	JOIN_MISSED,
+	NR_JOIN_OUTCOMES
+};
+
+/* Where the latency went, for one direction of one job. */
+struct budget {
+	uint64_t outcomes[NR_JOIN_OUTCOMES];
+	struct claimed claimed;
+	struct dist parts[NR_BUDGET_PARTS];
+	double lat_ns;			    /* the mean over the joined operations */
+	double in_slat_ns[NR_BUDGET_PARTS]; /* the mean of each part's overlap with slat */
+	double slat_ns;
+	uint64_t slat_ends_in[NR_BUDGET_PARTS]; /* operations, by the part in which slat ended */
+	uint64_t tail_count;			/* the slowest 1%, rounded up */
+	double tail_ns[NR_BUDGET_PARTS], tail_lat_ns;
+};
+
+struct budget_summary {
+	struct budget (*jobs)[NR_JOB_DIRECTIONS]; /* by job id */
+	size_t count;				  /* 0 if nothing was traced */
+	uint64_t cached;			  /* reads and writes that waited for no bio */
+	uint64_t other_bios, other_bytes;	  /* on the targets, and not claimed by any job */
 };

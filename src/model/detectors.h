@@ -21,7 +21,7 @@ static inline uint64_t stall_step_ns(unsigned int step)
 /* Requests whose D2C, less the allowance for their size, reached one step. */
 struct stalls {
 	uint64_t count, d2c_ns, depth; /* sums */
-	uint64_t episodes;	       /* those in flight together are one */
+	uint64_t episodes;	       /* stalls that overlap in time count as one */
 	uint64_t overtaken; /* episodes in which a request from their second half ended first */
 	uint64_t last_end_ns;
 };
@@ -36,7 +36,7 @@ struct repeat {
 struct stream {
 	uint64_t start, end; /* sectors */
 	uint64_t writes, written_bytes;
-	uint64_t advances; /* writes that reached new ground */
+	uint64_t advances; /* writes that extended the stream */
 	uint64_t used;	   /* when it was last written, by the count of all such writes */
 	struct repeat repeat, longest_repeat;
 };
@@ -49,7 +49,7 @@ struct rewrites {
 };
 
 struct detectors {
-	/* Small requests that went apart, though they touched and waited at the same time. */
+	/* Small requests that were not merged, though they were adjacent and queued together. */
 	uint64_t unmerged, unmerged_bytes;
 	struct {
 		uint64_t end_sector, queue_ns, issue_ns;
@@ -70,7 +70,7 @@ struct detectors {
 	uint64_t sync_writes;
 	struct rewrites retired;
 
-	/* Failures that are not routine, such as a refused command that was only a question. */
+	/* Failures, apart from routine ones: passthrough commands, EAGAIN and EOPNOTSUPP. */
 	uint64_t failures, first_failed_sector;
 	int first_error;
 };

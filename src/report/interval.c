@@ -3,7 +3,7 @@
 #include <time.h>
 
 #include "report.h"
-#include "report/brief.h"
+#include "report/json/json.h"
 #include "report/text/text_writer.h"
 
 #define NAME_COLUMNS 10
@@ -53,7 +53,8 @@ static json_t *json_op(const struct summary *interval, const struct op_summary *
 	json_put(object, "bytes_per_s", json_real(summary_rate(interval, op->bytes)));
 	for (int phase = 0; phase < NR_PHASES; phase++)
 		if (op->phases[phase].count)
-			json_put(phases, phase_defs[phase].name, brief_stat(&op->phases[phase]));
+			json_put(phases, phase_defs[phase].name,
+				 json_brief_stat(&op->phases[phase]));
 	json_put(object, "phases", phases);
 	return object;
 }

@@ -60,7 +60,7 @@ static void text_cell(struct cells *cells, const char *name, const char *bytes)
 	const char *quote = json || strpbrk(text, "\",; ") ? "\"" : "";
 
 	fputs_unlocked(quote, cells->out);
-	/* A spreadsheet would take it for a formula. */
+	/* A leading apostrophe keeps a spreadsheet from taking the name for a formula. */
 	if (!json && strchr("=+-@", *text))
 		putc_unlocked('\'', cells->out);
 	for (const char *c = text; *c; c++) {
@@ -193,7 +193,7 @@ static void on_request(void *ctx, const struct io_request *rq)
 			&(struct line){ .rq = *rq, .state = completeness_names[rq->completeness] });
 }
 
-/* One that failed before it got a request would otherwise not be seen either. */
+/* Prints the bios that have no request: those of bio-based devices, and early failures. */
 static void on_bio(void *ctx, const struct io_bio *bio, const struct io_request *last)
 {
 	const struct ios_printer *printer = ctx;

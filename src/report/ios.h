@@ -27,5 +27,5 @@ void ios_printer_free(struct ios_printer *printer);
 
 void ios_print_head(const struct ios_printer *printer);
 
-/* It takes all I/O, and asks the filter itself. */
+/* The observer must be given all I/O, because it applies the filter itself. */
 struct io_observer ios_observer(struct ios_printer *printer);

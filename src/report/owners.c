@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "report/owners.h"
-
+/* A device's bios by process, by name and by cgroup, in the text and the JSON report. */
 #include <inttypes.h>
 
-#include "report/brief.h"
+#include "report/json/json.h"
+#include "report/text/sections.h"
 
 #define ROWS_SHOWN 6
 #define NAME_COLUMNS 36
@@ -83,7 +83,7 @@ static bool tells_nothing(const struct device_summary *dev, enum owners_view vie
 	return !is_named(&rows->row->owner);
 }
 
-/* A percentile of several rows is not known, and is left at 0. */
+/* Percentiles cannot be combined across rows, so those of the sum stay 0. */
 static void add_to_rest(struct owners_row *rest, const struct owners_row *row)
 {
 	struct dist *q2c = &rest->q2c;
@@ -163,7 +163,7 @@ static json_t *json_row(const struct owners_row *row, enum owners_view view)
 	json_put_count(object, "held_bios", row->totals.held_bios);
 	json_put_count(object, "held_ns", row->totals.held_ns);
 	json_put(object, "wait_share", json_real(row->wait_share));
-	json_put(object, "q2c", brief_stat(&row->q2c));
+	json_put(object, "q2c", json_brief_stat(&row->q2c));
 	return object;
 }
 

@@ -6,7 +6,7 @@
 #include "util/clock.h"
 #include "util/text.h"
 
-/* The bounds are powers of two, from 8.192 us to 34 s. Rows of a histogram end at the same. */
+/* The bounds are powers of two, from 8.192 us to 34 s. No bucket spans one of them. */
 #define FIRST_BOUND_BITS 13
 #define LAST_BOUND_BITS 35
 
@@ -34,7 +34,7 @@ static char *device_label(const char *name, const char *layer)
 	return xasprintf("device=\"%s\",layer=\"%s\"", quoted, layer);
 }
 
-/* One I/O is counted on each layer that it passes, so a sum must keep to one. */
+/* An I/O is counted on each layer that it passes, so a query must sum within one layer. */
 static const char *layer_of(const struct device_info *info, size_t index)
 {
 	return info->disk != index ? "partition" : info->nr_lower ? "stacked" : "disk";

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* top: a live view of the trace. A thread of its own reads the keys and draws. */
 #include "os/thread.h"
-#include "report/top/screen.h"
+#include "report/top/board.h"
 #include "report/top/terminal.h"
 #include "session/outputs.h"
 

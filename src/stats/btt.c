@@ -3,7 +3,19 @@
 
 #include <stdio.h>
 
-#include "stats/seeks.h"
+#include "util/hist.h"
+#include "util/table.h"
+
+/* The most distinct distances in all tables. Beyond it, the median and the mode are estimates. */
+#define SEEKS_MAX_DISTANCES (1U << 21)
+
+/* Seek distances in sectors, as btt defines them. A zeroed struct is empty. */
+struct seeks {
+	uint64_t last_start, last_end;
+	struct hist all;
+	struct table counts; /* by distance */
+	bool overflowed;
+};
 
 /* The most process names that get a row. Further ones share one. */
 #define BTT_MAX_PROCESSES 4096
@@ -27,7 +39,7 @@ struct btt {
 	size_t nr_processes;
 	size_t nr_distances;
 
-	/* The D2C of the request that just ended, until its bios have said whose they were. */
+	/* The D2C of the request that just ended, kept until its bios name their processes. */
 	struct {
 		const struct io_request *rq;
 		struct btt_row *lead;
@@ -36,6 +48,113 @@ struct btt {
 		uint32_t left;
 	} unclaimed;
 };
+
+struct distance {
+	struct table_entry entry;
+	uint64_t count;
+};
+
+static struct distance *find_distance(const struct seeks *seeks, uint64_t sectors)
+{
+	return seeks->counts.buckets ? table_find(&seeks->counts, sectors) : NULL;
+}
+
+static struct distance *add_distance(struct seeks *seeks, uint64_t sectors)
+{
+	if (!seeks->counts.buckets)
+		table_init(&seeks->counts, sizeof(struct distance));
+	return table_add(&seeks->counts, sectors, sizeof(struct distance));
+}
+
+/* I/O that touches the one before is no seek. Backwards, it counts from start to start. */
+static uint64_t distance_to(const struct seeks *seeks, uint64_t start, uint64_t end)
+{
+	if (start > seeks->last_end)
+		return start - seeks->last_end;
+	return end < seeks->last_start ? seeks->last_start - start : 0;
+}
+
+/* *nr_distances counts the entries of all tables, for SEEKS_MAX_DISTANCES. */
+static void seeks_add(struct seeks *seeks, uint64_t sector, uint32_t bytes, size_t *nr_distances)
+{
+	uint64_t end = sector + bytes / SECTOR_BYTES, sectors = distance_to(seeks, sector, end);
+	struct distance *distance = find_distance(seeks, sectors);
+
+	seeks->last_start = sector;
+	seeks->last_end = end;
+	hist_add(&seeks->all, sectors);
+	if (!distance && *nr_distances < SEEKS_MAX_DISTANCES) {
+		distance = add_distance(seeks, sectors);
+		++*nr_distances;
+	}
+	if (distance)
+		distance->count++;
+	else
+		seeks->overflowed = true;
+}
+
+static uint64_t *list_distances(const struct seeks *seeks, size_t *count)
+{
+	*count = 0;
+	return seeks->counts.buckets ? table_keys(&seeks->counts, count) : NULL;
+}
+
+static void seeks_merge(struct seeks *into, const struct seeks *from)
+{
+	size_t count;
+	AUTO_FREE uint64_t *keys = list_distances(from, &count);
+
+	hist_merge(&into->all, &from->all);
+	into->overflowed |= from->overflowed;
+	for (size_t i = 0; i < count; i++) {
+		struct distance *sum = find_distance(into, keys[i]) ?: add_distance(into, keys[i]);
+
+		sum->count += find_distance(from, keys[i])->count;
+	}
+}
+
+static int compare_distances(const void *left, const void *right)
+{
+	uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+
+	return (a > b) - (a < b);
+}
+
+static struct seek_figures seeks_figures(const struct seeks *seeks)
+{
+	struct seek_figures figures = { .count = seeks->all.count, .estimated = seeks->overflowed };
+	uint64_t below = 0;
+	size_t count;
+	AUTO_FREE uint64_t *keys = list_distances(seeks, &count);
+
+	if (figures.count)
+		figures.mean = (double)seeks->all.sum / figures.count;
+	if (count)
+		qsort(keys, count, sizeof(*keys), compare_distances);
+	for (size_t i = 0; i < count; i++) {
+		uint64_t times = find_distance(seeks, keys[i])->count;
+
+		if (below * 2 < figures.count)
+			figures.median = keys[i];
+		below += times;
+		if (times == figures.mode_count && !figures.other_modes++)
+			figures.second_mode = keys[i];
+		if (times > figures.mode_count) {
+			figures.mode = keys[i];
+			figures.mode_count = times;
+			figures.other_modes = 0;
+		}
+	}
+	if (seeks->overflowed)
+		figures.median = hist_quantile(&seeks->all, 1, 2);
+	return figures;
+}
+
+static void seeks_free(struct seeks *seeks)
+{
+	hist_free(&seeks->all);
+	table_destroy(&seeks->counts);
+}
 
 struct btt *btt_new(const struct filter *filter)
 {
@@ -60,7 +179,7 @@ void btt_free(struct btt *btt)
 	free(btt);
 }
 
-/* Like blktrace, it knows only whole disks. */
+/* As in blktrace, the I/O of a partition counts for its whole disk. */
 static struct btt_device *disk_at(const struct btt *btt, uint16_t dev)
 {
 	return btt->devices[btt->devices[dev]->disk];

@@ -10,7 +10,7 @@ struct btt;
 struct btt *btt_new(const struct filter *filter);
 void btt_free(struct btt *btt); /* accepts NULL */
 
-/* It takes the whole stream and all I/O, and asks the filter itself. */
+/* These must be given the whole stream and all I/O, because they apply the filter themselves. */
 struct event_sink btt_sink(struct btt *btt);
 struct io_observer btt_observer(struct btt *btt);
 

@@ -5,26 +5,6 @@
 #include "correlate/join.h"
 #include "stats/jobs.h"
 
-/* Of one direction of one job. */
-struct budget {
-	uint64_t outcomes[NR_JOIN_OUTCOMES];
-	struct claimed claimed;
-	struct dist parts[NR_BUDGET_PARTS];
-	double lat_ns;			    /* the mean over the joined operations */
-	double in_slat_ns[NR_BUDGET_PARTS]; /* the mean of each part's overlap with slat */
-	double slat_ns;
-	uint64_t slat_ends_in[NR_BUDGET_PARTS]; /* operations, by the part in which slat ended */
-	uint64_t tail_count;			/* the slowest 1%, rounded up */
-	double tail_ns[NR_BUDGET_PARTS], tail_lat_ns;
-};
-
-struct budget_summary {
-	struct budget (*jobs)[NR_JOB_DIRECTIONS]; /* by job id */
-	size_t count;				  /* 0 if nothing was traced */
-	uint64_t cached;			  /* reads and writes that waited for no bio */
-	uint64_t other_bios, other_bytes;	  /* on the targets, and not claimed by any job */
-};
-
 struct budget_stats;
 
 struct budget_stats *budget_stats_new(void);

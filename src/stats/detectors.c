@@ -106,8 +106,7 @@ static void add_sync_write(struct detectors *detectors, uint64_t sector, uint32_
 	uint64_t length = bytes / SECTOR_BYTES, end = sector + length;
 	struct stream *oldest = detectors->streams, *stream = NULL;
 
-	/* The latest stream whose end lies in this write, or no further behind it than its length.
-	 */
+	/* Find the latest stream that ends inside this write, or at most its length after it. */
 	for (struct stream *s = detectors->streams; s < detectors->streams + NR_STREAMS; s++) {
 		if (s->end - sector <= 2 * length && s->used > (stream ? stream->used : 0))
 			stream = s;

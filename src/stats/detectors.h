@@ -4,7 +4,7 @@
 
 #include "model/detectors.h"
 
-/* sector is that of the first, or UINT64_MAX if it is not known. */
+/* `sector` is that of the first failure, or UINT64_MAX if it is not known. */
 void detectors_add_failures(struct detectors *detectors, uint64_t count, enum io_op op,
 			    uint64_t sector, int error);
 void detectors_add_issue(struct detectors *detectors, const struct io_request *rq);
@@ -12,7 +12,7 @@ void detectors_add_request(struct detectors *detectors, const struct io_request 
 void detectors_add_bio(struct detectors *detectors, const struct io_bio *bio,
 		       const struct io_request *last);
 
-/* Call it before each change, with the numbers that held until then. */
+/* Call it before each change of depth, with the depths that held until then. */
 static inline void detectors_add_depth(struct detectors *detectors, uint64_t time_ns,
 				       uint32_t queued, uint32_t in_flight)
 {

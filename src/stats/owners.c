@@ -4,7 +4,7 @@
  * its weight is added to one of a fixed number of sums, chosen by its hash. That sum is therefore
  * an upper bound of all that the newcomer has done. Once the sum exceeds 1/512 of the total, the
  * lightest quarter of the entries join the others, and the newcomer gets an entry that remembers
- * the bound. Entries are ranked with their bounds included, so a heavy one is never put out.
+ * the bound. Entries are ranked with their bounds included, so a heavy one is never evicted.
  */
 #include "stats/owners.h"
 
@@ -40,7 +40,7 @@ void owners_free(struct owners *owners)
 	free(owners->neighbours);
 }
 
-/* What the view tells apart, with the rest zeroed. */
+/* The members of an owner that identify it in this view. The others are zeroed. */
 static inline struct owner identity(const struct owner *owner, enum owners_view view)
 {
 	struct owner id = { .pid = view == OWNERS_BY_PROCESS ? owner->pid : 0 };
@@ -175,8 +175,8 @@ static void roll_up(struct owners *owners, enum owners_view view,
 		into->cgroup = xstrdup(process->cgroup);
 }
 
-static void put_out_lightest(struct owners *owners, enum owners_view view,
-			     const struct cgroup_names *cgroups)
+static void evict_lightest(struct owners *owners, enum owners_view view,
+			   const struct cgroup_names *cgroups)
 {
 	struct owners_table *table = &owners->tables[view];
 
@@ -208,7 +208,7 @@ static bool is_heavy(struct owners_weight weight, const struct owners_weight *to
 	       weight.wait_ns > total->wait_ns / ADMISSION_SHARE;
 }
 
-/* Where this much more of the owner's is to be counted: its own entry, or that of the others. */
+/* The entry that is to count `weight` more for this owner: its own, or that of the others. */
 static struct owners_entry *entry_for(struct owners *owners, enum owners_view view,
 				      const struct owner *owner, struct owners_weight weight,
 				      const struct cgroup_names *cgroups)
@@ -229,7 +229,7 @@ static struct owners_entry *entry_for(struct owners *owners, enum owners_view vi
 			*sum = weight;
 			return &table->others;
 		}
-		put_out_lightest(owners, view, cgroups);
+		evict_lightest(owners, view, cgroups);
 	}
 	return add_entry(table, owner, view, cgroup_name_of(cgroups, owner->cgroup));
 }
@@ -346,14 +346,14 @@ struct owners owners_copy(const struct owners *owners, const struct cgroup_names
 
 /* Adds an entry to the sum of its row. `missed` counts if it is the first of that row. */
 static void gather(struct owners_table *sums, enum owners_view view,
-		   const struct owners_entry *entry, const struct owners_weight *missed)
+		   const struct owners_entry *entry, struct owners_weight missed)
 {
 	struct owners_entry *sum = find(sums, &entry->owner, view);
 
 	if (!sum) {
 		sum = add_entry(sums, &entry->owner, view, "");
-		if (missed && !is_same(&entry->owner, &nobody, view))
-			sum->missed = *missed;
+		if (!is_same(&entry->owner, &nobody, view))
+			sum->missed = missed;
 	}
 	if (sum->owner.cgroup == entry->owner.cgroup && !sum->cgroup && entry->cgroup)
 		sum->cgroup = xstrdup(entry->cgroup);
@@ -365,18 +365,20 @@ static struct owners_table sums_of(const struct owners *owners, enum owners_view
 {
 	const struct owners_table *own = &owners->tables[view],
 				  *processes = &owners->tables[OWNERS_BY_PROCESS];
+	const struct owners_weight none = { 0 };
 	struct owners_table sums = { 0 };
 
 	if (weight_of(&own->others).bios)
-		gather(&sums, view, &own->others, NULL);
+		gather(&sums, view, &own->others, none);
 	for (size_t i = 0; i < own->count; i++)
-		gather(&sums, view, own->entries[i], &own->entries[i]->missed);
+		gather(&sums, view, own->entries[i], own->entries[i]->missed);
 	for (size_t i = 0; own != processes && i < processes->count; i++) {
 		const struct owners_entry *process = processes->entries[i];
 		uint64_t key = key_of(&process->owner, view);
 
 		if (view == OWNERS_BY_NAME || !process->many_cgroups)
-			gather(&sums, view, process, own->unlisted ? unlisted_sum(own, key) : NULL);
+			gather(&sums, view, process,
+			       own->unlisted ? *unlisted_sum(own, key) : none);
 	}
 	return sums;
 }

@@ -32,8 +32,8 @@ struct owners_table {
 	size_t count;
 	struct owners_entry *copies; /* hold the entries of a copy, which has no index */
 	struct owners_entry others;
-	struct owners_weight
-		*unlisted; /* the others' weights by hash; NULL until the table is full */
+	/* The weights of the unlisted owners, by hash. NULL until the table is full. */
+	struct owners_weight *unlisted;
 };
 
 /*

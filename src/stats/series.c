@@ -57,7 +57,7 @@ static void cell_add(struct series_cell *into, const struct series_cell *from)
 		into->counts[from->first_bin - into->first_bin + i] += from->counts[i];
 }
 
-/* Takes over both. */
+/* Returns the sum of two cells, and takes ownership of both. */
 static struct series_cell *cell_join(struct series_cell *a, struct series_cell *b)
 {
 	if (!a || !b)
@@ -192,7 +192,7 @@ static void add_slice(struct series_stats *series, const struct device_stats *de
 	}
 }
 
-/* One in which nothing happened, so the totals need not be read. */
+/* Adds a slice in which nothing happened, so the totals need not be read. */
 static void add_still_slice(struct series_stats *series, const struct device_stats *dev)
 {
 	struct slice slice = {
@@ -262,7 +262,7 @@ void series_finish(struct series_stats *series, const struct device_stats *dev,
 	uint64_t rest_ns = since_last_ns(series, time_ns);
 
 	add_slice(series, dev, reached_ns(series) + rest_ns);
-	/* The rates of a sliver would be noise. */
+	/* A very short last slice would have noisy rates, so it joins the one before. */
 	if (series->cut.count > 1 && (series->by_totals || rest_ns < series->cut.step_ns / 2)) {
 		series->cut.count--;
 		slice_join(&series->cut.slices[series->cut.count - 1],

@@ -31,14 +31,14 @@ struct device_stats;
 struct series_stats series_copy(const struct series_stats *series);
 void series_free(struct series_stats *series);
 
-/* Call it from next_ns on, before what happens at time_ns is counted. */
+/* Ends the slices that are due. Call it from next_ns on, before counting the event at time_ns. */
 void series_advance(struct series_stats *series, const struct device_stats *dev,
 		    struct series_frame *frame, uint64_t time_ns);
 
-/* In its place for a source that sends only totals: call it once those of time_ns are counted. */
+/* Replaces series_advance() in a light trace. Call it after counting the totals of time_ns. */
 void series_follow_totals(struct series_stats *series, const struct device_stats *dev,
 			  struct series_frame *frame, uint64_t time_ns);
 
-/* At the end of the stream, before the gauges are brought up to it. */
+/* Call it at the end of the stream, before the depth histograms are brought up to time_ns. */
 void series_finish(struct series_stats *series, const struct device_stats *dev,
 		   struct series_frame *frame, uint64_t time_ns);

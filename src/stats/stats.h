@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Counts what the correlator gives out, and keeps the stream's facts. */
+/* The accumulators: they count the correlator's I/Os, and keep what the stream says of itself. */
 #pragma once
 
 #include "stats/budget.h"
 #include "stats/device.h"
 
-/* Read it through summary/summary.h. */
+/* Only the thread that feeds it may touch it. Others read a summary (summary/summary.h). */
 struct stats {
 	struct trace_info trace;
 	uint64_t start_ns, end_ns;
@@ -35,7 +35,7 @@ static inline bool stats_are_light(const struct stats *stats)
 
 struct io_observer stats_observer(struct stats *stats);
 
-/* Takes the events that are facts, each after the correlator has seen it. */
+/* Takes the events that are not block events, each after the correlator has seen it. */
 void stats_feed(struct stats *stats, const struct event *ev);
 
 struct progress {

@@ -49,7 +49,10 @@ static bool is_sectors(enum diskstat_field field)
 	return field == DS_READ_SECTORS || field == DS_WRITE_SECTORS || field == DS_DISCARD_SECTORS;
 }
 
-/* Whatever ended between the two edges is in the kernel's rise; whatever ended on them may be. */
+/*
+ * The kernel's delta must include the I/O that ended between the two readings. It may or may not
+ * include I/O that ended while a reading was being taken.
+ */
 static enum agreement compare_field(const struct diskstats *diskstats, enum diskstat_field field,
 				    uint64_t delta, const struct diskstats_context *context)
 {

@@ -34,11 +34,11 @@ struct iostat {
 	struct diskstat delta;			/* in_flight is the last reading */
 	struct iostat_row rows[NR_IOSTAT_ROWS]; /* by enum op_class */
 	double queue_size, util_percent;
-	uint64_t in_flight_traced; /* the kernel's in-flight count, less what was seen to end since
-				    */
+	/* The kernel's in-flight count, less the I/Os that were seen to end after it was read. */
+	uint64_t in_flight_traced;
 	uint64_t unseen_completions; /* that the kernel counted, and iolat did not */
-	uint64_t in_flight_unseen; /* the kernel's in-flight count, beyond what may have been traced
-				    */
+	/* The part of the kernel's in-flight count that no traced I/O accounts for. */
+	uint64_t in_flight_unseen;
 };
 
 struct diskstats_context {

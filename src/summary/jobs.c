@@ -37,7 +37,7 @@ struct competition competition_judge(const struct competition_stats *stats, uint
 	return out;
 }
 
-/* Where the directions take turns, a window in which one had no I/O is no sample of it. */
+/* Under verify, reads and writes take turns, so a window without I/O is not a sample. */
 static void add_rate(struct job_rate *rate, const struct rate_samples *samples, uint64_t nr_windows,
 		     bool takes_turns)
 {

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The jobs in the layout of fio --output-format=json, for scripts that were written to read that.
- */
+/* The jobs in the layout of fio --output-format=json, for scripts that read fio's output. */
 #include <math.h>
 #include <string.h>
 

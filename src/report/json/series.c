@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "report/json/series.h"
+/* A device's time series, as docs/html.md lays it out. */
+#include "report/json/json.h"
 
 #include <limits.h>
 #include <math.h>

@@ -2,15 +2,15 @@
 /* What the I/O was like: its sizes, merges and splits, kinds and places, and the slowest. */
 #include <inttypes.h>
 
-#include "report/brief.h"
 #include "report/names.h"
 #include "report/text/sections.h"
+#include "report/text/text_writer.h"
 
 #define SLOWEST_SHOWN 3
 #define KINDS_SHOWN 16
 #define BINS_SHOWN 4
 
-/* The fullest bins, rising. Each holds what is above half its limit. */
+/* Shows the fullest bins in rising order. A bin holds the values above half of its limit. */
 static void text_log2_hist(struct text_writer *writer, const struct log2_hist *log2_hist)
 {
 	if (!log2_hist->count)

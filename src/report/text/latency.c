@@ -121,7 +121,7 @@ struct cell {
 	char s[64];
 };
 
-/* A figure and its bar. Anything above zero shows. */
+/* Writes a figure and its bar. Any amount above zero gets a visible bar. */
 static struct cell chart_cell(const struct chart *chart, size_t row, int series, bool as_share)
 {
 	uint64_t amount = chart->rows[row].amount[series];

@@ -2,39 +2,40 @@
 /* The parts of the text report. Each writes nothing if it has nothing to say. */
 #pragma once
 
-#include "diagnose/diagnose.h"
 #include "report/text/text_writer.h"
 
-/* text_verdict.c */
+/* verdict.c */
+struct diagnosis;
 void text_verdict(struct text_writer *writer, const struct diagnosis *diagnosis);
 
-/* text_trust.c */
+/* trust.c */
 void text_trust(struct text_writer *writer);
 void text_unfinished(struct text_writer *writer, const struct device_summary *dev);
 void text_faults(struct text_writer *writer, const struct device_summary *dev);
 void text_iostat(struct text_writer *writer, const struct device_summary *dev);
 
-/* text_input.c */
-void text_input(struct text_writer *writer);
-
-/* text_latency.c */
+/* latency.c */
 void text_layers(struct text_writer *writer);
 void text_tables(struct text_writer *writer, const struct device_summary *dev, bool with_jobs);
 void text_histograms(struct text_writer *writer, const struct device_summary *dev);
 void text_depth(struct text_writer *writer, const struct device_summary *dev);
 
-/* text_ios.c */
+/* ios.c */
 void text_merges(struct text_writer *writer, const struct device_summary *dev);
 void text_slowest(struct text_writer *writer, const struct device_summary *dev);
 void text_kinds(struct text_writer *writer, const struct device_summary *dev);
 void text_position(struct text_writer *writer, const struct device_summary *dev);
 void text_owner(struct text_writer *writer, const struct owner *owner, const char *cgroup);
 
-/* budget_text.c */
+/* jobs.c */
 void text_budgets(struct text_writer *writer);
-
-/* jobs_text.c */
 void text_jobs(struct text_writer *writer);
 bool text_jobs_have(const struct text_writer *writer, enum op_class op_class);
 void text_job_rows(struct text_writer *writer, enum op_class op_class);
 void text_job_details(struct text_writer *writer);
+
+/* report/owners.c */
+void text_owners(struct text_writer *writer, const struct device_summary *dev);
+
+/* A name such as "postgres (812)", not yet escaped. The caller frees it. */
+char *owners_process_name(const struct owners_row *row);

@@ -37,3 +37,9 @@ void writer_table_row(struct text_writer *writer, const char *label, const char 
 
 /* Escaped, and cut to `columns` bytes with "..." if it is longer. The caller frees it. */
 char *writer_name(const char *bytes, size_t columns);
+
+/* The text of `ns`, a figure of the distribution, or a dash if that has no samples. */
+static inline struct short_text brief_figure(const struct dist *dist, double ns)
+{
+	return dist->count ? text_ns(ns) : (struct short_text){ "-" };
+}

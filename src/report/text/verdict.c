@@ -2,6 +2,7 @@
 /* The report's opening: the verdict, the latency budget and the findings. */
 #include <inttypes.h>
 
+#include "diagnose/diagnose.h"
 #include "report/text/sections.h"
 
 #define BAR_COLUMNS 20

@@ -2,7 +2,7 @@
 #include "report/top/board.h"
 
 #include "diagnose/diagnose.h"
-#include "report/owners.h"
+#include "report/text/sections.h"
 
 /* The processes and the findings cover up to this much time, and then start afresh. */
 #define RECENT_NS (5 * NS_PER_S)

@@ -58,6 +58,17 @@ void board_add(struct board *board, const struct summary *summary);
 /* The sum of all but the device's first `shown` processes. It has no name or p99. */
 struct board_process board_others(const struct board_device *device, size_t shown);
 
+/* What the keys choose. Starts zeroed. */
+struct view {
+	size_t device;
+	enum heat_phase phase;
+	bool paused, quit;
+};
+
+/* Does not wait. Returns whether the screen must be drawn again. */
+bool screen_read_keys(struct view *view, const struct board *board);
+void screen_draw(const struct view *view, const struct board *board);
+
 /* The least latency in a bin. The first holds all below it as well. */
 static inline uint64_t board_bin_ns(int bin)
 {

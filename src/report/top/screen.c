@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "report/top/screen.h"
+/* Draws the board, and reads the keys. */
+#include "report/top/board.h"
 
 #include <curses.h>
 #include <inttypes.h>
@@ -8,7 +9,7 @@
 #include <stdarg.h>
 #include <wchar.h>
 
-#include "report/brief.h"
+#include "report/text/text_writer.h"
 
 #define MIN_LINES 16
 #define MIN_COLUMNS 40
