@@ -44,10 +44,10 @@ int tracer_probe_kernel(struct tracer *tracer, const struct kernel_needs *needs,
 	return ret;
 }
 
-void tracer_send_fact(struct tracer *tracer, struct event ev, size_t size)
+void tracer_send_fact(struct tracer *tracer, struct event ev)
 {
 	ev.time_ns = tracer->read_ns;
-	resolver_send_fact(tracer->resolver, &ev, size);
+	resolver_send_fact(tracer->resolver, &ev);
 }
 
 void tracer_send_loss(struct tracer *tracer, struct loss *loss)
@@ -55,7 +55,7 @@ void tracer_send_loss(struct tracer *tracer, struct loss *loss)
 	if (!loss->types)
 		return;
 	tracer->loss_until_ns = loss->until_ns = clock_now_ns() + CLOCK_SKEW_NS;
-	tracer_send_fact(tracer, (struct event){ .type = EV_LOSS, .loss = loss }, sizeof(*loss));
+	tracer_send_fact(tracer, (struct event){ .type = EV_LOSS, .loss = loss });
 }
 
 void tracer_send_misses(struct tracer *tracer)
@@ -168,8 +168,7 @@ static bool read_diskstats(struct loader *loader)
 static void send_diskstat(struct loader *loader, uint16_t dev, const struct diskstat *stat)
 {
 	tracer_send_fact(&loader->tracer,
-			 (struct event){ .type = EV_DISKSTAT, .dev = dev, .diskstat = stat },
-			 sizeof(*stat));
+			 (struct event){ .type = EV_DISKSTAT, .dev = dev, .diskstat = stat });
 }
 
 static void send_diskstats(struct loader *loader)
@@ -187,8 +186,7 @@ static void send_device(struct loader *loader, uint16_t dev)
 	loader->devices[dev] = (struct device_state){ 0 };
 	loader->nr_targets += info->role == ROLE_TARGET;
 	tracer_send_fact(&loader->tracer,
-			 (struct event){ .type = EV_DEVICE, .dev = dev, .device = info },
-			 sizeof(*info));
+			 (struct event){ .type = EV_DEVICE, .dev = dev, .device = info });
 }
 
 static void apply_observation(struct loader *loader, const struct observation *seen)
@@ -207,7 +205,13 @@ static void apply_observation(struct loader *loader, const struct observation *s
 		tracer->topo->devices[seen->dev].removed = true;
 		loader->nr_targets -= tracer->topo->devices[seen->dev].info.role == ROLE_TARGET;
 		programs_forget(tracer->programs, seen->dev);
-		tracer_send_fact(tracer, (struct event){ .type = EV_REMOVED, .dev = seen->dev }, 0);
+		tracer_send_fact(tracer, (struct event){ .type = EV_REMOVED, .dev = seen->dev });
+		break;
+	case EV_CHANGE:
+		device_apply_change(&tracer->topo->devices[seen->dev].info, &seen->change);
+		tracer_send_fact(tracer, (struct event){ .type = EV_CHANGE,
+							 .dev = seen->dev,
+							 .change = &seen->change });
 		break;
 	case EV_DISKSTAT:
 		/* A reading that is older than the last one would look like counters that wrapped.
@@ -241,8 +245,7 @@ void loader_start(struct loader *loader, const struct event_sink *sink)
 	programs_set_tracing(tracer->programs, true);
 	for (size_t i = 0; i < tracer->topo->count; i++)
 		send_device(loader, i);
-	tracer_send_fact(tracer, (struct event){ .type = EV_START, .trace = &trace },
-			 sizeof(trace));
+	tracer_send_fact(tracer, (struct event){ .type = EV_START, .trace = &trace });
 
 	/* Whatever completed before tracing began must be in the first readings. */
 	clock_sleep_ns(ACCOUNTING_NS);
@@ -280,7 +283,7 @@ void loader_settle(struct loader *loader)
 static void close_window(struct loader *loader)
 {
 	drain(loader);
-	tracer_send_fact(&loader->tracer, (struct event){ .type = EV_CLOSING }, 0);
+	tracer_send_fact(&loader->tracer, (struct event){ .type = EV_CLOSING });
 	clock_sleep_ns(ACCOUNTING_NS);
 	read_diskstats(loader);
 	clock_sleep_ns(loader->backend->request_visible_ns);
@@ -325,7 +328,7 @@ void loader_stop(struct loader *loader)
 
 	/* The waits that follow must not lengthen the window. */
 	finish_watching(loader, SETTLE_NS);
-	tracer_send_fact(tracer, (struct event){ .type = EV_END }, 0);
+	tracer_send_fact(tracer, (struct event){ .type = EV_END });
 	while (resolver_held_since_ns(tracer->resolver) != UINT64_MAX) {
 		clock_sleep_ns(NS_PER_MS);
 		resolver_release(tracer->resolver, clock_now_ns(), tracer->read_ns, SIZE_MAX);

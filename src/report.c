@@ -3,6 +3,7 @@
 #include "report.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #include "report/owners.h"
 #include "report/renderers.h"
@@ -69,6 +70,27 @@ static void text_rates(struct text_writer *writer, const struct device_summary *
 	writer_end(writer);
 }
 
+static void text_changes(struct text_writer *writer, const struct device_summary *dev)
+{
+	for (size_t i = 0; i < dev->nr_changes; i++) {
+		const struct device_change *change = &dev->changes[i].change;
+		struct short_text from = text_bytes(strtoull(change->from, NULL, 10));
+		struct short_text to = text_bytes(strtoull(change->to, NULL, 10));
+		bool rounds = !strcmp(change->name, "size_bytes") && strcmp(from.s, to.s) != 0;
+
+		writer_phrase(writer, "", "%s: %s changed from %s to %s between %.1f s and %.1f s.",
+			      dev->info.name, rounds ? "size" : change->name,
+			      rounds ? from.s : change->from, rounds ? to.s : change->to,
+			      floor((change->since_ns - writer->summary->start_ns) / 1e8) / 10,
+			      ceil((dev->changes[i].until_ns - writer->summary->start_ns) / 1e8) /
+				      10);
+		writer_end(writer);
+	}
+	if (dev->nr_changes_left_out)
+		writer_line(writer, "%s: %zu later changes are not listed.", dev->info.name,
+			    dev->nr_changes_left_out);
+}
+
 static void text_removal(struct text_writer *writer, const struct device_summary *dev)
 {
 	if (dev->removed_ns)
@@ -133,6 +155,8 @@ static void render_text(const struct report *report)
 			text_device(&writer, dev);
 			text_rates(&writer, dev);
 		}
+		if (!dev->idle || !summary->busiest)
+			text_changes(&writer, dev);
 		text_removal(&writer, dev);
 	}
 	text_idle(&writer);

@@ -341,6 +341,10 @@ void filter_pass_fact(struct filter *filter, const struct event *ev, const struc
 	case EV_REMOVED:
 		narrowed.time_ns = MAX(ev->time_ns, filter->since_ns);
 		break;
+	case EV_CHANGE:
+		if (ev->change->since_ns > filter->until_ns)
+			return;
+		break;
 	case EV_LOSS:
 		if (ev->loss->until_ns < filter->since_ns || ev->time_ns > filter->until_ns)
 			return;

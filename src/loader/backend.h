@@ -51,8 +51,8 @@ extern const struct backend rings_backend, light_backend;
 
 int tracer_probe_kernel(struct tracer *tracer, const struct kernel_needs *needs, struct error *err);
 
-/* Sends a fact at the time read_ns. size is that of the struct that it points to. */
-void tracer_send_fact(struct tracer *tracer, struct event ev, size_t size);
+/* Sends a fact at the time read_ns. */
+void tracer_send_fact(struct tracer *tracer, struct event ev);
 
 /* Sends a loss that lasts until now, unless it is empty. */
 void tracer_send_loss(struct tracer *tracer, struct loss *loss);

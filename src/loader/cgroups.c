@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdatomic.h>
 
+#include "model/event_types.h"
 #include "os/cgroup.h"
 #include "util/clock.h"
 
@@ -266,7 +267,7 @@ static void hold_block_event(void *ctx, const struct event *ev)
 				    ev->nr_bios * sizeof(*ev->bios));
 }
 
-void resolver_send_fact(struct resolver *resolver, const struct event *ev, size_t size)
+void resolver_send_fact(struct resolver *resolver, const struct event *ev)
 {
 	if (!resolver->held.count) {
 		send_out(resolver, ev);
@@ -274,10 +275,10 @@ void resolver_send_fact(struct resolver *resolver, const struct event *ev, size_
 	}
 
 	struct held_event *held = hold(resolver, ev);
+	size_t size = event_defs[ev->type].size;
 
-	/* The pointers of all facts share one union, so any of them will do. */
 	if (size)
-		held->ev.device = held->copy = memcpy(xcalloc(1, size), ev->device, size);
+		held->ev.fact = held->copy = memcpy(xcalloc(1, size), ev->fact, size);
 }
 
 void resolver_look_up(struct resolver *resolver, const struct owner *owner, uint64_t time_ns)
@@ -342,7 +343,7 @@ static void forget_idle_cgroups(struct resolver *resolver, uint64_t time_ns)
 
 		if (cgroup->seen_ns + IDLE_CGROUP_NS > time_ns)
 			continue;
-		resolver_send_fact(resolver, &ev, sizeof(name));
+		resolver_send_fact(resolver, &ev);
 		table_remove(&resolver->cgroups, &cgroup->entry);
 		table_release(&resolver->cgroups, &cgroup->entry);
 	}

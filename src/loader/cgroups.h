@@ -70,8 +70,8 @@ static inline void resolver_note_owner(struct resolver *resolver, const struct o
 		resolver_look_up(resolver, owner, time_ns);
 }
 
-/* Sends a fact in its place among the events. size is that of the struct that it points to. */
-void resolver_send_fact(struct resolver *resolver, const struct event *ev, size_t size);
+/* Sends a fact in its place among the events. If it is held, only a shallow copy is made. */
+void resolver_send_fact(struct resolver *resolver, const struct event *ev);
 
 /*
  * Sends held events up to until_ns, as far as their names have been found, and at most max_events

@@ -154,6 +154,23 @@ static void read_scheduler(const char *disk_dir, struct device_info *info)
 	sscanf(current ? current + 1 : line, "%31[^] ]", info->scheduler);
 }
 
+/* Reads what can change while a device exists. A size that cannot be read is left as it was. */
+static void read_settings(const char *dir, const char *disk_dir, struct device_info *info)
+{
+	int64_t size = sysfs_number(dir, "size");
+
+	if (size >= 0)
+		info->nr_sectors = size;
+	if (!info->bio_based)
+		read_scheduler(disk_dir, info);
+	sysfs_text(disk_dir, "queue/write_cache", info->write_cache, sizeof(info->write_cache));
+	for (int i = 0; i < NR_SETTINGS; i++)
+		if (setting_defs[i].path)
+			info->settings[i] = sysfs_number(disk_dir, setting_defs[i].path);
+	if (info->bio_based)
+		info->settings[SETTING_NR_REQUESTS] = SETTING_UNKNOWN;
+}
+
 /* Fills in what sysfs says of a device. disk_dir is the folder of its whole disk. */
 static void describe(const char *dir, const char *disk_dir, struct device_info *info)
 {
@@ -170,24 +187,12 @@ static void describe(const char *dir, const char *disk_dir, struct device_info *
 	sysfs_text(dir, "dev", dev, sizeof(dev));
 	sscanf(dev, "%u:%u", &info->major, &info->minor);
 
-	int64_t start = sysfs_number(dir, "start"), size = sysfs_number(dir, "size");
-
-	info->start_sector = MAX(start, 0);
-	info->nr_sectors = MAX(size, 0);
+	info->start_sector = MAX(sysfs_number(dir, "start"), 0);
 	info->driver = find_driver(disk_dir, info->name);
-	sysfs_text(disk_dir, "queue/write_cache", info->write_cache, sizeof(info->write_cache));
-	for (int i = 0; i < NR_SETTINGS; i++)
-		if (setting_defs[i].path)
-			info->settings[i] = sysfs_number(disk_dir, setting_defs[i].path);
-
 	paths_add_matches(&queues, mq, "[0-9]*");
 	info->bio_based = !queues.count;
-	info->settings[SETTING_HW_QUEUES] = queues.count;
-	if (info->bio_based)
-		info->settings[SETTING_HW_QUEUES] = info->settings[SETTING_NR_REQUESTS] =
-			SETTING_UNKNOWN;
-	else
-		read_scheduler(disk_dir, info);
+	info->settings[SETTING_HW_QUEUES] = queues.count ? (int64_t)queues.count : SETTING_UNKNOWN;
+	read_settings(dir, disk_dir, info);
 }
 
 static char *disk_dir_of(const char *dir)
@@ -400,4 +405,11 @@ void topology_append(struct topology *topo, const struct topology_device *device
 	topo->devices = xreallocarray(topo->devices, topo->count + 1, sizeof(*topo->devices));
 	topo->devices[topo->count] = *device;
 	topo->devices[topo->count++].dir = xstrdup(device->dir);
+}
+
+void topology_reread_settings(struct topology *topo, size_t index)
+{
+	struct topology_device *device = &topo->devices[index];
+
+	read_settings(device->dir, topo->devices[device->info.disk].dir, &device->info);
 }

@@ -42,3 +42,6 @@ bool topology_device_diskstat(const struct topology_device *device, struct disks
 
 /* Appends a copy of a device from another topology. */
 void topology_append(struct topology *topo, const struct topology_device *device);
+
+/* Updates a device's size, scheduler and queue settings from sysfs. */
+void topology_reread_settings(struct topology *topo, size_t index);

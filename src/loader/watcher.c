@@ -2,8 +2,13 @@
 #include "loader/watcher.h"
 
 #include "loader/backend.h"
+#include "os/cpu.h"
 
 #define POLL_EVERY_NS (250 * NS_PER_MS)
+
+/* The settings are some 25 files for each device, so reading them may take 0.2% of one CPU. */
+#define SETTINGS_EVERY_NS NS_PER_S
+#define SETTINGS_SHARE 500
 
 /* The 32-bit times in `stat` wrap between two readings only above a mean depth of 140,000. */
 #define READING_EVERY_NS (30 * NS_PER_S)
@@ -18,6 +23,8 @@ struct watcher {
 	/* The thread's own. */
 	struct topology topo;
 	size_t nr_traced;
+	/* When the last pass over the settings began, and when the next is due. */
+	uint64_t settings_read_ns, settings_due_ns;
 
 	/* The reader's own. */
 	struct observation next;
@@ -52,6 +59,31 @@ static void find_removed(struct watcher *watcher)
 		device->removed = true;
 		send_observation(watcher, &(struct observation){ .type = EV_REMOVED, .dev = i });
 	}
+}
+
+static void find_changes(struct watcher *watcher)
+{
+	uint64_t start_ns = clock_now_ns(), start_cpu_ns = cpu_thread_time_ns();
+
+	for (size_t i = 0; i < watcher->topo.count; i++) {
+		const struct topology_device *device = &watcher->topo.devices[i];
+		struct device_info before = device->info;
+		struct observation seen = { .type = EV_CHANGE, .dev = i };
+
+		if (device->removed || before.role == ROLE_CARRIER)
+			continue;
+		topology_reread_settings(&watcher->topo, i);
+		seen.change.since_ns = watcher->settings_read_ns;
+		/* A disk's size becomes 0 as it is removed, which is not a resize. */
+		for (size_t index = 0; index < NR_CHANGEABLE; index++)
+			if (device_find_change(&before, &device->info, index, &seen.change) &&
+			    topology_is_present(device))
+				send_observation(watcher, &seen);
+	}
+	watcher->settings_read_ns = start_ns;
+	watcher->settings_due_ns =
+		start_ns +
+		MAX(SETTINGS_EVERY_NS, (cpu_thread_time_ns() - start_cpu_ns) * SETTINGS_SHARE);
 }
 
 static void find_new_disks(struct watcher *watcher)
@@ -92,9 +124,10 @@ static void watch(void *ctx)
 	struct watcher *watcher = ctx;
 	uint64_t next_reading_ns = clock_now_ns() + READING_EVERY_NS;
 
-	for (uint64_t pause_ns = 0; serve_until(watcher, clock_now_ns() + pause_ns);) {
-		pause_ns = POLL_EVERY_NS;
+	while (serve_until(watcher, clock_now_ns() + POLL_EVERY_NS)) {
 		find_removed(watcher);
+		if (clock_now_ns() >= watcher->settings_due_ns)
+			find_changes(watcher);
 		if (watcher->topo.all_disks)
 			find_new_disks(watcher);
 		if (clock_now_ns() >= next_reading_ns) {
@@ -103,6 +136,7 @@ static void watch(void *ctx)
 		}
 	}
 	find_removed(watcher);
+	find_changes(watcher);
 	send_observation(watcher, &(struct observation){ .type = EV_END });
 }
 
@@ -114,6 +148,8 @@ int watcher_start(const struct topology *topo, struct watcher **out)
 	watcher->observations = MAILBOX_OF(struct observation);
 	watcher->topo.all_disks = topo->all_disks;
 	watcher->nr_traced = topo->count;
+	watcher->settings_read_ns = clock_now_ns();
+	watcher->settings_due_ns = watcher->settings_read_ns + SETTINGS_EVERY_NS;
 	for (size_t i = 0; i < topo->count; i++)
 		topology_append(&watcher->topo, &topo->devices[i]);
 

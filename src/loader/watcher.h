@@ -17,6 +17,7 @@ struct observation {
 	union {
 		struct topology_device device; /* EV_DEVICE; its dir belongs to the watcher */
 		struct diskstat diskstat;
+		struct device_change change;
 	};
 };
 

@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "model/device.h"
 
+#include <inttypes.h>
+#include <string.h>
+
 const struct setting_def setting_defs[NR_SETTINGS] = {
 	[SETTING_NR_REQUESTS] = { "nr_requests", "queue/nr_requests" },
 	[SETTING_HW_QUEUES] = { "hw_queues", NULL },
@@ -25,3 +28,47 @@ const struct setting_def setting_defs[NR_SETTINGS] = {
 	[SETTING_WRITE_LAT_NS] = { "write_lat_nsec", "queue/iosched/write_lat_nsec" },
 	[SETTING_MAX_HW_SECTORS_KB] = { "max_hw_sectors_kb", "queue/max_hw_sectors_kb" },
 };
+
+/* Returns the setting's name, and writes its value, which is empty if it is unknown. */
+static const char *read_setting(const struct device_info *info, size_t index, char *text,
+				size_t size)
+{
+	switch (index) {
+	case 0:
+		snprintf(text, size, "%s", info->scheduler);
+		return "scheduler";
+	case 1:
+		snprintf(text, size, "%s", info->write_cache);
+		return "write_cache";
+	case 2:
+		snprintf(text, size, "%" PRIu64, info->nr_sectors * SECTOR_BYTES);
+		return "size_bytes";
+	default:
+		*text = '\0';
+		if (info->settings[index - 3] != SETTING_UNKNOWN)
+			snprintf(text, size, "%" PRId64, info->settings[index - 3]);
+		return setting_defs[index - 3].name;
+	}
+}
+
+bool device_find_change(const struct device_info *before, const struct device_info *after,
+			size_t index, struct device_change *change)
+{
+	read_setting(before, index, change->from, sizeof(change->from));
+	snprintf(change->name, sizeof(change->name), "%s",
+		 read_setting(after, index, change->to, sizeof(change->to)));
+	return *change->from && *change->to && strcmp(change->from, change->to) != 0;
+}
+
+void device_apply_change(struct device_info *info, const struct device_change *change)
+{
+	if (!strcmp(change->name, "scheduler"))
+		snprintf(info->scheduler, sizeof(info->scheduler), "%s", change->to);
+	else if (!strcmp(change->name, "write_cache"))
+		snprintf(info->write_cache, sizeof(info->write_cache), "%s", change->to);
+	else if (!strcmp(change->name, "size_bytes"))
+		info->nr_sectors = strtoull(change->to, NULL, 10) / SECTOR_BYTES;
+	for (int i = 0; i < NR_SETTINGS; i++)
+		if (!strcmp(change->name, setting_defs[i].name))
+			info->settings[i] = strtoll(change->to, NULL, 10);
+}

@@ -73,6 +73,36 @@ struct device_info {
 	uint16_t lower[MAX_LOWER]; /* the devices directly below */
 };
 
+/*
+ * A setting of a device that changed during the trace, between since_ns and the event's time. The
+ * name is "scheduler", "write_cache", "size_bytes", or one in setting_defs.
+ */
+struct device_change {
+	uint64_t since_ns;
+	char name[32], from[32], to[32];
+};
+
+/* A change as a report lists it. It happened by until_ns. */
+struct noted_change {
+	struct device_change change;
+	uint64_t until_ns;
+};
+
+/* A report lists this many for each device, and counts the rest. */
+#define MAX_NOTED_CHANGES 32
+
+#define NR_CHANGEABLE (3 + NR_SETTINGS)
+
+/*
+ * Compares one of the NR_CHANGEABLE settings. Returns true, and fills in all but since_ns, if it is
+ * known in both descriptions and differs.
+ */
+bool device_find_change(const struct device_info *before, const struct device_info *after,
+			size_t index, struct device_change *change);
+
+/* Updates a description. A setting with an unknown name is ignored. */
+void device_apply_change(struct device_info *info, const struct device_change *change);
+
 /* The 17 fields of /sys/block/X/stat, in its order. */
 enum diskstat_field {
 	DS_READ_IOS,

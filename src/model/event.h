@@ -72,6 +72,8 @@ enum event_type {
 	EV_JOB_PAUSE,
 	EV_JOB_TARGET, /* before the first EV_JOB_IO */
 	EV_JOB_PERIOD,
+
+	EV_CHANGE, /* a setting of dev, or its size, has changed */
 	NR_EVENT_TYPES
 };
 
@@ -252,6 +254,7 @@ struct event {
 		/* Whichever of the following the type has. */
 		const void *fact;
 		const struct device_info *device;
+		const struct device_change *change;
 		const struct trace_info *trace;
 		const struct diskstat *diskstat;
 		const struct loss *loss;

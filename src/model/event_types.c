@@ -55,6 +55,13 @@ static const struct field_def io_limit_fields[] = {
 	ONE(io_limit, version_1, BOOL),
 };
 
+static const struct field_def device_change_fields[] = {
+	ONE(device_change, since_ns, EARLIER),
+	MANY(device_change, name, TEXT),
+	MANY(device_change, from, TEXT),
+	MANY(device_change, to, TEXT),
+};
+
 static const struct field_def job_info_fields[] = {
 	ONE(job_info, id, NUMBER),
 	ONE(job_info, group, NUMBER),
@@ -258,4 +265,6 @@ const struct event_def event_defs[UINT8_MAX + 1] = {
 	[EV_JOB_PAUSE] = { "job_pause", EVENT_FACT, SAVED_AS(job_pause) },
 	[EV_JOB_TARGET] = { "job_target", EVENT_FACT, SAVED_AS(job_target) },
 	[EV_JOB_PERIOD] = { "job_period", EVENT_FACT, SAVED_AS(job_period) },
+	[EV_CHANGE] = { "change", EVENT_FACT, SAVED_AS(device_change), .of_device = true,
+			.kept_by_filter = true, .kept_in_flight = true },
 };

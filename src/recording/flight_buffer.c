@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "recording/flight_buffer.h"
+
 #include "model/cgroups.h"
+#include "util/queue.h"
 
 #define CUT_EVERY_NS (250 * NS_PER_MS)
 
@@ -10,7 +12,13 @@ struct piece {
 	uint64_t from_ns, until_ns;
 	/* Which types earlier losses leave missing at from_ns. Its counts are zero. */
 	struct loss loss;
+	size_t nr_changes; /* EV_CHANGEs in it */
 	unsigned int references;
+};
+
+struct buffered_change {
+	uint16_t dev;
+	struct device_change change;
 };
 
 struct known_device {
@@ -32,6 +40,9 @@ struct flight_buffer {
 	struct known_device *devices;
 	size_t nr_devices;
 	struct cgroup_names cgroups;
+	/* The EV_CHANGEs in the buffer. Each is applied to `devices` when its piece is dropped. */
+	struct queue changes;
+	size_t nr_uncut_changes;
 };
 
 struct dump {
@@ -46,6 +57,7 @@ struct flight_buffer *flight_buffer_new(uint64_t max_bytes)
 	chunker_init(&buffer->chunker);
 	STAILQ_INIT(&buffer->pieces);
 	buffer->max_bytes = max_bytes;
+	buffer->changes.item_size = sizeof(struct buffered_change);
 	return buffer;
 }
 
@@ -63,6 +75,12 @@ static void drop_oldest(struct flight_buffer *buffer)
 
 	STAILQ_REMOVE_HEAD(&buffer->pieces, next);
 	buffer->bytes -= oldest->chunk->size;
+	for (size_t i = 0; i < oldest->nr_changes; i++) {
+		const struct buffered_change *first = queue_first(&buffer->changes);
+
+		device_apply_change(&buffer->devices[first->dev].info, &first->change);
+		queue_pop(&buffer->changes);
+	}
 	release(oldest);
 }
 
@@ -72,6 +90,7 @@ void flight_buffer_free(struct flight_buffer *buffer)
 		return;
 	while (!STAILQ_EMPTY(&buffer->pieces))
 		drop_oldest(buffer);
+	queue_free(&buffer->changes);
 	chunker_free(&buffer->chunker);
 	for (size_t i = 0; i < buffer->nr_devices; i++)
 		free(buffer->devices[i].limits);
@@ -91,7 +110,9 @@ static void cut(struct flight_buffer *buffer)
 					 .from_ns = buffer->from_ns,
 					 .until_ns = buffer->now_ns,
 					 .loss = buffer->loss_then,
+					 .nr_changes = buffer->nr_uncut_changes,
 					 .references = 1 };
+		buffer->nr_uncut_changes = 0;
 		STAILQ_INSERT_TAIL(&buffer->pieces, piece, next);
 		buffer->bytes += chunk->size;
 	}
@@ -134,6 +155,11 @@ static void remember_fact(struct flight_buffer *buffer, const struct event *ev)
 		break;
 	case EV_LIMIT:
 		remember_limit(&buffer->devices[ev->dev], ev->limit);
+		break;
+	case EV_CHANGE:
+		*(struct buffered_change *)queue_push(&buffer->changes) =
+			(struct buffered_change){ ev->dev, *ev->change };
+		buffer->nr_uncut_changes++;
 		break;
 	case EV_LOSS:
 		buffer->loss_now.types |= ev->loss->types;

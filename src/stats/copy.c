@@ -62,6 +62,8 @@ struct device_stats *device_stats_copy(const struct device_stats *dev, uint64_t 
 	if (!parts.details)
 		copy->nr_limits = copy->nr_slowest = copy->nr_oldest = 0;
 	copy->limits = xmemdup(dev->limits, copy->nr_limits * sizeof(*dev->limits));
+	copy->changes = xmemdup(dev->changes,
+				MIN(dev->nr_changes, MAX_NOTED_CHANGES) * sizeof(*dev->changes));
 	copy->slowest = xmemdup(dev->slowest, copy->nr_slowest * sizeof(*dev->slowest));
 	copy->oldest = xmemdup(dev->oldest, copy->nr_oldest * sizeof(*dev->oldest));
 	copy->shares = parts.details ? bands_copy(&dev->shares) : (struct bands){ 0 };

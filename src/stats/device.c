@@ -33,6 +33,7 @@ void device_stats_free(struct device_stats *dev)
 	series_free(&dev->series);
 	owners_free(&dev->owners);
 	free(dev->limits);
+	free(dev->changes);
 	free(dev);
 }
 

@@ -31,6 +31,8 @@ static inline enum op_class kind_class(size_t slot)
 struct device_stats {
 	struct device_info info;
 	uint64_t removed_ns;
+	struct noted_change *changes; /* the first MAX_NOTED_CHANGES */
+	size_t nr_changes;	      /* all of them */
 	struct kind_stats *kinds[NR_KIND_OPS][NR_KIND_FLAGS];
 	struct diskstats diskstats;
 	struct depth_hist queued, in_flight;

@@ -165,6 +165,22 @@ static void add_open(struct stats *stats, const struct event *ev)
 	on_unfinished(stats, &io);
 }
 
+static void add_change(struct stats *stats, const struct event *ev)
+{
+	struct device_stats *dev = stats->devices[ev->dev];
+	struct noted_change noted = { *ev->change, ev->time_ns };
+
+	/* A change before --since is part of how the device was when the window opened. */
+	if (ev->time_ns <= stats->start_ns) {
+		device_apply_change(&dev->info, ev->change);
+	} else if (dev->nr_changes++ < MAX_NOTED_CHANGES) {
+		noted.change.since_ns =
+			MIN(MAX(noted.change.since_ns, stats->start_ns), ev->time_ns);
+		dev->changes = xreallocarray(dev->changes, dev->nr_changes, sizeof(noted));
+		dev->changes[dev->nr_changes - 1] = noted;
+	}
+}
+
 void stats_feed(struct stats *stats, const struct event *ev)
 {
 	switch (ev->type) {
@@ -191,6 +207,9 @@ void stats_feed(struct stats *stats, const struct event *ev)
 		break;
 	case EV_REMOVED:
 		stats->devices[ev->dev]->removed_ns = ev->time_ns;
+		break;
+	case EV_CHANGE:
+		add_change(stats, ev);
 		break;
 	case EV_LIMIT:
 		device_add_limit(stats->devices[ev->dev], ev->limit);

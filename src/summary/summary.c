@@ -364,6 +364,9 @@ static void show_counted(struct device_summary *out, const struct device_stats *
 	out->counted = dev;
 	out->info = dev->info;
 	out->removed_ns = dev->removed_ns;
+	out->changes = dev->changes;
+	out->nr_changes = MIN(dev->nr_changes, MAX_NOTED_CHANGES);
+	out->nr_changes_left_out = dev->nr_changes - out->nr_changes;
 	out->bios = dev->bios;
 	out->early_bios = dev->early_bios;
 	out->incomplete_bios = dev->incomplete_bios;

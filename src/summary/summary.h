@@ -49,6 +49,8 @@ struct device_summary {
 	uint16_t index;			   /* in the stream */
 	const struct device_summary *disk; /* that of a partition; otherwise the device itself */
 	uint64_t removed_ns;		   /* 0 while it exists */
+	const struct noted_change *changes;
+	size_t nr_changes, nr_changes_left_out;
 
 	/* As they were counted. The pointers lead into memory that the summary owns. */
 	uint64_t bios, early_bios, incomplete_bios, unmeasured_bios, failed_early;

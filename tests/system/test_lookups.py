@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """What iolat looks up beside the reader: the names of cgroups, and changes to a device."""
 
+from pathlib import Path
+
 import pytest
 from checks import gen, run_iolat
 from devices import cgroup
@@ -21,3 +23,36 @@ def test_a_slow_search_for_a_cgroups_name_costs_no_event(m):
     assert "DELAYED" in (m.dir / "calls").read_text()
     done.near(done[dev]["counts"]["bios"], 3000)
     done.near(m.sh("iolat ios --csv r").count(f"/{name}"), 3000)
+
+
+@pytest.mark.on("host")
+@pytest.mark.parametrize("mode", ["", "--light"])
+def test_a_scheduler_switch_and_a_resize_are_noted_with_their_time(m, mode):
+    m.run("truncate -s 64M image")
+    dev = m.sh("losetup --find --show image")
+    m.later(f"losetup -d {dev}")
+    queue = f"/sys/block/{Path(dev).name}/queue"
+    scheduler = m.sh(f"sed -E 's/.*\\[(.*)].*/\\1/' {queue}/scheduler")
+    other = "none" if scheduler == "mq-deadline" else "mq-deadline"
+    nomerges = m.sh(f"cat {queue}/nomerges")
+    m.later(f"echo {scheduler} >{queue}/scheduler; echo {nomerges} >{queue}/nomerges")
+    m.run(f"echo 0 >{queue}/nomerges")
+    (m.dir / "load").write_text(
+        f"dd if={dev} of=/dev/null count=10 iflag=direct\n"
+        f"echo {other} >{queue}/scheduler; echo 2 >{queue}/nomerges; sleep 1.6\n"
+        f"truncate -s 128M image; losetup --set-capacity {dev}\n"
+    )
+    disk = run_iolat(m, f"{mode} -w r {dev} -- sh -e load")[dev]
+    changes = {change["setting"]: change for change in disk["changes"]}
+    switch, resize = changes["scheduler"], changes["size_bytes"]
+    assert (switch["old"], switch["new"]) == (scheduler, other)
+    assert (resize["old"], resize["new"]) == (str(64 << 20), str(128 << 20))
+    assert (changes["nomerges"]["old"], changes["nomerges"]["new"]) == ("0", "2")
+    assert switch["from_ns"] <= resize["from_ns"] < resize["until_ns"]
+    assert resize["until_ns"] >= 1.6e9
+    assert disk["settings"]["scheduler"] == scheduler and disk["size_bytes"] == 64 << 20
+
+    assert m.run("iolat report --json r").json["devices"][0]["changes"] == disk["changes"]
+    text = m.sh("iolat report r")
+    assert f"scheduler changed from {scheduler} to {other} between" in text
+    assert "size changed from 64 MiB to 128 MiB between" in text

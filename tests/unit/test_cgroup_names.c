@@ -141,8 +141,7 @@ static void reading_goes_on_during_a_look_up_and_the_name_comes_first(void **sta
 								 .nr_bios = 1 + i % 3 });
 		resolver_send_fact(
 			f->resolver,
-			&(struct event){ .type = EV_LOSS, .time_ns = now_ns, .loss = &loss },
-			sizeof(loss));
+			&(struct event){ .type = EV_LOSS, .time_ns = now_ns, .loss = &loss });
 		resolver_release(f->resolver, 0, now_ns, SIZE_MAX);
 	}
 	assert_int_equal(resolver_held_since_ns(f->resolver), MS);
@@ -227,7 +226,10 @@ static void a_flight_recording_has_every_path(void **state)
 	CLEANUP(input_free) struct input *input = NULL;
 	struct error err;
 
-	flight_buffer_add(flight_buffer, &(struct event){ .type = EV_START, .time_ns = 1 });
+	flight_buffer_add(flight_buffer,
+			  &(struct event){ .type = EV_START,
+					   .time_ns = 1,
+					   .trace = &(struct trace_info){ .features = 0 } });
 	for (uint64_t id = 1; id <= 10000; id++)
 		flight_buffer_add(flight_buffer,
 				  &(struct event){ .type = EV_CGROUP,
@@ -246,6 +248,50 @@ static void a_flight_recording_has_every_path(void **state)
 	assert_int_equal(f->names.table.nr_allocated, 10000);
 }
 
+static void take_scheduler(void *ctx, const struct event *ev)
+{
+	if (ev->type == EV_DEVICE)
+		fprintf(ctx, "%s", ev->device->scheduler);
+	else if (ev->type == EV_CHANGE)
+		fprintf(ctx, ", %s to %s", ev->change->from, ev->change->to);
+}
+
+static void a_flight_recording_starts_with_the_settings_of_its_own_start(void **state)
+{
+	struct flight_buffer *buffer = flight_buffer_new(1 << 20);
+	struct device_info info = { .name = "sdb", .scheduler = "none" };
+	struct device_change early = { 1, "scheduler", "none", "kyber" };
+	struct device_change late = { 1, "scheduler", "kyber", "bfq" };
+	AUTO_CLOSE int fd = memfd_create("flight", 0);
+	AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", fd), *story = NULL;
+	CLEANUP(input_free) struct input *input = NULL;
+	struct error err;
+	size_t size;
+	FILE *out = xmemstream(&story, &size);
+
+	flight_buffer_add(buffer, &(struct event){ .type = EV_DEVICE, .device = &info });
+	flight_buffer_add(buffer,
+			  &(struct event){ .type = EV_START,
+					   .time_ns = 1,
+					   .trace = &(struct trace_info){ .features = 0 } });
+	flight_buffer_add(buffer,
+			  &(struct event){ .type = EV_CHANGE, .time_ns = 2, .change = &early });
+	flight_buffer_tick(buffer, NS_PER_S, 2 * NS_PER_S);
+	flight_buffer_add(
+		buffer,
+		&(struct event){ .type = EV_CHANGE, .time_ns = 2 * NS_PER_S, .change = &late });
+
+	struct dump *dump = flight_buffer_dump(buffer, 3 * NS_PER_S);
+
+	assert_false(dump_write(dump, fd));
+	dump_free(dump);
+	flight_buffer_free(buffer);
+	assert_false(input_open(&(const char *){ path }, 1, &input, &err));
+	assert_false(input_read_events(input, &(struct event_sink){ take_scheduler, out }, &err));
+	fclose(out);
+	assert_string_equal(story, "kyber, kyber to bfq");
+}
+
 #define WITH_FOLDER(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -257,6 +303,7 @@ int main(void)
 		WITH_FOLDER(a_failed_look_up_is_tried_again_but_not_for_each_bio),
 		WITH_FOLDER(idle_cgroups_are_forgotten_and_named_again),
 		WITH_FOLDER(a_flight_recording_has_every_path),
+		cmocka_unit_test(a_flight_recording_starts_with_the_settings_of_its_own_start),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -297,6 +297,24 @@ static json_t *json_iostat(const struct iostat *iostat)
 	return object;
 }
 
+static json_t *json_changes(const struct device_summary *dev, uint64_t start_ns)
+{
+	json_t *list = json_array();
+
+	for (size_t i = 0; i < dev->nr_changes; i++) {
+		const struct device_change *change = &dev->changes[i].change;
+		json_t *object = json_object();
+
+		json_put(object, "setting", json_name(change->name));
+		json_put(object, "old", json_name(change->from));
+		json_put(object, "new", json_name(change->to));
+		json_put_count(object, "from_ns", change->since_ns - start_ns);
+		json_put_count(object, "until_ns", dev->changes[i].until_ns - start_ns);
+		json_array_append_new(list, object);
+	}
+	return list;
+}
+
 json_t *json_device(const struct summary *summary, const struct device_summary *dev)
 {
 	const struct device_info *info = &dev->info;
@@ -311,6 +329,10 @@ json_t *json_device(const struct summary *summary, const struct device_summary *
 	json_put(object, "removed", json_boolean(dev->removed_ns));
 	json_put_count(object, "size_bytes", info->nr_sectors * SECTOR_BYTES);
 	json_put(object, "settings", json_settings(info));
+	if (dev->nr_changes) {
+		json_put(object, "changes", json_changes(dev, summary->start_ns));
+		json_put_count(object, "changes_left_out", dev->nr_changes_left_out);
+	}
 	json_put(object, "counts", json_counts(dev));
 	json_put(object, "budget", json_shares(&dev->shares));
 	json_put(object, "phases", json_phases(dev->phases));
