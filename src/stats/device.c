@@ -116,7 +116,7 @@ bool diskstats_add_reading(struct diskstats *diskstats, const struct diskstat *s
 		diskstats->first = diskstats->latest = *stat;
 		diskstats->at_opening = diskstats->counted;
 	}
-	/* The times are 32-bit milliseconds, summed over requests: at depth 128, 9.3 hours. */
+	/* The times are 32-bit sums of milliseconds, which wrap in 9.3 hours at depth 128. */
 	for (int field = 0; field < NR_DS_FIELDS; field++) {
 		uint64_t delta = stat->field[field] - diskstats->latest.field[field];
 
@@ -140,7 +140,7 @@ static bool moves_data(enum io_op op, uint32_t bytes)
 	return bytes && (op == OP_READ || op == OP_WRITE || op == OP_ZONE_APPEND);
 }
 
-/* Some processors take three times as long over 64 bits. */
+/* On some processors a 64-bit division takes three times as long as a 32-bit one. */
 static uint64_t divide(uint64_t dividend, uint64_t divisor)
 {
 	return (dividend | divisor) >> 32 ? dividend / divisor :
@@ -204,7 +204,7 @@ void device_add_request(struct device_stats *dev, const struct io_request *rq)
 	detectors_add_request(&dev->detectors, rq);
 }
 
-/* Cgroups differ in their last characters, so a path that is too long loses its first. */
+/* Cgroups differ in their last characters, so a path that is too long is cut at its start. */
 static void copy_cgroup(char *path, size_t size, const struct cgroup_names *cgroups, uint64_t id)
 {
 	const char *whole = cgroup_name_of(cgroups, id);
@@ -312,7 +312,7 @@ void device_add_unfinished(struct device_stats *dev, const struct io_open *io,
 
 	dev->unfinished++;
 	dev->uncertain += io->uncertain;
-	/* The certain ones go first, so that leftovers of lost events cannot crowd them out. */
+	/* I/Os that are certainly open go before those whose completion may have been lost. */
 	while (at && (dev->oldest[at - 1].io.uncertain != io->uncertain ?
 			      !io->uncertain :
 			      dev->oldest[at - 1].io.since_ns > io->since_ns))

@@ -54,7 +54,7 @@ struct device_stats {
 
 	uint64_t next_sector; /* where the last read or write ended, plus 1; 0 before the first */
 	uint64_t sequential;
-	struct log2_hist seeks; /* in bytes, without the sequential */
+	struct log2_hist seeks; /* in bytes, without sequential I/O */
 	uint64_t region_sectors;
 	uint64_t regions[CLASS_WRITE + 1][NR_REGIONS];
 
@@ -74,7 +74,7 @@ struct device_stats {
 struct device_stats *device_stats_new(const struct device_info *info);
 void device_stats_free(struct device_stats *dev);
 
-/* Makes it if it is new. */
+/* Finds the kind of an I/O, and allocates it on first use. */
 struct kind_stats *device_kind(struct device_stats *dev, enum io_op op, unsigned int flags,
 			       uint32_t bytes);
 
@@ -94,7 +94,10 @@ void device_add_counter(struct device_stats *dev, enum counter what, enum io_op 
 void device_add_unfinished(struct device_stats *dev, const struct io_open *io,
 			   const struct cgroup_names *cgroups);
 
-/* after_loss: a request that was met late may have lost its D, and not just be old. */
+/*
+ * These add the sums of a light trace. after_loss means that events have been lost, so a request
+ * without a D may have lost it, rather than have begun before the trace.
+ */
 void device_add_totals(struct device_stats *dev, const struct totals *totals, bool after_loss);
 void device_add_levels(struct device_stats *dev, const struct levels *levels, uint64_t time_ns);
 

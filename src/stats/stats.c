@@ -138,7 +138,7 @@ static void add_totals(struct stats *stats, const struct event *ev)
 		device_add_totals(row, ev->totals, after_loss);
 }
 
-/* These follow the device's totals, and cover its partitions already. */
+/* Levels arrive after the device's totals, and already include its partitions. */
 static void add_levels(struct stats *stats, const struct event *ev)
 {
 	struct device_stats *dev = stats->devices[ev->dev];

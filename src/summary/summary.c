@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 
 #include "stats/btt.h"
+#include "stats/spans.h"
 #include "stats/stats.h"
 
 #define MAX_LAYERS 17 /* as many as the correlator links */
@@ -16,8 +17,8 @@ struct summary_state {
 	struct device_stats **devices;		    /* the copies, by the index in the stream */
 	struct positions **positions;		    /* likewise */
 	struct bands job_shares;
-	struct summary
-		*whole; /* of an interval: the later summary, which owns the jobs and budgets */
+	/* Of an interval: the later summary, which owns the jobs and the budgets. */
+	struct summary *whole;
 };
 
 static enum io_op op_of_slot(size_t slot)
@@ -95,8 +96,9 @@ static bool stat_counts(const struct io_open *io)
 }
 
 /*
- * Lists those that no known loss puts in doubt. The kernel may skip a program without counting it:
- * if it has more completions than iolat saw, and fewer I/Os in flight, the oldest have ended.
+ * Lists the open I/Os that no known loss puts in doubt. The kernel may skip a BPF program without
+ * counting the skip. So if it counts more completions than iolat saw, and fewer I/Os in flight, the
+ * oldest are taken to have ended.
  */
 static uint64_t list_certain(struct device_summary *out)
 {
@@ -116,8 +118,8 @@ static uint64_t list_certain(struct device_summary *out)
 }
 
 /*
- * What may have lost its completion is unfinished only as far as the kernel has I/O in flight. The
- * youngest are then taken to be those, so that an age is never overstated.
+ * I/Os whose completion may have been lost count as unfinished only up to the number that the
+ * kernel has in flight. The youngest are chosen, so that an age is never overstated.
  */
 static uint64_t count_unfinished(struct device_summary *out)
 {

@@ -9,8 +9,7 @@
 #include "model/breakdown.h"
 #include "model/btt.h"
 #include "model/detectors.h"
-#include "stats/budget.h"
-#include "stats/spans.h"
+#include "model/spans.h"
 #include "summary/chart.h"
 #include "summary/iostat.h"
 #include "summary/jobs.h"
@@ -46,7 +45,9 @@ enum layer_method {
 
 struct device_summary {
 	struct device_info info;
-	uint16_t index;			   /* in the stream */
+	uint16_t index; /* in the stream */
+	bool idle;	/* nothing at all was seen, or is known to be stuck */
+	bool loaded;	/* some I/O finished, or spent time queued or in flight */
 	const struct device_summary *disk; /* that of a partition; otherwise the device itself */
 	uint64_t removed_ns;		   /* 0 while it exists */
 	const struct noted_change *changes;
@@ -72,8 +73,6 @@ struct device_summary {
 	const struct slow_io *slowest; /* slowest first */
 	size_t nr_slowest;
 
-	bool idle;   /* nothing at all was seen, or is known to be stuck */
-	bool loaded; /* some I/O finished, or spent time queued or in flight */
 	struct {
 		uint64_t bios, requests, merges, splits, requeues, flushes, errors, unfinished;
 	} counts;
@@ -89,11 +88,11 @@ struct device_summary {
 	double mean_in_flight, mean_queued;
 	struct chart latencies; /* D2C, and I2C or else Q2C */
 	enum phase second_latency;
-	struct chart depths; /* in flight, and queued */
+	enum layer_method layer_method; /* how layer_ns is known */
+	struct chart depths;		/* in flight, and queued */
 
 	double total_ns; /* the mean from arrival to completion; 0 with no I/O */
 	double layer_ns;
-	enum layer_method layer_method;
 	struct iostat iostat;
 	const struct open_io *listed[NR_OLDEST]; /* the unfinished I/Os to show */
 	size_t nr_listed;

@@ -1,9 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* One element of the JSON report's devices. */
 #include "report/json/json.h"
-#include "report/json/series.h"
 #include "report/names.h"
-#include "report/owners.h"
 
 static json_t *json_phases(const struct dist phases[NR_PHASES])
 {

@@ -4,10 +4,6 @@
 
 #include "report/text/text_writer.h"
 
-/* verdict.c */
-struct diagnosis;
-void text_verdict(struct text_writer *writer, const struct diagnosis *diagnosis);
-
 /* trust.c */
 void text_trust(struct text_writer *writer);
 void text_unfinished(struct text_writer *writer, const struct device_summary *dev);
