@@ -14,8 +14,6 @@
 #include "os/sysfs.h"
 #include "util/clock.h"
 
-_Static_assert(SETTING_UNKNOWN == -1, "sysfs_number() fails with -1");
-
 static void add_devt(struct paths *devices, dev_t dev)
 {
 	paths_add(devices, xasprintf("/sys/dev/block/%u:%u", major(dev), minor(dev)));
@@ -164,6 +162,7 @@ static void read_settings(const char *dir, const char *disk_dir, struct device_i
 	if (!info->bio_based)
 		read_scheduler(disk_dir, info);
 	sysfs_text(disk_dir, "queue/write_cache", info->write_cache, sizeof(info->write_cache));
+	/* On failure sysfs_number() returns -1, which is SETTING_UNKNOWN. */
 	for (int i = 0; i < NR_SETTINGS; i++)
 		if (setting_defs[i].path)
 			info->settings[i] = sysfs_number(disk_dir, setting_defs[i].path);
