@@ -30,8 +30,11 @@ void bio_begin(struct timeline *tl, struct bio *bio, const struct event *ev)
 		bio->io.owner = *ev->owner;
 	if (bio->upper)
 		stack_lower_began(tl, bio->upper);
+	if (unlikely(bio->extra_of))
+		stack_extra_changed(tl, bio->extra_of, 1);
 	if (!is_on_bio_based(tl, bio))
 		return;
+	stack_add_extra_time(tl, bio);
 	bio->silent = ev->marks & MARK_SILENT_END;
 	bio->last_lower_disk = NO_DEVICE;
 	TAILQ_INSERT_TAIL(&disk_of(tl, bio->io.dev)->open_bios, bio, on_disk);
@@ -57,6 +60,10 @@ void bio_end(struct timeline *tl, struct bio *origin, const struct io_request *r
 	io->end_ns = end_seen ? tl->now_ns : 0;
 	if (origin->open_lower)
 		io->lower_ns += tl->now_ns - origin->lower_since_ns;
+	else if (unlikely(io->link))
+		stack_add_extra_time(tl, origin);
+	if (unlikely(origin->extra_of) && io->queue_ns)
+		stack_extra_changed(tl, origin->extra_of, -1);
 	if (origin->lower_unknown)
 		io->link = LINK_NONE;
 	if (is_on_bio_based(tl, origin)) {
@@ -112,7 +119,7 @@ HOT void bio_on_queue(struct timeline *tl, const struct event *ev)
 	if (likely(!bio)) {
 		bio = bio_new(tl, ev->bio, ev);
 	} else if (bio->announced && disk_of(tl, bio->io.dev) == disk_of(tl, ev->dev) &&
-		   bio->bytes == ev->bytes && !bio->upper->ended) {
+		   bio->bytes == ev->bytes && (bio->extra_of || !bio->upper->ended)) {
 		/*
 		 * A partition has moved it, and early checks may have stripped flags, since its A.
 		 */

@@ -5,10 +5,41 @@
 #define MAX_HEIGHT 16
 #define MAX_SEARCH 512 /* from each end of the open bios */
 
+void stack_extra_changed(struct timeline *tl, struct disk_state *array, int change)
+{
+	if (array->open_extra)
+		array->extra_ns += tl->now_ns - array->extra_since_ns;
+	array->extra_since_ns = tl->now_ns;
+	array->open_extra += change;
+}
+
+static uint64_t extra_so_far_ns(struct timeline *tl, const struct bio *upper)
+{
+	struct disk_state *array = disk_of(tl, upper->io.dev);
+
+	stack_extra_changed(tl, array, 0);
+	return array->extra_ns;
+}
+
+/*
+ * Nothing says which write an extra bio serves. So while a write has no bio of its own below, the
+ * time in which its array has any extra bio open counts as time on the members.
+ */
+void stack_add_extra_time(struct timeline *tl, struct bio *upper)
+{
+	uint64_t extra_ns = extra_so_far_ns(tl, upper);
+
+	if (upper->io.op == OP_WRITE && upper->io.queue_ns != tl->now_ns)
+		upper->io.lower_ns += extra_ns - upper->extra_mark_ns;
+	upper->extra_mark_ns = extra_ns;
+}
+
 void stack_lower_began(struct timeline *tl, struct bio *upper)
 {
-	if (!upper->open_lower++)
-		upper->lower_since_ns = tl->now_ns;
+	if (upper->open_lower++)
+		return;
+	stack_add_extra_time(tl, upper);
+	upper->lower_since_ns = tl->now_ns;
 }
 
 void stack_lower_ended(struct timeline *tl, struct bio *lower)
@@ -16,8 +47,10 @@ void stack_lower_ended(struct timeline *tl, struct bio *lower)
 	struct bio *upper = lower->upper;
 
 	if (lower->io.queue_ns && !upper->ended) {
-		if (!--upper->open_lower)
+		if (!--upper->open_lower) {
 			upper->io.lower_ns += tl->now_ns - upper->lower_since_ns;
+			upper->extra_mark_ns = extra_so_far_ns(tl, upper);
+		}
 		if (lower->io.completeness != IO_WHOLE || !lower->io.end_ns)
 			upper->lower_unknown = true;
 		if (upper->io.link == LINK_EXACT)
@@ -78,14 +111,22 @@ static void on_clone(struct timeline *tl, const struct event *ev)
 	if (stale)
 		bio_give_up(tl, stale, COUNTER_CONTRADICTION);
 
-	struct bio *upper = ev->from_dev == NO_DEVICE ? NULL : find_source(tl, ev);
+	if (ev->from_dev == NO_DEVICE)
+		return;
 
-	if (!upper)
+	struct bio *upper = find_source(tl, ev);
+	struct disk_state *array = disk_of(tl, ev->from_dev);
+
+	if (!upper && !array->has_parity)
 		return;
 
 	struct bio *clone = bio_new(tl, ev->bio, ev);
 
 	clone->announced = true;
+	if (!upper) {
+		clone->extra_of = array;
+		return;
+	}
 	link_to(clone, upper, LINK_INFERRED);
 	upper->cloned_bytes += ev->bytes;
 	upper->last_lower_disk = tl->devices[ev->dev].disk;

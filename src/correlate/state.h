@@ -8,6 +8,7 @@
 #include "util/table.h"
 
 struct request;
+struct disk_state;
 
 /*
  * One struct bio of the kernel. A bio as it was queued is an origin, and holds the timeline. A
@@ -45,6 +46,8 @@ struct bio {
 	struct bio *upper;
 	TAILQ_ENTRY(bio) on_disk; /* only on a bio-based device */
 	uint64_t lower_since_ns;
+	uint64_t extra_mark_ns;	     /* its disk's extra_ns when it last had nothing below */
+	struct disk_state *extra_of; /* the array that made this bio for no single bio of its own */
 	uint32_t open_lower;
 	uint32_t cloned_bytes;
 	uint16_t last_lower_disk;
@@ -84,8 +87,14 @@ struct held {
 struct disk_state {
 	uint16_t disk;
 	uint8_t driver;
-	bool bio_based;
+	bool bio_based, has_parity;
 	uint32_t in_flight;
+	/*
+	 * RAID 5 and 6 send their members extra I/O, for parity and for the old data that it is
+	 * computed from. This is how many such bios are open, and for how long any has been.
+	 */
+	uint32_t open_extra;
+	uint64_t extra_ns, extra_since_ns;
 	TAILQ_HEAD(bio_list, bio) open_bios;
 };
 
@@ -151,5 +160,7 @@ void request_on_driver(struct timeline *tl, const struct event *ev);
 
 /* stacks.c */
 void stack_on_remap(struct timeline *tl, const struct event *ev);
+void stack_extra_changed(struct timeline *tl, struct disk_state *array, int change);
+void stack_add_extra_time(struct timeline *tl, struct bio *upper);
 void stack_lower_began(struct timeline *tl, struct bio *upper);
 void stack_lower_ended(struct timeline *tl, struct bio *lower);

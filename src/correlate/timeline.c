@@ -263,6 +263,7 @@ void timeline_feed(struct timeline *tl, const struct event *ev)
 		handlers[ev->type](tl, ev);
 	} else if (ev->type == EV_DEVICE) {
 		tl->devices[ev->dev].disk = ev->device->disk;
+		tl->devices[ev->dev].has_parity = device_has_parity(ev->device);
 		tl->devices[ev->dev].driver = ev->device->driver;
 		tl->devices[ev->dev].bio_based = ev->device->bio_based;
 	} else if (ev->type == EV_LOSS) {

@@ -27,6 +27,7 @@ const struct setting_def setting_defs[NR_SETTINGS] = {
 	[SETTING_READ_LAT_NS] = { "read_lat_nsec", "queue/iosched/read_lat_nsec" },
 	[SETTING_WRITE_LAT_NS] = { "write_lat_nsec", "queue/iosched/write_lat_nsec" },
 	[SETTING_MAX_HW_SECTORS_KB] = { "max_hw_sectors_kb", "queue/max_hw_sectors_kb" },
+	[SETTING_NR_ZONES] = { "nr_zones", "queue/nr_zones" },
 };
 
 /* Returns the setting's name, and writes its value, which is empty if it is unknown. */
@@ -71,4 +72,11 @@ void device_apply_change(struct device_info *info, const struct device_change *c
 	for (int i = 0; i < NR_SETTINGS; i++)
 		if (!strcmp(change->name, setting_defs[i].name))
 			info->settings[i] = strtoll(change->to, NULL, 10);
+}
+
+bool device_has_parity(const struct device_info *info)
+{
+	return !strncmp(info->name, "md", strlen("md")) &&
+	       !strncmp(info->alias, "raid", strlen("raid")) && info->alias[4] >= '4' &&
+	       info->alias[4] <= '6';
 }

@@ -44,6 +44,7 @@ enum setting {
 	SETTING_READ_LAT_NS,
 	SETTING_WRITE_LAT_NS,
 	SETTING_MAX_HW_SECTORS_KB,
+	SETTING_NR_ZONES,
 	NR_SETTINGS
 };
 
@@ -102,6 +103,9 @@ bool device_find_change(const struct device_info *before, const struct device_in
 
 /* Updates a description. A setting with an unknown name is ignored. */
 void device_apply_change(struct device_info *info, const struct device_change *change);
+
+/* Whether it is an md array of level 4, 5 or 6. */
+bool device_has_parity(const struct device_info *info);
 
 /* The 17 fields of /sys/block/X/stat, in its order. */
 enum diskstat_field {

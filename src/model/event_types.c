@@ -144,7 +144,7 @@ static const struct field_def open_request_fields[] = {
 #define SAVED_WHOLE(type, bytes)                                                                   \
 	_Static_assert(sizeof(struct type) == (bytes), "list the new field of " #type " above")
 
-SAVED_WHOLE(device_info, 960);
+SAVED_WHOLE(device_info, 968);
 SAVED_WHOLE(trace_info, 80);
 SAVED_WHOLE(job_info, 2668);
 SAVED_WHOLE(job_io, 64);
