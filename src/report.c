@@ -23,10 +23,9 @@ static void share_row(struct text_writer *writer, const struct shares *shares, e
 		    tail / 10.0, (tail * BAR_COLUMNS + 500) / 1000, bar);
 }
 
-static void text_shares(struct text_writer *writer)
+static void text_shares(struct text_writer *writer, const struct shares *shares, const char *which)
 {
 	const struct summary *summary = writer->summary;
-	const struct shares *shares = &summary->shares;
 	unsigned int all[NR_SHARES], tail[NR_SHARES];
 
 	if (!shares->all.count)
@@ -37,9 +36,8 @@ static void text_shares(struct text_writer *writer)
 
 	share_thousandths(&shares->all, all);
 	share_thousandths(&shares->tail, tail);
-	writer_heading(writer, "%-20s %9s%-28s %s", name,
-		       summary->shares_of_jobs && summary->budgets.cached ? "uncached" : "all I/O",
-		       "", "slowest 1%");
+	writer_heading(writer, "%-20s %9s%*s %s", name, which, 37 - MAX((int)strlen(which), 9), "",
+		       "slowest 1%");
 	for (int share = 0; share < NR_SHARES; share++)
 		if (all[share] || tail[share])
 			share_row(writer, shares, share, all, tail);
@@ -50,6 +48,7 @@ static void text_shares(struct text_writer *writer)
 
 static void text_finding(struct text_writer *writer, const struct finding *finding, size_t number)
 {
+	const struct summary *summary = writer->summary;
 	AUTO_FREE char *name = writer_name(finding->device->info.name, 32);
 
 	writer_heading(writer, "%zu. %s on %s", number, finding->id, name);
@@ -57,6 +56,10 @@ static void text_finding(struct text_writer *writer, const struct finding *findi
 	writer_phrase(writer, "", "    %s%s%s", number > 1 ? finding->summary : "",
 		      number > 1 ? " " : "", finding->evidence);
 	writer_end(writer);
+	if (finding->from_ns > summary->start_ns || finding->until_ns < summary->end_ns)
+		writer_line(writer, "    When: from %.3f s to %.3f s",
+			    (double)(finding->from_ns - summary->trace_start_ns) / NS_PER_S,
+			    (double)(finding->until_ns - summary->trace_start_ns) / NS_PER_S);
 	if (finding->setting)
 		writer_phrase(writer, "", "    Setting: %s is %s", finding->setting,
 			      finding->value);
@@ -70,18 +73,22 @@ static void text_finding(struct text_writer *writer, const struct finding *findi
 
 static void text_verdict(struct text_writer *writer, const struct diagnosis *diagnosis)
 {
+	const struct summary *summary = writer->summary;
 	AUTO_FREE char *verdict = text_escape(diagnosis->verdict);
 
 	/* With no I/O there is no verdict; the list of idle devices says so. */
-	if (!writer->summary->busiest && !diagnosis->count && !writer->summary->budgets.cached &&
-	    !writer->summary->jobs.pauses.count)
+	if (!summary->busiest && !diagnosis->count && !summary->budgets.cached &&
+	    !summary->jobs.pauses.count)
 		return;
 	if (diagnosis->count && strlen(verdict) <= TEXT_COLUMNS)
 		writer_alert(writer, "%s", verdict);
 	else
 		writer_phrase(writer, "", "%s", diagnosis->verdict);
 	writer_end(writer);
-	text_shares(writer);
+	if (summary_is_mixed(summary))
+		text_shares(writer, &summary->synchronous_shares, "synchronous I/O");
+	text_shares(writer, &summary->shares,
+		    summary->shares_of_jobs && summary->budgets.cached ? "uncached" : "all I/O");
 	for (size_t i = 0; i < MIN(diagnosis->count, (size_t)MAX_FINDINGS); i++)
 		text_finding(writer, &diagnosis->findings[i], i + 1);
 	if (diagnosis->count > MAX_FINDINGS)

@@ -2,28 +2,40 @@
 /* Runs the rules, ranks what they find, and gives the verdict. */
 #include "diagnose/rules.h"
 
-#define MOSTLY_CACHED 0.9
+/* The findings that say only where time goes, and so follow from any cause of queueing. */
+#define QUEUEING "request-starvation queue-wait"
 
 static const struct rule_def {
 	const char *id;
 	enum rank rank;
 	rule_fn *fn;
+	/* The findings that are its symptoms, on its own device or in the same stack. */
+	const char *explains;
 } rule_defs[] = {
-	{ "stuck-io", RANK_FAULT, rule_stuck_io },
-	{ "errors", RANK_FAULT, rule_errors },
-	{ "write-amplification", RANK_SOURCE, rule_write_amplification },
-	{ "throttled", RANK_CAUSE, rule_throttled },
-	{ "requeues", RANK_CAUSE, rule_requeues },
-	{ "flush-bound", RANK_CAUSE, rule_flush },
-	{ "missed-merges", RANK_CAUSE, rule_missed_merges },
-	{ "splits", RANK_CAUSE, rule_splits },
-	{ "scheduler-serializes", RANK_CAUSE, rule_scheduler_serializes },
-	{ "stacked-delay", RANK_CAUSE, rule_stacked },
-	{ "late-reap", RANK_SYMPTOM, rule_late_reap },
-	{ "request-starvation", RANK_SYMPTOM, rule_starvation },
-	{ "queue-wait", RANK_SYMPTOM, rule_queue_wait },
-	{ "slow-device", RANK_SYMPTOM, rule_slow_device },
-	{ "device-tail", RANK_SYMPTOM, rule_device_tail },
+	{ "stuck-io", RANK_FAULT, rule_stuck_io, "" },
+	{ "errors", RANK_FAULT, rule_errors, "" },
+	{ "write-amplification", RANK_SOURCE, rule_write_amplification, "stacked-delay" },
+	{ "read-amplification", RANK_SOURCE, rule_read_amplification, "splits " QUEUEING },
+	{ "misaligned", RANK_SOURCE, rule_misaligned, "misaligned" },
+	{ "throttled", RANK_LIMIT, rule_throttled, "" },
+	{ "requeues", RANK_LIMIT, rule_requeues, QUEUEING },
+	{ "scheduler-serializes", RANK_LIMIT, rule_scheduler_serializes,
+	  "noisy-neighbour " QUEUEING },
+	{ "slow-member", RANK_CULPRIT, rule_slow_member, "slow-device stacked-delay " QUEUEING },
+	{ "noisy-neighbour", RANK_CULPRIT, rule_noisy_neighbour,
+	  "noisy-neighbour periodic-stall device-tail " QUEUEING },
+	{ "periodic-stall", RANK_CULPRIT, rule_periodic_stall,
+	  "periodic-stall degraded device-tail" },
+	{ "degraded", RANK_CULPRIT, rule_degraded, "degraded device-tail " QUEUEING },
+	{ "flush-bound", RANK_CAUSE, rule_flush, "" },
+	{ "missed-merges", RANK_CAUSE, rule_missed_merges, QUEUEING },
+	{ "splits", RANK_CAUSE, rule_splits, QUEUEING },
+	{ "stacked-delay", RANK_CAUSE, rule_stacked, "" },
+	{ "late-reap", RANK_SYMPTOM, rule_late_reap, "" },
+	{ "request-starvation", RANK_SYMPTOM, rule_starvation, "" },
+	{ "queue-wait", RANK_SYMPTOM, rule_queue_wait, "" },
+	{ "slow-device", RANK_SYMPTOM, rule_slow_device, "" },
+	{ "device-tail", RANK_SYMPTOM, rule_device_tail, "" },
 };
 
 static bool goes_before(const struct finding *a, const struct finding *b)
@@ -42,160 +54,148 @@ static void insert(struct diagnosis *diagnosis, const struct finding *finding)
 	diagnosis->findings = all;
 }
 
-static void examine(struct diagnosis *diagnosis, const struct summary *summary,
-		    const struct device_summary *dev)
+static void finding_free(struct finding *f)
+{
+	free(f->summary);
+	free(f->evidence);
+	free(f->setting);
+	free(f->value);
+	free(f->next);
+}
+
+static double smallest_service_ns(const struct service_times *times)
+{
+	for (int size = 0; size < NR_SIZE_CLASSES; size++) {
+		const struct service *read = &times->of_kind[kind_of(CLASS_READ, 0) + size];
+		const struct service *write = &times->of_kind[kind_of(CLASS_WRITE, 0) + size];
+		const struct service *commoner = read->count > write->count ? read : write;
+
+		if (commoner->count >= MIN_SAMPLES / 2.0)
+			return commoner->max_ns;
+	}
+	return 0;
+}
+
+static void subject_free(struct subject *s)
+{
+	samples_free(&s->all_samples);
+	samples_free(&s->samples);
+	free(s->sysfs);
+	free(s->node);
+}
+
+static struct subject subject_of(const struct summary *summary, const struct device_summary *dev)
 {
 	const struct device_summary *disk = dev->disk;
 	/* A capture is named after its file, so only the number is sure. */
 	bool by_number = summary->input.by_range;
 	AUTO_FREE char *name = by_number ? xasprintf("%u:%u", disk->info.major, disk->info.minor) :
 					   shell_word(disk->info.name);
-	AUTO_FREE char *sysfs = xasprintf(by_number ? "/sys/dev/block/%s" : "/sys/block/%s", name);
-	AUTO_FREE char *node = xasprintf(by_number ? "/dev/block/%s" : "/dev/%s", name);
-	struct subject subject = {
-		summary, dev, disk, &dev->detectors, &dev->shares.all, sysfs, node,
+	struct subject s = {
+		.summary = summary,
+		.dev = dev,
+
+		.disk = disk,
+		.detectors = &dev->detectors,
+
+		.sysfs = xasprintf(by_number ? "/sys/dev/block/%s" : "/sys/block/%s", name),
+		.node = xasprintf(by_number ? "/dev/block/%s" : "/dev/%s", name),
+		.is_waited_for = dev->synchronous_shares.all.count >= MIN_SAMPLES,
 	};
 
+	s.shares = s.is_waited_for ? &dev->synchronous_shares.all : &dev->shares.all;
+	for (size_t i = 0; i < dev->nr_samples && !summary->only_slow; i++)
+		samples_add(&s.all_samples, &dev->samples[i]);
+	s.degradation = find_degradation(&s.all_samples);
+	s.samples = SAMPLES_WHERE(&s.all_samples, io->end_ns <= s.degradation.from_ns ||
+							  io->end_ns > s.degradation.until_ns);
+	s.service = service_times_learn(&s.samples);
+	s.service_ns = smallest_service_ns(&s.service);
+	return s;
+}
+
+static void examine(struct diagnosis *diagnosis, const struct subject *s)
+{
 	/* A partition's I/O is judged once, with its disk's if that is reported. */
-	if (dev->idle || (disk != dev && disk->info.role != ROLE_CARRIER))
+	if (s->disk != s->dev && s->disk->info.role != ROLE_CARRIER)
 		return;
 	for (const struct rule_def *def = rule_defs; def < rule_defs + ARRAY_SIZE(rule_defs);
 	     def++) {
-		struct finding finding = { .id = def->id, .device = dev, .rank = def->rank };
+		struct finding finding = {
+			.id = def->id,
+			.device = s->dev,
+			.rank = def->rank,
+			.explains = def->explains,
+			.from_ns = s->summary->start_ns,
+			.until_ns = s->summary->end_ns,
+		};
 
-		if (def->fn(&subject, &finding))
+		if (def->fn(s, &finding))
 			insert(diagnosis, &finding);
 	}
 }
 
-static uint64_t samples_of(const struct device_summary *dev)
+static bool explains(const struct summary *summary, const struct finding *cause,
+		     const struct finding *symptom)
 {
-	return MAX(dev->phases[PHASE_Q2C].count, dev->phases[PHASE_D2C].count);
+	if (cause == symptom || !strstr(cause->explains, symptom->id))
+		return false;
+	/* What shows on several layers of a stack belongs to the lowest. */
+	if (cause->id == symptom->id)
+		return lies_below(summary, cause->device, symptom->device);
+	/* A small cause does not account for a large symptom. */
+	if (cause->rank >= symptom->rank && cause->cost_ns * 2 < symptom->cost_ns)
+		return false;
+	return cause->device == symptom->device ||
+	       lies_below(summary, cause->device, symptom->device);
 }
 
-/* The jobs' operations, and how many of them the page cache served. */
-struct cache_use {
-	uint64_t ios, cached;
-	double total_ns;
-};
-
-static struct cache_use cache_use_of(const struct summary *summary)
+/* A symptom of a named cause is part of that finding's evidence. */
+static void absorb_symptoms(struct diagnosis *diagnosis, const struct summary *summary)
 {
-	struct cache_use use = { .cached = summary->budgets.cached };
+	struct finding *all = diagnosis->findings;
 
-	for (size_t i = 0; i < summary->budgets.count; i++) {
-		for (int op_class = 0; op_class < NR_JOB_DIRECTIONS; op_class++) {
-			const struct job_direction *direction =
-				&summary->jobs.jobs[i].directions[op_class];
+	for (size_t i = diagnosis->count; i-- > 0;) {
+		struct finding *cause = all;
 
-			use.ios += direction->ios;
-			use.total_ns += direction->times[JOB_LAT].mean * direction->ios;
-		}
+		while (cause < all + diagnosis->count && !explains(summary, cause, &all[i]))
+			cause++;
+		if (cause == all + diagnosis->count)
+			continue;
+		if (cause->id != all[i].id)
+			add_evidence(cause, "It also shows as %s on %s.", all[i].id,
+				     all[i].device->info.name);
+		finding_free(&all[i]);
+		memmove(&all[i], &all[i + 1], (--diagnosis->count - i) * sizeof(*all));
 	}
-	return use;
-}
-
-/* The budget has only the I/O that waited for a device, so its mean is not that of the jobs. */
-static char *cached_verdict(const char *opening, const struct summary *summary)
-{
-	const struct share_means *all = &summary->shares.all;
-	struct cache_use use = cache_use_of(summary);
-	enum share largest = share_largest(all);
-	AUTO_FREE char *rest =
-		!summary->shares_of_jobs ?
-			xstrdup("") :
-			xasprintf(
-				" One that waits for the device takes %s, and %s of that goes %s.",
-				text_ns(all->total_ns).s, percent(share_fraction(all, largest)).s,
-				share_defs[largest].phrase);
-
-	return xasprintf("%s: an I/O takes %s, and the page cache served %" PRIu64 " of %" PRIu64
-			 ".%s",
-			 opening, text_ns(use.total_ns / use.ios).s, use.cached, use.ios, rest);
-}
-
-static char *quiet_verdict(const struct summary *summary)
-{
-	const struct share_means *all = &summary->shares.all;
-	const struct device_summary *dev = summary->busiest;
-
-	if (!dev && summary->budgets.cached)
-		return cached_verdict("No I/O reached the device", summary);
-	if (!dev)
-		return xstrdup(summary->nr_devices ? "No I/O to judge." : "Nothing was traced.");
-
-	bool few = samples_of(dev) < MIN_SAMPLES;
-	/* Only a whole view can show health. */
-	bool whole = all->count && !summary->loss.serious && !summary->selection &&
-		     !summary->input.absent && !summary->jobs.pauses.count;
-	const char *opening = few ? "Too little I/O to judge" : whole ? "Healthy" : "No finding";
-	enum share largest = share_largest(all);
-	const struct dist *whole_time = &dev->phases[all->count ? PHASE_Q2C : PHASE_D2C];
-
-	if (!few && whole_time->max >= MAX(STALL_MIN_NS, STALL_OVER_P50 * whole_time->p50))
-		return xasprintf("No finding, but a stall: an I/O on %s took %s, and most take %s.",
-				 dev->info.name, text_ns(whole_time->max).s,
-				 text_ns(whole_time->p50).s);
-	if (summary->budgets.cached)
-		return cached_verdict(opening, summary);
-	if (all->count)
-		return xasprintf("%s: an I/O takes %s, and %s of that goes %s.", opening,
-				 text_ns(all->total_ns).s, percent(share_fraction(all, largest)).s,
-				 share_defs[largest].phrase);
-	if (dev->phases[PHASE_D2C].count)
-		return xasprintf(
-			"%s: a request takes %s in the device; what came before is not known.",
-			opening, text_ns(dev->phases[PHASE_D2C].mean).s);
-	return xstrdup("No I/O was timed, so there is nothing to judge.");
-}
-
-/* It comes first, since the rates are wrong by that much whatever else is found. */
-static char *after_pauses(const struct job_pauses *pauses, const char *verdict)
-{
-	return xasprintf("iolat fell behind, and paused the load for %s of its time. %s",
-			 percent(pauses->share).s, verdict);
 }
 
 struct diagnosis diagnose(const struct summary *summary)
 {
 	struct diagnosis diagnosis = { 0 };
+	AUTO_FREE char *reservation = NULL;
 
-	for (size_t i = 0; i < summary->nr_devices; i++)
-		examine(&diagnosis, summary, &summary->devices[i]);
-	if (diagnosis.count)
-		diagnosis.verdict = xasprintf("%s: %s", diagnosis.findings->device->info.name,
-					      diagnosis.findings->summary);
-	else
-		diagnosis.verdict = quiet_verdict(summary);
+	for (const struct device_summary *dev = summary->devices;
+	     dev < summary->devices + summary->nr_devices; dev++) {
+		if (dev->idle)
+			continue;
 
-	struct cache_use cache = cache_use_of(summary);
+		CLEANUP(subject_free) struct subject s = subject_of(summary, dev);
 
-	/* A finding is about the device, which little of such a load reaches. */
-	if (diagnosis.count && cache.cached > MOSTLY_CACHED * cache.ios) {
-		AUTO_FREE char *opening = xasprintf("%s For the jobs", diagnosis.verdict);
-
-		free(diagnosis.verdict);
-		diagnosis.verdict = cached_verdict(opening, summary);
+		examine(&diagnosis, &s);
+		if (!diagnosis.count && !reservation)
+			reservation = reservation_about(&s);
 	}
-	if (summary->jobs.pauses.count) {
-		AUTO_FREE char *rest = diagnosis.verdict;
-
-		diagnosis.verdict = after_pauses(&summary->jobs.pauses, rest);
-	}
+	absorb_symptoms(&diagnosis, summary);
+	diagnosis.verdict =
+		verdict_of(summary, diagnosis.count ? diagnosis.findings : NULL, reservation);
 	return diagnosis;
 }
 
 void diagnosis_free(struct diagnosis *diagnosis)
 {
-	for (size_t i = 0; i < diagnosis->count; i++) {
-		struct finding *f = &diagnosis->findings[i];
-
-		free(f->summary);
-		free(f->evidence);
-		free(f->setting);
-		free(f->value);
-		free(f->next);
-	}
+	for (size_t i = 0; i < diagnosis->count; i++)
+		finding_free(&diagnosis->findings[i]);
 	free(diagnosis->findings);
 	free(diagnosis->verdict);
 }

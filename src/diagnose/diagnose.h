@@ -4,6 +4,12 @@
 
 #include "summary/summary.h"
 
+/* The culprit or the victim of a finding. Its pid is 0 if the finding has none. */
+struct party {
+	struct owner owner;
+	const char *cgroup; /* its path; empty if that is unknown */
+};
+
 /* The texts hold names as raw bytes; renderers escape them. */
 struct finding {
 	const char *id;
@@ -13,8 +19,12 @@ struct finding {
 	char *setting,
 		*value; /* the one responsible; both NULL if there is none, or it is unknown */
 	char *next;	/* a shell command that would test the finding */
-	double cost_ns; /* the waiting that it accounts for, over all I/Os */
-	int rank;	/* enum rank */
+	struct party culprit, victim;
+	uint64_t from_ns,
+		until_ns;     /* the part of the trace that it is about, in the stream's time */
+	double cost_ns;	      /* the waiting that it accounts for, over all I/Os */
+	const char *explains; /* the ids of its symptoms, with spaces between them */
+	int rank;	      /* enum rank */
 };
 
 /* An I/O that took this long, and this many times the median, stalled. */

@@ -43,6 +43,27 @@ char *command_to_schedule(const struct subject *s, const char *scheduler)
 	return xasprintf("echo %s >%s/queue/scheduler", scheduler, s->sysfs);
 }
 
+struct party party_of(const struct subject *s, struct owner owner)
+{
+	const struct owners_rows *cgroups = &s->dev->owners[OWNERS_BY_CGROUP];
+	struct party party = { owner, "" };
+
+	for (size_t i = 0; i < cgroups->count; i++)
+		if (owner.cgroup && cgroups->row[i].owner.cgroup == owner.cgroup)
+			party.cgroup = cgroups->row[i].cgroup;
+	return party;
+}
+
+char *party_name(const struct party *party, bool with_pid)
+{
+	if (owner_is_kworker(&party->owner))
+		return xasprintf("the kernel's writeback%s%s",
+				 strlen(party->cgroup) > 1 ? " for cgroup " : "",
+				 strlen(party->cgroup) > 1 ? party->cgroup : "");
+	return with_pid ? xasprintf("%s (PID %u)", party->owner.comm, party->owner.pid) :
+			  xstrdup(party->owner.comm);
+}
+
 /*
  * Names can come from a file or another user, and people paste these commands as root. What a
  * renderer would escape stands as a wildcard, which still finds the file.

@@ -6,7 +6,6 @@
 #define ALONE 0.8 /* of the waiting */
 #define FULL 0.5
 #define SHORT_WAIT_NS (100 * NS_PER_US) /* counts if what the I/O waited for is plain */
-#define LONG_WAIT_NS (2 * NS_PER_MS)	/* more than a busy CPU explains */
 #define Q2G_SHARE 0.15
 #define Q2G_SHARE_UNEXPLAINED 0.5
 #define STARVED_SHARE 0.01
@@ -33,12 +32,20 @@ static enum setting depth_setting(const struct subject *s)
 									 SETTING_HW_DEPTH;
 }
 
-static bool waits_in_queue(const struct subject *s, double least_ns)
+/* A mean may come from a few pauses of the machine, so a short one needs the median behind it. */
+static bool is_long(const struct subject *s, const struct dist *wait, double mean_ns)
 {
-	return s->shares->count >= MIN_SAMPLES && !s->dev->info.bio_based &&
-	       s->dev->phases[PHASE_I2D].count >= MIN_SAMPLES &&
-	       s->dev->phases[PHASE_I2D].mean >= least_ns &&
-	       s->dev->phases[PHASE_I2D].mean >= s->dev->phases[PHASE_D2C].mean &&
+	return mean_ns >= 2 * NS_PER_MS || MIN(mean_ns, wait->p50) >= noticeable_ns(s);
+}
+
+static bool waits_in_queue(const struct subject *s, bool cause_is_plain)
+{
+	const struct dist *i2d = &s->dev->phases[PHASE_I2D];
+	double queued_ns = s->shares->ns[SHARE_QUEUED];
+
+	return s->is_waited_for && !s->dev->info.bio_based && i2d->count >= MIN_SAMPLES &&
+	       (cause_is_plain ? queued_ns >= SHORT_WAIT_NS : is_long(s, i2d, queued_ns)) &&
+	       queued_ns >= s->shares->ns[SHARE_DEVICE] &&
 	       share_fraction(s->shares, SHARE_QUEUED) +
 			       share_fraction(s->shares, SHARE_GET_REQUEST) >=
 		       QUEUED_SHARE;
@@ -51,8 +58,7 @@ static bool is_serialised(const struct subject *s)
 	bool by_design =
 		has_scheduler(s, "bfq") && s->dev->phases[PHASE_D2C].p50 >= SHORT_WAIT_NS / 2;
 
-	return waits_in_queue(s, by_design ? SHORT_WAIT_NS : LONG_WAIT_NS) &&
-	       !has_scheduler(s, "none") && depth != 1 &&
+	return waits_in_queue(s, by_design) && !has_scheduler(s, "none") && depth != 1 &&
 	       waited_between(s->detectors, 0, 1) >= ALONE;
 }
 
@@ -120,7 +126,7 @@ bool rule_queue_wait(const struct subject *s, struct finding *f)
 	double at_most = waited_between(s->detectors, wait_level(most - most / 4), NR_WAIT_LEVELS);
 	bool full = room > 0 && most >= room && at_most >= FULL;
 
-	if (!waits_in_queue(s, full ? SHORT_WAIT_NS : LONG_WAIT_NS) || is_serialised(s))
+	if (!waits_in_queue(s, full) || is_serialised(s))
 		return false;
 	f->cost_ns = share_cost_ns(s, SHARE_QUEUED);
 	f->summary = xasprintf("Requests wait for dispatch, which takes %s of the time%s.",
@@ -167,6 +173,11 @@ static void explain_q2g(const struct subject *s, struct finding *f, bool exhaust
 		f->next = has_scheduler(s, "none") ?
 				  command_to_schedule(s, "mq-deadline") :
 				  command_to_set(s, SETTING_NR_REQUESTS, 2 * pool);
+	} else if (setting_of(s, SETTING_NR_ZONES) > 0 && writes->mean > 10 * reads->mean) {
+		add_evidence(f,
+			     "Requests never ran out. Only writes waited, and a zoned disk takes "
+			     "one write at a time for each zone, so that is likely.");
+		f->next = xasprintf("blkzone report %s", s->node);
 	} else if (setting_of(s, SETTING_WBT_LAT_US) > 0 && writes->mean > 10 * reads->mean) {
 		add_evidence(f, "Requests never ran out. Only writes waited, and writeback "
 				"throttling is on, so that is likely; iocost looks the same.");
@@ -191,10 +202,10 @@ bool rule_starvation(const struct subject *s, struct finding *f)
 	/* One thread that submits for many waits for each request in turn, and for little time. */
 	double blocked = q2g->mean * q2g->count / MAX(busy_ns(s), 1);
 
-	if (q2g->count < MIN_SAMPLES)
+	if (q2g->count < MIN_SAMPLES || !s->is_waited_for)
 		return false;
 	if (exhausted ? q2g->mean < SHORT_WAIT_NS || (fraction < Q2G_SHARE && blocked < BLOCKED) :
-			q2g->mean < LONG_WAIT_NS / 2.0 || fraction < Q2G_SHARE_UNEXPLAINED)
+			!is_long(s, q2g, 2 * q2g->mean) || fraction < Q2G_SHARE_UNEXPLAINED)
 		return false;
 	f->cost_ns = share_cost_ns(s, SHARE_GET_REQUEST);
 	f->summary = fraction >= Q2G_SHARE ?

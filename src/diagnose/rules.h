@@ -5,35 +5,121 @@
 #include <inttypes.h>
 
 #include "diagnose/diagnose.h"
+#include "diagnose/samples.h"
 #include "model/device.h"
 #include "util/text.h"
 
 /* No rule about latency speaks on fewer I/Os than this. */
 #define MIN_SAMPLES 20
 
+/* Large transfers are slow by nature, so rules allow them this long for each byte: 100 MB/s. */
+#define TRANSFER_NS_PER_BYTE 10
+
+/* The CPU's wake-ups and power states move a latency by less than this, whatever the device. */
+#define MIN_RISE_NS (50 * NS_PER_US)
+
+/* Findings are listed in this order, since a cause looks like the symptoms that follow from it. */
 enum rank {
 	RANK_FAULT,   /* I/O fails or hangs */
 	RANK_SOURCE,  /* makes the load what it is, so that any wait may follow from it */
+	RANK_LIMIT,   /* a setting holds I/O back from a device that could take it */
+	RANK_CULPRIT, /* one program, one member or one stretch of time stands out */
 	RANK_CAUSE,   /* looks like queueing, or like a slow device */
 	RANK_SYMPTOM, /* says where the time goes */
 };
 
+/* A stretch of time, or a member of an array, in which one operation is slower than usual. */
+struct slowdown {
+	double lost_ns; /* over all its I/Os; 0 if there is no slowdown */
+	enum op_class op_class;
+	double slow_ns, usual_ns; /* medians */
+
+	const struct device_summary *array; /* of a member */
+
+	/* Of a stretch only. */
+	uint64_t from_ns, until_ns;
+	bool from_the_start, recovered;
+	bool more_data; /* the device moved far more bytes a second than before */
+	double depth, usual_depth;
+	double iops_before, iops_during;
+};
+
+/* The stretch in which the device itself was slower under like load. */
+struct slowdown find_degradation(const struct samples *all);
+
+/* The stretch in which synchronous I/O waited longer than its depth explains, for any reason. */
+struct slowdown find_slowdown(const struct samples *all);
+
+/* What a rule is given: one device, and what has been worked out for all the rules. */
 struct subject {
 	const struct summary *summary;
 	const struct device_summary *dev;
+
 	const struct device_summary *disk; /* that of a partition; otherwise the same */
 	const struct detectors *detectors;
-	const struct share_means *shares; /* of all its bios */
-	const char *sysfs, *node; /* the disk's folder and device file, as words for the shell */
+
+	char *sysfs, *node; /* the disk's folder and device file, as words for the shell */
+
+	/* Of its synchronous bios, or of all if there are too few of those. */
+	const struct share_means *shares;
+	bool is_waited_for; /* there are enough synchronous ones */
+
+	/* A degraded stretch is judged by itself, so `samples` and all below it leave that out. */
+	struct samples all_samples;
+	struct slowdown degradation;
+	struct samples samples;
+	struct service_times service;
+	double service_ns; /* at most, for its smallest common read or write; 0 if unknown */
 };
 
 typedef bool rule_fn(const struct subject *s, struct finding *f);
 
-rule_fn rule_stuck_io, rule_errors, rule_requeues;		      /* faults.c */
-rule_fn rule_throttled, rule_late_reap;				      /* outside.c */
-rule_fn rule_write_amplification, rule_missed_merges, rule_splits;    /* shape.c */
-rule_fn rule_scheduler_serializes, rule_starvation, rule_queue_wait;  /* queueing.c */
-rule_fn rule_slow_device, rule_device_tail, rule_flush, rule_stacked; /* device.c */
+rule_fn rule_stuck_io, rule_errors, rule_requeues;			    /* faults.c */
+rule_fn rule_throttled, rule_late_reap;					    /* outside.c */
+rule_fn rule_write_amplification, rule_read_amplification, rule_misaligned; /* amplification.c */
+rule_fn rule_missed_merges, rule_splits;				    /* shape.c */
+rule_fn rule_scheduler_serializes, rule_starvation, rule_queue_wait;	    /* queueing.c */
+rule_fn rule_slow_device, rule_flush, rule_stacked;			    /* device.c */
+rule_fn rule_noisy_neighbour;						    /* neighbour.c */
+rule_fn rule_degraded, rule_slow_member;				    /* slowdown.c */
+rule_fn rule_periodic_stall, rule_device_tail;				    /* stalls.c */
+
+/* How a member of an array is slower than its peers, even if its depth might explain that. */
+struct slowdown find_lag(const struct subject *s);
+
+/* A verdict that says why this device cannot be called healthy; NULL if nothing speaks against it.
+ */
+char *reservation_about(const struct subject *s);
+
+/* The first line. Either or both of the first finding and a reservation may be NULL. */
+char *verdict_of(const struct summary *summary, const struct finding *first,
+		 const char *reservation);
+
+/* Whether `lower` lies below `upper`, through any number of layers. */
+bool lies_below(const struct summary *summary, const struct device_summary *lower,
+		const struct device_summary *upper);
+
+/* Whether the writes to a RAID 5 or 6 mostly make it read from its members first. */
+bool reads_before_writing(const struct summary *summary, const struct device_summary *array);
+
+/* Whether a dm or md device itself holds its I/O for most of the time. */
+bool layer_holds_io(const struct subject *s);
+
+/* Of the smallest I/Os of one operation that are common enough to judge; zeroed if none are. */
+struct service smallest_common(const struct subject *s, enum op_class op_class);
+
+/* Whether a service time of `ns`, for I/Os of that size, is too long for this kind of device. */
+bool exceeds_limit(const struct subject *s, const struct service *service, double ns);
+
+/*
+ * The least wait that counts: ten service times, within the bounds of what a busy CPU can cause.
+ * Below the lower bound even an idle machine adds as much, and above the upper one none does.
+ */
+static inline double noticeable_ns(const struct subject *s)
+{
+	return s->service_ns ? MIN(MAX(10 * s->service_ns, 500 * NS_PER_US), 2 * NS_PER_MS) :
+			       2 * NS_PER_MS;
+}
 
 static inline int64_t setting_of(const struct subject *s, enum setting which)
 {
@@ -66,6 +152,11 @@ void blame_scheduler(struct finding *f, const struct subject *s);
 /* The command that writes a value to a setting of the disk. */
 char *command_to_set(const struct subject *s, enum setting which, int64_t value);
 char *command_to_schedule(const struct subject *s, const char *scheduler);
+
+struct party party_of(const struct subject *s, struct owner owner);
+
+/* "backup (PID 812)", or without the PID. The caller frees it. */
+char *party_name(const struct party *party, bool with_pid);
 
 /* A name as one word for the shell. The caller frees it. */
 char *shell_word(const char *name);

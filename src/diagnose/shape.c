@@ -1,69 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* More requests, or more bytes, than the work needs. */
+/* More requests than the work needs. */
 #include "diagnose/rules.h"
 
-#define AMPLIFIED_BYTES 0.1 /* of all that is written */
-#define MIN_ADVANCES 4
 #define UNMERGED_REQUESTS 0.5
 #define WAITING_SHARE 0.25
 #define SPLIT_BYTES 0.5
 #define SPLIT_PIECES 4
 #define SMALL_PIECE_BYTES (32U << 10)
 #define SPLIT_WAIT_NS NS_PER_MS
-
-static void compare_with_jobs(const struct subject *s, struct finding *f)
-{
-	const struct jobs_summary *jobs = &s->summary->jobs;
-	uint64_t asked = 0;
-
-	for (size_t i = 0; i < jobs->count; i++)
-		asked += jobs->jobs[i].directions[CLASS_WRITE].bytes;
-	if (asked)
-		add_evidence(f, "The generator asked for %s.", text_bytes(asked).s);
-}
-
-/* Appends move on. A program that overwrites a few places comes back to the same ground. */
-static bool are_appends(const struct rewrites *rewrites)
-{
-	return rewrites->advances >= MIN_ADVANCES &&
-	       rewrites->covered_bytes <= 2 * (rewrites->end - rewrites->start) * SECTOR_BYTES;
-}
-
-bool rule_write_amplification(const struct subject *s, struct finding *f)
-{
-	struct rewrites rewrites = s->dev->rewrites;
-	const struct repeat *repeat = &rewrites.longest_repeat;
-	const struct op_summary *write = &s->dev->ops[CLASS_WRITE];
-
-	/* The layers below a target only see the same again. */
-	if (rewrites.writes < MIN_SAMPLES || !are_appends(&rewrites) || !rewrites.covered_bytes ||
-	    rewrites.written_bytes < AMPLIFIED_BYTES * write->bytes ||
-	    s->dev->info.role != ROLE_TARGET)
-		return false;
-
-	double factor = (double)rewrites.written_bytes / rewrites.covered_bytes;
-	AUTO_FREE char *sizes =
-		repeat->least_bytes == repeat->most_bytes ?
-			xasprintf("%s each time", text_bytes(repeat->most_bytes).s) :
-			xasprintf("growing from %s to %s", text_bytes(repeat->least_bytes).s,
-				  text_bytes(repeat->most_bytes).s);
-
-	f->cost_ns = write->phases[PHASE_Q2C].mean * rewrites.writes * (1 - 1 / factor);
-	f->summary = xasprintf("The file system amplifies small synchronous appends %.1f times.",
-			       factor);
-	add_evidence(f,
-		     "The disk sees the same sectors again and again: %" PRIu64
-		     " writes put %s onto %s. Sector %" PRIu64
-		     " was written %u times, %s. With logs and metadata, %s were written.",
-		     rewrites.writes, text_bytes(rewrites.written_bytes).s,
-		     text_bytes(rewrites.covered_bytes).s, repeat->sector, repeat->times, sizes,
-		     text_bytes(write->bytes).s);
-	compare_with_jobs(s, f);
-	add_evidence(f, "Appends are smaller than the file system's block or page.");
-	f->next = xasprintf("stat -f -c 'block size %%S' \"$(findmnt -fno TARGET -S %u:%u)\"",
-			    s->dev->info.major, s->dev->info.minor);
-	return true;
-}
 
 bool rule_missed_merges(const struct subject *s, struct finding *f)
 {
@@ -103,12 +47,14 @@ static void blame_size_limit(const struct subject *s, struct finding *f)
 {
 	int64_t most_kb = setting_of(s, SETTING_MAX_SECTORS_KB);
 	int64_t hardware_kb = setting_of(s, SETTING_MAX_HW_SECTORS_KB);
+	int64_t bio_kb = (s->detectors->split_bytes / s->detectors->split_bios + 1023) >> 10;
 	/* A limit is rounded down to whole blocks. */
 	bool reached = (int64_t)(s->dev->request_sizes.max >> 10) + 4 > most_kb;
 
 	blame(f, s, reached ? SETTING_MAX_SECTORS_KB : SETTING_MAX_SEGMENTS);
 	if (reached && hardware_kb > most_kb)
-		f->next = command_to_set(s, SETTING_MAX_SECTORS_KB, MIN(hardware_kb, 1280));
+		f->next = command_to_set(s, SETTING_MAX_SECTORS_KB,
+					 MIN(hardware_kb, MAX(bio_kb, 2 * most_kb)));
 	else
 		f->next = xasprintf("grep . %s/queue/{max_*,chunk_sectors}", s->sysfs);
 }

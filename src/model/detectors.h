@@ -4,27 +4,9 @@
 
 #include "model/io.h"
 
-/* Large transfers are slow by nature, so rules allow them this long: 100 MB/s. */
-#define TRANSFER_NS_PER_BYTE 10
-
 #define AMPLIFICATION 1.5 /* bytes written for each byte covered */
-#define NR_STALL_STEPS 24
 #define NR_STREAMS 8
 #define NR_WAIT_LEVELS 33
-
-/* Step n of struct stalls: 1 ms, 1.5 ms, 2 ms, 3 ms, 4 ms and so on. */
-static inline uint64_t stall_step_ns(unsigned int step)
-{
-	return ((2 + step % 2) * NS_PER_MS << step / 2) / 2;
-}
-
-/* Requests whose D2C, less the allowance for their size, reached one step. */
-struct stalls {
-	uint64_t count, d2c_ns, depth; /* sums */
-	uint64_t episodes;	       /* stalls that overlap in time count as one */
-	uint64_t overtaken; /* episodes in which a request from their second half ended first */
-	uint64_t last_end_ns;
-};
 
 /* Writes that began at one sector. */
 struct repeat {
@@ -38,12 +20,18 @@ struct stream {
 	uint64_t writes, written_bytes;
 	uint64_t advances; /* writes that extended the stream */
 	uint64_t used;	   /* when it was last written, by the count of all such writes */
+
+	/* The last write that began a page or repeated sectors, and how often its size has risen.
+	 */
+	uint64_t last_sector;
+	uint32_t last_bytes, rising;
+	uint64_t growths; /* third and later writes at one sector, each larger than the last */
 	struct repeat repeat, longest_repeat;
 };
 
 /* The streams that wrote much more than they covered. */
 struct rewrites {
-	uint64_t writes, written_bytes, covered_bytes, advances;
+	uint64_t writes, written_bytes, covered_bytes, advances, growths;
 	uint64_t start, end; /* of them all */
 	struct repeat longest_repeat;
 };
@@ -63,12 +51,24 @@ struct detectors {
 	double waited_at[NR_WAIT_LEVELS];
 	uint64_t depth_changed_ns;
 
-	struct stalls stalls[CLASS_WRITE + 1][NR_STALL_STEPS];
-	uint64_t latest_finished_issue_ns;
-
 	struct stream streams[NR_STREAMS];
-	uint64_t sync_writes;
+	uint64_t sync_writes, sync_write_bytes; /* of data */
+	uint64_t metadata_writes;
 	struct rewrites retired;
+
+	/* Writes that do not cover whole physical blocks. */
+	uint32_t physical_block_bytes;
+	uint64_t misaligned_writes, first_misaligned_sector;
+	uint32_t first_misaligned_bytes;
+
+	/* Runs of consecutive read-ahead, and those that are exactly as long as the setting. */
+	uint64_t read_ahead_bytes;
+	uint64_t read_ahead_runs, full_read_ahead_runs;
+	uint64_t run_start, run_end; /* sectors */
+
+	/* A sample of the pages that were read singly, and those that writeback then wrote. */
+	uint64_t *pages_read; /* the first sector of each, plus 1 */
+	uint64_t nr_pages_read, nr_pages_rewritten;
 
 	/* Failures, apart from routine ones: passthrough commands, EAGAIN and EOPNOTSUPP. */
 	uint64_t failures, first_failed_sector;

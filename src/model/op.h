@@ -62,6 +62,17 @@ static inline enum op_class op_classify(enum io_op op, unsigned int flags, uint6
 	return op_is_empty_flush(op, flags, bytes) ? CLASS_FLUSH : op_defs[op].op_class;
 }
 
+/*
+ * Whether something waits for the I/O. Nobody waits for background writeback or for read-ahead,
+ * unless it falls far behind.
+ */
+static inline bool op_is_synchronous(enum io_op op, unsigned int flags)
+{
+	if (op == OP_READ)
+		return !(flags & IO_READAHEAD);
+	return op == OP_FLUSH || (flags & (IO_SYNC | IO_FUA | IO_PREFLUSH));
+}
+
 struct op_label {
 	char s[8];
 };

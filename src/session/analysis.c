@@ -69,9 +69,9 @@ static void count_neighbour(void *ctx, const struct io_bio *bio)
 	struct device_stats *dev = stats->devices[bio->dev], *disk = stats->devices[dev->info.disk];
 
 	stats->unnamed_bios += filter_lacks_only_a_path(analysis->filter, bio);
-	owners_add_neighbour(&dev->owners, bio, &stats->cgroups);
+	device_add_neighbour(dev, bio, &stats->cgroups);
 	if (disk != dev)
-		owners_add_neighbour(&disk->owners, bio, &stats->cgroups);
+		device_add_neighbour(disk, bio, &stats->cgroups);
 }
 
 /* With no filter and no follower, the correlator calls the statistics directly. */
@@ -103,6 +103,7 @@ void analysis_init(struct analysis *analysis, const struct analysis_options *opt
 	} else if (options->selection && *options->selection->text) {
 		analysis->filter = filter_new(options->selection);
 		analysis->stats->selection = options->selection->text;
+		analysis->stats->only_slow = options->selection->slower_than_ns;
 		filter_show_neighbours(analysis->filter, count_neighbour, analysis);
 	}
 	connect_stages(analysis);

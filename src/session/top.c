@@ -6,6 +6,8 @@
 #include "session/outputs.h"
 
 #define DEFAULT_INTERVAL_NS NS_PER_S
+/* The findings on the screen are about the last few seconds, so older samples are of no use. */
+#define MIN_SAMPLED_NS (30 * NS_PER_S)
 
 struct top {
 	struct session *session;
@@ -93,6 +95,7 @@ void top_open(struct session *session, const struct top_options *options)
 	struct top *top = xcalloc(1, sizeof(*top));
 
 	top->session = session;
+	session->analysis.stats->samplers.window_ns = MAX(MIN_SAMPLED_NS, 2 * options->interval_ns);
 	top->interval_ns = options->interval_ns ?: DEFAULT_INTERVAL_NS;
 	top->board.shows_idle = options->shows_idle;
 	top->view.phase = options->light ? HEAT_D2C : HEAT_Q2C;

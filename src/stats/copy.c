@@ -24,6 +24,20 @@ struct bands bands_copy(const struct bands *bands)
 	return copy;
 }
 
+void bands_merge(struct bands *into, const struct bands *from)
+{
+	for (size_t row = 0; row < HIST_ROWS; row++) {
+		if (from->rows[row] && !into->rows[row])
+			into->rows[row] = xcalloc(HIST_ROW_BUCKETS, sizeof(struct band));
+		for (size_t i = 0; from->rows[row] && i < HIST_ROW_BUCKETS; i++) {
+			into->rows[row][i].count += from->rows[row][i].count;
+			for (int part = 0; part < NR_CUTS; part++)
+				into->rows[row][i].part_ns[part] +=
+					from->rows[row][i].part_ns[part];
+		}
+	}
+}
+
 void bands_subtract(struct bands *bands, const struct bands *before)
 {
 	for (size_t row = 0; row < HIST_ROWS; row++)
@@ -66,7 +80,17 @@ struct device_stats *device_stats_copy(const struct device_stats *dev, uint64_t 
 				MIN(dev->nr_changes, MAX_NOTED_CHANGES) * sizeof(*dev->changes));
 	copy->slowest = xmemdup(dev->slowest, copy->nr_slowest * sizeof(*dev->slowest));
 	copy->oldest = xmemdup(dev->oldest, copy->nr_oldest * sizeof(*dev->oldest));
-	copy->shares = parts.details ? bands_copy(&dev->shares) : (struct bands){ 0 };
+	copy->synchronous_shares = copy->background_shares = (struct bands){ 0 };
+	copy->sampler = NULL;
+	copy->samples = NULL;
+	copy->detectors.pages_read = NULL;
+	if (parts.details) {
+		copy->synchronous_shares = bands_copy(&dev->synchronous_shares);
+		copy->background_shares = bands_copy(&dev->background_shares);
+		copy->samples = dev->sampler ? sampler_copy(dev->sampler, &copy->nr_samples) :
+					       xmemdup(dev->samples,
+						       dev->nr_samples * sizeof(*dev->samples));
+	}
 	copy->series = parts.series ? series_copy(&dev->series) : (struct series_stats){ 0 };
 	copy->owners =
 		parts.cgroups ? owners_copy(&dev->owners, parts.cgroups) : (struct owners){ 0 };
@@ -174,7 +198,13 @@ static void subtract_detectors(struct detectors *detectors, const struct detecto
 	SUBTRACT(detectors, before, split_pieces);
 	SUBTRACT(detectors, before, split_q2c_ns);
 	SUBTRACT(detectors, before, split_wait_ns);
-	SUBTRACT(detectors, before, stalls);
+	SUBTRACT(detectors, before, sync_write_bytes);
+	SUBTRACT(detectors, before, metadata_writes);
+	SUBTRACT(detectors, before, misaligned_writes);
+	SUBTRACT(detectors, before, read_ahead_runs);
+	SUBTRACT(detectors, before, full_read_ahead_runs);
+	SUBTRACT(detectors, before, nr_pages_read);
+	SUBTRACT(detectors, before, nr_pages_rewritten);
 	SUBTRACT(detectors, before, sync_writes);
 	SUBTRACT(detectors, before, failures);
 	for (int level = 0; level < NR_WAIT_LEVELS; level++)
@@ -185,6 +215,7 @@ static void subtract_detectors(struct detectors *detectors, const struct detecto
 	SUBTRACT(&detectors->retired, &earlier, written_bytes);
 	SUBTRACT(&detectors->retired, &earlier, covered_bytes);
 	SUBTRACT(&detectors->retired, &earlier, advances);
+	SUBTRACT(&detectors->retired, &earlier, growths);
 }
 
 void device_stats_subtract(struct device_stats *dev, const struct device_stats *before,
@@ -203,7 +234,8 @@ void device_stats_subtract(struct device_stats *dev, const struct device_stats *
 	subtract_log2_hist(&dev->request_sizes, &before->request_sizes);
 	subtract_log2_hist(&dev->seeks, &before->seeks);
 	subtract_detectors(&dev->detectors, &before->detectors);
-	bands_subtract(&dev->shares, &before->shares);
+	bands_subtract(&dev->synchronous_shares, &before->synchronous_shares);
+	bands_subtract(&dev->background_shares, &before->background_shares);
 	SUBTRACT(dev, before, counters);
 	SUBTRACT(dev, before, bios);
 	SUBTRACT(dev, before, early_bios);
@@ -222,4 +254,9 @@ void device_stats_subtract(struct device_stats *dev, const struct device_stats *
 		if (dev->slowest[i].bio.end_ns > since_ns)
 			dev->slowest[nr_recent++] = dev->slowest[i];
 	dev->nr_slowest = nr_recent;
+	nr_recent = 0;
+	for (size_t i = 0; i < dev->nr_samples; i++)
+		if (dev->samples[i].end_ns > since_ns)
+			dev->samples[nr_recent++] = dev->samples[i];
+	dev->nr_samples = nr_recent;
 }

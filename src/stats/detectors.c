@@ -3,12 +3,38 @@
 
 #include <errno.h>
 
+#include "model/sample.h"
+
 #define SMALL_PAIR_BYTES (64U << 10) /* any queue takes a request of this size */
+
+#define PAGE_BYTES 4096U
+#define PAGE_SECTORS (PAGE_BYTES / SECTOR_BYTES)
+#define NR_PAGE_SLOTS 2048
+
+void detectors_free(struct detectors *detectors)
+{
+	free(detectors->pages_read);
+}
+
+/* A fault in a mapped file reads a window around the page. A sequential reader's windows join. */
+static void add_read_ahead(struct detectors *detectors, const struct io_request *rq)
+{
+	if (rq->sector != detectors->run_end) {
+		detectors->read_ahead_runs++;
+		detectors->full_read_ahead_runs +=
+			(detectors->run_end - detectors->run_start) * SECTOR_BYTES ==
+			detectors->read_ahead_bytes;
+		detectors->run_start = rq->sector;
+	}
+	detectors->run_end = rq->sector + rq->bytes / SECTOR_BYTES;
+}
 
 HOT void detectors_add_issue(struct detectors *detectors, const struct io_request *rq)
 {
 	if (rq->op > OP_WRITE || !rq->bytes)
 		return;
+	if (unlikely(rq->flags & IO_READAHEAD))
+		add_read_ahead(detectors, rq);
 
 	typeof(*detectors->last_issued) *last = &detectors->last_issued[rq->op];
 	uint64_t queue_ns = rq->at[STAGE_QUEUE];
@@ -26,26 +52,6 @@ HOT void detectors_add_issue(struct detectors *detectors, const struct io_reques
 	last->bytes = rq->bytes;
 }
 
-static void add_stall(struct detectors *detectors, const struct io_request *rq, uint64_t d2c_ns)
-{
-	uint64_t allowance_ns = (uint64_t)rq->bytes * TRANSFER_NS_PER_BYTE;
-	uint64_t middle_ns = rq->at[STAGE_ISSUE] + d2c_ns / 2;
-
-	for (int step = 0; step < NR_STALL_STEPS && d2c_ns >= stall_step_ns(step) + allowance_ns;
-	     step++) {
-		struct stalls *stalls = &detectors->stalls[rq->op][step];
-
-		stalls->count++;
-		stalls->d2c_ns += d2c_ns;
-		stalls->depth += rq->depth;
-		if (middle_ns > stalls->last_end_ns) {
-			stalls->episodes++;
-			stalls->overtaken += detectors->latest_finished_issue_ns > middle_ns;
-		}
-		stalls->last_end_ns = rq->at[STAGE_ANSWER];
-	}
-}
-
 void detectors_add_failures(struct detectors *detectors, uint64_t count, enum io_op op,
 			    uint64_t sector, int error)
 {
@@ -56,20 +62,6 @@ void detectors_add_failures(struct detectors *detectors, uint64_t count, enum io
 		detectors->first_error = error;
 	}
 	detectors->failures += count;
-}
-
-HOT void detectors_add_request(struct detectors *detectors, const struct io_request *rq)
-{
-	uint64_t issue_ns = rq->at[STAGE_ISSUE], answer_ns = rq->at[STAGE_ANSWER];
-
-	if (unlikely(rq->error))
-		detectors_add_failures(detectors, 1, rq->op, rq->sector, rq->error);
-	if (rq->op > OP_WRITE || !issue_ns || answer_ns < issue_ns ||
-	    rq->completeness == IO_INCOMPLETE)
-		return;
-	if (unlikely(answer_ns - issue_ns >= stall_step_ns(0)))
-		add_stall(detectors, rq, answer_ns - issue_ns);
-	detectors->latest_finished_issue_ns = MAX(detectors->latest_finished_issue_ns, issue_ns);
 }
 
 static void retire(struct rewrites *rewrites, const struct stream *stream)
@@ -83,6 +75,7 @@ static void retire(struct rewrites *rewrites, const struct stream *stream)
 	rewrites->writes += stream->writes;
 	rewrites->written_bytes += stream->written_bytes;
 	rewrites->covered_bytes += covered_bytes;
+	rewrites->growths += stream->growths;
 	rewrites->advances += stream->advances;
 	if (stream->longest_repeat.times > rewrites->longest_repeat.times)
 		rewrites->longest_repeat = stream->longest_repeat;
@@ -91,9 +84,16 @@ static void retire(struct rewrites *rewrites, const struct stream *stream)
 static void write_again(struct stream *stream, uint64_t sector, uint32_t bytes)
 {
 	struct repeat *repeat = &stream->repeat;
+	uint32_t first_bytes = sector == stream->last_sector ? stream->last_bytes : bytes;
 
+	stream->rising = sector == stream->last_sector && bytes > stream->last_bytes ?
+				 stream->rising + 1 :
+				 0;
+	stream->growths += stream->rising > 1;
+	stream->last_sector = sector;
+	stream->last_bytes = bytes;
 	if (!repeat->times || repeat->sector != sector)
-		*repeat = (struct repeat){ sector, 1, bytes, bytes };
+		*repeat = (struct repeat){ sector, 1, first_bytes, first_bytes };
 	repeat->times += repeat->times < UINT32_MAX;
 	repeat->least_bytes = MIN(repeat->least_bytes, bytes);
 	repeat->most_bytes = MAX(repeat->most_bytes, bytes);
@@ -117,13 +117,19 @@ static void add_sync_write(struct detectors *detectors, uint64_t sector, uint32_
 		retire(&detectors->retired, stream);
 		*stream = (struct stream){ .start = sector, .end = sector };
 	}
-	if (unlikely(sector < stream->end))
+	if (unlikely(sector < stream->end)) {
 		write_again(stream, sector, bytes);
+	} else if (sector % PAGE_SECTORS == 0 || !stream->writes) {
+		stream->last_sector = sector;
+		stream->last_bytes = bytes;
+		stream->rising = 0;
+	}
 	stream->advances += end > stream->end;
 	stream->start = MIN(stream->start, sector);
 	stream->end = MAX(stream->end, end);
 	stream->writes++;
 	stream->written_bytes += bytes;
+	detectors->sync_write_bytes += bytes;
 	stream->used = ++detectors->sync_writes;
 }
 
@@ -137,6 +143,69 @@ static void add_split(struct detectors *detectors, const struct io_bio *bio,
 	detectors->split_wait_ns += MAX(last->at[STAGE_ISSUE], bio->queue_ns) - bio->queue_ns;
 }
 
+/* A slot keeps the first page that it is given, since writeback may come half a minute later. */
+static void add_page_read(struct detectors *detectors, uint64_t sector)
+{
+	uint64_t page = sector / PAGE_SECTORS;
+
+	if (unlikely(!detectors->pages_read))
+		detectors->pages_read = xcalloc(NR_PAGE_SLOTS, sizeof(*detectors->pages_read));
+	if (likely(detectors->pages_read[page % NR_PAGE_SLOTS]))
+		return;
+	detectors->pages_read[page % NR_PAGE_SLOTS] = sector + 1;
+	detectors->nr_pages_read++;
+}
+
+static void add_writeback(struct detectors *detectors, uint64_t sector, uint32_t bytes)
+{
+	uint64_t end = sector + MIN(bytes / SECTOR_BYTES, NR_PAGE_SLOTS * PAGE_SECTORS);
+
+	for (uint64_t page = sector / PAGE_SECTORS; page * PAGE_SECTORS < end; page++) {
+		uint64_t *slot = &detectors->pages_read[page % NR_PAGE_SLOTS];
+
+		if (*slot > sector && *slot <= end) {
+			*slot = 0;
+			detectors->nr_pages_rewritten++;
+		}
+	}
+}
+
+/* Older kernels do not mark the writes of ext4's journal as metadata. */
+static bool is_metadata(unsigned int flags, const struct owner *owner)
+{
+	return flags & IO_META || (owner && !strncmp(owner->comm, "jbd2/", strlen("jbd2/")));
+}
+
+static void add_write(struct detectors *detectors, uint64_t sector, uint32_t bytes,
+		      unsigned int flags, const struct owner *owner)
+{
+	uint32_t block = detectors->physical_block_bytes;
+
+	if (unlikely(block && ((sector * SECTOR_BYTES | bytes) & (block - 1))) &&
+	    !detectors->misaligned_writes++) {
+		detectors->first_misaligned_sector = sector;
+		detectors->first_misaligned_bytes = bytes;
+	}
+	if (is_metadata(flags, owner)) {
+		detectors->metadata_writes++;
+		return;
+	}
+	if (flags & IO_SYNC)
+		add_sync_write(detectors, sector, bytes);
+	/* A program's own synchronous write may be direct I/O, and so no writeback. */
+	if (detectors->pages_read && (!(flags & IO_SYNC) || (owner && owner_is_kworker(owner))))
+		add_writeback(detectors, sector, bytes);
+}
+
+HOT void detectors_add_request(struct detectors *detectors, const struct io_request *rq)
+{
+	if (unlikely(rq->error))
+		detectors_add_failures(detectors, 1, rq->op, rq->sector, rq->error);
+	/* A capture may have no Q, and then its requests stand in for the bios. */
+	if (unlikely(!rq->at[STAGE_QUEUE]) && rq->op == OP_WRITE && rq->bytes)
+		add_write(detectors, rq->sector, rq->bytes, rq->flags, rq->owner);
+}
+
 HOT void detectors_add_bio(struct detectors *detectors, const struct io_bio *bio,
 			   const struct io_request *last)
 {
@@ -146,8 +215,10 @@ HOT void detectors_add_bio(struct detectors *detectors, const struct io_bio *bio
 		return;
 	if (unlikely(bio->nr_pieces > 1) && last && bio->completeness == IO_WHOLE && bio->end_ns)
 		add_split(detectors, bio, last);
-	if (bio->op == OP_WRITE && (bio->flags & (IO_SYNC | IO_META)) == IO_SYNC)
-		add_sync_write(detectors, bio->sector, bio->bytes);
+	if (bio->op == OP_WRITE)
+		add_write(detectors, bio->sector, bio->bytes, bio->flags, &bio->owner);
+	else if (bio->bytes <= PAGE_BYTES && !(bio->flags & (IO_READAHEAD | IO_META)))
+		add_page_read(detectors, bio->sector);
 }
 
 struct rewrites detectors_rewrites(const struct detectors *detectors)

@@ -9,6 +9,8 @@ struct device_stats *device_stats_new(const struct device_info *info)
 	struct device_stats *dev = xcalloc(1, sizeof(*dev));
 
 	dev->info = *info;
+	dev->detectors.physical_block_bytes = MAX(info->settings[SETTING_PHYSICAL_BLOCK], 0);
+	dev->detectors.read_ahead_bytes = MAX(info->settings[SETTING_READ_AHEAD_KB], 0) * 1024ULL;
 	dev->region_sectors = info->nr_sectors / NR_REGIONS + !!(info->nr_sectors % NR_REGIONS);
 	return dev;
 }
@@ -29,8 +31,12 @@ void device_stats_free(struct device_stats *dev)
 	free(dev->oldest);
 	depth_hist_free(&dev->queued);
 	depth_hist_free(&dev->in_flight);
-	bands_free(&dev->shares);
+	bands_free(&dev->background_shares);
+	free(dev->samples);
+	bands_free(&dev->synchronous_shares);
+	sampler_free(dev->sampler);
 	series_free(&dev->series);
+	detectors_free(&dev->detectors);
 	owners_free(&dev->owners);
 	free(dev->limits);
 	free(dev->changes);
@@ -202,6 +208,7 @@ void device_add_request(struct device_stats *dev, const struct io_request *rq)
 	if (unlikely(rq->error))
 		dev->errors[(uint32_t)rq->error % NR_ERRNOS]++;
 	detectors_add_request(&dev->detectors, rq);
+	sampler_add_request(dev->sampler, rq);
 }
 
 /* Cgroups differ in their last characters, so a path that is too long is cut at its start. */
@@ -260,6 +267,7 @@ void device_add_bio(struct device_stats *dev, const struct io_bio *bio,
 	if (dev->info.bio_based) {
 		count_io(dev, kind, bio->op, bio->flags, bio->bytes);
 		add_position(dev, bio->op, bio->sector, bio->bytes);
+		sampler_add_bio(dev->sampler, bio);
 	}
 	if (unlikely(bio->error && !bio->had_request)) {
 		dev->errors[(uint32_t)bio->error % NR_ERRNOS]++;
@@ -277,9 +285,19 @@ void device_add_bio(struct device_stats *dev, const struct io_bio *bio,
 		dev->links[bio->link]++;
 		hist_add(&kind->phases[PHASE_LAYER], q2c_ns(bio) - bio->lower_ns);
 	}
-	shares_cut(bio, last, &dev->info,
-		   bands_add(&dev->shares, bio->held_ns + q2c_ns(bio))->part_ns);
+
+	struct bands *shares = op_is_synchronous(bio->op, bio->flags) ? &dev->synchronous_shares :
+									&dev->background_shares;
+
+	shares_cut(bio, last, &dev->info, bands_add(shares, bio->held_ns + q2c_ns(bio))->part_ns);
 	rank_slow(dev, bio, last, cgroups);
+}
+
+void device_add_neighbour(struct device_stats *dev, const struct io_bio *bio,
+			  const struct cgroup_names *cgroups)
+{
+	owners_add_neighbour(&dev->owners, bio, cgroups);
+	sampler_add_neighbour(dev->sampler, bio);
 }
 
 void device_add_limit(struct device_stats *dev, const struct io_limit *limit)

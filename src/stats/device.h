@@ -6,6 +6,7 @@
 #include "model/counts.h"
 #include "stats/detectors.h"
 #include "stats/owners.h"
+#include "stats/sampler.h"
 #include "stats/series.h"
 #include "util/depth_hist.h"
 #include "util/hist.h"
@@ -44,7 +45,11 @@ struct device_stats {
 	uint64_t errors[NR_ERRNOS];
 	struct log2_hist bio_sizes, request_sizes;
 
-	struct bands shares; /* by enum share */
+	/* Where the time of synchronous bios went, and that of the others, by enum share. */
+	struct bands synchronous_shares, background_shares;
+	struct sampler *sampler; /* NULL in a copy, which has the samples in its place */
+	struct sample *samples;
+	size_t nr_samples;
 	struct series_stats series;
 	struct detectors detectors;
 	struct owners owners;
@@ -88,6 +93,9 @@ void device_add_issue(struct device_stats *dev, const struct io_request *rq);
 void device_add_request(struct device_stats *dev, const struct io_request *rq);
 void device_add_bio(struct device_stats *dev, const struct io_bio *bio,
 		    const struct io_request *last, const struct cgroup_names *cgroups);
+/* A bio that a filter left out because it is someone else's. */
+void device_add_neighbour(struct device_stats *dev, const struct io_bio *bio,
+			  const struct cgroup_names *cgroups);
 void device_add_limit(struct device_stats *dev, const struct io_limit *limit);
 void device_add_counter(struct device_stats *dev, enum counter what, enum io_op op,
 			unsigned int flags);
@@ -109,7 +117,7 @@ bool diskstats_add_reading(struct diskstats *diskstats, const struct diskstat *s
 
 /* What a copy of a device holds, besides its counters and latencies. */
 struct device_copy_parts {
-	bool details; /* the limits, the breakdown, and the slowest and oldest I/Os */
+	bool details; /* the limits, the breakdowns, the samples, and the slowest and oldest I/Os */
 	bool series;
 	const struct cgroup_names *cgroups; /* for the owners' paths; NULL leaves the owners out */
 };
@@ -123,4 +131,5 @@ void device_stats_subtract(struct device_stats *dev, const struct device_stats *
 			   uint64_t since_ns);
 
 struct bands bands_copy(const struct bands *bands);
+void bands_merge(struct bands *into, const struct bands *from);
 void bands_subtract(struct bands *bands, const struct bands *before);

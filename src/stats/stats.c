@@ -186,6 +186,7 @@ void stats_feed(struct stats *stats, const struct event *ev)
 	switch (ev->type) {
 	case EV_DEVICE:
 		stats->devices[stats->nr_devices++] = device_stats_new(ev->device);
+		stats->devices[ev->dev]->sampler = sampler_new(&stats->samplers);
 		stats->devices[ev->dev]->queued.since_ns = stats->start_ns;
 		stats->devices[ev->dev]->in_flight.since_ns = stats->start_ns;
 		break;

@@ -12,6 +12,7 @@ struct stats {
 	uint64_t first_reading_ns, last_reading_ns; /* of the devices' stat */
 	struct device_stats *devices[MAX_DEVICES];
 	size_t nr_devices;
+	struct sampler_pool samplers;
 	struct loss_stats loss;
 	struct series_frame series_frame;
 	struct cgroup_names cgroups;
@@ -21,6 +22,7 @@ struct stats {
 	const struct spans *spans;
 	const struct btt *btt;
 	struct input_info input; /* zeroed for a live trace or a whole recording */
+	bool only_slow;		 /* --slower-than is among the following */
 	const char *selection;	 /* the options that chose the I/O, or NULL for all of it */
 	uint64_t unnamed_bios;	 /* that --cgroup left out because their cgroup had no path */
 };

@@ -175,6 +175,8 @@ static void summarize_device(struct device_summary *out, const struct summary *s
 	summarize_counts(out);
 	if (context.is_light)
 		out->counts.merges = diskstat_merges(&out->iostat.delta);
+	out->samples = dev->samples;
+	out->nr_samples = dev->nr_samples;
 	out->second_latency = out->phases[PHASE_I2C].count ? PHASE_I2C : PHASE_Q2C;
 	chart_latencies(&out->latencies, &out->phases[PHASE_D2C],
 			&out->phases[out->second_latency]);
@@ -233,6 +235,15 @@ static double time_waited(const struct device_summary *dev)
 				       dev->phases[PHASE_D2C].mean * dev->phases[PHASE_D2C].count;
 }
 
+static void summarize_device_shares(struct device_summary *dev, const struct shares *below)
+{
+	CLEANUP(bands_free) struct bands all = bands_copy(&dev->counted->synchronous_shares);
+
+	dev->synchronous_shares = shares_of(&all, below);
+	bands_merge(&all, &dev->counted->background_shares);
+	dev->shares = shares_of(&all, below);
+}
+
 static void summarize_shares(struct summary *summary, const struct bands *job_shares)
 {
 	struct shares below_targets = { 0 };
@@ -244,7 +255,7 @@ static void summarize_shares(struct summary *summary, const struct bands *job_sh
 			struct shares below = shares_below(summary, dev);
 
 			if (!pass || below.all.count)
-				dev->shares = shares_of(&dev->counted->shares, &below);
+				summarize_device_shares(dev, &below);
 		}
 	}
 	for (size_t i = 0; i < summary->nr_devices; i++) {
@@ -259,8 +270,10 @@ static void summarize_shares(struct summary *summary, const struct bands *job_sh
 	}
 	summary->shares = shares_of(job_shares, &below_targets);
 	summary->shares_of_jobs = summary->shares.all.count;
-	if (!summary->shares_of_jobs && summary->busiest)
+	if (!summary->shares_of_jobs && summary->busiest) {
 		summary->shares = summary->busiest->shares;
+		summary->synchronous_shares = summary->busiest->synchronous_shares;
+	}
 }
 
 static void summarize_loss(struct summary *summary)
@@ -343,6 +356,7 @@ struct summary *summary_take(const struct stats *stats, uint64_t now_ns, unsigne
 	summary->trace = stats->trace;
 	summary->input = stats->input;
 	summary->selection = stats->selection ? xstrdup(stats->selection) : NULL;
+	summary->only_slow = stats->only_slow;
 	summary->unnamed_bios = stats->unnamed_bios;
 	summary->loss.by_cause = loss_copy(&stats->loss);
 	state->first_reading_ns = stats->first_reading_ns;
@@ -505,6 +519,7 @@ struct summary *summary_between(const struct summary *before, const struct summa
 	summary->trace = after->trace;
 	summary->input = after->input;
 	summary->selection = after->selection;
+	summary->only_slow = after->only_slow;
 	summary->unnamed_bios = after->unnamed_bios;
 	summary->jobs = after->jobs;
 	summary->budgets = after->budgets;
@@ -552,6 +567,7 @@ static void free_device(struct device_summary *dev)
 		dist_free(&dev->kinds[i].q2c);
 	}
 	free(dev->kinds);
+
 	for (int view = 0; view < NR_OWNERS_VIEWS; view++)
 		owners_rows_free(&dev->owners[view]);
 }

@@ -9,6 +9,7 @@
 #include "model/breakdown.h"
 #include "model/btt.h"
 #include "model/detectors.h"
+#include "model/sample.h"
 #include "model/spans.h"
 #include "summary/chart.h"
 #include "summary/iostat.h"
@@ -82,7 +83,9 @@ struct device_summary {
 	struct kind_summary *kinds; /* most requests first */
 	size_t nr_kinds;
 
-	struct shares shares;
+	struct shares shares, synchronous_shares;
+	const struct sample *samples; /* in the order of completion */
+	size_t nr_samples;
 	struct owners_rows owners[NR_OWNERS_VIEWS];
 	double in_flight_ns, queued_ns; /* depth times time */
 	double mean_in_flight, mean_queued;
@@ -113,7 +116,8 @@ struct summary {
 	struct trace_info trace;
 	struct input_info input; /* zeroed for a live trace or a whole recording */
 	char *selection;	 /* the options that chose the I/O, or NULL for all of it */
-	uint64_t unnamed_bios;	 /* that --cgroup left out because their cgroup had no path */
+	bool only_slow; /* --slower-than is among them, so the I/O is not typical of the device */
+	uint64_t unnamed_bios; /* that --cgroup left out because their cgroup had no path */
 	uint64_t start_ns, end_ns, duration_ns; /* the time that this summary covers */
 	uint64_t trace_start_ns;		/* earlier than start_ns in an interval */
 	bool exact;
@@ -131,6 +135,7 @@ struct summary {
 
 	/* The run's budget: that of the generator's joined I/O, or else of the busiest target. */
 	struct shares shares;
+	struct shares synchronous_shares; /* of the busiest target; empty with the generator's */
 	bool shares_of_jobs;
 	const struct device_summary *busiest; /* by time waited; NULL if all are idle */
 
@@ -190,6 +195,17 @@ static inline bool summary_covers(const struct summary *summary, const struct de
 {
 	return dev->info.role != ROLE_CARRIER &&
 	       (!dev->removed_ns || dev->removed_ns >= summary->start_ns);
+}
+
+/* Whether background I/O has enough of the run's budget to hide what the synchronous I/O met. */
+static inline bool summary_is_mixed(const struct summary *summary)
+{
+	const struct share_means *all = &summary->shares.all;
+	const struct share_means *waited = &summary->synchronous_shares.all;
+
+	return waited->count >= 20 &&
+	       (waited->count < 0.95 * all->count ||
+		waited->count * waited->total_ns < 0.95 * all->count * all->total_ns);
 }
 
 static inline bool summary_is_light(const struct summary *summary)

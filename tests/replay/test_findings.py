@@ -1,11 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The findings, from blktrace's files alone."""
+"""The findings, from blktrace's files and from recordings of faults as production has them."""
 
 import re
 
 import pytest
 from btt_tables import phases
-from samples import blkparse, dump, iolat, report, run, unpack
+from samples import HERE, blkparse, dump, iolat, ios, report, run, unpack
 
 
 @pytest.mark.parametrize(
@@ -53,3 +53,65 @@ def test_the_budget_adds_up_to_blkparses_times(tmp_path, capture):
     budget = report(base)["budget"]
     assert sum(budget["all"]["parts_ns"].values()) == pytest.approx(sum(q2c_ns) / len(q2c_ns))
     assert sum(budget["slowest"]["parts_ns"].values()) == pytest.approx(q2c_ns[-1])
+
+
+def recording(name):
+    return HERE / f"recordings/{name}.iolat"
+
+
+@pytest.mark.parametrize(
+    ("name", "cause", "device"),
+    [
+        # db reads alone, and then behind backup's 32, on a disk that serves one at a time.
+        ("mixed/neighbour", "noisy-neighbour", "loop0"),
+        # Under the same load, the disk goes from 0.5 ms to 15 ms.
+        ("mixed/degrades", "degraded", "loop0"),
+        # The whole disk stops five times, about every 2 s.
+        ("mixed/periodic-stall", "periodic-stall", "loop0"),
+        # One member takes 6 ms and the others 0.3 ms, in a mirror and in a RAID 5.
+        ("stacked", "slow-member", "bad"),
+        ("mixed/slow-raid5-member", "slow-member", "bad"),
+    ],
+)
+def test_a_planted_fault_is_the_only_finding(name, cause, device):
+    findings = report(recording(name))["findings"]
+    assert [(finding["id"], finding["device"]) for finding in findings] == [(cause, device)]
+
+
+# A benchmark at depth 64 on a 2 ms disk; four equal members; SQLite's commits on ext4.
+@pytest.mark.parametrize("name", ["mixed/deep-queue", "mixed/healthy-raid5", "filesystem"])
+def test_a_control_is_healthy_and_says_what_was_examined(name):
+    whole = report(recording(name))
+    assert whole["findings"] == []
+    assert whole["verdict"].startswith("Healthy")
+    assert f"Examined: {whole['devices'][0]['phases']['q2c']['count']} I/Os" in whole["verdict"]
+    assert ("read-modify-write" in whole["verdict"]) == ("raid5" in name)
+
+
+@pytest.mark.parametrize("options", [(), ("--comm=db",)], ids=["whole", "the victim alone"])
+def test_a_neighbour_is_named_with_its_victim_and_its_time(options):
+    path = recording("mixed/neighbour")
+    finding = report(*options, path)["findings"][0]
+    backup = [io for io in ios(path) if io["comm"] == "backup"]
+    assert finding["culprit"]["comm"] == "backup"
+    assert finding["culprit"]["pid"] == backup[0]["pid"]
+    assert finding["victim"]["comm"] == "db"
+    assert finding["from_ns"] == pytest.approx(backup[0]["time_ns"], abs=200e6)
+    assert finding["until_ns"] == pytest.approx(backup[-1]["time_ns"], abs=200e6)
+
+
+def test_a_degraded_stretch_begins_with_the_slow_reads():
+    path = recording("mixed/degrades")
+    finding, every = report(path)["findings"][0], ios(path)
+    fast = [io for io in every if io["d2c_ns"] < 5e6]
+    assert finding["from_ns"] == pytest.approx(fast[-1]["time_ns"], abs=100e6)
+    assert finding["until_ns"] == pytest.approx(every[-1]["time_ns"], abs=100e6)
+    assert finding["culprit"] is finding["victim"] is None
+
+
+@pytest.mark.parametrize("lines", [None, 16])
+def test_completions_alone_show_growing_appends(lines):
+    text = (HERE / "captures/appends-c-only.txt").read_bytes().splitlines(keepends=True)
+    finding = report("-", stdin=b"".join(text[:lines]))["findings"][0]
+    assert finding["id"] == "write-amplification"
+    assert "written 8 times, growing from 4 KiB to 32 KiB" in finding["evidence"]

@@ -333,6 +333,7 @@ json_t *json_device(const struct summary *summary, const struct device_summary *
 	}
 	json_put(object, "counts", json_counts(dev));
 	json_put(object, "budget", json_shares(&dev->shares));
+	json_put(object, "synchronous_budget", json_shares(&dev->synchronous_shares));
 	json_put(object, "phases", json_phases(dev->phases));
 	json_put(object, "ops", json_ops(dev));
 	json_put(object, "kinds", json_kinds(dev));

@@ -132,7 +132,16 @@ json_t *json_shares(const struct shares *shares)
 			 json_means(&shares->tail));
 }
 
-static json_t *json_finding(const struct finding *finding)
+static json_t *json_party(const struct party *party)
+{
+	if (!party->owner.pid)
+		return json_null();
+	return json_pack("{so sI so}", "comm", json_name(party->owner.comm), "pid",
+			 (json_int_t)party->owner.pid, "cgroup",
+			 *party->cgroup ? json_name(party->cgroup) : json_null());
+}
+
+static json_t *json_finding(const struct finding *finding, uint64_t start_ns)
 {
 	json_t *object = json_object();
 
@@ -145,6 +154,10 @@ static json_t *json_finding(const struct finding *finding)
 					      "value", json_name(finding->value)) :
 				    json_null());
 	json_put(object, "next", json_name(finding->next));
+	json_put(object, "culprit", json_party(&finding->culprit));
+	json_put(object, "victim", json_party(&finding->victim));
+	json_put_count(object, "from_ns", finding->from_ns - MIN(finding->from_ns, start_ns));
+	json_put_count(object, "until_ns", finding->until_ns - MIN(finding->until_ns, start_ns));
 	return object;
 }
 
@@ -157,7 +170,8 @@ static void json_add_verdict(json_t *root, const struct summary *summary,
 	json_put(budget, "device",
 		 of_device ? json_name(summary->busiest->info.name) : json_null());
 	for (size_t i = 0; i < diagnosis->count; i++)
-		json_array_append_new(findings, json_finding(&diagnosis->findings[i]));
+		json_array_append_new(
+			findings, json_finding(&diagnosis->findings[i], summary->trace_start_ns));
 	json_put(root, "verdict", json_name(diagnosis->verdict));
 	json_put(root, "budget", budget);
 	json_put(root, "findings", findings);

@@ -1,0 +1,445 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "stats/sampler.h"
+
+#define NR_RECENT 256	  /* completions that are remembered; a power of two */
+#define NR_GROUPS 32	  /* of processes, by a hash; a power of two */
+#define NR_KEPT_WHOLE 256 /* so that a short trace is not thinned at all */
+#define FIRST_THRESHOLD_NS (500 * NS_PER_US)
+#define OUTLIER_RATIO 8 /* to the usual time, from which an I/O gains importance */
+#define MAX_OUTLIER_GAIN 64
+
+/* An I/O that the device has finished. */
+struct completion {
+	uint64_t issue_ns; /* 0 if that was before the trace */
+	uint64_t end_ns;
+	uint32_t bytes;
+	uint8_t op_class;
+	struct owner owner;
+};
+
+struct kept {
+	struct sample sample;
+	float importance_ns;
+	float priority_ns; /* it stays for as long as the threshold is below this */
+};
+
+/* Boyer and Moore's vote: if one owner has most of the weight, it ends as the leader. */
+struct vote {
+	struct owner leader;
+	uint64_t lead;
+};
+
+struct sampler {
+	struct kept *kept;
+	size_t count, capacity;
+	struct sampler_pool *pool;
+	float threshold_ns;
+	uint64_t random;
+
+	uint64_t usual_wait_ns, usual_silent_ns;
+	uint64_t last_end_ns, last_alone_ns;
+	struct {
+		uint64_t last_ns, next_sector;
+	} groups[NR_GROUPS];
+
+	/* Since the last cache flush. */
+	uint64_t unflushed_bytes;
+	struct vote writers;
+
+	uint64_t nr_completions;
+	struct completion recent[NR_RECENT];
+};
+
+/* What the sampler needs of a request or a bio. */
+struct finished {
+	uint64_t queue_ns, issue_ns, answer_ns, end_ns;
+	uint64_t sector;
+	uint32_t bytes, depth;
+	uint8_t op, flags;
+	bool whole;
+	const struct owner *owner;
+};
+
+static const struct owner nobody;
+
+struct sampler *sampler_new(struct sampler_pool *pool)
+{
+	struct sampler *sampler = xcalloc(1, sizeof(*sampler));
+
+	sampler->pool = pool;
+	return sampler;
+}
+
+void sampler_free(struct sampler *sampler)
+{
+	if (sampler)
+		free(sampler->kept);
+	free(sampler);
+}
+
+static void vote_for(struct vote *vote, const struct owner *owner, bool is_leader, uint64_t weight)
+{
+	if (is_leader) {
+		vote->lead += weight;
+	} else if (weight > vote->lead) {
+		vote->leader = *owner;
+		vote->lead = weight - vote->lead;
+	} else {
+		vote->lead -= weight;
+	}
+}
+
+/* The completion before the last `age` ones. */
+static const struct completion *recent_at(const struct sampler *sampler, size_t age)
+{
+	return &sampler->recent[(sampler->nr_completions - 1 - age) % NR_RECENT];
+}
+
+static size_t count_since(const struct sampler *sampler, uint64_t time_ns)
+{
+	size_t known = MIN(sampler->nr_completions, (uint64_t)NR_RECENT - 1), count = 0;
+
+	while (count < known && recent_at(sampler, count)->end_ns > time_ns)
+		count++;
+	return count;
+}
+
+/*
+ * The time between two completions counts for the second, as far as that was in the device. This is
+ * its service time if the device serves one I/O at a time, and otherwise its share of the device.
+ */
+static uint64_t busy_ns_at(const struct sampler *sampler, size_t age, uint64_t since_ns)
+{
+	const struct completion *done = recent_at(sampler, age);
+	uint64_t from_ns = MAX(MAX(done->issue_ns, since_ns), recent_at(sampler, age + 1)->end_ns);
+
+	return done->end_ns - MIN(done->end_ns, from_ns);
+}
+
+static void count_others_in_device(const struct sampler *sampler, struct sample *sample)
+{
+	uint32_t ahead = 0;
+
+	for (size_t age = count_since(sampler, sample->issue_ns); age-- > 0;) {
+		const struct completion *done = recent_at(sampler, age);
+
+		if (done->issue_ns > sample->issue_ns) {
+			sample->nr_overtaking++;
+			continue;
+		}
+		ahead++;
+		sample->classes_ahead |= BIT(done->op_class);
+		if (done->op_class <= CLASS_WRITE)
+			sample->bytes_ahead += done->bytes;
+	}
+	/* The correlator's depth leaves out what was issued before the trace. */
+	sample->depth = MAX(sample->depth, ahead + 1);
+}
+
+static bool is_other(const struct sample *sample, const struct owner *owner)
+{
+	return owner->pid && !owner_same_process(owner, &sample->owner);
+}
+
+/* Another program counts with all its processes, and the sample's own program with each apart. */
+static bool same_blocker(const struct sample *sample, const struct owner *a, const struct owner *b)
+{
+	return owner_same_program(a, b) &&
+	       (a->pid == b->pid || !owner_same_program(a, &sample->owner));
+}
+
+static void find_blocker(const struct sampler *sampler, struct sample *sample)
+{
+	size_t count = count_since(sampler, sample->queue_ns);
+	struct vote vote = { 0 };
+
+	for (size_t age = 0; age < count; age++) {
+		const struct owner *owner = &recent_at(sampler, age)->owner;
+
+		if (is_other(sample, owner))
+			vote_for(&vote, owner, same_blocker(sample, owner, &vote.leader),
+				 busy_ns_at(sampler, age, sample->queue_ns) + 1);
+	}
+	if (!vote.leader.pid)
+		return;
+
+	struct blocker *blocker = &sample->blocker;
+	uint64_t longest_ns = 0, flushed_bytes = 0;
+
+	blocker->owner = vote.leader;
+	for (size_t age = 0; age < count; age++) {
+		const struct completion *done = recent_at(sampler, age);
+		uint64_t busy_ns = busy_ns_at(sampler, age, sample->queue_ns);
+
+		if (!same_blocker(sample, &done->owner, &vote.leader))
+			continue;
+		blocker->busy_ns += busy_ns;
+		if (busy_ns >= longest_ns) {
+			longest_ns = busy_ns;
+			blocker->op_class = done->op_class;
+		}
+		if (done->op_class == CLASS_FLUSH) {
+			blocker->count++;
+			flushed_bytes += done->bytes;
+		} else if (done->issue_ns <= (sample->issue_ns ?: sample->queue_ns)) {
+			blocker->count++;
+			blocker->bytes += done->bytes;
+		}
+	}
+	if (blocker->op_class == CLASS_FLUSH)
+		blocker->bytes = flushed_bytes;
+	/* The forgotten part of a long wait is taken to have been like the rest. */
+	if (count == NR_RECENT - 1) {
+		uint64_t known_from_ns = MAX(recent_at(sampler, count)->end_ns, sample->queue_ns);
+		double scale = (double)(sample->end_ns - sample->queue_ns) /
+			       MAX(sample->end_ns - MIN(sample->end_ns, known_from_ns), 1U);
+
+		blocker->busy_ns = MIN(blocker->busy_ns * scale, sample->end_ns - sample->queue_ns);
+		blocker->bytes *= scale;
+		blocker->count = MIN(blocker->count * scale, UINT32_MAX);
+	}
+}
+
+/* A discard may hold up a device, and yet be answered after the I/O that waited for it. */
+static void blame_discard(struct sampler *sampler, const struct finished *io)
+{
+	for (size_t i = sampler->count; i-- > 0;) {
+		struct sample *sample = &sampler->kept[i].sample;
+
+		if (sample->end_ns <= io->issue_ns)
+			break;
+
+		uint64_t overlap_ns = sample->end_ns - MAX(sample->queue_ns, io->issue_ns);
+
+		if (sample->issue_ns < io->issue_ns)
+			continue;
+		sample->classes_ahead |= BIT(CLASS_DISCARD);
+		if (is_other(sample, io->owner) && overlap_ns > sample->blocker.busy_ns)
+			sample->blocker = (struct blocker){ *io->owner, overlap_ns, io->bytes, 1,
+							    CLASS_DISCARD };
+	}
+}
+
+static void thin(struct sampler *sampler)
+{
+	uint64_t window_ns = sampler->pool->window_ns ?: UINT64_MAX;
+	size_t count = 0;
+	for (const struct kept *kept = sampler->kept; kept < sampler->kept + sampler->count;
+	     kept++) {
+		if (kept->priority_ns <= sampler->threshold_ns ||
+		    sampler->last_end_ns - MIN(sampler->last_end_ns, kept->sample.end_ns) >
+			    window_ns)
+			continue;
+		sampler->kept[count] = *kept;
+		sampler->kept[count++].sample.weight =
+			MAX(sampler->threshold_ns / kept->importance_ns, 1);
+	}
+	sampler->count = count;
+}
+
+static void make_room(struct sampler *sampler)
+{
+	bool may_grow = sampler->capacity == SAMPLER_MIN_SAMPLES ?
+				sampler->pool->nr_large < SAMPLER_LARGE_DEVICES :
+				sampler->capacity < SAMPLER_MAX_SAMPLES;
+
+	if (may_grow) {
+		sampler->pool->nr_large += sampler->capacity == SAMPLER_MIN_SAMPLES;
+		sampler->capacity = MAX(2 * sampler->capacity, 16U);
+		sampler->kept =
+			xreallocarray(sampler->kept, sampler->capacity, sizeof(*sampler->kept));
+		return;
+	}
+	if (sampler->pool->window_ns)
+		thin(sampler);
+	while (sampler->count > sampler->capacity / 8 * 7) {
+		sampler->threshold_ns *= 1.5F;
+		thin(sampler);
+	}
+}
+
+static void keep(struct sampler *sampler, const struct finished *io, const struct kept *draft)
+{
+	if (sampler->count == sampler->capacity)
+		make_room(sampler);
+	if (draft->priority_ns <= sampler->threshold_ns)
+		return;
+
+	struct kept *kept = &sampler->kept[sampler->count++];
+	struct sample *sample = &kept->sample;
+
+	*kept = *draft;
+	sample->queue_ns = io->queue_ns;
+	sample->end_ns = io->end_ns;
+	sample->issue_ns = io->issue_ns;
+	sample->bytes = io->bytes;
+	sample->depth = io->depth;
+	sample->owner = *io->owner;
+	sample->weight = MAX(sampler->threshold_ns / kept->importance_ns, 1);
+	if (sample->issue_ns)
+		count_others_in_device(sampler, sample);
+	if (io->op == OP_FLUSH)
+		sample->bytes_ahead = sampler->unflushed_bytes;
+	if (sample->synchronous && sample->owner.pid)
+		find_blocker(sampler, sample);
+	if (sampler->count == NR_KEPT_WHOLE && !sampler->threshold_ns)
+		sampler->threshold_ns = FIRST_THRESHOLD_NS;
+}
+
+/*
+ * A time, multiplied if it is far above the usual one, so that even a long run keeps its stalls.
+ * The usual time is a moving mean that no single I/O can raise by more than 3%.
+ */
+static inline float with_outlier_gain(uint64_t ns, uint64_t *usual_ns)
+{
+	uint64_t usual = *usual_ns ?: ns;
+
+	*usual_ns = usual - usual / 32 + MIN(ns, 2 * usual) / 32 + (usual < 32);
+	if (likely(ns <= OUTLIER_RATIO * usual))
+		return (int64_t)ns;
+	return (float)ns * MIN((float)ns / (OUTLIER_RATIO * usual), MAX_OUTLIER_GAIN);
+}
+
+static inline void consider(struct sampler *sampler, const struct finished *io,
+			    enum op_class op_class)
+{
+	bool synchronous = op_is_synchronous(io->op, io->flags);
+	typeof(*sampler->groups) *group =
+		&sampler->groups[(io->owner->pid * 2 + synchronous) % NR_GROUPS];
+	uint64_t device_ns = 0, silent_ns = 0;
+	/* Each process gets its share of every moment, however little I/O it does. */
+	float importance_ns = (int64_t)(io->end_ns - MIN(io->end_ns, group->last_ns)) + 1;
+	bool sequential = io->sector == group->next_sector;
+
+	group->last_ns = io->end_ns;
+	group->next_sector = io->sector + io->bytes / SECTOR_BYTES;
+	if (likely(io->issue_ns)) {
+		device_ns = io->answer_ns - io->issue_ns;
+		silent_ns =
+			io->answer_ns - MIN(io->answer_ns, MAX(io->issue_ns, sampler->last_end_ns));
+		importance_ns += with_outlier_gain(silent_ns, &sampler->usual_silent_ns);
+	}
+	importance_ns += with_outlier_gain(io->end_ns - io->queue_ns, &sampler->usual_wait_ns) /
+			 MAX(io->depth, 1U);
+	/* An I/O that has the device to itself shows the service time, and may be rare. */
+	if (io->depth == 1) {
+		importance_ns += (int64_t)(io->end_ns - MIN(io->end_ns, sampler->last_alone_ns));
+		sampler->last_alone_ns = io->end_ns;
+	}
+
+	/* Knuth's 64-bit linear congruential generator, whose upper bits are the good ones. */
+	sampler->random = sampler->random * 6364136223846793005ULL + 1442695040888963407ULL;
+
+	float chance = ((int32_t)(sampler->random >> 40) + 1) * 0x1p-24F;
+
+	if (likely(importance_ns <= chance * sampler->threshold_ns))
+		return;
+	keep(sampler, io,
+	     &(struct kept){
+		     .sample = { .device_ns = device_ns,
+				 .silent_ns = silent_ns,
+				 .op_class = op_class,
+				 .synchronous = synchronous,
+				 .sequential = sequential },
+		     .importance_ns = importance_ns,
+		     .priority_ns = importance_ns / chance,
+	     });
+}
+
+static inline void remember(struct sampler *sampler, const struct finished *io,
+			    enum op_class op_class)
+{
+	struct completion *done = &sampler->recent[sampler->nr_completions++ % NR_RECENT];
+
+	*done = (struct completion){ io->issue_ns, io->end_ns, io->bytes, op_class, *io->owner };
+	sampler->last_end_ns = io->end_ns;
+	if (op_class == CLASS_WRITE) {
+		sampler->unflushed_bytes += io->bytes;
+		vote_for(&sampler->writers, io->owner,
+			 io->owner->pid == sampler->writers.leader.pid, io->bytes);
+	} else if (unlikely(op_class == CLASS_FLUSH)) {
+		/* A flush takes as long as the cached writes need, so it counts for their owner. */
+		done->owner = sampler->writers.leader;
+		done->bytes = MIN(sampler->unflushed_bytes, UINT32_MAX);
+		sampler->unflushed_bytes = 0;
+		sampler->writers = (struct vote){ 0 };
+	} else if (unlikely(op_class == CLASS_DISCARD) && io->issue_ns) {
+		blame_discard(sampler, io);
+	}
+}
+
+static inline void add(struct sampler *sampler, const struct finished *io)
+{
+	enum op_class op_class = op_classify(io->op, io->flags, io->bytes);
+
+	if (likely(io->whole))
+		consider(sampler, io, op_class);
+	/* An empty write only waits for a flush command, which is a request of its own. */
+	if (likely(!op_is_empty_flush(io->op, io->flags, io->bytes) || io->issue_ns))
+		remember(sampler, io, op_class);
+}
+
+HOT void sampler_add_request(struct sampler *sampler, const struct io_request *rq)
+{
+	const uint64_t *at = rq->at;
+	uint64_t first_ns = at[STAGE_QUEUE] ?: at[STAGE_INSERT] ?: at[STAGE_ISSUE];
+	bool answered = at[STAGE_ISSUE] && at[STAGE_ANSWER] >= at[STAGE_ISSUE];
+
+	add(sampler, &(struct finished){
+			     .queue_ns = first_ns,
+			     .issue_ns = answered ? at[STAGE_ISSUE] : 0,
+			     .answer_ns = at[STAGE_ANSWER],
+			     .end_ns = at[STAGE_COMPLETE],
+			     .sector = rq->sector,
+			     .bytes = rq->bytes,
+			     .depth = rq->depth,
+			     .op = rq->op,
+			     .flags = rq->flags,
+			     .whole = first_ns && rq->completeness != IO_INCOMPLETE && !rq->error &&
+				      (answered || !rq->bytes),
+			     .owner = rq->owner ?: &nobody,
+		     });
+}
+
+static struct finished finished_bio(const struct io_bio *bio)
+{
+	return (struct finished){
+		.queue_ns = bio->queue_ns,
+		.issue_ns = bio->queue_ns,
+		.answer_ns = bio->end_ns,
+		.end_ns = bio->end_ns,
+		.sector = bio->sector,
+		.bytes = bio->bytes,
+		.op = bio->op,
+		.flags = bio->flags,
+		.whole = bio->completeness == IO_WHOLE && !bio->error,
+		.owner = &bio->owner,
+	};
+}
+
+void sampler_add_bio(struct sampler *sampler, const struct io_bio *bio)
+{
+	struct finished io = finished_bio(bio);
+
+	if (io.end_ns)
+		add(sampler, &io);
+}
+
+void sampler_add_neighbour(struct sampler *sampler, const struct io_bio *bio)
+{
+	struct finished io = finished_bio(bio);
+
+	if (io.end_ns && io.bytes)
+		remember(sampler, &io, op_defs[io.op].op_class);
+}
+
+struct sample *sampler_copy(const struct sampler *sampler, size_t *count)
+{
+	*count = sampler->count;
+
+	struct sample *samples = xcalloc(*count, sizeof(*samples));
+
+	for (size_t i = 0; i < *count; i++)
+		samples[i] = sampler->kept[i].sample;
+	return samples;
+}
