@@ -194,12 +194,18 @@ $(LIVE_OUTPUTS): $(B)/obj/tests/live_outputs/live_outputs.o \
 	@mkdir -p $(@D)
 	$(CC) -pthread $(WARNINGS) $(CFLAGS) $(LTO) $(LDFLAGS) -o $@ $^ $(LDLIBS)
 
+SLOW_DISK := $(B)/tests/slow_disk
+
+$(SLOW_DISK): $(B)/obj/tests/slow_disk/slow_disk.o
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LTO) $(LDFLAGS) -o $@ $< -lfuse3
+
 golden: all $(LIVE_OUTPUTS) $(VENV)/ready
 	UPDATE_GOLDEN=1 $(VENV)/bin/python -B -m pytest tests/replay/test_golden.py
 
 PYTEST = $(if $(SUDO),sudo --preserve-env=CI) $(VENV)/bin/python -B -m pytest $(PYTEST_FLAGS)
 
-system: all $(LIVE_OUTPUTS) static deb witness $(VENV)/ready
+system: all $(LIVE_OUTPUTS) $(SLOW_DISK) static deb witness $(VENV)/ready
 	$(PYTEST) --machines=host
 
 # gcc warns that the sanitizer ignores fences. The generator's fences only order its wake-ups.

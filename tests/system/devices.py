@@ -4,6 +4,8 @@
 from contextlib import contextmanager
 from pathlib import Path
 
+from machine import ROOT
+
 NULL_BLK = "/sys/kernel/config/nullb"
 SCSI_DEBUG = "/sys/bus/pseudo/drivers/scsi_debug"
 
@@ -156,3 +158,25 @@ def blktrace(m, dev):
         yield folder
     finally:
         m.run(f"kill -INT {pid}; while [ -e /proc/{pid}/fd/1 ]; do sleep 0.1; done")
+
+
+class SlowDisk:
+    """A loop device that is as slow as the test says, and serves one I/O at a time. Its speed is in
+    the terms of tests/slow_disk/slow_disk.c, and can change while it is in use."""
+
+    def __init__(self, m, mib=512, scheduler="none", **speed):
+        self.m, folder = m, m.scratch()
+        self.file = f"{folder}/disk"
+        # A real disk does not wait for a CPU, so this one goes ahead of the programs that use it.
+        m.run(f"chrt -f 1 {ROOT}/build/tests/slow_disk {folder} {mib}")
+        m.undo.callback(wait_for, m, f"umount {folder}")
+        self.dev = m.sh(f"losetup --find --show {self.file}")
+        m.later(f"losetup -d {self.dev}")
+        m.set_queue(self.dev, scheduler=scheduler, rotational=0)
+        self.set(**speed)
+
+    def command(self, **speed):
+        return "; ".join(f"setfattr -n user.{k} -v {v} {self.file}" for k, v in speed.items())
+
+    def set(self, **speed):
+        self.m.run(self.command(**speed))
