@@ -152,6 +152,7 @@ $(B)/tidy/%.o: %.c .clang-tidy
 lint: $(VENV)/ready $(USER_C:%.c=$(B)/tidy/%.o)
 	clang-tidy --quiet bpf/iolat.bpf.c tests/witness/witness.bpf.c -- $(BPF_FLAGS)
 	clang-format --dry-run --Werror $(ALL_C)
+	scripts/check-includes
 	shellcheck $(SCRIPTS)
 	$(VENV)/bin/ruff check . $(PYTHON_SCRIPTS)
 	$(VENV)/bin/ruff format --check $(PYTHON_SCRIPTS) bench tests
