@@ -11,8 +11,6 @@
 #define SCHEMA 1
 #define MAX_FIGURE 1e19
 #define MAX_BINS 512
-#define obstack_chunk_alloc zeroed_chunk
-#define obstack_chunk_free free
 
 /* The phases that are read. Every released report has them; one added later would be optional. */
 static const enum phase compared_phases[] = { PHASE_Q2G,     PHASE_G2I,	 PHASE_I2D,	  PHASE_G2D,
@@ -145,15 +143,15 @@ static bool boolean(struct node node)
 	return json_is_true(node.json);
 }
 
-static void *zeroed_chunk(size_t size)
-{
-	return xcalloc(1, size);
-}
-
-/* Memory that lasts as long as the run. It is zeroed, since no part of a chunk is used twice. */
+/* Zeroed memory that lasts as long as the run. Each block begins with a link to the previous one.
+ */
 static void *allocate(struct node node, size_t count, size_t size)
 {
-	return obstack_alloc(&node.parser->run->memory, count * size);
+	void **block = xcalloc(1, sizeof(*block) + count * size);
+
+	*block = node.parser->run->blocks;
+	node.parser->run->blocks = block;
+	return block + 1;
 }
 
 static void read_latency(struct node stat, const char *name, const char *label,
@@ -312,8 +310,8 @@ static void add_setting(struct run_subject *subject, struct node object, const c
 	       "a single value");
 	if (*value && !json_is_null(node.json))
 		subject->settings[subject->nr_settings++] =
-			(struct run_setting){ name, obstack_copy0(&node.parser->run->memory, value,
-								  strlen(value)) };
+			(struct run_setting){ name, memcpy(allocate(node, strlen(value) + 1, 1),
+							   value, strlen(value) + 1) };
 }
 
 static void read_device(struct node node, struct run_subject *device)
@@ -405,7 +403,6 @@ int run_from_json(struct run *run, json_t *report, const char *name, struct erro
 	double schema = json_number_value(member(root, "schema").json);
 
 	run->report = report;
-	obstack_init(&run->memory);
 	if (member(root, "fio version").json)
 		return fail(err, EINVAL, "%s is in fio's layout; give the output of iolat --json",
 			    name);
@@ -453,8 +450,8 @@ int run_parse(struct run *run, const char *text, size_t size, const char *name, 
 
 void run_free(struct run *run)
 {
-	if (run->report)
-		obstack_free(&run->memory, NULL);
+	for (void **block; (block = run->blocks); free(block))
+		run->blocks = *block;
 	json_decref(run->report);
 	free(run->devices.item);
 	free(run->jobs.item);

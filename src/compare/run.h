@@ -6,7 +6,6 @@
 #pragma once
 
 #include <jansson.h>
-#include <obstack.h>
 
 #include "model/io.h"
 #include "util/error.h"
@@ -114,7 +113,7 @@ struct run {
 	size_t nr_findings;
 	/* These two own all that the run points to. */
 	json_t *report;
-	struct obstack memory;
+	void *blocks;
 };
 
 /* Whether the bytes begin as a JSON object does. */
