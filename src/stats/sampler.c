@@ -7,6 +7,7 @@
 #define FIRST_THRESHOLD_NS (500 * NS_PER_US)
 #define OUTLIER_RATIO 8 /* to the usual time, from which an I/O gains importance */
 #define MAX_OUTLIER_GAIN 64
+#define USUAL_EVERY 7 /* I/Os; a prime, so that it meets every place in a batch */
 
 /* An I/O that the device has finished. */
 struct completion {
@@ -37,6 +38,7 @@ struct sampler {
 	uint64_t random;
 
 	uint64_t usual_wait_ns, usual_silent_ns;
+	unsigned int until_usual; /* I/Os until those are next updated */
 	uint64_t last_end_ns, last_alone_ns;
 	struct {
 		uint64_t last_ns, next_sector;
@@ -201,21 +203,21 @@ static void find_blocker(const struct sampler *sampler, struct sample *sample)
 }
 
 /* A discard may hold up a device, and yet be answered after the I/O that waited for it. */
-static void blame_discard(struct sampler *sampler, const struct finished *io)
+static void blame_discard(struct sampler *sampler, struct finished io)
 {
 	for (size_t i = sampler->count; i-- > 0;) {
 		struct sample *sample = &sampler->kept[i].sample;
 
-		if (sample->end_ns <= io->issue_ns)
+		if (sample->end_ns <= io.issue_ns)
 			break;
 
-		uint64_t overlap_ns = sample->end_ns - MAX(sample->queue_ns, io->issue_ns);
+		uint64_t overlap_ns = sample->end_ns - MAX(sample->queue_ns, io.issue_ns);
 
-		if (sample->issue_ns < io->issue_ns)
+		if (sample->issue_ns < io.issue_ns)
 			continue;
 		sample->classes_ahead |= BIT(CLASS_DISCARD);
-		if (is_other(sample, io->owner) && overlap_ns > sample->blocker.busy_ns)
-			sample->blocker = (struct blocker){ *io->owner, overlap_ns, io->bytes, 1,
+		if (is_other(sample, io.owner) && overlap_ns > sample->blocker.busy_ns)
+			sample->blocker = (struct blocker){ *io.owner, overlap_ns, io.bytes, 1,
 							    CLASS_DISCARD };
 	}
 }
@@ -258,7 +260,8 @@ static void make_room(struct sampler *sampler)
 	}
 }
 
-static void keep(struct sampler *sampler, const struct finished *io, const struct kept *draft)
+static __attribute_noinline__ void keep(struct sampler *sampler, struct finished io,
+					const struct kept *draft)
 {
 	if (sampler->count == sampler->capacity)
 		make_room(sampler);
@@ -269,16 +272,16 @@ static void keep(struct sampler *sampler, const struct finished *io, const struc
 	struct sample *sample = &kept->sample;
 
 	*kept = *draft;
-	sample->queue_ns = io->queue_ns;
-	sample->end_ns = io->end_ns;
-	sample->issue_ns = io->issue_ns;
-	sample->bytes = io->bytes;
-	sample->depth = io->depth;
-	sample->owner = *io->owner;
+	sample->queue_ns = io.queue_ns;
+	sample->end_ns = io.end_ns;
+	sample->issue_ns = io.issue_ns;
+	sample->bytes = io.bytes;
+	sample->depth = io.depth;
+	sample->owner = *io.owner;
 	sample->weight = MAX(sampler->threshold_ns / kept->importance_ns, 1);
 	if (sample->issue_ns)
 		count_others_in_device(sampler, sample);
-	if (io->op == OP_FLUSH)
+	if (io.op == OP_FLUSH)
 		sample->bytes_ahead = sampler->unflushed_bytes;
 	if (sample->synchronous && sample->owner.pid)
 		find_blocker(sampler, sample);
@@ -286,22 +289,24 @@ static void keep(struct sampler *sampler, const struct finished *io, const struc
 		sampler->threshold_ns = FIRST_THRESHOLD_NS;
 }
 
-/*
- * A time, multiplied if it is far above the usual one, so that even a long run keeps its stalls.
- * The usual time is a moving mean that no single I/O can raise by more than 3%.
- */
-static inline float with_outlier_gain(uint64_t ns, uint64_t *usual_ns)
+/* The usual time is a moving mean that no single I/O can raise by more than an eighth. */
+static void update_usual(uint64_t *usual_ns, uint64_t ns)
 {
 	uint64_t usual = *usual_ns ?: ns;
 
-	*usual_ns = usual - usual / 32 + MIN(ns, 2 * usual) / 32 + (usual < 32);
-	if (likely(ns <= OUTLIER_RATIO * usual))
-		return (int64_t)ns;
-	return (float)ns * MIN((float)ns / (OUTLIER_RATIO * usual), MAX_OUTLIER_GAIN);
+	*usual_ns = usual - usual / 8 + MIN(ns, 2 * usual) / 8 + (usual < 8);
 }
 
-static inline void consider(struct sampler *sampler, const struct finished *io,
-			    enum op_class op_class)
+/* A time, multiplied if it is far above the usual one, so that even a long run keeps its stalls. */
+static inline float with_outlier_gain(uint64_t ns, uint64_t usual_ns)
+{
+	if (likely(ns <= OUTLIER_RATIO * usual_ns))
+		return (int64_t)ns;
+	return (float)ns * MIN((float)ns / MAX(OUTLIER_RATIO * usual_ns, 1U), MAX_OUTLIER_GAIN);
+}
+
+static __always_inline void consider(struct sampler *sampler, const struct finished *io,
+				     enum op_class op_class)
 {
 	bool synchronous = op_is_synchronous(io->op, io->flags);
 	typeof(*sampler->groups) *group =
@@ -317,9 +322,15 @@ static inline void consider(struct sampler *sampler, const struct finished *io,
 		device_ns = io->answer_ns - io->issue_ns;
 		silent_ns =
 			io->answer_ns - MIN(io->answer_ns, MAX(io->issue_ns, sampler->last_end_ns));
-		importance_ns += with_outlier_gain(silent_ns, &sampler->usual_silent_ns);
 	}
-	importance_ns += with_outlier_gain(io->end_ns - io->queue_ns, &sampler->usual_wait_ns) /
+	if (unlikely(!sampler->until_usual--)) {
+		sampler->until_usual = USUAL_EVERY - 1;
+		update_usual(&sampler->usual_wait_ns, io->end_ns - io->queue_ns);
+		update_usual(&sampler->usual_silent_ns,
+			     io->issue_ns ? silent_ns : sampler->usual_silent_ns);
+	}
+	importance_ns += with_outlier_gain(silent_ns, sampler->usual_silent_ns);
+	importance_ns += with_outlier_gain(io->end_ns - io->queue_ns, sampler->usual_wait_ns) /
 			 MAX(io->depth, 1U);
 	/* An I/O that has the device to itself shows the service time, and may be rare. */
 	if (io->depth == 1) {
@@ -334,7 +345,7 @@ static inline void consider(struct sampler *sampler, const struct finished *io,
 
 	if (likely(importance_ns <= chance * sampler->threshold_ns))
 		return;
-	keep(sampler, io,
+	keep(sampler, *io,
 	     &(struct kept){
 		     .sample = { .device_ns = device_ns,
 				 .silent_ns = silent_ns,
@@ -346,8 +357,8 @@ static inline void consider(struct sampler *sampler, const struct finished *io,
 	     });
 }
 
-static inline void remember(struct sampler *sampler, const struct finished *io,
-			    enum op_class op_class)
+static __always_inline void remember(struct sampler *sampler, const struct finished *io,
+				     enum op_class op_class)
 {
 	struct completion *done = &sampler->recent[sampler->nr_completions++ % NR_RECENT];
 
@@ -364,11 +375,11 @@ static inline void remember(struct sampler *sampler, const struct finished *io,
 		sampler->unflushed_bytes = 0;
 		sampler->writers = (struct vote){ 0 };
 	} else if (unlikely(op_class == CLASS_DISCARD) && io->issue_ns) {
-		blame_discard(sampler, io);
+		blame_discard(sampler, *io);
 	}
 }
 
-static inline void add(struct sampler *sampler, const struct finished *io)
+static __always_inline void add(struct sampler *sampler, const struct finished *io)
 {
 	enum op_class op_class = op_classify(io->op, io->flags, io->bytes);
 
