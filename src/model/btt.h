@@ -28,9 +28,7 @@ struct btt_average {
 struct btt_row {
 	struct btt_average phases[NR_BTT_PHASES];
 	double pieces_ns; /* from Q to C, of the pieces of split bios that did not end them */
-	uint64_t last_queue_ns[2];		/* by whether the device is bio-based */
-	double overhead_percent[NR_BTT_PHASES]; /* of the time from Q to C; each piece of a bio
-						   counts */
+	uint64_t last_queue_ns[2]; /* by whether the device is bio-based */
 };
 
 /* Times during which some request was between D and C. */

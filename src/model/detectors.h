@@ -21,58 +21,60 @@ struct stream {
 	uint64_t advances; /* writes that extended the stream */
 	uint64_t used;	   /* when it was last written, by the count of all such writes */
 
-	/* The last write that began a page or repeated sectors, and how often its size has risen.
-	 */
+	/* The last write that began a page or repeated sectors, and how often its size rose. */
 	uint64_t last_sector;
 	uint32_t last_bytes, rising;
 	uint64_t growths; /* third and later writes at one sector, each larger than the last */
 	struct repeat repeat, longest_repeat;
 };
 
-/* The streams that wrote much more than they covered. */
+/* The streams that wrote much more than they covered. The counters must come before `start`. */
 struct rewrites {
 	uint64_t writes, written_bytes, covered_bytes, advances, growths;
 	uint64_t start, end; /* of them all */
 	struct repeat longest_repeat;
 };
 
+/*
+ * The counters come first, before waited_at. An interval's summary subtracts them as one array of
+ * uint64_t.
+ */
 struct detectors {
 	/* Small requests that were not merged, though they were adjacent and queued together. */
 	uint64_t unmerged, unmerged_bytes;
-	struct {
-		uint64_t end_sector, queue_ns, issue_ns;
-		uint32_t bytes;
-	} last_issued[CLASS_WRITE + 1];
-
 	/* Of the reads and writes that were split. */
 	uint64_t split_bios, split_bytes, split_pieces, split_q2c_ns, split_wait_ns;
+	uint64_t sync_writes, sync_write_bytes; /* of data */
+	uint64_t metadata_writes;
+	/* Writes that do not cover whole physical blocks. */
+	uint64_t misaligned_writes;
+	/* Runs of consecutive read-ahead, and those that are exactly as long as the setting. */
+	uint64_t read_ahead_runs, full_read_ahead_runs;
+	/* A sample of the pages that were read singly, and those that writeback then wrote. */
+	uint64_t nr_pages_read, nr_pages_rewritten;
+	/* Failures, apart from routine ones: passthrough commands, EAGAIN and EOPNOTSUPP. */
+	uint64_t failures;
 
 	/* Queued requests times nanoseconds, by the bit length of the number then in flight. */
 	double waited_at[NR_WAIT_LEVELS];
 	uint64_t depth_changed_ns;
 
-	struct stream streams[NR_STREAMS];
-	uint64_t sync_writes, sync_write_bytes; /* of data */
-	uint64_t metadata_writes;
-	struct rewrites retired;
-
-	/* Writes that do not cover whole physical blocks. */
-	uint32_t physical_block_bytes;
-	uint64_t misaligned_writes, first_misaligned_sector;
+	/* The first misaligned write and the first failure, as evidence for the findings. */
+	uint64_t first_misaligned_sector, first_failed_sector;
 	uint32_t first_misaligned_bytes;
-
-	/* Runs of consecutive read-ahead, and those that are exactly as long as the setting. */
-	uint64_t read_ahead_bytes;
-	uint64_t read_ahead_runs, full_read_ahead_runs;
-	uint64_t run_start, run_end; /* sectors */
-
-	/* A sample of the pages that were read singly, and those that writeback then wrote. */
-	uint64_t *pages_read; /* the first sector of each, plus 1 */
-	uint64_t nr_pages_read, nr_pages_rewritten;
-
-	/* Failures, apart from routine ones: passthrough commands, EAGAIN and EOPNOTSUPP. */
-	uint64_t failures, first_failed_sector;
 	int first_error;
+
+	/* The device's settings, and what the detectors remember of earlier I/O. */
+	uint32_t physical_block_bytes;
+	uint64_t read_ahead_bytes;
+	uint64_t run_start, run_end; /* the sectors of the current run of read-ahead */
+	uint64_t *pages_read;	     /* the first sector of each sampled page, plus 1 */
+	struct stream streams[NR_STREAMS];
+	struct rewrites retired; /* the sum of the streams that have been replaced */
+	struct {
+		uint64_t end_sector, queue_ns, issue_ns;
+		uint32_t bytes;
+	} last_issued[CLASS_WRITE + 1];
 };
 
 static inline unsigned int wait_level(uint32_t in_flight)

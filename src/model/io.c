@@ -66,48 +66,30 @@ const char *error_name(int code)
 
 const char *error_meaning(int code)
 {
-	switch (code) {
-	case ENODATA:
-		return "medium error";
-	case EREMOTEIO:
-		return "target error";
-	case ENOLINK:
-		return "transport error";
-	case EBADE:
-		return "reservation conflict";
-	case EILSEQ:
-		return "protection error";
-	case ETIMEDOUT:
-		return "timeout";
-	case EAGAIN:
-		return "would have had to wait";
-	case ENODEV:
-		return "device offline";
-	case EIO:
-		return "I/O error";
-	default:
-		return strerror(code);
-	}
+	static const char *const meanings[] = {
+		[ENODATA] = "medium error",
+		[EREMOTEIO] = "target error",
+		[ENOLINK] = "transport error",
+		[EBADE] = "reservation conflict",
+		[EILSEQ] = "protection error",
+		[ETIMEDOUT] = "timeout",
+		[EAGAIN] = "would have had to wait",
+		[ENODEV] = "device offline",
+		[EIO] = "I/O error",
+	};
+
+	return (size_t)code < ARRAY_SIZE(meanings) && meanings[code] ? meanings[code] :
+								       strerror(code);
 }
 
 const char *open_stage_name(enum event_type last_event)
 {
-	switch (last_event) {
-	case EV_QUEUE:
-		return "submitted";
-	case EV_GETRQ:
-		return "allocated";
-	case EV_INSERT:
-		return "inserted";
-	case EV_REQUEUE:
-		return "requeued";
-	case EV_DRIVER_START:
-		return "dispatched";
-	case EV_DRIVER_DONE:
-		return "answered";
-	case EV_COMPLETE:
-		return "partly completed";
-	default:
-		return "issued";
-	}
+	static const char *const names[] = {
+		[EV_QUEUE] = "submitted",	    [EV_GETRQ] = "allocated",
+		[EV_INSERT] = "inserted",	    [EV_REQUEUE] = "requeued",
+		[EV_DRIVER_START] = "dispatched",   [EV_DRIVER_DONE] = "answered",
+		[EV_COMPLETE] = "partly completed",
+	};
+
+	return last_event < ARRAY_SIZE(names) && names[last_event] ? names[last_event] : "issued";
 }

@@ -126,9 +126,8 @@ enum device_figure {
 	NR_FIGURES
 };
 
-static double figure_of(const struct exported *device, enum device_figure figure)
+static double figure_of(const struct device_summary *dev, enum device_figure figure)
 {
-	const struct device_summary *dev = device->dev;
 	double figures[] = {
 		[ERRORS] = dev->detectors.failures,
 		[INCOMPLETE] = dev->incomplete_bios + dev->counters[COUNTER_LOST_COMMAND],
@@ -160,7 +159,7 @@ static void by_device(const struct exposition *export)
 		family(export->out, defs[figure].name, defs[figure].type, defs[figure].help);
 		FOR_EACH_DEVICE(device, export)
 			fprintf(export->out, "iolat_%s{%s} %.15g\n", defs[figure].name,
-				device->label, figure_of(device, figure));
+				device->label, figure_of(device->dev, figure));
 	}
 }
 

@@ -22,8 +22,7 @@ struct seeks {
 
 struct named_process {
 	struct table_entry entry;
-	char name[16];
-	struct btt_row row;
+	struct btt_process process;
 };
 
 struct btt {
@@ -35,7 +34,7 @@ struct btt {
 	struct seeks *seeks[MAX_DEVICES]; /* two for each: by Q, and by D */
 	size_t nr_devices;
 	struct table process_table;
-	struct named_process *processes[BTT_MAX_PROCESSES + 1]; /* by name, after EV_END */
+	struct btt_process *processes[BTT_MAX_PROCESSES + 1];
 	size_t nr_processes;
 	size_t nr_distances;
 
@@ -54,19 +53,7 @@ struct distance {
 	uint64_t count;
 };
 
-static struct distance *find_distance(const struct seeks *seeks, uint64_t sectors)
-{
-	return seeks->counts.buckets ? table_find(&seeks->counts, sectors) : NULL;
-}
-
-static struct distance *add_distance(struct seeks *seeks, uint64_t sectors)
-{
-	if (!seeks->counts.buckets)
-		table_init(&seeks->counts, sizeof(struct distance));
-	return table_add(&seeks->counts, sectors, sizeof(struct distance));
-}
-
-/* I/O that touches the one before is no seek. Backwards, it counts from start to start. */
+/* An I/O that touches the previous one has distance 0. A backward seek is from start to start. */
 static uint64_t distance_to(const struct seeks *seeks, uint64_t start, uint64_t end)
 {
 	if (start > seeks->last_end)
@@ -77,14 +64,17 @@ static uint64_t distance_to(const struct seeks *seeks, uint64_t start, uint64_t 
 /* *nr_distances counts the entries of all tables, for SEEKS_MAX_DISTANCES. */
 static void seeks_add(struct seeks *seeks, uint64_t sector, uint32_t bytes, size_t *nr_distances)
 {
+	if (!seeks->all.count)
+		table_init(&seeks->counts, sizeof(struct distance));
+
 	uint64_t end = sector + bytes / SECTOR_BYTES, sectors = distance_to(seeks, sector, end);
-	struct distance *distance = find_distance(seeks, sectors);
+	struct distance *distance = table_find(&seeks->counts, sectors);
 
 	seeks->last_start = sector;
 	seeks->last_end = end;
 	hist_add(&seeks->all, sectors);
 	if (!distance && *nr_distances < SEEKS_MAX_DISTANCES) {
-		distance = add_distance(seeks, sectors);
+		distance = table_add(&seeks->counts, sectors, sizeof(*distance));
 		++*nr_distances;
 	}
 	if (distance)
@@ -93,23 +83,20 @@ static void seeks_add(struct seeks *seeks, uint64_t sector, uint32_t bytes, size
 		seeks->overflowed = true;
 }
 
-static uint64_t *list_distances(const struct seeks *seeks, size_t *count)
-{
-	*count = 0;
-	return seeks->counts.buckets ? table_keys(&seeks->counts, count) : NULL;
-}
-
+/* The table of `into` must have been initialized. */
 static void seeks_merge(struct seeks *into, const struct seeks *from)
 {
-	size_t count;
-	AUTO_FREE uint64_t *keys = list_distances(from, &count);
+	size_t count = 0;
+	AUTO_FREE uint64_t *keys = from->all.count ? table_keys(&from->counts, &count) : NULL;
 
 	hist_merge(&into->all, &from->all);
 	into->overflowed |= from->overflowed;
 	for (size_t i = 0; i < count; i++) {
-		struct distance *sum = find_distance(into, keys[i]) ?: add_distance(into, keys[i]);
+		const struct distance *distance = table_find(&from->counts, keys[i]);
+		struct distance *sum = table_find(&into->counts, keys[i]) ?:
+					       table_add(&into->counts, keys[i], sizeof(*sum));
 
-		sum->count += find_distance(from, keys[i])->count;
+		sum->count += distance->count;
 	}
 }
 
@@ -124,15 +111,15 @@ static struct seek_figures seeks_figures(const struct seeks *seeks)
 {
 	struct seek_figures figures = { .count = seeks->all.count, .estimated = seeks->overflowed };
 	uint64_t below = 0;
-	size_t count;
-	AUTO_FREE uint64_t *keys = list_distances(seeks, &count);
+	size_t count = 0;
+	AUTO_FREE uint64_t *keys = figures.count ? table_keys(&seeks->counts, &count) : NULL;
 
 	if (figures.count)
 		figures.mean = (double)seeks->all.sum / figures.count;
 	if (count)
 		qsort(keys, count, sizeof(*keys), compare_distances);
 	for (size_t i = 0; i < count; i++) {
-		uint64_t times = find_distance(seeks, keys[i])->count;
+		uint64_t times = ((struct distance *)table_find(&seeks->counts, keys[i]))->count;
 
 		if (below * 2 < figures.count)
 			figures.median = keys[i];
@@ -196,22 +183,23 @@ static void average_add(struct btt_average *average, uint64_t value, uint64_t ti
 static struct btt_row *row_named(struct btt *btt, const char name[16], bool may_refuse)
 {
 	uint64_t words[2];
-	struct named_process *process;
+	struct named_process *named;
 
 	memcpy(words, name, sizeof(words));
 
 	uint64_t key = words[0] * 31 + words[1];
 
-	while ((process = table_find(&btt->process_table, key)) && strcmp(process->name, name) != 0)
+	while ((named = table_find(&btt->process_table, key)) &&
+	       strcmp(named->process.name, name) != 0)
 		key = key * 0x9e3779b97f4a7c15ULL + words[1] + 1;
-	if (!process) {
+	if (!named) {
 		if (may_refuse && btt->nr_processes >= BTT_MAX_PROCESSES)
 			return NULL;
-		process = table_add(&btt->process_table, key, sizeof(*process));
-		memcpy(process->name, name, sizeof(process->name));
-		btt->processes[btt->nr_processes++] = process;
+		named = table_add(&btt->process_table, key, sizeof(*named));
+		memcpy(named->process.name, name, sizeof(named->process.name));
+		btt->processes[btt->nr_processes++] = &named->process;
 	}
-	return &process->row;
+	return &named->process.row;
 }
 
 /* Processes go by their names, and all of "kworker/N:M" are one. NULL if the owner is unknown. */
@@ -348,8 +336,9 @@ static void close_period(struct btt *btt, struct btt_periods *periods, uint64_t 
 
 static int compare_processes(const void *left, const void *right)
 {
-	return strcmp((*(struct named_process *const *)left)->name,
-		      (*(struct named_process *const *)right)->name);
+	const struct btt_process *a = left, *b = right;
+
+	return strcmp(a->name, b->name);
 }
 
 static void finish(struct btt *btt)
@@ -357,7 +346,6 @@ static void finish(struct btt *btt)
 	uint64_t last_ns = 0;
 
 	settle_unclaimed(btt);
-	qsort(btt->processes, btt->nr_processes, sizeof(*btt->processes), compare_processes);
 	for (size_t i = 0; i < btt->nr_devices; i++) {
 		close_period(btt, &btt->devices[i]->periods, btt->devices[i]->last_ns);
 		last_ns = MAX(last_ns, btt->devices[i]->last_ns);
@@ -492,14 +480,6 @@ struct io_observer btt_observer(struct btt *btt)
 	};
 }
 
-static void derive_overheads(struct btt_row *row)
-{
-	double whole = (double)row->phases[BTT_Q2C].sum + row->pieces_ns;
-
-	for (int phase = 0; whole && phase < NR_BTT_PHASES; phase++)
-		row->overhead_percent[phase] = 100 * (double)row->phases[phase].sum / whole;
-}
-
 static void derive_activity(struct btt_periods *periods, uint64_t window_ns)
 {
 	double span_ns = periods->last_end_ns - MIN(window_ns, periods->last_end_ns);
@@ -521,21 +501,18 @@ struct btt_tables *btt_tables_new(const struct btt *btt)
 		.nr_processes = btt->nr_processes,
 	};
 
-	derive_overheads(&tables.all);
 	derive_activity(&tables.periods, btt->window_ns);
-	for (size_t i = 0; i < btt->nr_processes; i++) {
-		memcpy(tables.processes[i].name, btt->processes[i]->name,
-		       sizeof(tables.processes->name));
-		tables.processes[i].row = btt->processes[i]->row;
-	}
+	for (size_t i = 0; i < btt->nr_processes; i++)
+		tables.processes[i] = *btt->processes[i];
+	qsort(tables.processes, tables.nr_processes, sizeof(*tables.processes), compare_processes);
 	for (size_t i = 0; i < btt->nr_devices; i++) {
 		tables.devices[i] = *btt->devices[i];
-		derive_overheads(&tables.devices[i].row);
 		derive_activity(&tables.devices[i].periods, btt->window_ns);
 	}
 	for (int at_issue = 0; at_issue < 2; at_issue++) {
 		CLEANUP(seeks_free) struct seeks all = { 0 };
 
+		table_init(&all.counts, sizeof(struct distance));
 		for (size_t i = 0; i < btt->nr_devices; i++) {
 			tables.devices[i].seeks[at_issue] = seeks_figures(&btt->seeks[i][at_issue]);
 			seeks_merge(&all, &btt->seeks[i][at_issue]);

@@ -13,16 +13,10 @@ static void subtract(uint64_t *counts, const uint64_t *before, size_t count)
 	subtract((uint64_t *)&(now)->member, (const uint64_t *)&(before)->member,                  \
 		 sizeof((now)->member) / (sizeof(uint64_t)))
 
-struct bands bands_copy(const struct bands *bands)
-{
-	struct bands copy = { 0 };
-
-	for (size_t row = 0; row < HIST_ROWS; row++)
-		if (bands->rows[row])
-			copy.rows[row] =
-				xmemdup(bands->rows[row], HIST_ROW_BUCKETS * sizeof(**bands->rows));
-	return copy;
-}
+/* For the counters with which a struct begins. `member` is the first that is not one of them. */
+#define SUBTRACT_UP_TO(now, before, member)                                                        \
+	subtract((uint64_t *)(now), (const uint64_t *)(before),                                    \
+		 offsetof(typeof(*(now)), member) / sizeof(uint64_t))
 
 void bands_merge(struct bands *into, const struct bands *from)
 {
@@ -36,6 +30,14 @@ void bands_merge(struct bands *into, const struct bands *from)
 					from->rows[row][i].part_ns[part];
 		}
 	}
+}
+
+struct bands bands_copy(const struct bands *bands)
+{
+	struct bands copy = { 0 };
+
+	bands_merge(&copy, bands);
+	return copy;
 }
 
 void bands_subtract(struct bands *bands, const struct bands *before)
@@ -191,31 +193,12 @@ static void subtract_detectors(struct detectors *detectors, const struct detecto
 {
 	struct rewrites earlier = detectors_rewrites(before);
 
-	SUBTRACT(detectors, before, unmerged);
-	SUBTRACT(detectors, before, unmerged_bytes);
-	SUBTRACT(detectors, before, split_bios);
-	SUBTRACT(detectors, before, split_bytes);
-	SUBTRACT(detectors, before, split_pieces);
-	SUBTRACT(detectors, before, split_q2c_ns);
-	SUBTRACT(detectors, before, split_wait_ns);
-	SUBTRACT(detectors, before, sync_write_bytes);
-	SUBTRACT(detectors, before, metadata_writes);
-	SUBTRACT(detectors, before, misaligned_writes);
-	SUBTRACT(detectors, before, read_ahead_runs);
-	SUBTRACT(detectors, before, full_read_ahead_runs);
-	SUBTRACT(detectors, before, nr_pages_read);
-	SUBTRACT(detectors, before, nr_pages_rewritten);
-	SUBTRACT(detectors, before, sync_writes);
-	SUBTRACT(detectors, before, failures);
+	SUBTRACT_UP_TO(detectors, before, waited_at);
 	for (int level = 0; level < NR_WAIT_LEVELS; level++)
 		detectors->waited_at[level] -= before->waited_at[level];
 	detectors->retired = detectors_rewrites(detectors);
 	memset(detectors->streams, 0, sizeof(detectors->streams));
-	SUBTRACT(&detectors->retired, &earlier, writes);
-	SUBTRACT(&detectors->retired, &earlier, written_bytes);
-	SUBTRACT(&detectors->retired, &earlier, covered_bytes);
-	SUBTRACT(&detectors->retired, &earlier, advances);
-	SUBTRACT(&detectors->retired, &earlier, growths);
+	SUBTRACT_UP_TO(&detectors->retired, &earlier, start);
 }
 
 void device_stats_subtract(struct device_stats *dev, const struct device_stats *before,

@@ -1,9 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "stats/device.h"
 
-#include <stdio.h>
-#include <string.h>
-
 struct device_stats *device_stats_new(const struct device_info *info)
 {
 	struct device_stats *dev = xcalloc(1, sizeof(*dev));
@@ -88,26 +85,6 @@ static uint64_t *group_of(struct diskstat *stat, enum io_op op, unsigned int fla
 	return &stat->field[flags & IO_OUT ? DS_WRITE_IOS : DS_READ_IOS];
 }
 
-static void diskstats_add_ios(struct diskstats *diskstats, enum io_op op, unsigned int flags,
-			      uint64_t count, uint64_t bytes)
-{
-	uint64_t *group = group_of(
-		op == OP_PASSTHROUGH ? &diskstats->passthrough : &diskstats->counted, op, flags);
-
-	group[DS_GROUP_IOS] += count;
-	group[DS_GROUP_SECTORS] += bytes / SECTOR_BYTES;
-}
-
-static void diskstats_add_merge(struct diskstats *diskstats, enum io_op op, unsigned int flags)
-{
-	group_of(&diskstats->counted, op, flags)[DS_GROUP_MERGES]++;
-}
-
-static void diskstats_add_flushes(struct diskstats *diskstats, uint64_t count)
-{
-	diskstats->counted.field[DS_FLUSH_IOS] += count;
-}
-
 static bool is_time(enum diskstat_field field)
 {
 	return field == DS_READ_MS || field == DS_WRITE_MS || field == DS_DISCARD_MS ||
@@ -179,13 +156,25 @@ void device_add_issue(struct device_stats *dev, const struct io_request *rq)
 	detectors_add_issue(&dev->detectors, rq);
 }
 
-/* What the device's stat counts as one I/O: a request, or a bio if it has no requests. */
-static void count_io(struct device_stats *dev, struct kind_stats *kind, enum io_op op,
-		     unsigned int flags, uint32_t bytes)
+/* Counts I/Os as the device's stat does: requests, or bios if the device has no requests. */
+static inline void count_ios(struct device_stats *dev, struct kind_stats *kind, enum io_op op,
+			     unsigned int flags, uint64_t count, uint64_t bytes)
 {
-	kind->requests++;
+	struct diskstats *stat = &dev->diskstats;
+	uint64_t *group =
+		group_of(op == OP_PASSTHROUGH ? &stat->passthrough : &stat->counted, op, flags);
+
+	kind->requests += count;
 	kind->bytes += bytes;
-	diskstats_add_ios(&dev->diskstats, op, flags, 1, bytes);
+	group[DS_GROUP_IOS] += count;
+	group[DS_GROUP_SECTORS] += bytes / SECTOR_BYTES;
+}
+
+/* The kernel's own flush commands have a separate field in stat. */
+static void count_flushes(struct device_stats *dev, struct kind_stats *kind, uint64_t count)
+{
+	kind->requests += count;
+	dev->diskstats.counted.field[DS_FLUSH_IOS] += count;
 }
 
 void device_add_request(struct device_stats *dev, const struct io_request *rq)
@@ -195,12 +184,10 @@ void device_add_request(struct device_stats *dev, const struct io_request *rq)
 
 	for (uint32_t left = io_request_phases(rq, ns); left; left &= left - 1)
 		hist_add(&kind->phases[__builtin_ctz(left)], ns[__builtin_ctz(left)]);
-	if (rq->op == OP_FLUSH && !rq->is_clone) {
-		kind->requests++;
-		diskstats_add_flushes(&dev->diskstats, 1);
-	} else {
-		count_io(dev, kind, rq->op, rq->flags, rq->bytes);
-	}
+	if (rq->op == OP_FLUSH && !rq->is_clone)
+		count_flushes(dev, kind, 1);
+	else
+		count_ios(dev, kind, rq->op, rq->flags, 1, rq->bytes);
 	if (rq->bytes && rq->op != OP_PASSTHROUGH)
 		log2_hist_add(&dev->request_sizes, rq->bytes);
 	dev->inserted += rq->at[STAGE_INSERT] != 0;
@@ -265,7 +252,7 @@ void device_add_bio(struct device_stats *dev, const struct io_bio *bio,
 	detectors_add_bio(&dev->detectors, bio, last);
 	owners_add_bio(&dev->owners, bio, cgroups);
 	if (dev->info.bio_based) {
-		count_io(dev, kind, bio->op, bio->flags, bio->bytes);
+		count_ios(dev, kind, bio->op, bio->flags, 1, bio->bytes);
 		add_position(dev, bio->op, bio->sector, bio->bytes);
 		sampler_add_bio(dev->sampler, bio);
 	}
@@ -320,7 +307,7 @@ void device_add_counter(struct device_stats *dev, enum counter what, enum io_op 
 {
 	dev->counters[what]++;
 	if (what <= COUNTER_DISCARD_MERGE)
-		diskstats_add_merge(&dev->diskstats, op, flags);
+		group_of(&dev->diskstats.counted, op, flags)[DS_GROUP_MERGES]++;
 }
 
 void device_add_unfinished(struct device_stats *dev, const struct io_open *io,
@@ -372,13 +359,10 @@ static void add_requests(struct device_stats *dev, const struct totals *totals)
 	bool is_empty = totals->kind == TOTALS_EMPTY;
 	struct kind_stats *kind = device_kind(dev, totals->op, totals->flags, !is_empty);
 
-	kind->requests += totals->count;
-	kind->bytes += totals->bytes;
 	if (totals->op == OP_FLUSH && !totals->is_clone)
-		diskstats_add_flushes(&dev->diskstats, totals->count);
+		count_flushes(dev, kind, totals->count);
 	else
-		diskstats_add_ios(&dev->diskstats, totals->op, totals->flags, totals->count,
-				  totals->bytes);
+		count_ios(dev, kind, totals->op, totals->flags, totals->count, totals->bytes);
 	if (totals->kind == TOTALS_D2C)
 		add_latencies(&kind->phases[PHASE_D2C], totals);
 }

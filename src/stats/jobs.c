@@ -110,13 +110,6 @@ void job_cpu_add(struct job_cpu *sum, const struct job_cpu *cpu)
 	sum->minor_faults += cpu->minor_faults;
 }
 
-static void add_direction_end(struct direction_stats *direction, uint64_t own_ns,
-			      uint64_t short_ios)
-{
-	direction->own_ns = MAX(direction->own_ns, own_ns);
-	direction->short_ios += short_ios;
-}
-
 static void add_end(struct job_totals *job, const struct job_end *end)
 {
 	job->error = job->error ?: end->error;
@@ -124,8 +117,13 @@ static void add_end(struct job_totals *job, const struct job_end *end)
 		return;
 	job->first_ns = MIN(job->first_ns, end->start_ns);
 	job->last_ns = MAX(job->last_ns, end->end_ns);
-	add_direction_end(&job->directions[CLASS_READ], end->read_ns, end->short_ios[0]);
-	add_direction_end(&job->directions[CLASS_WRITE], end->write_ns, end->short_ios[1]);
+	for (int dir = CLASS_READ; dir <= CLASS_WRITE; dir++) {
+		struct direction_stats *direction = &job->directions[dir];
+
+		direction->own_ns =
+			MAX(direction->own_ns, dir == CLASS_READ ? end->read_ns : end->write_ns);
+		direction->short_ios += end->short_ios[dir];
+	}
 	if (end->clone < job->nr_samplers)
 		advance_sampler(&job->samplers[end->clone], end->end_ns);
 	job_cpu_add(&job->cpu, &(struct job_cpu){ .thread_ns = end->end_ns - end->start_ns,
@@ -142,12 +140,6 @@ void job_pauses_add(struct job_pauses *sum, const struct job_pauses *pauses)
 	sum->count += pauses->count;
 	sum->total_ns += pauses->total_ns;
 	sum->longest_ns = MAX(sum->longest_ns, pauses->longest_ns);
-}
-
-static void add_pause(struct job_totals *job, uint64_t ns)
-{
-	job_pauses_add(&job->pauses,
-		       &(struct job_pauses){ .count = 1, .longest_ns = ns, .total_ns = ns });
 }
 
 static void add_period(struct job_period *sum, const struct job_period *period)
@@ -176,7 +168,11 @@ void job_stats_feed(struct job_stats *stats, const struct event *ev)
 	} else if (ev->type == EV_JOB_END && ev->job_end->job < stats->count) {
 		add_end(stats->jobs[ev->job_end->job], ev->job_end);
 	} else if (ev->type == EV_JOB_PAUSE && ev->job_pause->job < stats->count) {
-		add_pause(stats->jobs[ev->job_pause->job], ev->job_pause->paused_ns);
+		uint64_t ns = ev->job_pause->paused_ns;
+
+		job_pauses_add(
+			&stats->jobs[ev->job_pause->job]->pauses,
+			&(struct job_pauses){ .count = 1, .longest_ns = ns, .total_ns = ns });
 	} else if (ev->type == EV_JOB_PERIOD) {
 		competition_add(&stats->competition, ev->job_period);
 	}

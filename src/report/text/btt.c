@@ -87,12 +87,15 @@ static void all_devices(const struct btt_tables *btt, FILE *out)
 static void overhead_line(FILE *out, const char *name, const struct btt_row *row)
 {
 	static const enum btt_phase columns[] = { BTT_Q2G, BTT_G2I, BTT_Q2M, BTT_I2D, BTT_D2C };
+	/* The time from Q to C, in which each piece of a split bio counts. */
+	double whole_ns = (double)row->phases[BTT_Q2C].sum + row->pieces_ns;
 
 	if (!row->phases[BTT_Q2C].count)
 		return;
 	fprintf(out, "%10s |", name);
 	for (size_t i = 0; i < ARRAY_SIZE(columns); i++)
-		fprintf(out, " %8.4f%%", row->overhead_percent[columns[i]]);
+		fprintf(out, " %8.4f%%",
+			ratio(100 * (double)row->phases[columns[i]].sum, whole_ns));
 	fputc('\n', out);
 }
 

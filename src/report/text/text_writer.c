@@ -10,48 +10,21 @@
 #define PLAIN "\033[0m"
 #define WRAP_INDENT 4
 
-static void styled_line(struct text_writer *writer, const char *style, const char *fmt,
-			va_list args) PRINTF(3, 0);
-
-static void styled_line(struct text_writer *writer, const char *style, const char *fmt,
-			va_list args)
+void writer_styled(struct text_writer *writer, enum line_style style, const char *fmt, ...)
 {
+	const char *escape = style == LINE_ALERT ? RED : BOLD;
+	bool styled = style != LINE_PLAIN && writer->colour;
 	char line[1024];
+	va_list args;
+
+	va_start(args, fmt);
 	size_t len = MIN((size_t)vsnprintf(line, sizeof(line), fmt, args), sizeof(line) - 1);
-	bool styled = style && writer->colour;
+	va_end(args);
 
 	while (len && line[len - 1] == ' ')
 		len--;
-	fprintf(writer->out, "%s%.*s%s\n", styled ? style : "", (int)len, line,
-		styled ? PLAIN : "");
-}
-
-void writer_line(struct text_writer *writer, const char *fmt, ...)
-{
-	va_list args;
-
-	va_start(args, fmt);
-	styled_line(writer, NULL, fmt, args);
-	va_end(args);
-}
-
-void writer_heading(struct text_writer *writer, const char *fmt, ...)
-{
-	va_list args;
-
-	fputc('\n', writer->out);
-	va_start(args, fmt);
-	styled_line(writer, BOLD, fmt, args);
-	va_end(args);
-}
-
-void writer_alert(struct text_writer *writer, const char *fmt, ...)
-{
-	va_list args;
-
-	va_start(args, fmt);
-	styled_line(writer, RED, fmt, args);
-	va_end(args);
+	fprintf(writer->out, "%s%s%.*s%s\n", style == LINE_HEADING ? "\n" : "",
+		styled ? escape : "", (int)len, line, styled ? PLAIN : "");
 }
 
 /* The longest start of text within `room` bytes that does not end inside a character. */

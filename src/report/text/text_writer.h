@@ -16,11 +16,19 @@ struct text_writer {
 	int column; /* of the sentence being written */
 };
 
-/* Each writes one line. */
-void writer_line(struct text_writer *writer, const char *fmt, ...) PRINTF(2, 3);
-void writer_heading(struct text_writer *writer, const char *fmt, ...)
-	PRINTF(2, 3); /* after a blank line */
-void writer_alert(struct text_writer *writer, const char *fmt, ...) PRINTF(2, 3);
+enum line_style {
+	LINE_PLAIN,
+	LINE_HEADING, /* bold, after a blank line */
+	LINE_ALERT,   /* red */
+};
+
+/* Writes one line, without its trailing blanks. */
+void writer_styled(struct text_writer *writer, enum line_style style, const char *fmt, ...)
+	PRINTF(3, 4);
+
+#define writer_line(writer, ...) writer_styled(writer, LINE_PLAIN, __VA_ARGS__)
+#define writer_heading(writer, ...) writer_styled(writer, LINE_HEADING, __VA_ARGS__)
+#define writer_alert(writer, ...) writer_styled(writer, LINE_ALERT, __VA_ARGS__)
 
 /*
  * A sentence is written in phrases, joined by `separator`, and wraps between them or at blanks.
