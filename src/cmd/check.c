@@ -24,31 +24,11 @@ static void row(const char *name, bool works, const char *why_not)
 	printf("%-16s %s%s\n", name, works ? "yes" : "no: ", works ? "" : why_not);
 }
 
-static void check_light(struct topology *topo)
-{
-	struct loader_options light = { .light = true };
-	struct loader *loader = NULL;
-	struct error err;
-	int ret = loader_open(topo, &light, &loader, &err);
-
-	row("light tracing", !ret, err.text);
-	loader_free(loader);
-}
-
-static void check_surroundings(void)
-{
-	AUTO_CLOSE int cgroups = cgroup_open_root();
-
-	row("cgroup paths", cgroups >= 0, "they need a mounted cgroup hierarchy");
-	row("process IDs", sysfs_has("/proc/self/ns", "pid"),
-	    "without /proc they are the host's, even in a container");
-	row("new disks", !access("/sys/block", R_OK), "they are found in /sys/block");
-	row("demo", !access("/dev/loop-control", W_OK), "it needs root and the loop driver");
-}
-
 enum exit_status cmd_check(const struct options *options)
 {
 	struct loader_options everything = { .plugs = true, .all_drivers = true };
+	struct loader_options light = { .light = true };
+	AUTO_CLOSE int cgroups = cgroup_open_root();
 	CLEANUP(topology_free) struct topology no_devices = { 0 };
 	struct loader *loader = NULL;
 	struct utsname uts;
@@ -65,7 +45,13 @@ enum exit_status cmd_check(const struct options *options)
 		row(features[i].name, !ret && (loader_features(loader) & features[i].feature),
 		    ret ? "they need block tracing" : features[i].if_missing);
 	loader_free(loader);
-	check_light(&no_devices);
-	check_surroundings();
+	loader = NULL;
+	row("light tracing", !loader_open(&no_devices, &light, &loader, &err), err.text);
+	loader_free(loader);
+	row("cgroup paths", cgroups >= 0, "they need a mounted cgroup hierarchy");
+	row("process IDs", sysfs_has("/proc/self/ns", "pid"),
+	    "without /proc they are the host's, even in a container");
+	row("new disks", !access("/sys/block", R_OK), "they are found in /sys/block");
+	row("demo", !access("/dev/loop-control", W_OK), "it needs root and the loop driver");
 	return ret ? EXIT_FAILED : EXIT_DONE;
 }

@@ -13,13 +13,11 @@
 #define DEMO_SECONDS 3
 #define ATTEMPTS 16
 
-/* A blank loop device in memory. The kernel removes it when its last descriptor is closed. */
-struct scratch {
-	int fd;
-	char path[32];
-};
-
-static int scratch_create(struct scratch *scratch, uint64_t size_bytes, struct error *err)
+/*
+ * Makes a blank loop device in memory, and returns its descriptor or a negative errno. The kernel
+ * removes the device when its last descriptor is closed.
+ */
+static int scratch_create(char *path, size_t path_size, struct error *err)
 {
 	AUTO_CLOSE int control = open("/dev/loop-control", O_RDWR | O_CLOEXEC);
 
@@ -30,7 +28,7 @@ static int scratch_create(struct scratch *scratch, uint64_t size_bytes, struct e
 	AUTO_CLOSE int memory = memfd_create("iolat-scratch", MFD_CLOEXEC);
 	struct loop_config config = { .fd = memory, .info.lo_flags = LO_FLAGS_AUTOCLEAR };
 
-	if (memory < 0 || ftruncate(memory, size_bytes))
+	if (memory < 0 || ftruncate(memory, SCRATCH_BYTES))
 		return fail(err, errno, "cannot make a scratch file in memory: %m");
 
 	/*
@@ -44,35 +42,34 @@ static int scratch_create(struct scratch *scratch, uint64_t size_bytes, struct e
 
 		if (number < 0)
 			return fail(err, errno, "no free loop device: %m");
-		snprintf(scratch->path, sizeof(scratch->path), "/dev/loop%d", number);
-		scratch->fd = open(scratch->path, O_RDWR | O_CLOEXEC);
-		if (scratch->fd >= 0 && !ioctl(scratch->fd, LOOP_CONFIGURE, &config))
-			return 0;
+		snprintf(path, path_size, "/dev/loop%d", number);
+
+		int fd = open(path, O_RDWR | O_CLOEXEC);
+
+		if (fd >= 0 && !ioctl(fd, LOOP_CONFIGURE, &config))
+			return fd;
 		code = errno;
-		close_fd(&scratch->fd);
+		close_fd(&fd);
 	}
 	errno = code;
-	return fail(err, code, "cannot set up %s: %m", scratch->path);
+	return fail(err, code, "cannot set up %s: %m", path);
 }
 
 enum exit_status cmd_demo(const struct options *options)
 {
-	struct scratch scratch;
+	char path[32];
 	struct error err;
+	AUTO_CLOSE int scratch = scratch_create(path, sizeof(path), &err);
 
-	if (scratch_create(&scratch, SCRATCH_BYTES, &err))
+	if (scratch < 0)
 		return exit_with(EXIT_REFUSED, &err);
 
-	const char *spec = "randwrite,bs=4k,qd=4", *target = scratch.path;
+	const char *spec = "randwrite,bs=4k,qd=4", *target = path;
 	struct options job = *options;
 
 	job.specs = (struct words){ &spec, 1 };
 	job.operands = (struct words){ &target, 1 };
 	job.duration_ns = job.duration_ns ?: DEMO_SECONDS * NS_PER_S;
 	notice("on a scratch device in memory: iolat --gen %s %s", spec, target);
-
-	enum exit_status status = cmd_trace(&job);
-
-	close(scratch.fd);
-	return status;
+	return cmd_trace(&job);
 }

@@ -12,32 +12,28 @@
 struct sweeper {
 	const struct options *options;
 	struct sweep *sweep;
-	/* The first point, opened early. It holds the claim on the target and the user's consent.
-	 */
+	/* The first point is opened early, to hold the target and the user's consent. */
 	struct live *first;
+	struct gen_override first_overrides[NR_SWEEP_KEYS];
 	struct schedulers *schedulers;
 	struct results results;
 	bool lossy, interrupted;
 };
 
-/* What one point changes in the job. It must outlive the point's run. */
-struct point_options {
-	struct gen_override overrides[NR_SWEEP_KEYS];
-};
-
+/* `overrides` takes what the point changes in the job, and must outlive the run. */
 static int open_point(const struct sweeper *sweeper, size_t point, bool traced,
-		      struct point_options *with, struct live **live, struct error *err)
+		      struct gen_override *overrides, struct live **live, struct error *err)
 {
 	struct live_options options = options_for_live(sweeper->options);
 
 	options.no_trace = !traced;
-	options.gen.earlier = sweeper->first ? live_generator(sweeper->first) : NULL;
-	options.gen.overrides = with->overrides;
+	options.gen.earlier = sweeper->first ? sweeper->first->gen : NULL;
+	options.gen.overrides = overrides;
 	for (enum sweep_key key = VARY_BS; key < NR_SWEEP_KEYS; key++) {
 		const struct sweep_value *value = sweep_value_at(sweeper->sweep, point, key);
 
 		if (value)
-			with->overrides[options.gen.nr_overrides++] =
+			overrides[options.gen.nr_overrides++] =
 				(struct gen_override){ sweep_key_names[key], value->text };
 	}
 	return live_open(options, live, err);
@@ -52,12 +48,12 @@ static int check_points(const struct sweeper *sweeper, struct error *err)
 		AUTO_FREE char *settings = sweep_describe(sweeper->sweep, point, NR_SWEEP_KEYS);
 		CLEANUP(live_free) struct live *live = NULL;
 		bool last = point == sweeper->sweep->nr_points - 1;
-		struct point_options with;
+		struct gen_override overrides[NR_SWEEP_KEYS];
 
-		ret = open_point(sweeper, point, last, &with, &live, err);
+		ret = open_point(sweeper, point, last, overrides, &live, err);
 		if (!ret && sweeper->options->dry_run) {
 			printf("%s; %s\n", point ? "\n" : "", settings);
-			gen_describe(live_generator(live), stdout);
+			gen_describe(live->gen, stdout);
 		}
 	}
 	return ret;
@@ -85,16 +81,16 @@ static int borrow_schedulers(struct sweeper *sweeper, struct error *err)
 static int run_point(struct sweeper *sweeper, size_t point, struct error *err)
 {
 	const struct sweep_value *scheduler = sweep_value_at(sweeper->sweep, point, VARY_SCHEDULER);
-	struct point_options with;
+	struct gen_override overrides[NR_SWEEP_KEYS];
 	CLEANUP(session_free) struct session session = { 0 };
 	int ret = scheduler ? schedulers_set(sweeper->schedulers, scheduler->text, err) : 0;
 
-	ret = ret ?: open_point(sweeper, point, true, &with, &session.live, err);
+	ret = ret ?: open_point(sweeper, point, true, overrides, &session.live, err);
 	if (ret)
 		return ret;
 	analysis_init(&session.analysis, NULL);
 	ret = session_run(&session, analysis_sink(&session.analysis), err);
-	sweeper->interrupted = ret == -EINTR || live_interrupted(session.live);
+	sweeper->interrupted = ret == -EINTR || session.live->interrupted;
 	if (ret || sweeper->interrupted)
 		return sweeper->interrupted ? 0 : ret;
 
@@ -139,7 +135,7 @@ static void write_results(struct sweeper *sweeper)
 	json_decref(json);
 }
 
-static int prepare(struct sweeper *sweeper, struct point_options *first, struct error *err)
+static int prepare(struct sweeper *sweeper, struct error *err)
 {
 	const struct options *options = sweeper->options;
 	struct live *live = NULL;
@@ -149,7 +145,7 @@ static int prepare(struct sweeper *sweeper, struct point_options *first, struct 
 		return ret;
 	if (!options_generate(options))
 		return fail(err, EINVAL, "sweep needs a job to repeat; add --gen SPEC");
-	ret = open_point(sweeper, 0, false, first, &live, err);
+	ret = open_point(sweeper, 0, false, sweeper->first_overrides, &live, err);
 	sweeper->first = live;
 	if (!ret && options->dry_run)
 		ret = output_check(NULL, err);
@@ -167,9 +163,8 @@ enum exit_status cmd_sweep(const struct options *options)
 	AUTO_FREE struct sweep *sweep = xcalloc(1, sizeof(*sweep));
 	struct sweeper sweeper = { .options = options, .sweep = sweep };
 	enum exit_status status = EXIT_DONE;
-	struct point_options first;
 	struct error err;
-	bool refused = prepare(&sweeper, &first, &err);
+	bool refused = prepare(&sweeper, &err);
 	bool runs = !refused && !options->dry_run;
 
 	if (refused || (runs && run_points(&sweeper, &err)))

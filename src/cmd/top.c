@@ -2,7 +2,6 @@
 /* iolat top: a live view of a trace. */
 #include "cmd/commands.h"
 #include "report/top/terminal.h"
-#include "session/outputs.h"
 
 enum exit_status cmd_top(const struct options *options)
 {
@@ -26,7 +25,7 @@ enum exit_status cmd_top(const struct options *options)
 
 	int ret = session_run(&session, analysis_sink(&session.analysis), &err);
 
-	if (live_started(session.live))
+	if (session.live->started)
 		status = options_generate(options) ?
 				 analysis_report(&session.analysis, &session.results) :
 				 analysis_verdict(&session.analysis);

@@ -3,7 +3,6 @@
 #include <errno.h>
 
 #include "cmd/commands.h"
-#include "session/outputs.h"
 
 static struct recording_options recording_options(const struct options *options)
 {
@@ -46,7 +45,7 @@ static enum exit_status dry_run(const struct live *live, const struct options *o
 	if (results_check(options_for_results(options), &err) ||
 	    recording_check(&recording, &err) || metrics_check(&metrics, &err))
 		notice("a real run would be refused: %s", err.text);
-	gen_describe(live_generator(live), stdout);
+	gen_describe(live->gen, stdout);
 	return EXIT_DONE;
 }
 
@@ -70,7 +69,7 @@ enum exit_status cmd_trace(const struct options *options)
 
 	int ret = session_run(&session, analysis_sink(&session.analysis), &err);
 
-	if (live_started(session.live))
+	if (session.live->started)
 		status = analysis_report(&session.analysis, &session.results);
 	else if (options->child_argv && ret != -EINTR)
 		return exit_with(EXIT_REFUSED, &err);

@@ -120,9 +120,7 @@ HOT void bio_on_queue(struct timeline *tl, const struct event *ev)
 		bio = bio_new(tl, ev->bio, ev);
 	} else if (bio->announced && disk_of(tl, bio->io.dev) == disk_of(tl, ev->dev) &&
 		   bio->bytes == ev->bytes && (bio->extra_of || !bio->upper->ended)) {
-		/*
-		 * A partition has moved it, and early checks may have stripped flags, since its A.
-		 */
+		/* Since its A, a partition may have moved it, and checks may have removed flags. */
 		bio->announced = false;
 		bio->sector = bio->io.sector = ev->sector;
 		bio->io.dev = ev->dev;

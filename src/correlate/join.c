@@ -70,14 +70,6 @@ static void unlink_bio(struct join *join, struct bio_list *bio_list, struct wait
 	join->nr_waiting--;
 }
 
-static void drop_if_empty(struct join *join, struct bio_list *bio_list)
-{
-	if (bio_list->first)
-		return;
-	table_remove(&join->bio_lists, &bio_list->entry);
-	table_release(&join->bio_lists, &bio_list->entry);
-}
-
 static void forget_until(struct join *join, uint64_t limit_ns)
 {
 	size_t count;
@@ -88,7 +80,8 @@ static void forget_until(struct join *join, uint64_t limit_ns)
 
 		while (bio_list->first && bio_list->first->end_ns <= limit_ns)
 			unlink_bio(join, bio_list, &bio_list->first);
-		drop_if_empty(join, bio_list);
+		if (!bio_list->first)
+			table_delete(&join->bio_lists, &bio_list->entry);
 	}
 }
 
@@ -219,7 +212,8 @@ static void collect(struct join *join, struct collected *collected, const struct
 			break;
 		}
 	}
-	drop_if_empty(join, bio_list);
+	if (!bio_list->first)
+		table_delete(&join->bio_lists, &bio_list->entry);
 }
 
 /* A large operation has several bios, each of which begins where the one before ends. */

@@ -76,8 +76,7 @@ static void sweep(struct renumberer *r)
 
 		if (!address || timeline_holds(r->tl, number))
 			continue;
-		table_remove(&r->addresses, &address->entry);
-		table_release(&r->addresses, &address->entry);
+		table_delete(&r->addresses, &address->entry);
 		r->by_number[number] = NULL;
 	}
 	r->next_free = 1;

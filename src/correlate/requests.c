@@ -67,8 +67,7 @@ static struct bio *pop_bio(struct request *rq)
 static void request_free(struct timeline *tl, struct request *rq)
 {
 	set_state(tl, rq, RQ_HELD);
-	table_remove(&tl->requests, &rq->entry);
-	table_release(&tl->requests, &rq->entry);
+	table_delete(&tl->requests, &rq->entry);
 }
 
 /*

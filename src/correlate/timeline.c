@@ -228,8 +228,7 @@ void held_release(struct timeline *tl, struct bio *bio)
 		if (held->owner.pid)
 			bio->io.owner = held->owner;
 	}
-	table_remove(&tl->held, &held->entry);
-	table_release(&tl->held, &held->entry);
+	table_delete(&tl->held, &held->entry);
 }
 
 static void (*const handlers[NR_BLOCK_EVENTS])(struct timeline *, const struct event *) = {

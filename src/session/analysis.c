@@ -253,58 +253,45 @@ static void warn_of_absent_cgroups(const struct analysis *analysis)
 		       analysis->stats->unnamed_bios);
 }
 
-static void warn_of_pauses(const struct job_pauses *pauses)
+/* Set `unseen` unless the user has a text report on the screen, which states its own losses. */
+static enum exit_status warn_of_flaws(const struct analysis *analysis,
+				      const struct summary *summary, bool unseen)
 {
-	if (pauses->count)
-		notice("the statistics fell behind, and paused the load for %s of its time",
-		       text_percent(pauses->share, 1).s);
-}
-
-enum exit_status analysis_verdict(const struct analysis *analysis)
-{
-	const struct input_info *input = &analysis->stats->input;
-	struct summary *summary = summary_new(analysis->stats);
-	bool serious = summary->loss.serious;
-
-	for (int type = 0; type < NR_BLOCK_EVENTS; type++)
-		if (input->absent & BIT(type))
-			notice("the capture has no %s events, so the figures that need them are missing",
-			       event_defs[type].name);
-	warn_of_absent_cgroups(analysis);
-	warn_of_damage(input);
-	if (!summary->exact)
-		warn_of_loss(&summary->loss, input);
-	warn_of_pauses(&summary->jobs.pauses);
-	summary_free(summary);
-	return serious ? EXIT_LOSSY : EXIT_DONE;
-}
-
-enum exit_status analysis_report(const struct analysis *analysis, struct results *results)
-{
-	struct summary *summary = summary_new(analysis->stats);
-	bool serious = summary->loss.serious;
-	/* A text report states its own losses, but nobody may be looking at a file. */
-	bool unseen = results->format != RESULTS_TEXT || results->output.path;
-
-	results_write(results, summary);
-	output_drain(&results->output);
 	warn_of_absent_cgroups(analysis);
 	warn_of_damage(&analysis->stats->input);
 	if (unseen && !summary->exact)
 		warn_of_loss(&summary->loss, &analysis->stats->input);
-	if (unseen)
-		warn_of_pauses(&summary->jobs.pauses);
-	summary_free(summary);
-	return serious ? EXIT_LOSSY : EXIT_DONE;
+	if (unseen && summary->jobs.pauses.count)
+		notice("the statistics fell behind, and paused the load for %s of its time",
+		       text_percent(summary->jobs.pauses.share, 1).s);
+	return summary->loss.serious ? EXIT_LOSSY : EXIT_DONE;
+}
+
+enum exit_status analysis_verdict(const struct analysis *analysis)
+{
+	CLEANUP(summary_cleanup) struct summary *summary = summary_new(analysis->stats);
+
+	for (int type = 0; type < NR_BLOCK_EVENTS; type++)
+		if (analysis->stats->input.absent & BIT(type))
+			notice("the capture has no %s events, so the figures that need them are missing",
+			       event_defs[type].name);
+	return warn_of_flaws(analysis, summary, true);
+}
+
+enum exit_status analysis_report(const struct analysis *analysis, struct results *results)
+{
+	CLEANUP(summary_cleanup) struct summary *summary = summary_new(analysis->stats);
+
+	results_write(results, summary);
+	output_drain(&results->output);
+	return warn_of_flaws(analysis, summary,
+			     results->format != RESULTS_TEXT || results->output.path);
 }
 
 json_t *analysis_json(const struct analysis *analysis)
 {
-	struct summary *summary = summary_new(analysis->stats);
-	struct diagnosis diagnosis = diagnose(summary);
-	json_t *report = json_report(summary, &diagnosis);
+	CLEANUP(summary_cleanup) struct summary *summary = summary_new(analysis->stats);
+	CLEANUP(diagnosis_free) struct diagnosis diagnosis = diagnose(summary);
 
-	diagnosis_free(&diagnosis);
-	summary_free(summary);
-	return report;
+	return json_report(summary, &diagnosis);
 }

@@ -7,8 +7,6 @@
 #include <string.h>
 #include <sys/signalfd.h>
 
-#include "os/child.h"
-#include "os/cpu.h"
 #include "os/protected.h"
 #include "util/clock.h"
 
@@ -19,25 +17,7 @@
 #define CPU_PERIOD_NS NS_PER_S
 #define MIN_CPU_PERIOD_NS (100 * NS_PER_MS)
 
-struct cpu_reading {
-	uint64_t time_ns, reader_ns;
-	struct cpu_times cpus;
-};
-
 static const int stop_signals[] = { SIGINT, SIGTERM, SIGHUP };
-
-struct live {
-	struct live_options options;
-	struct gen *gen;
-	struct topology topo;
-	struct loader *loader;
-	struct child child;
-	struct event_sink sink;
-	int signal_fd;
-	bool started, interrupted, report_wanted;
-	uint64_t give_up_ns;	/* set once the load has been told to stop */
-	struct cpu_reading cpu; /* at the end of the last period */
-};
 
 const char *const *live_paths(const struct live *live, size_t *count)
 {
@@ -87,9 +67,8 @@ int live_open(struct live_options options, struct live **out, struct error *err)
 	live->signal_fd = -1;
 	protect_operands(&options);
 
-	int ret = options.gen.nr_specs || options.gen.nr_job_files ?
-			  gen_open(&live->options.gen, &live->gen, err) :
-			  0;
+	bool generates = options.gen.nr_specs || options.gen.nr_job_files;
+	int ret = generates ? gen_open(&live->options.gen, &live->gen, err) : 0;
 
 	return ret || options.gen.dry_run || options.no_trace ? ret : open_loader(live, err);
 }
@@ -106,11 +85,6 @@ void live_free(struct live **live)
 	*live = NULL;
 }
 
-const struct gen *live_generator(const struct live *live)
-{
-	return live->gen;
-}
-
 static uint64_t live_now_ns(const struct live *live)
 {
 	return live->loader ? loader_sent_ns(live->loader) : clock_now_ns();
@@ -121,16 +95,6 @@ uint64_t live_checkpoint(struct live *live)
 	if (live->loader)
 		loader_checkpoint(live->loader);
 	return live_now_ns(live);
-}
-
-bool live_started(const struct live *live)
-{
-	return live->started;
-}
-
-bool live_interrupted(const struct live *live)
-{
-	return live->interrupted;
 }
 
 void live_warn_if_traced(const struct live *live, const char *path)
@@ -153,7 +117,18 @@ void live_warn_if_traced(const struct live *live, const char *path)
 	}
 }
 
-static int catch_signals(struct live *live, struct error *err)
+static bool stop_is_pending(void)
+{
+	sigset_t pending;
+	bool stop = false;
+
+	sigpending(&pending);
+	for (size_t i = 0; i < ARRAY_SIZE(stop_signals); i++)
+		stop |= sigismember(&pending, stop_signals[i]);
+	return stop;
+}
+
+int live_prepare(struct live *live, struct error *err)
 {
 	sigset_t set;
 
@@ -173,18 +148,9 @@ static int catch_signals(struct live *live, struct error *err)
 	}
 	sigprocmask(SIG_BLOCK, &set, NULL);
 	live->signal_fd = signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
-	return live->signal_fd < 0 ? fail(err, errno, "cannot catch signals: %m") : 0;
-}
-
-static bool stop_is_pending(void)
-{
-	sigset_t pending;
-	bool stop = false;
-
-	sigpending(&pending);
-	for (size_t i = 0; i < ARRAY_SIZE(stop_signals); i++)
-		stop |= sigismember(&pending, stop_signals[i]);
-	return stop;
+	if (live->signal_fd < 0)
+		return fail(err, errno, "cannot catch signals: %m");
+	return live->gen ? gen_prepare(live->gen, stop_is_pending, err) : 0;
 }
 
 /* Sends `signal` to the COMMAND, unless it is 0. */
@@ -278,7 +244,7 @@ static void send_cpu_period(struct live *live, uint64_t min_period_ns)
 }
 
 /* Returns whether the load has ended. */
-static bool read_until_done(struct live *live, const struct live_hooks *hooks)
+static bool read_until_done(struct live *live, live_tick_fn *on_tick, void *ctx)
 {
 	uint64_t start_ns = clock_now_ns(), duration_ns = live->options.duration_ns;
 	uint64_t deadline_ns = duration_ns ? start_ns + duration_ns : UINT64_MAX;
@@ -304,7 +270,7 @@ static bool read_until_done(struct live *live, const struct live_hooks *hooks)
 					  live->report_wanted };
 
 		live->report_wanted = false;
-		if (!hooks->tick(hooks->ctx, &tick) && !live->options.command)
+		if (!on_tick(ctx, &tick) && !live->options.command)
 			stop_load(live, SIGTERM);
 	}
 }
@@ -339,27 +305,20 @@ static void send_untraced(const struct live *live, enum event_type type)
 	event_send(&live->sink, &ev);
 }
 
-int live_run(struct live *live, const struct event_sink *sink, const struct live_hooks *hooks,
+int live_run(struct live *live, struct event_sink sink, live_tick_fn *on_tick, void *ctx,
 	     struct error *err)
 {
-	int ret = catch_signals(live, err);
-
-	if (!ret && live->gen)
-		ret = gen_prepare(live->gen, stop_is_pending, err);
-	if (ret)
-		return ret;
-
-	live->sink = *sink;
-	hooks->start(hooks->ctx);
+	live->sink = sink;
 	if (live->loader)
-		loader_start(live->loader, sink);
+		loader_start(live->loader, &live->sink);
 	else
 		send_untraced(live, EV_START);
 
-	ret = start_load(live, err);
+	int ret = start_load(live, err);
+
 	live->started = !ret;
 	if (live->started)
-		ret = load_result(live, read_until_done(live, hooks), err);
+		ret = load_result(live, read_until_done(live, on_tick, ctx), err);
 
 	if (live->loader && (live->gen || live->options.command))
 		loader_settle(live->loader);

@@ -4,6 +4,8 @@
 
 #include "gen.h"
 #include "loader.h"
+#include "os/child.h"
+#include "os/cpu.h"
 
 /* What they point to must outlive the run. */
 struct live_options {
@@ -24,18 +26,34 @@ struct live_tick {
 	bool report_wanted;  /* SIGUSR1 has come */
 };
 
-struct live_hooks {
-	void *ctx;
-	/* Just before tracing begins. */
-	void (*start)(void *ctx);
-	/*
-	 * After each drain. Returning false ends the run as Ctrl-C does, unless there is a COMMAND:
-	 * that is the user's own work, and is not stopped because an output has failed.
-	 */
-	bool (*tick)(void *ctx, const struct live_tick *tick);
+/*
+ * Called after each drain. Returning false ends the run as Ctrl-C does, unless there is a COMMAND:
+ * that is the user's own work, and is not stopped because an output has failed.
+ */
+typedef bool live_tick_fn(void *ctx, const struct live_tick *tick);
+
+struct cpu_reading {
+	uint64_t time_ns, reader_ns;
+	struct cpu_times cpus;
 };
 
-struct live;
+/* Commands may read the first three members. */
+struct live {
+	struct gen *gen; /* NULL if the run generates no load */
+	/* live_run() got as far as starting the load. If not, there is nothing to report. */
+	bool started;
+	bool interrupted; /* a signal asked the run to stop */
+
+	struct live_options options;
+	struct topology topo;
+	struct loader *loader;
+	struct child child;
+	struct event_sink sink;
+	int signal_fd;
+	bool report_wanted;
+	uint64_t give_up_ns;	/* set once the load has been told to stop */
+	struct cpu_reading cpu; /* at the end of the last period */
+};
 
 /* Makes every check that can refuse the run, and touches nothing. Always call live_free(). */
 int live_open(struct live_options options, struct live **out, struct error *err);
@@ -47,21 +65,17 @@ const char *const *live_paths(const struct live *live, size_t *count);
 /* Warns if writing to this path would add I/O to a traced disk. */
 void live_warn_if_traced(const struct live *live, const char *path);
 
-/*
- * Sends a whole stream, even if the load fails: it then returns the load's error. From here on,
- * SIGINT, SIGTERM and SIGHUP end the run and not the process.
- */
-int live_run(struct live *live, const struct event_sink *sink, const struct live_hooks *hooks,
+/* Prepares the load. From here on, SIGINT, SIGTERM and SIGHUP end the run and not the process. */
+int live_prepare(struct live *live, struct error *err);
+
+/* Sends a whole stream, even if the load fails: it then returns the load's error. */
+int live_run(struct live *live, struct event_sink sink, live_tick_fn *on_tick, void *ctx,
 	     struct error *err);
 
-/* NULL if the run generates no load. */
-const struct gen *live_generator(const struct live *live);
-
-/* For the tick hook: prepares the stream for a report so far, and returns its time. */
+/* For on_tick: prepares the stream for a report so far, and returns its time. */
 uint64_t live_checkpoint(struct live *live);
 
-/* Whether live_run() got as far as starting the load. If not, there is nothing to report. */
-bool live_started(const struct live *live);
-
-/* Whether a signal asked the run to stop. */
-bool live_interrupted(const struct live *live);
+static inline bool live_started(const struct live *live)
+{
+	return live->started;
+}

@@ -23,9 +23,8 @@ static void save_and_analyse(void *ctx, const struct event *ev)
 	event_send(&session->analysed_by, ev);
 }
 
-static void start_outputs(void *ctx)
+static void start_outputs(const struct session *session)
 {
-	const struct session *session = ctx;
 
 	for (size_t i = 0; i < session->nr_outputs; i++) {
 		const struct session_output *output = &session->outputs[i];
@@ -39,9 +38,8 @@ static void start_outputs(void *ctx)
 
 bool session_tick(struct session *session, const struct live_tick *tick)
 {
-	struct output *report = &session->results.output;
 	/* A full disk may have room for the report later, but a closed pipe stays closed. */
-	bool go_on = report->error != EPIPE;
+	bool go_on = session->results.output.error != EPIPE;
 
 	for (size_t i = 0; i < session->nr_outputs; i++)
 		if (session->outputs[i].tick)
@@ -65,7 +63,6 @@ void session_finish(struct session *session)
 
 int session_run(struct session *session, struct event_sink sink, struct error *err)
 {
-	struct live_hooks hooks = { session, start_outputs, tick_outputs };
 	struct renumberer *renumberer = NULL;
 
 	/* The analysis sees the stream as it is saved, so that a replay gives the same report. */
@@ -79,10 +76,14 @@ int session_run(struct session *session, struct event_sink sink, struct error *e
 	output_spool(&session->results.html);
 	stderr_spool();
 
-	int ret = live_run(session->live, &sink, &hooks, err);
+	int ret = live_prepare(session->live, err);
 
+	if (!ret) {
+		start_outputs(session);
+		ret = live_run(session->live, sink, tick_outputs, session, err);
+	}
 	renumberer_free(renumberer);
-	if (live_started(session->live))
+	if (session->live->started)
 		session_finish(session);
 	return ret;
 }

@@ -26,8 +26,7 @@ struct session_output {
 	void (*start)(void *ctx);
 	/* After each batch of events. It must not wait. Returning false asks the run to stop. */
 	bool (*tick)(void *ctx, const struct live_tick *tick);
-	/* After EV_END and before the report. It hands over its last work, and waits for no file.
-	 */
+	/* Between EV_END and the report. It hands over its last work, and waits for no file. */
 	void (*finish)(void *ctx);
 	/* After the report, or in place of a run. It waits for its writes, and frees ctx. */
 	int (*close)(void *ctx, struct error *err);

@@ -89,5 +89,11 @@ static inline void table_release(struct table *table, struct table_entry *entry)
 	table->nr_allocated--;
 }
 
+static inline void table_delete(struct table *table, struct table_entry *entry)
+{
+	table_remove(table, entry);
+	table_release(table, entry);
+}
+
 /* The keys in the table, which the caller frees: safe to go through while the table changes. */
 uint64_t *table_keys(const struct table *table, size_t *count);
