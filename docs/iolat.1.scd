@@ -26,6 +26,9 @@ A _target_ is a disk, a partition, a dm or md device, or a file or folder on one
 With none, all disks are traced. A trace ends with its load or _command_, after
 *-d*, or on SIGINT, SIGTERM or SIGHUP. SIGUSR1 prints the report so far.
 
+A process that has set a title for itself, such as "postgres: checkpointer", is
+shown and recorded with it. Ordinary arguments are never shown or recorded.
+
 Tracing needs Linux 5.10 with BTF, and root or CAP_BPF and CAP_PERFMON. Reading
 files needs no privileges.
 
@@ -99,7 +102,8 @@ A time _T_ is seconds, or has a unit: 500ms, 5m.
 ## Long runs
 
 *-i*, *--interval* _T_
-	Print a line for each device every _T_.
+	Print a line for each device every _T_, with rates, depths, percentiles, the
+	longest latency and flushes. *report* prints them for a file.
 
 *--prom* _file_
 	Keep metrics in _file_, for node_exporter's textfile collector.
@@ -108,6 +112,7 @@ A time _T_ is seconds, or has a unit: 500ms, 5m.
 	Save a recording in _dir_ around each I/O that takes longer than *--trigger*
 	(100ms). It goes back by *--flight-before* (5s) and holds at most
 	*--flight-size* (64m). None is saved while _dir_ has *--flight-files* (10).
+	Its report starts with that I/O.
 
 ## Generating load
 
@@ -139,6 +144,11 @@ A time _T_ is seconds, or has a unit: 500ms, 5m.
 
 *--since* _T_, *--until* _T_, *--slower-than* _T_
 	Only I/O that ended in that part of a file, or that took longer.
+
+	*--since* and *--until* also take the wall clock: 14:03, 14:03:07,
+	"2026-12-26 14:03:07.123 UTC", 2026-12-26T14:03:07+01:00, "Dec 26 14:03:07"
+	or @1766757787. A time without a zone is local. It is an error if the time
+	is outside the trace or comes twice in it, or if the file has no wall clock.
 
 ## For one command
 
@@ -185,6 +195,9 @@ A time _T_ is seconds, or has a unit: 500ms, 5m.
 
 *NO_COLOR*
 	Turns colour off.
+
+*TZ*
+	The time zone of reports, and of *--since* and *--until*.
 
 *IOLAT_DEBUG*
 	Shows libbpf's messages.

@@ -94,6 +94,7 @@ void loader_free(struct loader *loader)
 	if (!loader)
 		return;
 	watcher_free(loader->watcher);
+	title_finder_free(&loader->tracer.titles);
 	resolver_free(loader->tracer.resolver);
 	loader->backend->close(&loader->tracer);
 	programs_free(loader->tracer.programs);
@@ -237,8 +238,11 @@ void loader_start(struct loader *loader, const struct event_sink *sink)
 		exit(1);
 	}
 	resolver_start(tracer->resolver, sink);
+	if (loader->backend == &rings_backend)
+		title_finder_start(&tracer->titles);
 	if (!uname(&uts))
 		snprintf(trace.kernel, sizeof(trace.kernel), "%s", uts.release);
+	trace.unix_offset_ns = clock_to_unix_ns(0);
 	programs_add_misses(tracer->programs, &before_start);
 	tracer->read_ns = clock_now_ns();
 	loader->backend->begin(tracer);
@@ -255,12 +259,19 @@ void loader_start(struct loader *loader, const struct event_sink *sink)
 	send_diskstats(loader);
 }
 
+static void send_titles(struct tracer *tracer)
+{
+	for (struct process_title title; title_finder_next(&tracer->titles, &title);)
+		tracer_send_fact(tracer, (struct event){ .type = EV_TITLE, .title = &title });
+}
+
 bool loader_drain(struct loader *loader)
 {
 	const struct tracer *tracer = &loader->tracer;
 	size_t nr_devices = tracer->topo->count;
 
 	drain(loader);
+	send_titles(&loader->tracer);
 	for (const struct observation *seen;
 	     (seen = watcher_next(loader->watcher, tracer->read_ns, 0));)
 		apply_observation(loader, seen);
@@ -328,6 +339,9 @@ void loader_stop(struct loader *loader)
 
 	/* The waits that follow must not lengthen the window. */
 	finish_watching(loader, SETTLE_NS);
+	if (tracer->titles.thread)
+		work_queue_wait(tracer->titles.thread, SETTLE_NS);
+	send_titles(tracer);
 	tracer_send_fact(tracer, (struct event){ .type = EV_END });
 	while (resolver_held_since_ns(tracer->resolver) != UINT64_MAX) {
 		clock_sleep_ns(NS_PER_MS);

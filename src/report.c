@@ -7,6 +7,7 @@
 
 #include "report/renderers.h"
 #include "report/text/sections.h"
+#include "util/wall_clock.h"
 
 #define BAR_COLUMNS 20
 #define MAX_FINDINGS 5
@@ -46,6 +47,22 @@ static void text_shares(struct text_writer *writer, const struct shares *shares,
 		    text_ns(shares->tail.total_ns).s, 100.0);
 }
 
+static void text_when(struct text_writer *writer, const struct finding *finding)
+{
+	const struct summary *summary = writer->summary;
+	uint64_t from_unix_ns = summary_unix_ns(summary, finding->from_ns);
+
+	writer_phrase(writer, "", "    When: from %.3f s to %.3f s",
+		      summary_trace_s(summary, finding->from_ns),
+		      summary_trace_s(summary, finding->until_ns));
+	if (from_unix_ns)
+		writer_phrase(
+			writer, ", ", "that is %s",
+			wall_text_range(from_unix_ns, summary_unix_ns(summary, finding->until_ns))
+				.s);
+	writer_end(writer);
+}
+
 static void text_finding(struct text_writer *writer, const struct finding *finding, size_t number)
 {
 	const struct summary *summary = writer->summary;
@@ -57,9 +74,7 @@ static void text_finding(struct text_writer *writer, const struct finding *findi
 		      number > 1 ? " " : "", finding->evidence);
 	writer_end(writer);
 	if (finding->from_ns > summary->start_ns || finding->until_ns < summary->end_ns)
-		writer_line(writer, "    When: from %.3f s to %.3f s",
-			    (double)(finding->from_ns - summary->trace_start_ns) / NS_PER_S,
-			    (double)(finding->until_ns - summary->trace_start_ns) / NS_PER_S);
+		text_when(writer, finding);
 	if (finding->setting)
 		writer_phrase(writer, "", "    Setting: %s is %s", finding->setting,
 			      finding->value);
@@ -232,6 +247,7 @@ static void render_text(const struct report *report)
 				      .summary = summary };
 	size_t nr_active = 0;
 
+	text_trigger(&writer);
 	/* Every device's rates come before any device's details. */
 	text_verdict(&writer, report->diagnosis);
 	text_jobs(&writer);

@@ -25,7 +25,9 @@ void report_write(enum report_format format, const struct summary *summary, FILE
 #define PROM_FIRST_WORDS "# HELP iolat_"
 #define PROM_MAX_DEVICES 256
 
-/* The lines of -i. `interval` comes from summary_between(); unix_ns is the wall clock at its end.
+/*
+ * The lines of -i. `interval` comes from summary_between(). unix_ns is the wall clock at its end,
+ * or 0 if that is not known.
  */
 void report_interval_head(FILE *out);
 void report_interval_text(const struct summary *interval, const struct device_summary *dev,

@@ -179,6 +179,8 @@ struct numbering {
 
 struct merger {
 	const struct blk_sink *sink;
+	const struct stream *streams;
+	size_t nr_files;
 	struct table numberings;
 	bool rebase;
 	uint64_t origin_ns, now_ns;
@@ -225,6 +227,21 @@ static void note_holes(const struct merger *merger, struct input_info *input)
 		 after->device >> BLK_MINOR_BITS, after->device & BLK_MAX_MINOR);
 }
 
+/*
+ * The wall clock at the first event, from a note that came before it. blkparse -d restarts the
+ * events' times at 0 and leaves the note's alone, so the note in its dump is later and of no use.
+ */
+static uint64_t origin_unix_ns(const struct merger *merger)
+{
+	for (size_t i = 0; i < merger->nr_files; i++) {
+		const struct blk_file *file = &merger->streams[i].file;
+
+		if (file->note_unix_ns && file->note_ns <= merger->origin_ns)
+			return file->note_unix_ns + merger->origin_ns - file->note_ns;
+	}
+	return 0;
+}
+
 static void count_event(struct merger *merger, struct stream *stream, struct blk_record *record)
 {
 	/* Text shows an A under the device that it leads to, with the traced device's number. */
@@ -232,8 +249,10 @@ static void count_event(struct merger *merger, struct stream *stream, struct blk
 		merger->nr_remaps++;
 	else
 		count_skipped(merger, record);
-	if (unlikely(!merger->nr_events++) && merger->rebase)
+	if (unlikely(!merger->nr_events++) && merger->rebase) {
 		merger->origin_ns = record->time_ns;
+		stream->file.input->zero_unix_ns = origin_unix_ns(merger);
+	}
 	if (unlikely(record->time_ns < merger->now_ns) && !record->mistimed)
 		mistime(stream, record, merger->now_ns);
 	merger->now_ns = MAX(merger->now_ns, record->time_ns);
@@ -267,7 +286,7 @@ uint64_t capture_read(const struct capture_file *files, size_t nr_files, bool pa
 {
 	AUTO_FREE struct stream *streams = xcalloc(nr_files, sizeof(*streams));
 	AUTO_FREE void **heap = xcalloc(nr_files, sizeof(*heap));
-	struct merger merger = { .sink = sink };
+	struct merger merger = { .sink = sink, .streams = streams, .nr_files = nr_files };
 	size_t nr_streams = 0;
 
 	table_init(&merger.numberings, sizeof(struct numbering));

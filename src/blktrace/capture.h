@@ -19,7 +19,8 @@ struct capture_file {
 /*
  * Sends every record. Times never decrease. They count from the first event, as blkparse's do; in
  * text they stay as printed. Messages and SCSI commands are kept only if `payloads` is set.
- * Returns the number of events, and adds to `input` what was wrong.
+ * Returns the number of events, and adds to `input` what was wrong. It sets
+ * input->zero_unix_ns before it sends the first event.
  */
 uint64_t capture_read(const struct capture_file *files, size_t nr_files, bool payloads,
 		      const struct blk_sink *sink, struct input_info *input);
@@ -34,6 +35,8 @@ struct blk_file {
 	bool ended;
 
 	bool swapped; /* binary: from a machine of the other byte order */
+	/* Binary: the time of its first timestamp note, and the wall clock then, or 0. */
+	uint64_t note_ns, note_unix_ns;
 
 	struct blk_names *names; /* text */
 	uint64_t line;

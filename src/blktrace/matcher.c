@@ -275,6 +275,9 @@ static void release_held(struct matcher *m, bool at_end)
 	if (starting) {
 		struct trace_info trace = { .clock_ns = m->held[0].time_ns };
 
+		/* The stream's times are those of the records, plus 1. */
+		if (m->input->zero_unix_ns)
+			trace.unix_offset_ns = m->input->zero_unix_ns - 1;
 		for (size_t i = 0; i < m->nr_held; i++)
 			trace.features |= m->held[i].action == BLK_PLUG ? FEATURE_PLUGS : 0;
 		event_send(

@@ -78,7 +78,24 @@ static void decode_data(const struct blk_file *file, struct blk_record *record, 
 	}
 }
 
-/* Returns 0 for the records that iolat does not use: the wall clock, aborts and drivers' data. */
+/* The kernel writes this note when tracing starts. Its data has the byte order of the header. */
+static void take_timestamp(struct blk_file *file, uint64_t time_ns, const uint8_t *data,
+			   size_t size)
+{
+	uint32_t words[2];
+
+	if (file->note_unix_ns || size != sizeof(words))
+		return;
+	memcpy(words, data, sizeof(words));
+
+	uint32_t seconds = file->swapped ? bswap_32(words[0]) : words[0];
+	uint32_t ns = file->swapped ? bswap_32(words[1]) : words[1];
+
+	file->note_ns = time_ns;
+	file->note_unix_ns = ns < NS_PER_S ? seconds * NS_PER_S + ns : 0;
+}
+
+/* Returns 0 for what does not become a record: the wall clock, aborts and drivers' data. */
 static enum blk_action decode_action(const struct blk_file *file, uint32_t action)
 {
 	uint32_t number = action & ACTION_MASK;
@@ -153,7 +170,7 @@ size_t blk_binary_read(struct blk_file *file, struct blk_record *records, size_t
 		struct blk_io_trace copy;
 		const header_t *t = peek_header(file, &copy);
 		size_t size = HEADER_BYTES;
-		bool has_cgroup = false;
+		uint32_t action = 0;
 
 		if (unlikely(t && (t->magic != MAGIC || t->cpu > UINT16_MAX ||
 				   t->time >= MAX_FILE_TIME_NS))) {
@@ -164,7 +181,7 @@ size_t blk_binary_read(struct blk_file *file, struct blk_record *records, size_t
 		if (likely(t)) {
 			decode_header(file, t, record);
 			size += t->pdu_len;
-			has_cgroup = t->action & HAS_CGROUP;
+			action = t->action;
 		}
 		if (unlikely(!t || source_fill(src, size) < size)) {
 			if (end_file(file))
@@ -172,8 +189,11 @@ size_t blk_binary_read(struct blk_file *file, struct blk_record *records, size_t
 			break;
 		}
 		if (size > HEADER_BYTES && record->action)
-			decode_data(file, record, has_cgroup, src->at + HEADER_BYTES,
+			decode_data(file, record, action & HAS_CGROUP, src->at + HEADER_BYTES,
 				    size - HEADER_BYTES);
+		else if (unlikely(action == BLK_TN_TIMESTAMP))
+			take_timestamp(file, record->time_ns, src->at + HEADER_BYTES,
+				       size - HEADER_BYTES);
 		count += record->action != 0;
 		src->at += size;
 	}

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "cmd/commands.h"
+#include "cmd/window.h"
 #include "input/source.h"
 #include "report/comparison.h"
 #include "report/html/html.h"
@@ -53,8 +54,7 @@ static int read_json(struct operand *operand, struct source *src, struct error *
 	return run_parse(&operand->run, (const char *)src->at, size, src->name, err);
 }
 
-static int read_trace(struct operand *operand, const struct filter_spec *selection,
-		      struct error *err)
+static int read_trace(struct operand *operand, struct filter_spec *selection, struct error *err)
 {
 	CLEANUP(analysis_free) struct analysis analysis = { 0 };
 
@@ -63,7 +63,7 @@ static int read_trace(struct operand *operand, const struct filter_spec *selecti
 		input_require_ios(operand->input);
 
 	struct event_sink sink = analysis_sink(&analysis);
-	int ret = input_read_events(operand->input, &sink, err);
+	int ret = window_read_events(selection, operand->input, &sink, err);
 
 	if (ret)
 		return ret;
@@ -108,8 +108,7 @@ static int open_operands(const struct options *options, struct operand *operands
 	return 0;
 }
 
-static int read_operands(struct operand *operands, const struct filter_spec *selection,
-			 struct error *err)
+static int read_operands(struct operand *operands, struct filter_spec *selection, struct error *err)
 {
 	int ret = 0;
 

@@ -52,7 +52,7 @@ const struct option_def option_defs[] = {
 	{ "overwrite", 0, FLAG(overwrite), LIVE | READS | DIFF | SWEEP,
 	  .help = "let an output replace a recording, or other data" },
 
-	{ "interval", 'i', TIME(interval_ns), LIVE | TOP,
+	{ "interval", 'i', TIME(interval_ns), LIVE | REPORT | TOP,
 	  .help = "print a line for each device every T; top: refresh", .heading = "Long runs" },
 	{ "prom", 0, TEXT(prom, "FILE"), LIVE, .help = "keep Prometheus metrics in FILE" },
 	{ "flight", 0, TEXT(flight.dir, "DIR"), LIVE,
@@ -84,8 +84,9 @@ const struct option_def option_defs[] = {
 	{ "op", 0, WORDS(ops, "OP,..."), LIVE | READS | TOP,
 	  .help = "only read, write, discard, flush or other" },
 	{ "since", 0, TEXT(since, "T"), READS | DIFF,
-	  .help = "files: only I/O that ended T or more into the trace" },
-	{ "until", 0, TEXT(until, "T"), READS | DIFF, .help = "files: only I/O that ended by T" },
+	  .help = "files: only I/O that ended at T or later: 2.5s, 14:03:07, @1766757787" },
+	{ "until", 0, TEXT(until, "T"), READS | DIFF,
+	  .help = "files: only I/O that ended by T; both take dates and time zones too" },
 	{ "slower-than", 0, TEXT(slower_than, "T"), REPORT | IOS,
 	  .help = "report, ios: only I/O that took longer than T: 10ms" },
 
@@ -143,6 +144,7 @@ static const char examples[] =
 	"  iolat --json /dev/sdb -- fio job.fio >report.json\n"
 	"  iolat -d 60 -w sdb.iolat /dev/sdb            record, then: iolat report sdb.iolat\n"
 	"  iolat report --btt sdb.blktrace.*\n"
+	"  iolat report -i 1 --since 14:03 sdb.iolat    a line for each second since that time of day\n"
 	"  iolat -i 1 --flight /var/tmp /dev/sdb        a line each second, a recording of each stall\n"
 	"  iolat diff --gate old.iolat new.iolat\n"
 	"  iolat sweep --vary qd=1,2,4,8,16,32 --gen randread /dev/sdb\n"

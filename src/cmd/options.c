@@ -193,8 +193,12 @@ static int check_tracing_mode(const struct options *options, struct error *err)
 
 static int check_long_run(const struct options *options, struct error *err)
 {
-	if (options->interval_ns && options->interval_ns < MIN_INTERVAL_NS)
-		return fail(err, EINVAL, "--interval must be 100ms or more");
+	uint64_t min_ns = options->command == CMD_REPORT ? NS_PER_MS : MIN_INTERVAL_NS;
+
+	if (options->interval_ns && options->interval_ns < min_ns)
+		return fail(err, EINVAL, "--interval must be %llums or more", min_ns / NS_PER_MS);
+	if (options->interval_ns && options->btt)
+		return fail(err, EINVAL, "--interval does not go with --btt");
 	if (options->interval_ns && options->fio_json)
 		return fail(err, EINVAL,
 			    "--interval does not go with fio-json; --json prints lines");

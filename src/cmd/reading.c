@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "blktrace/from_events.h"
+#include "cmd/window.h"
 
 static bool is_live(const struct options *options)
 {
@@ -60,6 +61,8 @@ int reading_open(struct reading *reading, const struct options *options, struct 
 
 	if (ret)
 		return ret;
+	if (is_live(options) && window_needs_clock(&session->selection))
+		return fail(err, EINVAL, "--since and --until take the wall clock only for files");
 	ret = is_live(options) ? live_open(options_for_live(options), &session->live, err) :
 				 open_files(reading, options, err);
 	ret = ret ?: results_open(&session->results, options_for_results(options), err);
@@ -87,7 +90,8 @@ FILE *reading_output(struct reading *reading)
 
 int reading_send_events(struct reading *reading, struct event_sink sink, struct error *err)
 {
-	int ret = reading->input ? input_read_events(reading->input, &sink, err) :
+	int ret = reading->input ? window_read_events(&reading->session.selection, reading->input,
+						      &sink, err) :
 				   session_run(&reading->session, sink, err);
 
 	reading->delivered = reading->input ? !ret : live_started(reading->session.live);
@@ -100,6 +104,9 @@ struct record_filter {
 	void (*take)(void *ctx, const struct blk_record *record, const char *comm);
 	void *ctx;
 	uint64_t nr_events;
+	/* Only for a capture that is narrowed by the wall clock. */
+	struct window window;
+	const struct input_info *capture;
 };
 
 static bool takes_class(const struct filter_spec *spec, const struct blk_record *record)
@@ -126,10 +133,30 @@ static void filter_record(void *ctx, const struct blk_record *record)
 	if (record->action == BLK_NAME || record->action == BLK_GAP)
 		return;
 	filter->nr_events++;
+	if (filter->capture) {
+		if (!filter->window.begun && blk_is_event(record))
+			window_begin(&filter->window, filter->capture->zero_unix_ns,
+				     record->time_ns);
+		filter->window.last_ns = record->time_ns;
+		if (!filter->window.placed)
+			return;
+	}
 	memcpy(running.comm, blk_names_get(filter->names, record->pid), sizeof(running.comm));
 	if (filter_spec_takes_time(filter->spec, record->time_ns) &&
 	    takes_class(filter->spec, record) && filter_spec_takes_owner(filter->spec, &running))
 		filter->take(filter->ctx, record, running.comm);
+}
+
+static int read_capture(struct reading *reading, struct record_filter *filter, struct error *err)
+{
+	filter->window.spec = &reading->session.selection;
+	if (window_needs_clock(filter->spec))
+		filter->capture = input_info(reading->input);
+
+	int ret = input_read_records(reading->input, &(struct blk_sink){ filter_record, filter },
+				     err);
+
+	return ret || !filter->capture ? ret : window_check(&filter->window, err);
 }
 
 enum exit_status reading_send_records(struct reading *reading,
@@ -137,14 +164,16 @@ enum exit_status reading_send_records(struct reading *reading,
 						   const char *comm),
 				      void *ctx)
 {
-	struct record_filter filter = { &reading->session.selection, blk_names_new(), take, ctx,
-					0 };
+	struct record_filter filter = { .spec = &reading->session.selection,
+					.names = blk_names_new(),
+					.take = take,
+					.ctx = ctx };
 	struct blk_sink records = { filter_record, &filter };
 	struct to_blk *converter = to_blk_new(&records);
 	struct error err;
 	int ret = !reading->input || input_is_recording(reading->input) ?
 			  reading_send_events(reading, to_blk_sink(converter), &err) :
-			  input_read_records(reading->input, &records, &err);
+			  read_capture(reading, &filter, &err);
 	const struct input_info *input = reading->input ? input_info(reading->input) : NULL;
 	uint64_t lost = to_blk_lost_events(converter);
 	bool damaged = !ret && input && input->damaged;

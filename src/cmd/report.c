@@ -49,8 +49,12 @@ enum exit_status cmd_report(const struct options *options)
 		analysis_follow(analysis, &(struct follower){ .io = btt_observer(btt),
 							      .events = btt_sink(btt) });
 
-	int ret = reading_send_events(&reading, analysis_sink(analysis), &err);
+	struct event_sink sink =
+		intervals_open_for_file(session, options->interval_ns, analysis_sink(analysis));
+	int ret = reading_send_events(&reading, sink, &err);
 
+	if (!ret)
+		session_finish(session);
 	ret = ret ?: check_completions(analysis->stats, &err);
 	if (!ret && btt) {
 		CLEANUP(summary_cleanup) struct summary *summary = summary_new(analysis->stats);

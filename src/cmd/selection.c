@@ -30,6 +30,28 @@ static int take_time(struct filter_spec *spec, const char *option, const char *t
 	return 0;
 }
 
+/* No trace lasts this long, so a larger bare number was meant as seconds since 1970. */
+#define MAX_BARE_NS (1000000000 * NS_PER_S)
+
+/* One end of the window: a time into the trace, or a time of the wall clock. */
+static int take_edge(struct filter_spec *spec, const char *option, const char *text, uint64_t *ns,
+		     struct wall_time *wall, struct error *err)
+{
+	struct error why;
+
+	if (!text)
+		return 0;
+	if (!parse_duration(text, NS_PER_S, ns) && wall_time_parse(text, wall, &why))
+		return fail(err, EINVAL, "--%s: %s", option, why.text);
+	if (*ns >= MAX_BARE_NS && isdigit((unsigned char)text[strlen(text) - 1]))
+		return fail(
+			err, EINVAL,
+			"--%s: '%s' is ambiguous; write @%s for seconds since 1970, or %ss for a time into the trace",
+			option, text, text, text);
+	describe(spec, option, text);
+	return 0;
+}
+
 static int take_op(struct filter_spec *spec, const char *name, struct error *err)
 {
 	for (int op_class = 0; op_class < NR_CLASSES; op_class++) {
@@ -73,13 +95,15 @@ static int take_lists(struct filter_spec *spec, const char *option, const struct
 static int take_times(const struct options *options, struct filter_spec *spec, struct error *err)
 {
 	const char *slow = options->slower_than;
-	int ret = take_time(spec, "since", options->since, &spec->since_ns, err);
+	int ret = take_edge(spec, "since", options->since, &spec->since_ns, &spec->since_wall, err);
 
-	ret = ret ?: take_time(spec, "until", options->until, &spec->until_ns, err);
+	ret = ret   ?:
+		      take_edge(spec, "until", options->until, &spec->until_ns, &spec->until_wall,
+				err);
 	ret = ret ?: take_time(spec, "slower-than", slow, &spec->slower_than_ns, err);
 	if (ret)
 		return ret;
-	if (options->until && spec->until_ns <= spec->since_ns)
+	if (options->until && !spec->until_wall.text && spec->until_ns <= spec->since_ns)
 		return fail(err, EINVAL, "--until must be later than %s",
 			    options->since ? "--since" : "the start");
 	/* Other tools read a bare number here as milliseconds or microseconds. */

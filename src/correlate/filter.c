@@ -265,6 +265,13 @@ static void open_window(struct filter *filter)
 	}
 }
 
+bool filter_advance(struct filter *filter, uint64_t time_ns)
+{
+	if (!filter->opened && time_ns >= filter->since_ns)
+		open_window(filter);
+	return time_ns < filter->until_ns;
+}
+
 static void on_depth(void *ctx, uint16_t dev, uint64_t time_ns, int queued, int in_flight)
 {
 	struct filter *filter = ctx;
@@ -327,12 +334,12 @@ void filter_pass_fact(struct filter *filter, const struct event *ev, const struc
 		trace = *ev->trace;
 		if (picks_ios(filter->spec))
 			trace.features &= ~FEATURE_PLUGS;
+		trace.clock_ns = filter_clock(filter, filter->since_ns);
 		narrowed.trace = &trace;
 		narrowed.time_ns = filter->since_ns;
 		break;
 	case EV_END:
-		if (!filter->opened && filter->now_ns >= filter->since_ns)
-			open_window(filter);
+		filter_advance(filter, filter->now_ns);
 		narrowed.time_ns = MIN(ev->time_ns, filter->until_ns);
 		break;
 	case EV_CLOSING:

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "model/io.h"
+#include "util/wall_clock.h"
 
 #define FILTER_MAX_VALUES 64
 
@@ -18,6 +19,8 @@ struct filter_path {
  */
 struct filter_spec {
 	uint64_t since_ns, until_ns; /* on the trace's own clock */
+	/* Times of the wall clock. The reader of a file turns them into the two above. */
+	struct wall_time since_wall, until_wall;
 	uint64_t slower_than_ns;
 	uint32_t classes; /* BIT(enum op_class) */
 	uint32_t pids[FILTER_MAX_VALUES];
@@ -54,6 +57,12 @@ bool filter_takes_queued(const struct filter *filter, const struct event *ev);
 bool filter_takes_request(const struct filter *filter, const struct io_request *rq);
 bool filter_takes_bio(const struct filter *filter, const struct io_bio *bio);
 bool filter_takes_open(const struct filter *filter, const struct io_open *io);
+
+/*
+ * Brings the observer's depths up to this time, before which no further event will come. Returns
+ * false if the window has closed by then.
+ */
+bool filter_advance(struct filter *filter, uint64_t time_ns);
 
 /* Passes on the chosen I/O. Depths stay those of the whole device, within the window. */
 struct io_observer filter_observer(struct filter *filter, const struct io_observer *next);

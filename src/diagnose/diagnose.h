@@ -8,6 +8,7 @@
 struct party {
 	struct owner owner;
 	const char *cgroup; /* its path; empty if that is unknown */
+	const char *title;  /* empty if it has none */
 };
 
 /* The texts hold names as raw bytes; renderers escape them. */

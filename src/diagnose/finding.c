@@ -46,7 +46,7 @@ char *command_to_schedule(const struct subject *s, const char *scheduler)
 struct party party_of(const struct subject *s, struct owner owner)
 {
 	const struct owners_rows *cgroups = &s->dev->owners[OWNERS_BY_CGROUP];
-	struct party party = { owner, "" };
+	struct party party = { owner, "", title_of(&s->summary->titles, &owner) };
 
 	for (size_t i = 0; i < cgroups->count; i++)
 		if (owner.cgroup && cgroups->row[i].owner.cgroup == owner.cgroup)
@@ -60,7 +60,8 @@ char *party_name(const struct party *party, bool with_pid)
 		return xasprintf("the kernel's writeback%s%s",
 				 strlen(party->cgroup) > 1 ? " for cgroup " : "",
 				 strlen(party->cgroup) > 1 ? party->cgroup : "");
-	return with_pid ? xasprintf("%s (PID %u)", party->owner.comm, party->owner.pid) :
+	return with_pid ? xasprintf("%s (PID %u)", *party->title ? party->title : party->owner.comm,
+				    party->owner.pid) :
 			  xstrdup(party->owner.comm);
 }
 

@@ -242,10 +242,11 @@ bool rule_degraded(const struct subject *s, struct finding *f)
 				       class_names[slow->op_class], text_ns(slow->slow_ns).s,
 				       text_ns(slow->usual_ns).s);
 	else
-		f->summary = xasprintf("The device got slower after %s: a %s went from %s to %s.",
-				       text_ns(slow->from_ns - s->summary->trace_start_ns).s,
-				       class_names[slow->op_class], text_ns(slow->usual_ns).s,
-				       text_ns(slow->slow_ns).s);
+		f->summary =
+			xasprintf("The device got slower after %s: a %s went from %s to %s.",
+				  text_ns(summary_trace_s(s->summary, slow->from_ns) * NS_PER_S).s,
+				  class_names[slow->op_class], text_ns(slow->usual_ns).s,
+				  text_ns(slow->slow_ns).s);
 	add_evidence(f,
 		     "These are medians of I/Os that were alike in size and in what was ahead of "
 		     "them. The depth was %.0f then and %.0f otherwise, so the load does not "

@@ -90,9 +90,10 @@ static char *describe_slowdown(const struct subject *s)
 		return NULL;
 	return xasprintf(
 		"No finding, but a slowdown: from %s to %s, a %s on %s took %s instead of %s.",
-		text_ns(slow.from_ns - s->summary->trace_start_ns).s,
-		text_ns(slow.until_ns - s->summary->trace_start_ns).s, class_names[slow.op_class],
-		s->dev->info.name, text_ns(slow.slow_ns).s, text_ns(slow.usual_ns).s);
+		text_ns(summary_trace_s(s->summary, slow.from_ns) * NS_PER_S).s,
+		text_ns(summary_trace_s(s->summary, slow.until_ns) * NS_PER_S).s,
+		class_names[slow.op_class], s->dev->info.name, text_ns(slow.slow_ns).s,
+		text_ns(slow.usual_ns).s);
 }
 
 static char *describe_lag(const struct subject *s)

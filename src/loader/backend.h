@@ -8,6 +8,7 @@
 #include "loader.h"
 #include "loader/cgroups.h"
 #include "loader/programs.h"
+#include "loader/titles.h"
 #include "util/clock.h"
 
 /* The most by which the clock of the BPF programs may differ from ours. */
@@ -29,6 +30,7 @@ struct tracer {
 	/* The end of the last period in which events may have been lost. */
 	uint64_t loss_until_ns;
 	void *state; /* the back end's own */
+	struct title_finder titles;
 };
 
 struct backend {

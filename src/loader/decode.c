@@ -99,6 +99,7 @@ HOT void decode_record(void *ctx, const struct ring_record *record)
 	case WIRE_QUEUE:
 	case WIRE_THROTTLE:
 		ev.cookie = wire->cookie;
+		title_finder_note(&tracer->titles, record->owner->pid, ev.time_ns);
 		ev.rq = 0;
 		ev.owner = record->owner;
 		resolver_note_owner(tracer->resolver, ev.owner, ev.time_ns);

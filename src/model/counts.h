@@ -22,6 +22,13 @@ struct open_io {
 	char cgroup[256];
 };
 
+/* The I/O for which a flight recording was saved. io.since_ns is 0 in any other trace. */
+struct flight_cause {
+	struct trigger io;
+	uint16_t dev;
+	char cgroup[PATH_MAX];
+};
+
 struct loss_stats {
 	uint64_t dropped[NR_BLOCK_EVENTS], missed[NR_BLOCK_EVENTS];
 	uint64_t *dropped_on_cpu;

@@ -73,7 +73,9 @@ enum event_type {
 	EV_JOB_TARGET, /* before the first EV_JOB_IO */
 	EV_JOB_PERIOD,
 
-	EV_CHANGE, /* a setting of dev, or its size, has changed */
+	EV_CHANGE,  /* a setting of dev, or its size, has changed */
+	EV_TITLE,   /* at any time after a process's first I/O, and again while it does I/O */
+	EV_TRIGGER, /* in a flight recording: the I/O on dev for which it was saved */
 	NR_EVENT_TYPES
 };
 
@@ -133,6 +135,8 @@ struct trace_info {
 	char kernel[65];
 	uint32_t features;
 	uint64_t clock_ns; /* the time that a file's own lines give to EV_START */
+	/* Add this to a time of the stream to get nanoseconds since 1970. 0 if it is not known. */
+	uint64_t unix_offset_ns;
 };
 
 /* What a file lacks, and what is wrong with it. */
@@ -149,6 +153,7 @@ struct input_info {
 	char first_missing[256]; /* the name of such a file, without its folder */
 	bool lacks_cpu_0;	 /* which, unlike the others, cannot have been offline */
 	char hole[128]; /* the widest in the sequence numbers, unless a filter explains them */
+	uint64_t zero_unix_ns; /* the wall clock at time 0 of a capture's records; 0 if unknown */
 };
 
 /* A member of a fact that has any number of items, such as the frames of a stack. */
@@ -160,6 +165,27 @@ struct number_list {
 struct cgroup_name {
 	uint64_t id;
 	const char *path; /* any bytes; empty once the source has forgotten an idle cgroup */
+};
+
+#define TITLE_BYTES 80
+
+/* What a process calls itself, such as "postgres: checkpointer". Both texts may hold any bytes. */
+struct process_title {
+	uint32_t pid;
+	char comm[16];		/* of its main thread */
+	char text[TITLE_BYTES]; /* empty if it has given up its title */
+};
+
+/* A slow or hung I/O. */
+struct trigger {
+	uint64_t since_ns, until_ns; /* from its Q to its end, or to when it was last seen open */
+	uint64_t threshold_ns;	     /* the value of --trigger */
+	uint64_t sector;
+	uint32_t bytes;
+	uint8_t op, flags;
+	bool unfinished;
+	uint8_t last_event; /* if it is unfinished */
+	struct owner owner; /* zeroed if unknown */
 };
 
 #define MAX_LIMITS 1024 /* cgroups whose limits are kept for one disk */
@@ -270,6 +296,8 @@ struct event {
 		const struct totals *totals;
 		const struct levels *levels;
 		const struct open_request *open;
+		const struct process_title *title;
+		const struct trigger *trigger;
 	};
 };
 

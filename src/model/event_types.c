@@ -32,6 +32,7 @@ static const struct field_def device_info_fields[] = {
 static const struct field_def trace_info_fields[] = {
 	MANY(trace_info, kernel, TEXT),
 	ONE(trace_info, features, NUMBER),
+	ONE(trace_info, unix_offset_ns, NUMBER),
 };
 
 static const struct field_def diskstat_fields[] = {
@@ -141,11 +142,27 @@ static const struct field_def open_request_fields[] = {
 	ONE(open_request, last_event, NUMBER), ONE(open_request, uncertain, BOOL),
 };
 
+static const struct field_def process_title_fields[] = {
+	ONE(process_title, pid, NUMBER),
+	MANY(process_title, comm, TEXT),
+	MANY(process_title, text, TEXT),
+};
+
+static const struct field_def trigger_fields[] = {
+	ONE(trigger, since_ns, EARLIER),    ONE(trigger, until_ns, EARLIER),
+	ONE(trigger, threshold_ns, NUMBER), ONE(trigger, sector, NUMBER),
+	ONE(trigger, bytes, NUMBER),	    ONE(trigger, op, NUMBER),
+	ONE(trigger, flags, NUMBER),	    ONE(trigger, unfinished, BOOL),
+	ONE(trigger, last_event, NUMBER),   ONE(trigger, owner.pid, NUMBER),
+	ONE(trigger, owner.tid, NUMBER),    ONE(trigger, owner.cgroup, NUMBER),
+	MANY(trigger, owner.comm, TEXT),
+};
+
 #define SAVED_WHOLE(type, bytes)                                                                   \
 	_Static_assert(sizeof(struct type) == (bytes), "list the new field of " #type " above")
 
 SAVED_WHOLE(device_info, 968);
-SAVED_WHOLE(trace_info, 80);
+SAVED_WHOLE(trace_info, 88);
 SAVED_WHOLE(job_info, 2668);
 SAVED_WHOLE(job_io, 64);
 SAVED_WHOLE(job_end, 104);
@@ -214,6 +231,14 @@ static bool open_is_valid(const struct event *ev, size_t nr_jobs)
 	       open->since_ns <= open->stage_ns && open->stage_ns <= ev->time_ns;
 }
 
+static bool trigger_is_valid(const struct event *ev, size_t nr_jobs)
+{
+	const struct trigger *io = ev->trigger;
+
+	return io->op < NR_OPS && io->last_event < NR_BLOCK_EVENTS && io->since_ns &&
+	       io->since_ns <= io->until_ns && io->until_ns < MAX_FILE_TIME_NS;
+}
+
 #define SAVED_AS(type)                                                                             \
 	.size = sizeof(struct type), .fields = type##_fields, .nr_fields = ARRAY_SIZE(type##_fields)
 
@@ -267,4 +292,7 @@ const struct event_def event_defs[UINT8_MAX + 1] = {
 	[EV_JOB_PERIOD] = { "job_period", EVENT_FACT, SAVED_AS(job_period) },
 	[EV_CHANGE] = { "change", EVENT_FACT, SAVED_AS(device_change), .of_device = true,
 			.kept_by_filter = true, .kept_in_flight = true },
+	[EV_TITLE] = { "title", EVENT_FACT, SAVED_AS(process_title), .kept_by_filter = true },
+	[EV_TRIGGER] = { "trigger", EVENT_FACT, SAVED_AS(trigger), .of_device = true,
+			 .kept_by_filter = true, .is_valid = trigger_is_valid },
 };

@@ -2,6 +2,7 @@
 #include "recording/flight_buffer.h"
 
 #include "model/cgroups.h"
+#include "model/titles.h"
 #include "util/queue.h"
 
 #define CUT_EVERY_NS (250 * NS_PER_MS)
@@ -40,6 +41,7 @@ struct flight_buffer {
 	struct known_device *devices;
 	size_t nr_devices;
 	struct cgroup_names cgroups;
+	struct titles titles;
 	/* The EV_CHANGEs in the buffer. Each is applied to `devices` when its piece is dropped. */
 	struct queue changes;
 	size_t nr_uncut_changes;
@@ -96,6 +98,7 @@ void flight_buffer_free(struct flight_buffer *buffer)
 		free(buffer->devices[i].limits);
 	free(buffer->devices);
 	cgroup_names_free(&buffer->cgroups);
+	titles_free(&buffer->titles);
 	free(buffer);
 }
 
@@ -149,6 +152,9 @@ static void remember_fact(struct flight_buffer *buffer, const struct event *ev)
 	case EV_START:
 		buffer->trace = *ev->trace;
 		buffer->from_ns = buffer->now_ns = ev->time_ns;
+		break;
+	case EV_TITLE:
+		titles_set(&buffer->titles, ev->title);
 		break;
 	case EV_CGROUP:
 		cgroup_names_set(&buffer->cgroups, ev->cgroup);
@@ -238,7 +244,7 @@ static void frame(struct framer *framer, struct event ev)
 }
 
 static void frame_opening(struct framer *framer, const struct flight_buffer *buffer,
-			  const struct loss *loss)
+			  const struct loss *loss, const struct event *trigger)
 {
 	for (size_t i = 0; i < buffer->nr_devices; i++)
 		frame(framer, (struct event){ .type = EV_DEVICE,
@@ -260,13 +266,17 @@ static void frame_opening(struct framer *framer, const struct flight_buffer *buf
 			frame(framer, (struct event){ .type = EV_LIMIT,
 						      .dev = i,
 						      .limit = &buffer->devices[i].limits[at] });
+	if (trigger)
+		frame(framer, *trigger);
 	if (loss->types)
 		frame(framer, (struct event){ .type = EV_LOSS, .loss = loss });
 	frame_cut(framer);
 }
 
-struct dump *flight_buffer_dump(struct flight_buffer *buffer, uint64_t now_ns)
+struct dump *flight_buffer_dump(struct flight_buffer *buffer, uint64_t now_ns,
+				uint64_t unix_offset_ns, const struct event *trigger)
 {
+	buffer->trace.unix_offset_ns = unix_offset_ns;
 	buffer->now_ns = MAX(buffer->now_ns, now_ns);
 	cut(buffer);
 
@@ -274,10 +284,15 @@ struct dump *flight_buffer_dump(struct flight_buffer *buffer, uint64_t now_ns)
 	struct framer framer = { xcalloc(1, sizeof(struct dump)), &buffer->chunker,
 				 piece ? piece->from_ns : buffer->from_ns };
 
-	frame_opening(&framer, buffer, piece ? &piece->loss : &buffer->loss_then);
+	frame_opening(&framer, buffer, piece ? &piece->loss : &buffer->loss_then, trigger);
 	STAILQ_FOREACH(piece, &buffer->pieces, next)
 		hold(framer.dump, piece);
 	framer.time_ns = buffer->now_ns;
+	/* These follow the I/O, because a reader keeps old titles only of the processes that it
+	 * lists. */
+	for (size_t i = 0; i < buffer->titles.count; i++)
+		frame(&framer,
+		      (struct event){ .type = EV_TITLE, .title = &buffer->titles.known[i].title });
 	frame(&framer, (struct event){ .type = EV_END });
 	frame_cut(&framer);
 	return framer.dump;

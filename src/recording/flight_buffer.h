@@ -26,7 +26,12 @@ bool flight_buffer_is_losing(const struct flight_buffer *buffer, uint64_t time_n
 /* A complete recording of what the buffer holds. It shares its chunks with the buffer. */
 struct dump;
 
-struct dump *flight_buffer_dump(struct flight_buffer *buffer, uint64_t now_ns);
+/*
+ * `trigger` is the EV_TRIGGER that it is saved for, or NULL. unix_offset_ns replaces that of the
+ * stream's start, since the wall clock may have been set in the meantime.
+ */
+struct dump *flight_buffer_dump(struct flight_buffer *buffer, uint64_t now_ns,
+				uint64_t unix_offset_ns, const struct event *trigger);
 void dump_free(struct dump *dump); /* accepts NULL */
 
 /* This alone may be called from another thread. Returns 0 or a negative errno. */

@@ -22,18 +22,20 @@ static bool is_named(const struct owner *owner)
 	return owner->pid || *owner->comm;
 }
 
-char *owners_process_name(const struct owners_row *row)
+char *owners_process_name(const struct summary *summary, const struct owners_row *row)
 {
 	if (!is_named(&row->owner))
 		return xstrdup("(others)");
-	return row->owner.pid ? xasprintf("%s (%u)", row->owner.comm, row->owner.pid) :
+	return row->owner.pid ? xasprintf("%s (%u)", title_or_comm(&summary->titles, &row->owner),
+					  row->owner.pid) :
 				xstrdup(row->owner.comm);
 }
 
-static char *name_of(const struct owners_row *row, enum owners_view view)
+static char *name_of(const struct summary *summary, const struct owners_row *row,
+		     enum owners_view view)
 {
 	if (view != OWNERS_BY_CGROUP)
-		return owners_process_name(row);
+		return owners_process_name(summary, row);
 	if (*row->cgroup)
 		return xstrdup(row->cgroup);
 	return row->owner.cgroup ? xasprintf("(id %" PRIu64 ")", row->owner.cgroup) :
@@ -43,7 +45,7 @@ static char *name_of(const struct owners_row *row, enum owners_view view)
 static void text_row(struct text_writer *writer, const struct owners_row *row,
 		     enum owners_view view)
 {
-	AUTO_FREE char *raw = name_of(row, view);
+	AUTO_FREE char *raw = name_of(writer->summary, row, view);
 	AUTO_FREE char *name = writer_name(raw, 256);
 	int padding = NAME_COLUMNS;
 
@@ -136,15 +138,18 @@ void text_owners(struct text_writer *writer, const struct device_summary *dev)
 	}
 }
 
-static json_t *json_row(const struct owners_row *row, enum owners_view view)
+static json_t *json_row(const struct summary *summary, const struct owners_row *row,
+			enum owners_view view)
 {
 	json_t *object = json_object(), *ops = json_object();
 	bool named = is_named(&row->owner);
 
 	if (view != OWNERS_BY_CGROUP)
 		json_put(object, "comm", named ? json_name(row->owner.comm) : json_null());
-	if (view != OWNERS_BY_CGROUP && view != OWNERS_BY_NAME)
+	if (view != OWNERS_BY_CGROUP && view != OWNERS_BY_NAME) {
+		json_put(object, "title", json_title(summary, &row->owner));
 		json_put(object, "pid", named ? json_integer(row->owner.pid) : json_null());
+	}
 	if (view != OWNERS_BY_NAME) {
 		json_put(object, "cgroup", *row->cgroup ? json_name(row->cgroup) : json_null());
 		json_put_count(object, "cgroup_id", row->owner.cgroup);
@@ -167,7 +172,7 @@ static json_t *json_row(const struct owners_row *row, enum owners_view view)
 	return object;
 }
 
-json_t *json_owners(const struct device_summary *dev)
+json_t *json_owners(const struct summary *summary, const struct device_summary *dev)
 {
 	json_t *owners = json_object();
 
@@ -175,7 +180,8 @@ json_t *json_owners(const struct device_summary *dev)
 		json_t *rows = json_array();
 
 		for (size_t i = 0; i < dev->owners[view].count; i++)
-			json_array_append_new(rows, json_row(&dev->owners[view].row[i], view));
+			json_array_append_new(rows,
+					      json_row(summary, &dev->owners[view].row[i], view));
 		json_put(owners, view_defs[view].name, rows);
 	}
 	return owners;

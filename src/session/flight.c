@@ -23,13 +23,11 @@
 #define SCAN_EVERY_NS (100 * NS_PER_MS)
 #define FILE_PATTERN "iolat-*.iolat"
 
-/* A stall that is not saved yet. Its slowest I/O is the one that the message names. */
+/* A stall that is not saved yet. The message and the recording name its slowest I/O. */
 struct stall {
 	uint64_t from_ns, until_ns; /* 0 if there is none */
-	uint64_t worst_ns;
-	uint16_t dev;
-	uint8_t op_class;
-	bool unfinished;
+	struct trigger slowest;
+	uint16_t dev; /* of that I/O */
 };
 
 /* The save in progress. It belongs to the queue's thread while the queue is full. */
@@ -76,22 +74,25 @@ static void clear_saving(struct saving *saving)
 	saving->path = saving->cause = NULL;
 }
 
+static uint64_t duration_ns(const struct trigger *io)
+{
+	return io->until_ns - io->since_ns;
+}
+
 /* An I/O that was overdue already in the last recording does not start another. */
-static void note_overdue(struct flight *flight, struct stall io)
+static void note_overdue(struct flight *flight, uint16_t dev, const struct trigger *io)
 {
 	struct stall *stall = &flight->stall;
 
-	io.worst_ns = io.until_ns - io.from_ns;
-	if (io.from_ns + flight->trigger_ns <= flight->saved_until_ns)
+	if (io->since_ns + flight->trigger_ns <= flight->saved_until_ns)
 		return;
-	if (stall->from_ns) {
-		struct stall both = io.worst_ns >= stall->worst_ns ? io : *stall;
-
-		both.from_ns = MIN(io.from_ns, stall->from_ns);
-		both.until_ns = MAX(io.until_ns, stall->until_ns);
-		io = both;
+	stall->from_ns = MIN(stall->from_ns ?: io->since_ns, io->since_ns);
+	stall->until_ns = MAX(stall->until_ns, io->until_ns);
+	if (duration_ns(io) >= duration_ns(&stall->slowest)) {
+		stall->slowest = *io;
+		stall->slowest.threshold_ns = flight->trigger_ns;
+		stall->dev = dev;
 	}
-	*stall = io;
 }
 
 static void on_bio(void *ctx, const struct io_bio *bio, const struct io_request *last)
@@ -100,11 +101,14 @@ static void on_bio(void *ctx, const struct io_bio *bio, const struct io_request 
 
 	if (unlikely(bio->end_ns > bio->queue_ns + flight->trigger_ns) && bio->queue_ns &&
 	    bio->completeness == IO_WHOLE)
-		note_overdue(flight, (struct stall){ .from_ns = bio->queue_ns,
-						     .until_ns = bio->end_ns,
-						     .dev = bio->dev,
-						     .op_class = op_classify(bio->op, bio->flags,
-									     bio->bytes) });
+		note_overdue(flight, bio->dev,
+			     &(struct trigger){ .since_ns = bio->queue_ns,
+						.until_ns = bio->end_ns,
+						.sector = bio->sector,
+						.bytes = bio->bytes,
+						.op = bio->op,
+						.flags = bio->flags,
+						.owner = bio->owner });
 }
 
 static void on_open(void *ctx, const struct io_open *io)
@@ -113,12 +117,16 @@ static void on_open(void *ctx, const struct io_open *io)
 
 	if (flight->now_ns > io->since_ns + flight->trigger_ns && !io->uncertain &&
 	    flight->analysis->stats->devices[io->dev]->info.role != ROLE_CARRIER)
-		note_overdue(flight,
-			     (struct stall){ .from_ns = io->since_ns,
-					     .until_ns = flight->now_ns,
-					     .dev = io->dev,
-					     .op_class = op_classify(io->op, io->flags, io->bytes),
-					     .unfinished = true });
+		note_overdue(flight, io->dev,
+			     &(struct trigger){ .since_ns = io->since_ns,
+						.until_ns = flight->now_ns,
+						.sector = io->sector,
+						.bytes = io->bytes,
+						.op = io->op,
+						.flags = io->flags,
+						.unfinished = true,
+						.last_event = io->last_event,
+						.owner = io->owner });
 }
 
 static void keep_event(void *ctx, const struct event *ev)
@@ -179,15 +187,18 @@ static void save(struct flight *flight)
 {
 	const struct stats *stats = flight->analysis->stats;
 	const struct stall *stall = &flight->stall;
+	const struct trigger *io = &stall->slowest;
+	struct event trigger = { .type = EV_TRIGGER, .dev = stall->dev, .trigger = io };
 	struct saving *saving = &flight->saving;
 
 	clear_saving(saving);
-	saving->dump = flight_buffer_dump(flight->buffer, flight->now_ns);
+	saving->dump =
+		flight_buffer_dump(flight->buffer, flight->now_ns, clock_to_unix_ns(0), &trigger);
 	saving->path = file_path(flight);
 	saving->cause =
 		xasprintf("%s: %s I/O %s %s", stats->devices[stall->dev]->info.name,
-			  class_names[stall->op_class], stall->unfinished ? "has hung for" : "took",
-			  text_ns(stall->worst_ns).s);
+			  class_names[op_classify(io->op, io->flags, io->bytes)],
+			  io->unfinished ? "has hung for" : "took", text_ns(duration_ns(io)).s);
 	flight->saved_until_ns = flight->now_ns;
 	flight->stall = (struct stall){ 0 };
 	work_queue_add(flight->queue, saving, 1);

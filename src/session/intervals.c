@@ -2,6 +2,7 @@
 /* -i: prints what each device did in each interval. */
 #include <inttypes.h>
 
+#include "model/event_types.h"
 #include "os/thread.h"
 #include "report.h"
 #include "session/outputs.h"
@@ -11,6 +12,9 @@
 #define LINES_BETWEEN_HEADS 22
 #define MAX_WAITING_SUMMARIES 8
 
+/* A longer pause in a file is one line, so that a damaged time cannot cause endless output. */
+#define MAX_EMPTY_INTERVALS 10000
+
 struct intervals {
 	uint64_t interval_ns;
 	bool json, shows_idle, is_live;
@@ -19,9 +23,15 @@ struct intervals {
 	struct work_queue *queue;
 	uint64_t number, skipped;
 
-	/* These belong to the queue's thread. */
+	/* For a file. */
+	struct event_sink next;
+	struct filter *filter; /* or NULL */
+	uint64_t due_ns;       /* the end of the current interval */
+
+	/* In a live run, these belong to the queue's thread. */
 	struct summary *previous;
 	uint64_t lines;
+	bool was_loaded[MAX_DEVICES];
 };
 
 struct interval_end {
@@ -46,12 +56,22 @@ static void print_device(struct intervals *intervals, const struct summary *inte
 	intervals->lines++;
 }
 
+/* A file does not say whether its targets were named, so one that has had no I/O yet is left out.
+ */
+static bool shows_when_idle(const struct intervals *intervals, const struct summary *interval,
+			    const struct device_summary *dev)
+{
+	if (dev->info.role != ROLE_TARGET)
+		return false;
+	return intervals->is_live ? intervals->shows_idle :
+				    intervals->was_loaded[dev->index] || interval->nr_devices == 1;
+}
+
 static void print_interval(void *ctx, void *item)
 {
 	struct intervals *intervals = ctx;
 	AUTO_FREE struct interval_end *end = item;
 	struct summary *interval = summary_between(intervals->previous, end->summary);
-	bool shows_idle = intervals->shows_idle && !end->is_last;
 	FILE *out = intervals->output->file;
 
 	/* The lock keeps a report so far from landing in the middle of a line. */
@@ -59,8 +79,9 @@ static void print_interval(void *ctx, void *item)
 	for (size_t i = 0; i < interval->nr_indexes; i++) {
 		const struct device_summary *dev = interval->by_index[i];
 
+		intervals->was_loaded[i] |= dev->loaded;
 		if (summary_covers(interval, dev) &&
-		    (dev->loaded || (shows_idle && dev->info.role == ROLE_TARGET)))
+		    (dev->loaded || (!end->is_last && shows_when_idle(intervals, interval, dev))))
 			print_device(intervals, interval, dev, end->unix_ns);
 	}
 	if (end->is_last && intervals->lines)
@@ -76,11 +97,19 @@ static void end_interval(struct intervals *intervals, uint64_t now_ns, bool is_l
 {
 	struct interval_end *end = xcalloc(1, sizeof(*end));
 
-	*end = (struct interval_end){ summary_take(intervals->stats, now_ns, 0),
-				      clock_to_unix_ns(now_ns), is_last };
+	end->summary = summary_take(intervals->stats, now_ns, 0);
+	/* A live run follows the wall clock even if that is set meanwhile. */
+	end->unix_ns = intervals->is_live ? clock_to_unix_ns(now_ns) :
+					    summary_unix_ns(end->summary, now_ns);
+	end->is_last = is_last;
+	/* A file can wait for its output, and so skips no interval. */
+	if (!intervals->is_live) {
+		print_interval(intervals, end);
+		return;
+	}
 	work_queue_add(intervals->queue, end, 1);
-	/* The last lines must precede the report. A file can wait, and so skips no interval. */
-	if (is_last || !intervals->is_live)
+	/* The last lines must precede the report. */
+	if (is_last)
 		work_queue_drain(intervals->queue, NULL);
 }
 
@@ -121,22 +150,70 @@ static int close_intervals(void *ctx, struct error *err)
 	return 0;
 }
 
-void intervals_open(struct session *session, uint64_t interval_ns, bool shows_idle)
+static struct intervals *add_intervals(struct session *session, uint64_t interval_ns)
 {
-	if (!interval_ns)
-		return;
-
 	struct intervals *intervals = xcalloc(1, sizeof(*intervals));
 
 	intervals->interval_ns = interval_ns;
 	intervals->json = session->results.format != RESULTS_TEXT;
 	intervals->stats = session->analysis.stats;
 	intervals->output = &session->results.output;
-	intervals->shows_idle = shows_idle;
 	intervals->is_live = session->live;
-	intervals->queue = work_queue_new(MAX_WAITING_SUMMARIES, print_interval, intervals);
+	if (intervals->is_live)
+		intervals->queue = work_queue_new(MAX_WAITING_SUMMARIES, print_interval, intervals);
 	session_add(session, &(struct session_output){ .ctx = intervals,
 						       .tick = tick,
 						       .finish = finish,
 						       .close = close_intervals });
+	return intervals;
+}
+
+void intervals_open(struct session *session, uint64_t interval_ns, bool shows_idle)
+{
+	if (interval_ns)
+		add_intervals(session, interval_ns)->shows_idle = shows_idle;
+}
+
+static void end_intervals_before(struct intervals *intervals, uint64_t time_ns)
+{
+	uint64_t further = (time_ns - 1 - intervals->due_ns) / intervals->interval_ns;
+
+	for (bool first = true; intervals->due_ns < time_ns; first = false) {
+		if (intervals->filter && !filter_advance(intervals->filter, intervals->due_ns)) {
+			intervals->due_ns = UINT64_MAX;
+			return;
+		}
+		end_interval(intervals, intervals->due_ns, false);
+		intervals->due_ns += intervals->interval_ns *
+				     (first && further > MAX_EMPTY_INTERVALS ? further : 1);
+	}
+}
+
+static void follow_file(void *ctx, const struct event *ev)
+{
+	struct intervals *intervals = ctx;
+	enum event_class class = event_defs[ev->type].class;
+
+	/* Other facts are not in the order of their times. */
+	if (ev->time_ns > intervals->due_ns &&
+	    (class == EVENT_BLOCK || class == EVENT_LIGHT_FACT || ev->type == EV_END))
+		end_intervals_before(intervals, ev->time_ns);
+	event_send(&intervals->next, ev);
+	if (ev->type == EV_START)
+		intervals->due_ns =
+			intervals->stats->start_ns + MIN(intervals->interval_ns, MAX_FILE_TIME_NS);
+}
+
+struct event_sink intervals_open_for_file(struct session *session, uint64_t interval_ns,
+					  struct event_sink next)
+{
+	if (!interval_ns)
+		return next;
+
+	struct intervals *intervals = add_intervals(session, interval_ns);
+
+	intervals->next = next;
+	intervals->filter = session->analysis.filter;
+	intervals->due_ns = UINT64_MAX;
+	return (struct event_sink){ follow_file, intervals };
 }

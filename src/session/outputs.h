@@ -41,6 +41,13 @@ int metrics_open(struct session *session, const struct metrics_options *options,
 /* -i: prints a line for each device at each interval. Idle targets get one if shows_idle is set. */
 void intervals_open(struct session *session, uint64_t interval_ns, bool shows_idle);
 
+/*
+ * The same for a file, whose events' times take the place of the clock. Send the events to the sink
+ * that this returns, which passes them on to `next`, and then call session_finish().
+ */
+struct event_sink intervals_open_for_file(struct session *session, uint64_t interval_ns,
+					  struct event_sink next);
+
 /* SIGUSR1: prints the report so far. */
 void so_far_open(struct session *session);
 

@@ -305,6 +305,12 @@ void owners_add_neighbour(struct owners *owners, const struct io_bio *bio,
 	owners_add_bio(owners->neighbours, bio, cgroups);
 }
 
+bool owners_have_process(const struct owners *owners, const struct owner *process)
+{
+	return owners && (find(&owners->tables[OWNERS_BY_PROCESS], process, OWNERS_BY_PROCESS) ||
+			  owners_have_process(owners->neighbours, process));
+}
+
 static struct owners_entry entry_copy(const struct owners_entry *entry,
 				      const struct cgroup_names *cgroups)
 {

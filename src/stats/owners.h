@@ -53,6 +53,9 @@ void owners_add_bio(struct owners *owners, const struct io_bio *bio,
 void owners_add_neighbour(struct owners *owners, const struct io_bio *bio,
 			  const struct cgroup_names *cgroups);
 
+/* Whether the process has a row of its own, if only among the neighbours. */
+bool owners_have_process(const struct owners *owners, const struct owner *process);
+
 /* A copy that owns the paths of its cgroups. It can be summarized, but not added to. */
 struct owners owners_copy(const struct owners *owners, const struct cgroup_names *cgroups);
 

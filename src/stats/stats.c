@@ -1,10 +1,22 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "stats/stats.h"
 
+/* A process that has a row keeps its title, however many others have come since. */
+static bool is_listed(const void *ctx, const struct owner *process)
+{
+	const struct stats *stats = ctx;
+
+	for (size_t i = 0; i < stats->nr_devices; i++)
+		if (owners_have_process(&stats->devices[i]->owners, process))
+			return true;
+	return false;
+}
+
 struct stats *stats_new(void)
 {
 	struct stats *stats = xcalloc(1, sizeof(*stats));
 
+	stats->titles = (struct titles){ .is_needed = is_listed, .ctx = stats };
 	stats->jobs = job_stats_new();
 	stats->budgets = budget_stats_new();
 	return stats;
@@ -17,6 +29,7 @@ void stats_free(struct stats *stats)
 	for (size_t i = 0; i < stats->nr_devices; i++)
 		device_stats_free(stats->devices[i]);
 	cgroup_names_free(&stats->cgroups);
+	titles_free(&stats->titles);
 	job_stats_free(stats->jobs);
 	budget_stats_free(stats->budgets);
 	free(stats->loss.dropped_on_cpu);
@@ -229,6 +242,14 @@ void stats_feed(struct stats *stats, const struct event *ev)
 		break;
 	case EV_INPUT:
 		stats->input = *ev->input;
+		break;
+	case EV_TITLE:
+		titles_set(&stats->titles, ev->title);
+		break;
+	case EV_TRIGGER:
+		stats->trigger = (struct flight_cause){ .io = *ev->trigger, .dev = ev->dev };
+		snprintf(stats->trigger.cgroup, sizeof(stats->trigger.cgroup), "%s",
+			 cgroup_name_of(&stats->cgroups, ev->trigger->owner.cgroup));
 		break;
 	case EV_CGROUP:
 		cgroup_names_set(&stats->cgroups, ev->cgroup);

@@ -2,6 +2,7 @@
 /* The accumulators: they count the correlator's I/Os, and keep what the stream says of itself. */
 #pragma once
 
+#include "model/titles.h"
 #include "stats/budget.h"
 #include "stats/device.h"
 
@@ -16,6 +17,8 @@ struct stats {
 	struct loss_stats loss;
 	struct series_frame series_frame;
 	struct cgroup_names cgroups;
+	struct titles titles;
+	struct flight_cause trigger;
 	struct job_stats *jobs;
 	struct budget_stats *budgets;
 	/* These two are fed and owned by whoever sets them. A summary copies what they hold. */

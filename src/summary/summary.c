@@ -355,6 +355,7 @@ struct summary *summary_take(const struct stats *stats, uint64_t now_ns, unsigne
 
 	summary->trace = stats->trace;
 	summary->input = stats->input;
+	summary->trigger = stats->trigger;
 	summary->selection = stats->selection ? xstrdup(stats->selection) : NULL;
 	summary->only_slow = stats->only_slow;
 	summary->unnamed_bios = stats->unnamed_bios;
@@ -363,6 +364,8 @@ struct summary *summary_take(const struct stats *stats, uint64_t now_ns, unsigne
 	state->last_reading_ns = stats->last_reading_ns;
 	for (size_t i = 0; i < stats->nr_devices; i++)
 		state->devices[i] = device_stats_copy(stats->devices[i], now_ns, device_parts);
+	if (parts & SUMMARY_DETAILS)
+		summary->titles = titles_copy(&stats->titles);
 	if (parts & SUMMARY_HISTORY && stats->spans)
 		copy_spans(summary, stats->spans);
 	if (parts & SUMMARY_HISTORY && stats->btt)
@@ -521,6 +524,7 @@ struct summary *summary_between(const struct summary *before, const struct summa
 	summary->selection = after->selection;
 	summary->only_slow = after->only_slow;
 	summary->unnamed_bios = after->unnamed_bios;
+	summary->titles = after->titles;
 	summary->jobs = after->jobs;
 	summary->budgets = after->budgets;
 	summary->loss.by_cause = loss_copy(&after->loss.by_cause);
@@ -588,6 +592,7 @@ void summary_free(struct summary *summary)
 	if (state->whole) {
 		summary_free(state->whole);
 	} else {
+		titles_free(&summary->titles);
 		jobs_summary_free(&summary->jobs);
 		budget_summary_free(&summary->budgets);
 		free(summary->selection);

@@ -11,6 +11,7 @@
 #include "model/detectors.h"
 #include "model/sample.h"
 #include "model/spans.h"
+#include "model/titles.h"
 #include "summary/chart.h"
 #include "summary/iostat.h"
 #include "summary/jobs.h"
@@ -128,6 +129,8 @@ struct summary {
 	 * reported. */
 	struct device_summary **by_index;
 	size_t nr_indexes;
+	struct titles titles; /* among SUMMARY_DETAILS */
+	struct flight_cause trigger;
 	struct jobs_summary jobs;
 	struct budget_summary budgets;
 	struct slow_spans *slow_spans; /* NULL unless spans were kept */
@@ -211,6 +214,19 @@ static inline bool summary_is_mixed(const struct summary *summary)
 static inline bool summary_is_light(const struct summary *summary)
 {
 	return summary->trace.features & FEATURE_LIGHT;
+}
+
+/* A time of the stream, in nanoseconds since 1970; 0 if the input has no wall clock. */
+static inline uint64_t summary_unix_ns(const struct summary *summary, uint64_t time_ns)
+{
+	return summary->trace.unix_offset_ns ? time_ns + summary->trace.unix_offset_ns : 0;
+}
+
+/* A time of the stream, in the seconds that `ios` prints and --since takes. */
+static inline double summary_trace_s(const struct summary *summary, uint64_t time_ns)
+{
+	return (double)(int64_t)(time_ns - summary->trace_start_ns + summary->trace.clock_ns) /
+	       NS_PER_S;
 }
 
 static inline uint64_t summary_lost_events(const struct summary *summary)

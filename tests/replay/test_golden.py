@@ -42,9 +42,7 @@ DIFFS = (
 
 # What depends on the release, or on the moment at which the test runs.
 VERSION = re.compile(r'("fio version": ?")[^"]*')
-WALL_CLOCK = re.compile(
-    r'^\d\d:\d\d:\d\d|(?<="unix_ms":) ?\d+|(?<=^iolat_updated_timestamp_seconds )\S+', re.M
-)
+WALL_CLOCK = re.compile(r"(?<=^iolat_updated_timestamp_seconds )\S+", re.M)
 NUMBER = re.compile(r"(\d+(?:\.\d+)?(?:e[-+]?\d+)?)")
 SECTION = re.compile(r"^\$ (.*)\n", re.M)
 
@@ -97,6 +95,14 @@ class Transcript:
             for head, payload in records(path.read_bytes()):
                 out += " ".join([*map(str, head), payload.hex()]).rstrip() + "\n"
         return out
+
+
+def interval_lines(out):
+    return out.partition("\n\n")[0] + "\n"
+
+
+def json_interval_lines(out):
+    return "".join(out.splitlines(keepends=True)[:-1])
 
 
 def without_wall_clock(text):
@@ -169,9 +175,9 @@ def test_outputs(tmp_path, name):
         plain.run(f"iolat ios --slower-than=6ms {file}")
         bulky.run(f"iolat ios --json --slower-than=6ms {file}")
     if name in RECORDINGS:
-        plain.run(f"live_outputs text {file} {RECORDINGS[name]}", without_wall_clock)
-        bulky.run(f"live_outputs json {file} {RECORDINGS[name]}", without_wall_clock)
-        bulky.run(f"live_outputs prom {file}", without_wall_clock)
+        plain.run(f"iolat report -i {RECORDINGS[name]}ms {file}", interval_lines)
+        bulky.run(f"iolat report --json -i {RECORDINGS[name]}ms {file}", json_interval_lines)
+        bulky.run(f"live_outputs {file}", without_wall_clock)
     check(name, plain, bulky)
 
 

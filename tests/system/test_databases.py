@@ -86,6 +86,9 @@ def test_postgresql(m, cluster, mkfs):
     assert first_id(busy) == ["noisy-neighbour"], busy.report["verdict"]
     first = busy.report["findings"][0]
     assert first["culprit"]["pid"] == checkpointer
+    assert first["culprit"]["title"] == "postgres: checkpointer"
+    assert f"postgres: checkpointer (PID {checkpointer}) delays" in busy.report["verdict"]
+    assert first["victim"]["title"] == "postgres: postgres postgres [local]"
     assert first["victim"]["comm"] == "postgres"
     assert first["victim"]["pid"] != checkpointer
     assert first["from_ns"] > 1000 * MS

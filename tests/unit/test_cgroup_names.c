@@ -238,7 +238,7 @@ static void a_flight_recording_has_every_path(void **state)
 	/* Discard the events themselves, so that only the names remain. */
 	flight_buffer_tick(flight_buffer, NS_PER_S, 2 * NS_PER_S);
 
-	struct dump *dump = flight_buffer_dump(flight_buffer, NS_PER_S);
+	struct dump *dump = flight_buffer_dump(flight_buffer, NS_PER_S, 0, NULL);
 
 	assert_false(dump_write(dump, fd));
 	dump_free(dump);

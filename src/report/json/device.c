@@ -215,8 +215,14 @@ static json_t *json_layer(const struct summary *summary, const struct device_sum
 								  json_null());
 }
 
-static json_t *json_io(enum io_op op, unsigned int flags, uint64_t sector, uint32_t bytes,
-		       const struct owner *owner, const char *cgroup)
+json_t *json_title(const struct summary *summary, const struct owner *owner)
+{
+	return json_text_or_null(title_of(&summary->titles, owner));
+}
+
+static json_t *json_io(const struct summary *summary, enum io_op op, unsigned int flags,
+		       uint64_t sector, uint32_t bytes, const struct owner *owner,
+		       const char *cgroup)
 {
 	json_t *object = json_pack("{ss ss so}", "op", op_defs[op].name, "label",
 				   op_label(op, flags, bytes).s, "flags", json_flags(flags));
@@ -226,18 +232,19 @@ static json_t *json_io(enum io_op op, unsigned int flags, uint64_t sector, uint3
 	json_put(object, "owner",
 		 !owner->pid && !*owner->comm ?
 			 json_null() :
-			 json_pack("{so sI sI sI so}", "comm", json_name(owner->comm), "pid",
-				   (json_int_t)owner->pid, "tid", (json_int_t)owner->tid,
-				   "cgroup_id", (json_int_t)owner->cgroup, "cgroup",
-				   json_text_or_null(cgroup)));
+			 json_pack("{so so sI sI sI so}", "comm", json_name(owner->comm), "title",
+				   json_title(summary, owner), "pid", (json_int_t)owner->pid, "tid",
+				   (json_int_t)owner->tid, "cgroup_id", (json_int_t)owner->cgroup,
+				   "cgroup", json_text_or_null(cgroup)));
 	return object;
 }
 
-static json_t *json_slow_io(const struct slow_io *slow, uint64_t start_ns)
+static json_t *json_slow_io(const struct summary *summary, const struct slow_io *slow)
 {
+	uint64_t start_ns = summary->start_ns;
 	const struct io_bio *bio = &slow->bio;
-	json_t *object =
-		json_io(bio->op, bio->flags, bio->sector, bio->bytes, &bio->owner, slow->cgroup);
+	json_t *object = json_io(summary, bio->op, bio->flags, bio->sector, bio->bytes, &bio->owner,
+				 slow->cgroup);
 	json_t *stages = json_object();
 
 	json_put_count(object, "q2c_ns", bio->end_ns - bio->queue_ns);
@@ -256,16 +263,35 @@ static json_t *json_slow_io(const struct slow_io *slow, uint64_t start_ns)
 	return object;
 }
 
-static json_t *json_open_io(const struct open_io *open, uint64_t end_ns)
+static json_t *json_open_io(const struct summary *summary, const struct open_io *open)
 {
+	uint64_t end_ns = summary->end_ns;
 	const struct io_open *io = &open->io;
-	json_t *object =
-		json_io(io->op, io->flags, io->sector, io->bytes, &io->owner, open->cgroup);
+	json_t *object = json_io(summary, io->op, io->flags, io->sector, io->bytes, &io->owner,
+				 open->cgroup);
 
 	json_put_count(object, "age_ns", end_ns - io->since_ns);
 	json_put(object, "last_stage", json_string(open_stage_name(io->last_event)));
 	json_put_count(object, "last_stage_age_ns", end_ns - io->stage_ns);
 	json_put(object, "uncertain", json_boolean(io->uncertain));
+	return object;
+}
+
+json_t *json_trigger(const struct summary *summary)
+{
+	const struct flight_cause *cause = &summary->trigger;
+	const struct trigger *io = &cause->io;
+	json_t *object = json_io(summary, io->op, io->flags, io->sector, io->bytes, &io->owner,
+				 cause->cgroup);
+
+	json_put(object, "device", json_name(summary->by_index[cause->dev]->info.name));
+	json_put(object, "from_ns", json_integer((int64_t)(io->since_ns - summary->start_ns)));
+	json_put(object, "unix_ms", json_unix_ms(summary_unix_ns(summary, io->since_ns)));
+	json_put_count(object, "duration_ns", io->until_ns - io->since_ns);
+	json_put_count(object, "threshold_ns", io->threshold_ns);
+	json_put(object, "finished", json_boolean(!io->unfinished));
+	json_put(object, "last_stage",
+		 io->unfinished ? json_string(open_stage_name(io->last_event)) : json_null());
 	return object;
 }
 
@@ -337,7 +363,7 @@ json_t *json_device(const struct summary *summary, const struct device_summary *
 	json_put(object, "phases", json_phases(dev->phases));
 	json_put(object, "ops", json_ops(dev));
 	json_put(object, "kinds", json_kinds(dev));
-	json_put(object, "who", json_owners(dev));
+	json_put(object, "who", json_owners(summary, dev));
 	json_put(object, "in_flight", json_depth_hist(&dev->in_flight, dev->mean_in_flight));
 	json_put(object, "queued", json_depth_hist(&dev->queued, dev->mean_queued));
 	json_put(object, "bio_sizes", json_log2_hist(&dev->bio_sizes));
@@ -348,10 +374,10 @@ json_t *json_device(const struct summary *summary, const struct device_summary *
 	json_put(object, "plugs", json_plugs(dev, features));
 	json_put(object, "layer", json_layer(summary, dev));
 	for (size_t i = 0; i < dev->nr_slowest; i++)
-		json_array_append_new(slowest, json_slow_io(&dev->slowest[i], summary->start_ns));
+		json_array_append_new(slowest, json_slow_io(summary, &dev->slowest[i]));
 	json_put(object, "slowest", slowest);
 	for (size_t i = 0; i < dev->nr_listed; i++)
-		json_array_append_new(unfinished, json_open_io(dev->listed[i], summary->end_ns));
+		json_array_append_new(unfinished, json_open_io(summary, dev->listed[i]));
 	json_put(object, "unfinished", unfinished);
 	json_put(object, "iostat", json_iostat(&dev->iostat));
 	json_put(object, "series", json_series(&dev->series));

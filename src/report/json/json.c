@@ -32,6 +32,11 @@ json_t *json_brief_stat(const struct dist *dist)
 	return stat;
 }
 
+json_t *json_unix_ms(uint64_t unix_ns)
+{
+	return unix_ns ? json_integer(unix_ns / NS_PER_MS) : json_null();
+}
+
 json_t *json_stat(const struct dist *dist)
 {
 	json_t *stat = json_brief_stat(dist);
@@ -136,7 +141,8 @@ static json_t *json_party(const struct party *party)
 {
 	if (!party->owner.pid)
 		return json_null();
-	return json_pack("{so sI so}", "comm", json_name(party->owner.comm), "pid",
+	return json_pack("{so so sI so}", "comm", json_name(party->owner.comm), "title",
+			 *party->title ? json_name(party->title) : json_null(), "pid",
 			 (json_int_t)party->owner.pid, "cgroup",
 			 *party->cgroup ? json_name(party->cgroup) : json_null());
 }
@@ -182,7 +188,11 @@ json_t *json_report(const struct summary *summary, const struct diagnosis *diagn
 	json_t *root = json_object(), *devices = json_array();
 
 	json_put_count(root, "schema", SCHEMA);
+	if (summary->trigger.io.since_ns)
+		json_put(root, "trigger", json_trigger(summary));
 	json_put(root, "kernel", json_name(summary->trace.kernel));
+	json_put(root, "started_unix_ms",
+		 json_unix_ms(summary_unix_ns(summary, summary->start_ns)));
 	json_put_count(root, "duration_ns", summary->duration_ns);
 	json_put(root, "exact", json_boolean(summary->exact));
 	json_put(root, "loss", json_loss(summary));

@@ -5,6 +5,7 @@
 #include "report/names.h"
 #include "report/text/sections.h"
 #include "report/text/text_writer.h"
+#include "util/wall_clock.h"
 
 #define SLOWEST_SHOWN 3
 #define KINDS_SHOWN 16
@@ -79,9 +80,40 @@ void text_owner(struct text_writer *writer, const struct owner *owner, const cha
 {
 	if (!*owner->comm && !owner->pid)
 		return;
-	writer_phrase(writer, ", ", "by %s (%u)", owner->comm, owner->pid);
+	writer_phrase(writer, ", ", "by %s (%u)", title_or_comm(&writer->summary->titles, owner),
+		      owner->pid);
 	if (cgroup[0] && cgroup[1])
 		writer_phrase(writer, " ", "in %s", cgroup);
+}
+
+void text_trigger(struct text_writer *writer)
+{
+	const struct summary *summary = writer->summary;
+	const struct flight_cause *cause = &summary->trigger;
+	const struct trigger *io = &cause->io;
+
+	if (!io->since_ns)
+		return;
+	writer_phrase(writer, "", "Saved because an I/O on %s %s %s",
+		      summary->by_index[cause->dev]->info.name,
+		      io->unfinished ? "had not finished after" : "took",
+		      text_ns(io->until_ns - io->since_ns).s);
+	writer_phrase(writer, ": ", "%s",
+		      op_is_empty_flush(io->op, io->flags, io->bytes) ? "flush" :
+									op_defs[io->op].name);
+	if (io->bytes && io->op != OP_PASSTHROUGH)
+		writer_phrase(writer, " ", "%s at sector %" PRIu64, text_bytes(io->bytes).s,
+			      io->sector);
+	text_owner(writer, &io->owner, cause->cgroup);
+	writer_phrase(writer, ", ", "queued %.3f s in", summary_trace_s(summary, io->since_ns));
+	if (summary->trace.unix_offset_ns)
+		writer_phrase(writer, ", ", "at %s",
+			      wall_text(summary_unix_ns(summary, io->since_ns)).s);
+	if (io->unfinished)
+		writer_phrase(writer, "; ", "last stage: %s", open_stage_name(io->last_event));
+	writer_phrase(writer, "", ".");
+	writer_end(writer);
+	writer_line(writer, "%s", "");
 }
 
 static void text_timeline(struct text_writer *writer, const struct slow_io *slow)
@@ -128,8 +160,7 @@ static void text_slow_io(struct text_writer *writer, const struct slow_io *slow)
 	if (bio->bytes)
 		writer_phrase(writer, " ", "%s at sector %" PRIu64, text_bytes(bio->bytes).s,
 			      bio->sector);
-	writer_phrase(writer, ", ", "%.3f s in",
-		      (double)(bio->queue_ns - writer->summary->start_ns) / NS_PER_S);
+	writer_phrase(writer, ", ", "%.3f s in", summary_trace_s(writer->summary, bio->queue_ns));
 	text_owner(writer, &bio->owner, slow->cgroup);
 	writer_end(writer);
 

@@ -18,6 +18,7 @@ void text_depth(struct text_writer *writer, const struct device_summary *dev);
 
 /* ios.c */
 void text_merges(struct text_writer *writer, const struct device_summary *dev);
+void text_trigger(struct text_writer *writer);
 void text_slowest(struct text_writer *writer, const struct device_summary *dev);
 void text_kinds(struct text_writer *writer, const struct device_summary *dev);
 void text_position(struct text_writer *writer, const struct device_summary *dev);
@@ -34,4 +35,4 @@ void text_job_details(struct text_writer *writer);
 void text_owners(struct text_writer *writer, const struct device_summary *dev);
 
 /* A name such as "postgres (812)", not yet escaped. The caller frees it. */
-char *owners_process_name(const struct owners_row *row);
+char *owners_process_name(const struct summary *summary, const struct owners_row *row);

@@ -4,6 +4,7 @@
 
 #include "report/names.h"
 #include "report/text/sections.h"
+#include "util/wall_clock.h"
 
 #define UNFINISHED_SHOWN 8
 
@@ -61,6 +62,11 @@ static void text_input(struct text_writer *writer)
 	const struct summary *summary = writer->summary;
 	const struct input_info *input = &summary->input;
 
+	if (summary->trace.unix_offset_ns)
+		writer_line(writer, "This report covers %s.",
+			    wall_text_range(summary_unix_ns(summary, summary->start_ns),
+					    summary_unix_ns(summary, summary->end_ns))
+				    .s);
 	if (summary->selection) {
 		writer_phrase(writer, "",
 			      "Only the I/O chosen by %s; depths are the whole device's.",

@@ -133,7 +133,7 @@ static void take_processes(struct board_device *device, const struct summary *su
 			continue;
 		}
 
-		AUTO_FREE char *name = owners_process_name(row);
+		AUTO_FREE char *name = owners_process_name(summary, row);
 		AUTO_FREE char *marked = xasprintf("%s%s", row->missed_bios ? ">= " : "", name);
 
 		process.name = text_escape(marked);
