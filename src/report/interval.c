@@ -101,20 +101,19 @@ void report_interval_text(const struct summary *interval, const struct device_su
 		summary_lost_events(interval) ? " L" : "");
 }
 
-static json_t *json_op(const struct summary *interval, const struct op_summary *op)
+static void put_op(json_t *object, const struct summary *interval, const struct op_summary *op)
 {
-	json_t *object = json_object(), *phases = json_object();
-
 	json_put_count(object, "requests", op->requests);
 	json_put_count(object, "bytes", op->bytes);
 	json_put(object, "iops", json_real(summary_rate(interval, op->ios)));
 	json_put(object, "bytes_per_s", json_real(summary_rate(interval, op->bytes)));
+
+	json_t *phases = json_put_object(object, "phases");
+
 	for (int phase = 0; phase < NR_PHASES; phase++)
 		if (op->phases[phase].count)
 			json_put(phases, phase_defs[phase].name,
 				 json_brief_stat(&op->phases[phase]));
-	json_put(object, "phases", phases);
-	return object;
 }
 
 void report_interval_json(const struct summary *interval, const struct device_summary *dev,
@@ -134,7 +133,7 @@ void report_interval_json(const struct summary *interval, const struct device_su
 	json_put_count(line, "errors", dev->counts.errors);
 	json_put_count(line, "lost_events", summary_lost_events(interval));
 	for (int i = 0; i < NR_CLASSES; i++)
-		json_put(ops, class_names[i], json_op(interval, &dev->ops[i]));
+		put_op(json_put_object(ops, class_names[i]), interval, &dev->ops[i]);
 	json_put(line, "ops", ops);
 	json_write_line(line, out);
 	json_decref(line);

@@ -138,10 +138,9 @@ void text_owners(struct text_writer *writer, const struct device_summary *dev)
 	}
 }
 
-static json_t *json_row(const struct summary *summary, const struct owners_row *row,
-			enum owners_view view)
+static void put_row(json_t *object, const struct summary *summary, const struct owners_row *row,
+		    enum owners_view view)
 {
-	json_t *object = json_object(), *ops = json_object();
 	bool named = is_named(&row->owner);
 
 	if (view != OWNERS_BY_CGROUP)
@@ -151,38 +150,34 @@ static json_t *json_row(const struct summary *summary, const struct owners_row *
 		json_put(object, "pid", named ? json_integer(row->owner.pid) : json_null());
 	}
 	if (view != OWNERS_BY_NAME) {
-		json_put(object, "cgroup", *row->cgroup ? json_name(row->cgroup) : json_null());
+		json_put(object, "cgroup", json_name_or_null(row->cgroup));
 		json_put_count(object, "cgroup_id", row->owner.cgroup);
 	}
 	json_put_count(object, "bios", row->bios);
 	json_put_count(object, "bytes", row->bytes);
 	json_put_count(object, "missed_bios", row->missed_bios);
+
+	json_t *ops = json_put_object(object, "ops");
+
 	for (int i = 0; i < NR_CLASSES; i++) {
-		json_t *op = json_object();
+		json_t *op = json_put_object(ops, class_names[i]);
 
 		json_put_count(op, "bios", row->totals.bios[i]);
 		json_put_count(op, "bytes", row->totals.bytes[i]);
-		json_put(ops, class_names[i], op);
 	}
-	json_put(object, "ops", ops);
 	json_put_count(object, "held_bios", row->totals.held_bios);
 	json_put_count(object, "held_ns", row->totals.held_ns);
 	json_put(object, "wait_share", json_real(row->wait_share));
 	json_put(object, "q2c", json_brief_stat(&row->q2c));
-	return object;
 }
 
-json_t *json_owners(const struct summary *summary, const struct device_summary *dev)
+void json_put_owners(json_t *owners, const struct summary *summary,
+		     const struct device_summary *dev)
 {
-	json_t *owners = json_object();
-
 	for (int view = 0; view < NR_OWNERS_VIEWS; view++) {
-		json_t *rows = json_array();
+		json_t *rows = json_put_array(owners, view_defs[view].name);
 
 		for (size_t i = 0; i < dev->owners[view].count; i++)
-			json_array_append_new(rows,
-					      json_row(summary, &dev->owners[view].row[i], view));
-		json_put(owners, view_defs[view].name, rows);
+			put_row(json_append_object(rows), summary, &dev->owners[view].row[i], view);
 	}
-	return owners;
 }

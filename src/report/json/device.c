@@ -3,13 +3,10 @@
 #include "report/json/json.h"
 #include "report/names.h"
 
-static json_t *json_phases(const struct dist phases[NR_PHASES])
+static void put_phases(json_t *object, const struct dist phases[NR_PHASES])
 {
-	json_t *object = json_object();
-
 	for (int phase = 0; phase < NR_PHASES; phase++)
 		json_put(object, phase_defs[phase].name, json_stat(&phases[phase]));
-	return object;
 }
 
 static json_t *json_flags(unsigned int flags)
@@ -22,27 +19,17 @@ static json_t *json_flags(unsigned int flags)
 	return array;
 }
 
-static json_t *json_text_or_null(const char *text)
+static void put_settings(json_t *object, const struct device_info *info)
 {
-	return *text ? json_name(text) : json_null();
-}
-
-static json_t *json_settings(const struct device_info *info)
-{
-	json_t *object = json_object();
-
-	json_put(object, "scheduler", json_text_or_null(info->scheduler));
-	json_put(object, "write_cache", json_text_or_null(info->write_cache));
+	json_put(object, "scheduler", json_name_or_null(info->scheduler));
+	json_put(object, "write_cache", json_name_or_null(info->write_cache));
 	for (int i = 0; i < NR_SETTINGS; i++)
 		json_put(object, setting_defs[i].name,
 			 info->settings[i] < 0 ? json_null() : json_integer(info->settings[i]));
-	return object;
 }
 
-static json_t *json_counts(const struct device_summary *dev)
+static void put_counts(json_t *object, const struct device_summary *dev)
 {
-	json_t *object = json_object();
-
 	json_put_count(object, "bios", dev->counts.bios);
 	json_put_count(object, "requests", dev->counts.requests);
 	json_put_count(object, "merges", dev->counts.merges);
@@ -65,31 +52,24 @@ static json_t *json_counts(const struct device_summary *dev)
 	json_put_count(object, "began_before", dev->early_bios);
 	json_put_count(object, "unmeasured", dev->unmeasured_bios);
 	json_put_count(object, "unfinished_older", dev->iostat.in_flight_unseen);
-	return object;
 }
 
-static json_t *json_ops(const struct device_summary *dev)
+static void put_ops(json_t *ops, const struct device_summary *dev)
 {
-	json_t *ops = json_object();
-
 	for (int op_class = 0; op_class < NR_CLASSES; op_class++) {
 		const struct op_summary *op = &dev->ops[op_class];
-		json_t *object = json_object();
+		json_t *object = json_put_object(ops, class_names[op_class]);
 
 		json_put_count(object, "requests", op->requests);
 		json_put_count(object, "bytes", op->bytes);
 		json_put(object, "iops", json_real(op->iops));
 		json_put(object, "bytes_per_s", json_real(op->bytes_per_s));
-		json_put(object, "phases", json_phases(op->phases));
-		json_put(ops, class_names[op_class], object);
+		put_phases(json_put_object(object, "phases"), op->phases);
 	}
-	return ops;
 }
 
-static json_t *json_kinds(const struct device_summary *dev)
+static void put_kinds(json_t *kinds, const struct device_summary *dev)
 {
-	json_t *kinds = json_array();
-
 	for (size_t i = 0; i < dev->nr_kinds; i++) {
 		const struct kind_summary *kind = &dev->kinds[i];
 		json_t *object = json_pack("{ss ss so}", "op", kind->name, "label", kind->label.s,
@@ -101,7 +81,6 @@ static json_t *json_kinds(const struct device_summary *dev)
 		json_put(object, "q2c", json_stat(&kind->q2c));
 		json_array_append_new(kinds, object);
 	}
-	return kinds;
 }
 
 static json_t *json_numbers(const uint64_t *numbers, size_t count)
@@ -120,57 +99,47 @@ static json_t *json_depth_hist(const struct depth_hist *depth_hist, double mean)
 		json_numbers(depth_hist->ns_at, MIN(depth_hist->max + 1, depth_hist->capacity)));
 }
 
-static json_t *json_log2_hist(const struct log2_hist *log2_hist)
+static void put_log2_hist(json_t *object, const struct log2_hist *log2_hist)
 {
-	json_t *object = json_object();
-
 	json_put_count(object, "count", log2_hist->count);
 	if (!log2_hist->count)
-		return object;
-
-	json_t *bins = json_array();
+		return;
 
 	json_put_count(object, "min_bytes", log2_hist->min);
 	json_put(object, "mean_bytes", json_real(log2_hist_mean(log2_hist)));
 	json_put_count(object, "max_bytes", log2_hist->max);
+
+	json_t *bins = json_put_array(object, "bins");
+
 	for (int n = 0; n < LOG2_HIST_BINS; n++) {
 		if (!log2_hist->bin[n])
 			continue;
 
-		json_t *bin = json_object();
+		json_t *bin = json_append_object(bins);
 
 		json_put_count(bin, "up_to_bytes", 1ULL << n);
 		json_put_count(bin, "count", log2_hist->bin[n]);
-		json_array_append_new(bins, bin);
 	}
-	json_put(object, "bins", bins);
-	return object;
 }
 
-static json_t *json_position(const struct device_summary *dev)
+static void put_position(json_t *object, const struct device_summary *dev)
 {
-	json_t *object = json_object();
-
 	json_put_count(object, "sequential", dev->sequential);
-	json_put(object, "seeks", json_log2_hist(&dev->seeks));
+	put_log2_hist(json_put_object(object, "seeks"), &dev->seeks);
 	json_put_count(object, "region_bytes", dev->region_sectors * SECTOR_BYTES);
 	for (int op_class = CLASS_READ; op_class <= CLASS_WRITE; op_class++)
 		json_put(object, class_names[op_class],
 			 json_numbers(dev->regions[op_class], NR_REGIONS));
-	return object;
 }
 
-static json_t *json_errors(const struct device_summary *dev)
+static void put_errors(json_t *errors, const struct device_summary *dev)
 {
-	json_t *errors = json_array();
-
 	for (int code = 0; code < NR_ERRNOS; code++)
 		if (dev->errors[code])
 			json_array_append_new(
 				errors, json_pack("{ss si ss sI}", "name", error_name(code),
 						  "errno", code, "meaning", error_meaning(code),
 						  "count", (json_int_t)dev->errors[code]));
-	return errors;
 }
 
 static json_t *json_counter(const struct device_summary *dev, enum counter what, bool known)
@@ -217,7 +186,7 @@ static json_t *json_layer(const struct summary *summary, const struct device_sum
 
 json_t *json_title(const struct summary *summary, const struct owner *owner)
 {
-	return json_text_or_null(title_of(&summary->titles, owner));
+	return json_name_or_null(title_of(&summary->titles, owner));
 }
 
 static json_t *json_io(const struct summary *summary, enum io_op op, unsigned int flags,
@@ -235,7 +204,7 @@ static json_t *json_io(const struct summary *summary, enum io_op op, unsigned in
 			 json_pack("{so so sI sI sI so}", "comm", json_name(owner->comm), "title",
 				   json_title(summary, owner), "pid", (json_int_t)owner->pid, "tid",
 				   (json_int_t)owner->tid, "cgroup_id", (json_int_t)owner->cgroup,
-				   "cgroup", json_text_or_null(cgroup)));
+				   "cgroup", json_name_or_null(cgroup)));
 	return object;
 }
 
@@ -245,13 +214,15 @@ static json_t *json_slow_io(const struct summary *summary, const struct slow_io 
 	const struct io_bio *bio = &slow->bio;
 	json_t *object = json_io(summary, bio->op, bio->flags, bio->sector, bio->bytes, &bio->owner,
 				 slow->cgroup);
-	json_t *stages = json_object();
 
 	json_put_count(object, "q2c_ns", bio->end_ns - bio->queue_ns);
 	json_put_count(object, "pieces", bio->nr_pieces);
 	json_put_count(object, "requeues", slow->last.nr_requeues);
 	json_put_count(object, "depth", slow->last.depth);
 	json_put(object, "error", bio->error ? json_string(error_name(bio->error)) : json_null());
+
+	json_t *stages = json_put_object(object, "stages_ns");
+
 	json_put_count(stages, stage_names[STAGE_QUEUE], bio->queue_ns - start_ns);
 	if (bio->merge_ns)
 		json_put_count(stages, "merge", bio->merge_ns - start_ns);
@@ -259,7 +230,6 @@ static json_t *json_slow_io(const struct summary *summary, const struct slow_io 
 		if (slow->last.at[stage])
 			json_put_count(stages, stage_names[stage], slow->last.at[stage] - start_ns);
 	json_put_count(stages, stage_names[STAGE_COMPLETE], bio->end_ns - start_ns);
-	json_put(object, "stages_ns", stages);
 	return object;
 }
 
@@ -295,18 +265,16 @@ json_t *json_trigger(const struct summary *summary)
 	return object;
 }
 
-static json_t *json_iostat(const struct iostat *iostat)
+static void put_iostat(json_t *object, const struct iostat *iostat)
 {
-	json_t *object = json_pack("{ss}", "agreement", agreement_defs[iostat->agreement].name);
-
+	json_put(object, "agreement", json_string(agreement_defs[iostat->agreement].name));
 	if (iostat->agreement == AGREE_UNKNOWN)
-		return object;
+		return;
 
-	json_t *delta = json_object();
+	json_t *delta = json_put_object(object, "stat");
 
 	for (int field = 0; field < NR_DS_FIELDS; field++)
 		json_put_count(delta, diskstat_names[field], iostat->delta.field[field]);
-	json_put(object, "stat", delta);
 	for (int op_class = 0; op_class < NR_IOSTAT_ROWS; op_class++) {
 		const struct iostat_row *row = &iostat->rows[op_class];
 
@@ -318,58 +286,54 @@ static json_t *json_iostat(const struct iostat *iostat)
 	}
 	json_put(object, "queue_size", json_real(iostat->queue_size));
 	json_put(object, "util_percent", json_real(iostat->util_percent));
-	return object;
 }
 
-static json_t *json_changes(const struct device_summary *dev, uint64_t start_ns)
+static void put_changes(json_t *list, const struct device_summary *dev, uint64_t start_ns)
 {
-	json_t *list = json_array();
-
 	for (size_t i = 0; i < dev->nr_changes; i++) {
 		const struct device_change *change = &dev->changes[i].change;
-		json_t *object = json_object();
+		json_t *object = json_append_object(list);
 
 		json_put(object, "setting", json_name(change->name));
 		json_put(object, "old", json_name(change->from));
 		json_put(object, "new", json_name(change->to));
 		json_put_count(object, "from_ns", change->since_ns - start_ns);
 		json_put_count(object, "until_ns", dev->changes[i].until_ns - start_ns);
-		json_array_append_new(list, object);
 	}
-	return list;
 }
 
-json_t *json_device(const struct summary *summary, const struct device_summary *dev)
+void json_put_device(json_t *object, const struct summary *summary,
+		     const struct device_summary *dev)
 {
 	const struct device_info *info = &dev->info;
 	uint32_t features = summary->trace.features;
-	json_t *object = json_object(), *slowest = json_array(), *unfinished = json_array();
+	json_t *slowest = json_array(), *unfinished = json_array();
 
 	json_put(object, "name", json_name(info->name));
 	json_put(object, "dev", json_sprintf("%u:%u", info->major, info->minor));
-	json_put(object, "alias", json_text_or_null(info->alias));
+	json_put(object, "alias", json_name_or_null(info->alias));
 	json_put(object, "target", json_boolean(info->role == ROLE_TARGET));
 	json_put(object, "bio_based", json_boolean(info->bio_based));
 	json_put(object, "removed", json_boolean(dev->removed_ns));
 	json_put_count(object, "size_bytes", info->nr_sectors * SECTOR_BYTES);
-	json_put(object, "settings", json_settings(info));
+	put_settings(json_put_object(object, "settings"), info);
 	if (dev->nr_changes) {
-		json_put(object, "changes", json_changes(dev, summary->start_ns));
+		put_changes(json_put_array(object, "changes"), dev, summary->start_ns);
 		json_put_count(object, "changes_left_out", dev->nr_changes_left_out);
 	}
-	json_put(object, "counts", json_counts(dev));
+	put_counts(json_put_object(object, "counts"), dev);
 	json_put(object, "budget", json_shares(&dev->shares));
 	json_put(object, "synchronous_budget", json_shares(&dev->synchronous_shares));
-	json_put(object, "phases", json_phases(dev->phases));
-	json_put(object, "ops", json_ops(dev));
-	json_put(object, "kinds", json_kinds(dev));
-	json_put(object, "who", json_owners(summary, dev));
+	put_phases(json_put_object(object, "phases"), dev->phases);
+	put_ops(json_put_object(object, "ops"), dev);
+	put_kinds(json_put_array(object, "kinds"), dev);
+	json_put_owners(json_put_object(object, "who"), summary, dev);
 	json_put(object, "in_flight", json_depth_hist(&dev->in_flight, dev->mean_in_flight));
 	json_put(object, "queued", json_depth_hist(&dev->queued, dev->mean_queued));
-	json_put(object, "bio_sizes", json_log2_hist(&dev->bio_sizes));
-	json_put(object, "request_sizes", json_log2_hist(&dev->request_sizes));
-	json_put(object, "position", json_position(dev));
-	json_put(object, "errors", json_errors(dev));
+	put_log2_hist(json_put_object(object, "bio_sizes"), &dev->bio_sizes);
+	put_log2_hist(json_put_object(object, "request_sizes"), &dev->request_sizes);
+	put_position(json_put_object(object, "position"), dev);
+	put_errors(json_put_array(object, "errors"), dev);
 	json_put(object, "driver", json_driver(dev, features));
 	json_put(object, "plugs", json_plugs(dev, features));
 	json_put(object, "layer", json_layer(summary, dev));
@@ -379,7 +343,6 @@ json_t *json_device(const struct summary *summary, const struct device_summary *
 	for (size_t i = 0; i < dev->nr_listed; i++)
 		json_array_append_new(unfinished, json_open_io(summary, dev->listed[i]));
 	json_put(object, "unfinished", unfinished);
-	json_put(object, "iostat", json_iostat(&dev->iostat));
+	put_iostat(json_put_object(object, "iostat"), &dev->iostat);
 	json_put(object, "series", json_series(&dev->series));
-	return object;
 }

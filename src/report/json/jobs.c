@@ -3,26 +3,22 @@
 #include "report/json/json.h"
 #include "report/names.h"
 
-static json_t *json_percentiles(const struct job_summary *job,
-				const struct job_direction *direction)
+static void put_percentiles(json_t *array, const struct job_summary *job,
+			    const struct job_direction *direction)
 {
-	json_t *array = json_array();
-
 	for (size_t i = 0; direction->ios && i < job->nr_percentiles; i++) {
-		json_t *object = json_object();
+		json_t *object = json_append_object(array);
 
 		json_put(object, "percentile",
 			 json_real((double)job->info.percentiles[i] / PERCENTILE_SCALE));
 		json_put_count(object, "ns", direction->percentiles_ns[i]);
-		json_array_append_new(array, object);
 	}
-	return array;
 }
 
-static json_t *json_direction(const struct job_summary *job, const struct job_direction *direction)
+static void put_direction(json_t *object, const struct job_summary *job,
+			  const struct job_direction *direction)
 {
 	static const char *const names[NR_JOB_TIMES] = { "slat", "clat", "lat" };
-	json_t *object = json_object();
 
 	json_put_count(object, "ios", direction->ios);
 	json_put_count(object, "bytes", direction->bytes);
@@ -32,28 +28,21 @@ static json_t *json_direction(const struct job_summary *job, const struct job_di
 	json_put(object, "bytes_per_s", json_real(direction->bytes_per_s));
 	for (int time = 0; time < NR_JOB_TIMES; time++)
 		json_put(object, names[time], json_stat(&direction->times[time]));
-	json_put(object, "clat_percentiles", json_percentiles(job, direction));
-	return object;
+	put_percentiles(json_put_array(object, "clat_percentiles"), job, direction);
 }
 
-static json_t *json_depths(const struct job_summary *job)
+static void put_depths(json_t *array, const struct job_summary *job)
 {
-	json_t *array = json_array();
-
 	for (int level = 0; level < NR_JOB_DEPTHS; level++) {
-		json_t *object = json_object();
+		json_t *object = json_append_object(array);
 
 		json_put_count(object, "from", BIT(level));
 		json_put_count(object, "ios", job->depths[level]);
-		json_array_append_new(array, object);
 	}
-	return array;
 }
 
-static json_t *json_cpu(const struct job_cpu *cpu)
+static void put_cpu(json_t *object, const struct job_cpu *cpu)
 {
-	json_t *object = json_object();
-
 	json_put_count(object, "user_ns", cpu->user_ns);
 	json_put_count(object, "system_ns", cpu->system_ns);
 	json_put_count(object, "wait_ns", cpu->wait_ns);
@@ -62,18 +51,14 @@ static json_t *json_cpu(const struct job_cpu *cpu)
 	json_put_count(object, "context_switches", cpu->context_switches);
 	json_put_count(object, "major_faults", cpu->major_faults);
 	json_put_count(object, "minor_faults", cpu->minor_faults);
-	return object;
 }
 
-static json_t *json_pauses(const struct job_pauses *pauses)
+static void put_pauses(json_t *object, const struct job_pauses *pauses)
 {
-	json_t *object = json_object();
-
 	json_put_count(object, "count", pauses->count);
 	json_put_count(object, "total_ns", pauses->total_ns);
 	json_put_count(object, "longest_ns", pauses->longest_ns);
 	json_put(object, "percent", json_real(100 * pauses->share));
-	return object;
 }
 
 static json_t *json_competition(const struct competition *competition)
@@ -100,44 +85,11 @@ static void put_figures(json_t *object, const struct job_summary *job)
 	json_put_count(object, "runtime_ns", job->runtime_ns);
 	json_put_count(object, "errors", job->errors);
 	for (int op_class = 0; op_class < NR_JOB_DIRECTIONS; op_class++)
-		json_put(object, class_names[op_class],
-			 json_direction(job, &job->directions[op_class]));
-	json_put(object, "depths", json_depths(job));
-	json_put(object, "cpu", json_cpu(&job->cpu));
-	json_put(object, "pauses", json_pauses(&job->pauses));
-}
-
-json_t *json_jobs(const struct jobs_summary *jobs)
-{
-	json_t *array = json_array();
-
-	for (size_t i = 0; i < jobs->count; i++) {
-		const struct job_summary *job = &jobs->jobs[i];
-		json_t *object = json_object();
-
-		json_put(object, "name", json_name(job->info.name));
-		json_put(object, "engine", json_name(job->info.engine));
-		json_put_count(object, "depth", job->info.depth);
-		json_put_count(object, "threads", job->info.nr_clones);
-		json_put(object, "direct", json_boolean(job->info.direct));
-		put_figures(object, job);
-		json_array_append_new(array, object);
-	}
-	return array;
-}
-
-json_t *json_groups(const struct jobs_summary *jobs)
-{
-	json_t *array = json_array();
-
-	for (size_t i = 0; i < jobs->nr_groups; i++) {
-		json_t *object = json_object();
-
-		json_put_count(object, "jobs", jobs->groups[i].nr_jobs);
-		put_figures(object, &jobs->groups[i]);
-		json_array_append_new(array, object);
-	}
-	return array;
+		put_direction(json_put_object(object, class_names[op_class]), job,
+			      &job->directions[op_class]);
+	put_depths(json_put_array(object, "depths"), job);
+	put_cpu(json_put_object(object, "cpu"), &job->cpu);
+	put_pauses(json_put_object(object, "pauses"), &job->pauses);
 }
 
 static void put_budget(json_t *direction, const struct budget *budget)
@@ -165,21 +117,37 @@ static void put_budget(json_t *direction, const struct budget *budget)
 	json_put(direction, "tail_budget_ns", tail);
 }
 
-void json_add_budgets(json_t *root, const struct summary *summary)
+static void put_job(json_t *object, const struct summary *summary, size_t id)
 {
 	static const struct budget untraced;
-	const struct budget_summary *budgets = &summary->budgets;
-	json_t *other = json_object();
+	const struct job_summary *job = &summary->jobs.jobs[id];
 
-	for (size_t i = 0; i < summary->jobs.count; i++) {
-		json_t *job = json_array_get(json_object_get(root, "jobs"), i);
+	json_put(object, "name", json_name(job->info.name));
+	json_put(object, "engine", json_name(job->info.engine));
+	json_put_count(object, "depth", job->info.depth);
+	json_put_count(object, "threads", job->info.nr_clones);
+	json_put(object, "direct", json_boolean(job->info.direct));
+	put_figures(object, job);
+	for (int op_class = 0; op_class < NR_JOB_DIRECTIONS; op_class++)
+		put_budget(json_object_get(object, class_names[op_class]),
+			   id < summary->budgets.count ? &summary->budgets.jobs[id][op_class] :
+							 &untraced);
+}
 
-		for (int op_class = 0; op_class < NR_JOB_DIRECTIONS; op_class++)
-			put_budget(json_object_get(job, class_names[op_class]),
-				   i < budgets->count ? &budgets->jobs[i][op_class] : &untraced);
+void json_put_generator(json_t *root, const struct summary *summary)
+{
+	json_t *jobs = json_put_array(root, "jobs"), *groups = json_put_array(root, "groups");
+	json_t *other = json_put_object(root, "other_io");
+
+	for (size_t i = 0; i < summary->jobs.count; i++)
+		put_job(json_append_object(jobs), summary, i);
+	for (size_t i = 0; i < summary->jobs.nr_groups; i++) {
+		json_t *group = json_append_object(groups);
+
+		json_put_count(group, "jobs", summary->jobs.groups[i].nr_jobs);
+		put_figures(group, &summary->jobs.groups[i]);
 	}
-	json_put_count(other, "bios", budgets->other_bios);
-	json_put_count(other, "bytes", budgets->other_bytes);
-	json_put(root, "other_io", other);
+	json_put_count(other, "bios", summary->budgets.other_bios);
+	json_put_count(other, "bytes", summary->budgets.other_bytes);
 	json_put(root, "tracing_cost", json_competition(&summary->jobs.competition));
 }

@@ -1,11 +1,41 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "report/json/json.h"
 
+#include <math.h>
+
 #include "model/event_types.h"
 #include "report/renderers.h"
 #include "util/text.h"
 
 #define SCHEMA 1
+
+json_t *json_put_object(json_t *object, const char *key)
+{
+	json_put(object, key, json_object());
+	return json_object_get(object, key);
+}
+
+json_t *json_put_array(json_t *object, const char *key)
+{
+	json_put(object, key, json_array());
+	return json_object_get(object, key);
+}
+
+json_t *json_append_object(json_t *array)
+{
+	json_array_append_new(array, json_object());
+	return json_array_get(array, json_array_size(array) - 1);
+}
+
+json_t *json_whole(double number)
+{
+	return json_integer(number < (double)INT64_MAX ? llround(number) : INT64_MAX);
+}
+
+json_t *json_name_or_null(const char *bytes)
+{
+	return *bytes ? json_name(bytes) : json_null();
+}
 
 json_t *json_name(const char *bytes)
 {
@@ -44,34 +74,28 @@ json_t *json_stat(const struct dist *dist)
 	if (!dist->count)
 		return stat;
 
-	json_t *buckets = json_array();
+	json_t *buckets = json_put_array(stat, "buckets");
 
 	for (size_t i = 0; i < dist->nr_buckets; i++) {
-		json_t *bucket = json_object();
+		json_t *bucket = json_append_object(buckets);
 
 		json_put_count(bucket, "low_ns", dist->buckets[i].low);
 		json_put_count(bucket, "high_ns", dist->buckets[i].high);
 		json_put_count(bucket, "count", dist->buckets[i].count);
-		json_array_append_new(buckets, bucket);
 	}
-	json_put(stat, "buckets", buckets);
 	return stat;
 }
 
-static json_t *json_by_event(const uint64_t counts[NR_BLOCK_EVENTS])
+static void put_by_event(json_t *object, const uint64_t counts[NR_BLOCK_EVENTS])
 {
-	json_t *object = json_object();
-
 	for (int type = 0; type < NR_BLOCK_EVENTS; type++)
 		if (counts[type])
 			json_put_count(object, event_defs[type].name, counts[type]);
-	return object;
 }
 
-static json_t *json_loss(const struct summary *summary)
+static void put_loss(json_t *loss, const struct summary *summary)
 {
 	const struct loss_stats *details = &summary->loss.by_cause;
-	json_t *loss = json_object(), *cpus = json_object();
 
 	json_put(loss, "serious", json_boolean(summary->loss.serious));
 	json_put_count(loss, "dropped_events", summary->loss.dropped_events);
@@ -80,26 +104,27 @@ static json_t *json_loss(const struct summary *summary)
 	json_put_count(loss, "contradictions", summary->loss.contradictions);
 	json_put_count(loss, "truncated_lists", summary->loss.truncated);
 	json_put_count(loss, "evictions", summary->loss.evictions);
-	json_put(loss, "dropped_by_event", json_by_event(details->dropped));
-	json_put(loss, "missed_by_event", json_by_event(details->missed));
+	put_by_event(json_put_object(loss, "dropped_by_event"), details->dropped);
+	put_by_event(json_put_object(loss, "missed_by_event"), details->missed);
+
+	json_t *cpus = json_put_object(loss, "dropped_by_cpu");
+
 	for (size_t cpu = 0; cpu < details->nr_cpus; cpu++) {
 		AUTO_FREE char *key = xasprintf("%zu", cpu);
 
 		if (details->dropped_on_cpu[cpu])
 			json_put_count(cpus, key, details->dropped_on_cpu[cpu]);
 	}
-	json_put(loss, "dropped_by_cpu", cpus);
-	return loss;
 }
 
-static json_t *json_input(const struct input_info *input)
+static void put_input(json_t *object, const struct input_info *input)
 {
-	json_t *object = json_object(), *absent = json_array();
+	json_t *absent = json_array();
 
+	json_put(object, "format", json_string(input->by_range ? "blktrace" : "recording"));
 	for (int type = 0; type < NR_BLOCK_EVENTS; type++)
 		if (input->absent & BIT(type))
 			json_array_append_new(absent, json_string(event_defs[type].name));
-	json_put(object, "format", json_string(input->by_range ? "blktrace" : "recording"));
 	json_put(object, "absent_events", absent);
 	json_put(object, "cut", json_boolean(input->cut));
 	json_put_count(object, "damaged", input->damaged);
@@ -112,7 +137,6 @@ static json_t *json_input(const struct input_info *input)
 	json_put_count(object, "missing_files", input->missing_files);
 	json_put(object, "first_missing",
 		 input->missing_files ? json_name(input->first_missing) : json_null());
-	return object;
 }
 
 static json_t *json_means(const struct share_means *means)
@@ -143,14 +167,11 @@ static json_t *json_party(const struct party *party)
 		return json_null();
 	return json_pack("{so so sI so}", "comm", json_name(party->owner.comm), "title",
 			 *party->title ? json_name(party->title) : json_null(), "pid",
-			 (json_int_t)party->owner.pid, "cgroup",
-			 *party->cgroup ? json_name(party->cgroup) : json_null());
+			 (json_int_t)party->owner.pid, "cgroup", json_name_or_null(party->cgroup));
 }
 
-static json_t *json_finding(const struct finding *finding, uint64_t start_ns)
+static void put_finding(json_t *object, const struct finding *finding, uint64_t start_ns)
 {
-	json_t *object = json_object();
-
 	json_put(object, "id", json_string(finding->id));
 	json_put(object, "device", json_name(finding->device->info.name));
 	json_put(object, "summary", json_name(finding->summary));
@@ -164,11 +185,10 @@ static json_t *json_finding(const struct finding *finding, uint64_t start_ns)
 	json_put(object, "victim", json_party(&finding->victim));
 	json_put_count(object, "from_ns", finding->from_ns - MIN(finding->from_ns, start_ns));
 	json_put_count(object, "until_ns", finding->until_ns - MIN(finding->until_ns, start_ns));
-	return object;
 }
 
-static void json_add_verdict(json_t *root, const struct summary *summary,
-			     const struct diagnosis *diagnosis)
+static void put_verdict(json_t *root, const struct summary *summary,
+			const struct diagnosis *diagnosis)
 {
 	json_t *budget = json_shares(&summary->shares), *findings = json_array();
 	bool of_device = summary->busiest && !summary->shares_of_jobs;
@@ -176,8 +196,8 @@ static void json_add_verdict(json_t *root, const struct summary *summary,
 	json_put(budget, "device",
 		 of_device ? json_name(summary->busiest->info.name) : json_null());
 	for (size_t i = 0; i < diagnosis->count; i++)
-		json_array_append_new(
-			findings, json_finding(&diagnosis->findings[i], summary->trace_start_ns));
+		put_finding(json_append_object(findings), &diagnosis->findings[i],
+			    summary->trace_start_ns);
 	json_put(root, "verdict", json_name(diagnosis->verdict));
 	json_put(root, "budget", budget);
 	json_put(root, "findings", findings);
@@ -195,20 +215,18 @@ json_t *json_report(const struct summary *summary, const struct diagnosis *diagn
 		 json_unix_ms(summary_unix_ns(summary, summary->start_ns)));
 	json_put_count(root, "duration_ns", summary->duration_ns);
 	json_put(root, "exact", json_boolean(summary->exact));
-	json_put(root, "loss", json_loss(summary));
-	json_add_verdict(root, summary, diagnosis);
+	put_loss(json_put_object(root, "loss"), summary);
+	put_verdict(root, summary, diagnosis);
 	if (summary->input.by_range || summary->input.damaged)
-		json_put(root, "input", json_input(&summary->input));
+		put_input(json_put_object(root, "input"), &summary->input);
 	if (summary->selection)
 		json_put(root, "selection", json_name(summary->selection));
 	if (summary->unnamed_bios)
 		json_put_count(root, "unnamed_bios", summary->unnamed_bios);
 	for (size_t i = 0; i < summary->nr_devices; i++)
-		json_array_append_new(devices, json_device(summary, &summary->devices[i]));
+		json_put_device(json_append_object(devices), summary, &summary->devices[i]);
 	json_put(root, "devices", devices);
-	json_put(root, "jobs", json_jobs(&summary->jobs));
-	json_put(root, "groups", json_groups(&summary->jobs));
-	json_add_budgets(root, summary);
+	json_put_generator(root, summary);
 	return root;
 }
 

@@ -7,11 +7,6 @@
 
 #define DEPTH_PRECISION 1000
 
-static json_t *json_whole(double number)
-{
-	return json_integer(number < (double)INT64_MAX ? llround(number) : INT64_MAX);
-}
-
 /* The bins that any cell uses. */
 struct bin_range {
 	unsigned int first, end;
