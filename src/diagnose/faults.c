@@ -94,7 +94,7 @@ bool rule_requeues(const struct subject *s, struct finding *f)
 	add_evidence(f,
 		     "%" PRIu64 " of %" PRIu64 " requests were requeued, %" PRIu64
 		     " times in all, and each lost %s. The last attempt took %s.",
-		     s->dev->requeued, s->dev->counts.requests, s->dev->counts.requeues,
+		     s->dev->raw->requeued, s->dev->counts.requests, s->dev->counts.requeues,
 		     text_ns(retry->mean).s, text_ns(s->dev->phases[PHASE_D2C].mean).s);
 	if (refused)
 		add_evidence(f, "The host adapter refused %" PRIu64 " commands.", refused);

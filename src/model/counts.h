@@ -29,6 +29,16 @@ struct flight_cause {
 	char cgroup[PATH_MAX];
 };
 
+/* A device's plain counters. All are uint64_t, so an interval subtracts them as one array. */
+struct device_counters {
+	uint64_t bios, early_bios, incomplete_bios, unmeasured_bios, failed_early;
+	uint64_t split_bios, late_pieces, links[LINK_INFERRED + 1];
+	uint64_t inserted, requeued;
+	uint64_t sequential; /* reads and writes that began where the previous one ended */
+	uint64_t regions[CLASS_WRITE + 1][NR_REGIONS]; /* of reads and of writes */
+	uint64_t errors[NR_ERRNOS];
+};
+
 struct loss_stats {
 	uint64_t dropped[NR_BLOCK_EVENTS], missed[NR_BLOCK_EVENTS];
 	uint64_t *dropped_on_cpu;

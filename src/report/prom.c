@@ -130,7 +130,7 @@ static double figure_of(const struct device_summary *dev, enum device_figure fig
 {
 	double figures[] = {
 		[ERRORS] = dev->detectors.failures,
-		[INCOMPLETE] = dev->incomplete_bios + dev->counters[COUNTER_LOST_COMMAND],
+		[INCOMPLETE] = dev->raw->incomplete_bios + dev->counters[COUNTER_LOST_COMMAND],
 		[IN_FLIGHT] = dev->in_flight.level,
 		[IN_FLIGHT_TIME] = dev->in_flight_ns / NS_PER_S,
 		[QUEUED_TIME] = dev->queued_ns / NS_PER_S,

@@ -220,19 +220,7 @@ void device_stats_subtract(struct device_stats *dev, const struct device_stats *
 	bands_subtract(&dev->synchronous_shares, &before->synchronous_shares);
 	bands_subtract(&dev->background_shares, &before->background_shares);
 	SUBTRACT(dev, before, counters);
-	SUBTRACT(dev, before, bios);
-	SUBTRACT(dev, before, early_bios);
-	SUBTRACT(dev, before, incomplete_bios);
-	SUBTRACT(dev, before, unmeasured_bios);
-	SUBTRACT(dev, before, failed_early);
-	SUBTRACT(dev, before, split_bios);
-	SUBTRACT(dev, before, late_pieces);
-	SUBTRACT(dev, before, links);
-	SUBTRACT(dev, before, inserted);
-	SUBTRACT(dev, before, requeued);
-	SUBTRACT(dev, before, errors);
-	SUBTRACT(dev, before, sequential);
-	SUBTRACT(dev, before, regions);
+	SUBTRACT(dev, before, raw);
 	for (size_t i = 0; i < dev->nr_slowest; i++)
 		if (dev->slowest[i].bio.end_ns > since_ns)
 			dev->slowest[nr_recent++] = dev->slowest[i];

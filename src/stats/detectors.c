@@ -11,11 +11,6 @@
 #define PAGE_SECTORS (PAGE_BYTES / SECTOR_BYTES)
 #define NR_PAGE_SLOTS 2048
 
-void detectors_free(struct detectors *detectors)
-{
-	free(detectors->pages_read);
-}
-
 /* A fault in a mapped file reads a window around the page. A sequential reader's windows join. */
 static void add_read_ahead(struct detectors *detectors, const struct io_request *rq)
 {

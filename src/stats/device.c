@@ -33,7 +33,7 @@ void device_stats_free(struct device_stats *dev)
 	bands_free(&dev->synchronous_shares);
 	sampler_free(dev->sampler);
 	series_free(&dev->series);
-	detectors_free(&dev->detectors);
+	free(dev->detectors.pages_read);
 	owners_free(&dev->owners);
 	free(dev->limits);
 	free(dev->changes);
@@ -74,7 +74,7 @@ uint64_t device_errors(const struct device_stats *dev)
 	uint64_t errors = 0;
 
 	for (size_t code = 0; code < NR_ERRNOS; code++)
-		errors += dev->errors[code];
+		errors += dev->raw.errors[code];
 	return errors;
 }
 
@@ -138,7 +138,7 @@ static void add_position(struct device_stats *dev, enum io_op op, uint64_t secto
 	uint64_t previous = dev->next_sector - 1;
 
 	if (dev->next_sector && sector == previous)
-		dev->sequential++;
+		dev->raw.sequential++;
 	else if (dev->next_sector)
 		log2_hist_add(&dev->seeks,
 			      (MAX(sector, previous) - MIN(sector, previous)) * SECTOR_BYTES);
@@ -146,7 +146,7 @@ static void add_position(struct device_stats *dev, enum io_op op, uint64_t secto
 	if (dev->region_sectors) {
 		uint64_t region = divide(sector - dev->info.start_sector, dev->region_sectors);
 
-		dev->regions[op != OP_READ][MIN(region, NR_REGIONS - 1)]++;
+		dev->raw.regions[op != OP_READ][MIN(region, NR_REGIONS - 1)]++;
 	}
 }
 
@@ -190,10 +190,10 @@ void device_add_request(struct device_stats *dev, const struct io_request *rq)
 		count_ios(dev, kind, rq->op, rq->flags, 1, rq->bytes);
 	if (rq->bytes && rq->op != OP_PASSTHROUGH)
 		log2_hist_add(&dev->request_sizes, rq->bytes);
-	dev->inserted += rq->at[STAGE_INSERT] != 0;
-	dev->requeued += rq->nr_requeues != 0;
+	dev->raw.inserted += rq->at[STAGE_INSERT] != 0;
+	dev->raw.requeued += rq->nr_requeues != 0;
 	if (unlikely(rq->error))
-		dev->errors[(uint32_t)rq->error % NR_ERRNOS]++;
+		dev->raw.errors[(uint32_t)rq->error % NR_ERRNOS]++;
 	detectors_add_request(&dev->detectors, rq);
 	sampler_add_request(dev->sampler, rq);
 }
@@ -238,9 +238,9 @@ static void rank_slow(struct device_stats *dev, const struct io_bio *bio,
 void device_add_bio(struct device_stats *dev, const struct io_bio *bio,
 		    const struct io_request *last, const struct cgroup_names *cgroups)
 {
-	dev->bios++;
-	dev->early_bios += bio->completeness == IO_BEGAN_EARLIER;
-	dev->incomplete_bios += bio->completeness == IO_INCOMPLETE;
+	dev->raw.bios++;
+	dev->raw.early_bios += bio->completeness == IO_BEGAN_EARLIER;
+	dev->raw.incomplete_bios += bio->completeness == IO_INCOMPLETE;
 	if (!bio->queue_ns)
 		return;
 
@@ -248,7 +248,7 @@ void device_add_bio(struct device_stats *dev, const struct io_bio *bio,
 
 	if (bio->bytes)
 		log2_hist_add(&dev->bio_sizes, bio->bytes);
-	dev->split_bios += bio->nr_pieces > 1;
+	dev->raw.split_bios += bio->nr_pieces > 1;
 	detectors_add_bio(&dev->detectors, bio, last);
 	owners_add_bio(&dev->owners, bio, cgroups);
 	if (dev->info.bio_based) {
@@ -257,19 +257,19 @@ void device_add_bio(struct device_stats *dev, const struct io_bio *bio,
 		sampler_add_bio(dev->sampler, bio);
 	}
 	if (unlikely(bio->error && !bio->had_request)) {
-		dev->errors[(uint32_t)bio->error % NR_ERRNOS]++;
-		dev->failed_early += !dev->info.bio_based;
+		dev->raw.errors[(uint32_t)bio->error % NR_ERRNOS]++;
+		dev->raw.failed_early += !dev->info.bio_based;
 	}
 	if (bio->completeness != IO_WHOLE)
 		return;
 	if (unlikely(!bio->end_ns)) {
-		dev->unmeasured_bios++;
+		dev->raw.unmeasured_bios++;
 		return;
 	}
-	dev->late_pieces += bio->nr_late_pieces;
+	dev->raw.late_pieces += bio->nr_late_pieces;
 	hist_add(&kind->phases[PHASE_Q2C], q2c_ns(bio));
 	if (bio->link) {
-		dev->links[bio->link]++;
+		dev->raw.links[bio->link]++;
 		hist_add(&kind->phases[PHASE_LAYER], q2c_ns(bio) - bio->lower_ns);
 	}
 
@@ -371,7 +371,7 @@ void device_add_totals(struct device_stats *dev, const struct totals *totals, bo
 {
 	switch (totals->kind) {
 	case TOTALS_UNTIMED:
-		*(after_loss ? &dev->counters[COUNTER_LOST_COMMAND] : &dev->early_bios) +=
+		*(after_loss ? &dev->counters[COUNTER_LOST_COMMAND] : &dev->raw.early_bios) +=
 			totals->count;
 		/* fall through */
 	case TOTALS_D2C:
@@ -380,17 +380,17 @@ void device_add_totals(struct device_stats *dev, const struct totals *totals, bo
 		add_requests(dev, totals);
 		break;
 	case TOTALS_I2C:
-		dev->inserted += totals->count;
+		dev->raw.inserted += totals->count;
 		add_latencies(&device_kind(dev, totals->op, totals->flags, 1)->phases[PHASE_I2C],
 			      totals);
 		break;
 	case TOTALS_FAILED:
-		dev->errors[totals->row] += totals->count;
+		dev->raw.errors[totals->row] += totals->count;
 		detectors_add_failures(&dev->detectors, totals->count, totals->op, UINT64_MAX,
 				       (int)totals->row);
 		break;
 	case TOTALS_REQUEUED:
-		dev->requeued += totals->count;
+		dev->raw.requeued += totals->count;
 		dev->counters[COUNTER_REQUEUE] += totals->sum_ns;
 		break;
 	case TOTALS_GIVEN_UP:

@@ -38,11 +38,7 @@ struct device_stats {
 	struct diskstats diskstats;
 	struct depth_hist queued, in_flight;
 	uint64_t counters[NR_COUNTERS];
-
-	uint64_t bios, early_bios, incomplete_bios, unmeasured_bios, failed_early;
-	uint64_t split_bios, late_pieces, links[LINK_INFERRED + 1];
-	uint64_t inserted, requeued;
-	uint64_t errors[NR_ERRNOS];
+	struct device_counters raw;
 	struct log2_hist bio_sizes, request_sizes;
 
 	/* Where the time of synchronous bios went, and that of the others, by enum share. */
@@ -57,11 +53,9 @@ struct device_stats {
 	size_t nr_limits;
 	bool limits_left_out;
 
-	uint64_t next_sector; /* where the last read or write ended, plus 1; 0 before the first */
-	uint64_t sequential;
+	uint64_t next_sector;	/* where the last read or write ended, plus 1; 0 before the first */
 	struct log2_hist seeks; /* in bytes, without sequential I/O */
 	uint64_t region_sectors;
-	uint64_t regions[CLASS_WRITE + 1][NR_REGIONS];
 
 	struct slow_io *slowest; /* room for NR_SLOWEST, slowest first */
 	size_t nr_slowest;

@@ -231,7 +231,7 @@ void series_advance(struct series_stats *series, const struct device_stats *dev,
 
 static bool has_counted(const struct series_stats *series, const struct device_stats *dev)
 {
-	return series->capacity || dev->bios || diskstat_ios(&dev->diskstats.counted);
+	return series->capacity || dev->raw.bios || diskstat_ios(&dev->diskstats.counted);
 }
 
 void series_follow_totals(struct series_stats *series, const struct device_stats *dev,

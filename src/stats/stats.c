@@ -257,7 +257,7 @@ void stats_feed(struct stats *stats, const struct event *ev)
 	default:
 		job_stats_feed(stats->jobs, ev);
 	}
-	if (stats->nr_devices && !stats_are_light(stats))
+	if (stats->nr_devices && !(stats->trace.features & FEATURE_LIGHT))
 		budget_stats_feed(stats->budgets, ev);
 }
 

@@ -33,11 +33,6 @@ struct stats {
 struct stats *stats_new(void);
 void stats_free(struct stats *stats); /* accepts NULL */
 
-static inline bool stats_are_light(const struct stats *stats)
-{
-	return stats->trace.features & FEATURE_LIGHT;
-}
-
 struct io_observer stats_observer(struct stats *stats);
 
 /* Takes the events that are not block events, each after the correlator has seen it. */

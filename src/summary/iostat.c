@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "summary/iostat.h"
 
+#include "stats/device.h"
+
 const struct agreement_def agreement_defs[NR_AGREEMENTS] = {
 	[AGREE_UNKNOWN] = { "unknown", "could not be checked against the device's stat" },
 	[AGREE_IOSTATS_OFF] = { "iostats-off",
@@ -53,29 +55,30 @@ static bool is_sectors(enum diskstat_field field)
  * The kernel's delta must include the I/O that ended between the two readings. It may or may not
  * include I/O that ended while a reading was being taken.
  */
-static enum agreement compare_field(const struct diskstats *diskstats, enum diskstat_field field,
-				    uint64_t delta, const struct diskstats_context *context)
+static enum agreement compare_field(const struct device_stats *dev, enum diskstat_field field,
+				    uint64_t delta, uint64_t lost_events, bool is_light)
 {
+	const struct diskstats *diskstats = &dev->diskstats;
 	uint64_t most = diskstats->counted.field[field];
 	uint64_t opening = diskstats->at_opening.field[field],
 		 closing = diskstats->at_closing.field[field];
 	uint64_t least = closing - MIN(opening, closing);
 	uint64_t gap = delta > most ? delta - most : least - MIN(delta, least);
 
-	if (delta == most || (context->is_light && diskstat_is_merges(field)))
+	if (delta == most || (is_light && diskstat_is_merges(field)))
 		return AGREE_EQUAL;
-	if (context->is_light && context->device->bio_based)
+	if (is_light && dev->info.bio_based)
 		return AGREE_NOT_COUNTED;
 	if (!gap)
 		return AGREE_EDGES;
 	if (delta > most && gap <= diskstats->passthrough.field[field])
 		return AGREE_PASSTHROUGH;
-	if (context->lost_events && (is_sectors(field) || gap <= context->lost_events))
+	if (lost_events && (is_sectors(field) || gap <= lost_events))
 		return AGREE_LOSS;
-	if (context->device->bio_based)
+	if (dev->info.bio_based)
 		return AGREE_DRIVER;
 	/* The kernel counts the sectors of a request that is half done. */
-	return is_sectors(field) && context->unfinished ? AGREE_EDGES : AGREE_NOT;
+	return is_sectors(field) && dev->unfinished ? AGREE_EDGES : AGREE_NOT;
 }
 
 static struct iostat_row iostat_row(uint64_t ios, uint64_t merges, uint64_t sectors, uint64_t ms,
@@ -109,12 +112,13 @@ static void fill_rows(struct iostat *iostat, uint64_t window_ns)
 	iostat->util_percent = MIN(100, delta[DS_BUSY_MS] / 10.0 / seconds);
 }
 
-struct iostat diskstats_compare(const struct diskstats *diskstats,
-				const struct diskstats_context *context)
+struct iostat iostat_of(const struct device_stats *dev, uint64_t window_ns, uint64_t lost_events,
+			bool is_light)
 {
+	const struct diskstats *diskstats = &dev->diskstats;
 	struct iostat iostat = { .agreement = AGREE_EQUAL };
 
-	if (diskstats->nr_readings < 2 || !context->window_ns)
+	if (diskstats->nr_readings < 2 || !window_ns)
 		return (struct iostat){ .agreement = AGREE_UNKNOWN };
 
 	for (int field = 0; field < NR_DS_FIELDS; field++)
@@ -127,28 +131,28 @@ struct iostat diskstats_compare(const struct diskstats *diskstats,
 		if (diskstats->last.field[field] < diskstats->first.field[field])
 			return (struct iostat){ .agreement = AGREE_UNKNOWN };
 		iostat.agreement =
-			MAX(iostat.agreement,
-			    compare_field(diskstats, field, iostat.delta.field[field], context));
+			MAX(iostat.agreement, compare_field(dev, field, iostat.delta.field[field],
+							    lost_events, is_light));
 	}
-	if (context->device->settings[SETTING_IOSTATS] == 0 && iostat.agreement != AGREE_EQUAL)
+	if (dev->info.settings[SETTING_IOSTATS] == 0 && iostat.agreement != AGREE_EQUAL)
 		iostat.agreement = AGREE_IOSTATS_OFF;
-	fill_rows(&iostat, context->window_ns);
+	fill_rows(&iostat, window_ns);
 
 	uint64_t in_flight = iostat.delta.field[DS_IN_FLIGHT] = diskstats->last.field[DS_IN_FLIGHT];
 	uint64_t ended_since =
 		diskstat_ios(&diskstats->counted) - diskstat_ios(&diskstats->at_closing);
-	uint64_t seen = context->unfinished + ended_since;
+	uint64_t seen = dev->unfinished + ended_since;
 
 	iostat.in_flight_traced = in_flight - MIN(ended_since, in_flight);
 	if (iostat.agreement == AGREE_LOSS || iostat.agreement == AGREE_NOT)
 		iostat.unseen_completions =
 			completions(&iostat.delta) -
 			MIN(completions(&iostat.delta), completions(&diskstats->counted));
-	if (context->is_light && context->device->bio_based)
+	if (is_light && dev->info.bio_based)
 		return iostat;
 	/* Only I/O that was in flight at the start can be older than the trace. */
 	iostat.in_flight_unseen =
 		MIN(in_flight - MIN(seen, in_flight),
-		    context->lost_events ? in_flight : diskstats->first.field[DS_IN_FLIGHT]);
+		    lost_events ? in_flight : diskstats->first.field[DS_IN_FLIGHT]);
 	return iostat;
 }

@@ -41,16 +41,11 @@ struct iostat {
 	uint64_t in_flight_unseen;
 };
 
-struct diskstats_context {
-	const struct device_info *device;
-	uint64_t window_ns; /* between the two readings */
-	uint64_t lost_events;
-	uint64_t unfinished;
-	bool is_light; /* neither merges nor bios were counted */
-};
+struct device_stats;
 
-struct iostat diskstats_compare(const struct diskstats *diskstats,
-				const struct diskstats_context *context);
+/* window_ns is the time between the two readings. A light trace counts neither merges nor bios. */
+struct iostat iostat_of(const struct device_stats *dev, uint64_t window_ns, uint64_t lost_events,
+			bool is_light);
 
 bool diskstat_is_merges(enum diskstat_field field);
 

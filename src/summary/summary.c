@@ -21,15 +21,10 @@ struct summary_state {
 	struct summary *whole;
 };
 
-static enum io_op op_of_slot(size_t slot)
-{
-	return slot == KIND_EMPTY_FLUSH ? OP_WRITE : slot;
-}
-
 static void add_kind(struct device_summary *out, size_t slot, unsigned int flags,
 		     const struct kind_stats *kind)
 {
-	enum io_op op = op_of_slot(slot);
+	enum io_op op = slot == KIND_EMPTY_FLUSH ? OP_WRITE : slot;
 	enum op_class op_class = kind_class(slot);
 	bool writes = slot == KIND_EMPTY_FLUSH || op_class == CLASS_WRITE;
 	size_t at = out->nr_kinds++;
@@ -69,7 +64,7 @@ static void summarize_class(struct op_summary *op, const struct kind_stats *sum,
 
 static void summarize_ops(struct device_summary *out, uint64_t duration_ns)
 {
-	const struct device_stats *dev = out->counted;
+	const struct device_stats *dev = out->stats;
 
 	FOR_EACH_KIND(slot, flags, dev)
 		add_kind(out, slot, flags, dev->kinds[slot][flags]);
@@ -102,7 +97,7 @@ static bool stat_counts(const struct io_open *io)
  */
 static uint64_t list_certain(struct device_summary *out)
 {
-	const struct device_stats *dev = out->counted;
+	const struct device_stats *dev = out->stats;
 	uint64_t certain = dev->unfinished - dev->uncertain;
 	uint64_t ended = MIN(out->iostat.unseen_completions,
 			     certain - MIN(certain, out->iostat.in_flight_traced));
@@ -123,7 +118,7 @@ static uint64_t list_certain(struct device_summary *out)
  */
 static uint64_t count_unfinished(struct device_summary *out)
 {
-	const struct device_stats *dev = out->counted;
+	const struct device_stats *dev = out->stats;
 	bool has_stat = out->iostat.agreement > AGREE_IOSTATS_OFF;
 	uint64_t certain = list_certain(out), in_flight = out->iostat.in_flight_traced;
 	uint64_t doubtful = has_stat ? MIN(dev->uncertain, in_flight - MIN(certain, in_flight)) :
@@ -141,11 +136,11 @@ static uint64_t count_unfinished(struct device_summary *out)
 
 static void summarize_counts(struct device_summary *out)
 {
-	const struct device_stats *dev = out->counted;
+	const struct device_stats *dev = out->stats;
 	const struct diskstat *counted = &dev->diskstats.counted,
 			      *earlier = &dev->diskstats.earlier;
 
-	out->counts.bios = dev->bios;
+	out->counts.bios = dev->raw.bios;
 	out->counts.requests = diskstat_ios(counted) - diskstat_ios(earlier);
 	out->counts.merges = diskstat_merges(counted) - diskstat_merges(earlier);
 	out->counts.splits = dev->counters[COUNTER_SPLIT];
@@ -153,34 +148,28 @@ static void summarize_counts(struct device_summary *out)
 	out->counts.flushes = counted->field[DS_FLUSH_IOS] - earlier->field[DS_FLUSH_IOS];
 	out->counts.errors = device_errors(dev);
 	out->counts.unfinished = count_unfinished(out);
-	out->idle = !out->nr_kinds && !dev->bios && !out->counts.unfinished &&
+	out->idle = !out->nr_kinds && !dev->raw.bios && !out->counts.unfinished &&
 		    !diskstat_ios(&out->iostat.delta);
 }
 
 static void summarize_device(struct device_summary *out, const struct summary *summary,
 			     uint64_t readings_ns)
 {
-	const struct device_stats *dev = out->counted;
-	struct diskstats_context context = {
-		.device = &dev->info,
-		.window_ns = readings_ns,
-		.lost_events = summary->loss.dropped_events + summary->loss.missed_programs +
-			       dev->counters[COUNTER_CONTRADICTION],
-		.unfinished = dev->unfinished,
-		.is_light = summary_is_light(summary),
-	};
+	const struct device_stats *dev = out->stats;
+	uint64_t lost_events = summary_lost_events(summary) + dev->counters[COUNTER_CONTRADICTION];
+	bool is_light = summary_is_light(summary);
 
-	out->iostat = diskstats_compare(&dev->diskstats, &context);
+	out->iostat = iostat_of(dev, readings_ns, lost_events, is_light);
 	summarize_ops(out, summary->duration_ns);
 	summarize_counts(out);
-	if (context.is_light)
+	if (is_light)
 		out->counts.merges = diskstat_merges(&out->iostat.delta);
 	out->samples = dev->samples;
 	out->nr_samples = dev->nr_samples;
 	out->second_latency = out->phases[PHASE_I2C].count ? PHASE_I2C : PHASE_Q2C;
 	chart_latencies(&out->latencies, &out->phases[PHASE_D2C],
 			&out->phases[out->second_latency]);
-	if (!context.is_light)
+	if (!is_light)
 		chart_levels(&out->depths, &dev->in_flight, &dev->queued);
 }
 
@@ -192,7 +181,7 @@ static const struct dist *whole_life(const struct device_summary *dev)
 
 static void summarize_layer(struct device_summary *out, const struct summary *summary)
 {
-	const struct device_stats *dev = out->counted;
+	const struct device_stats *dev = out->stats;
 	double lower_ns = 0;
 	uint64_t lower_count = 0;
 
@@ -204,7 +193,7 @@ static void summarize_layer(struct device_summary *out, const struct summary *su
 	}
 	out->total_ns = whole_life(out)->mean;
 	if (out->phases[PHASE_LAYER].count * 2 > out->phases[PHASE_Q2C].count) {
-		out->layer_method = dev->links[LINK_INFERRED] ? LAYER_INFERRED : LAYER_EXACT;
+		out->layer_method = dev->raw.links[LINK_INFERRED] ? LAYER_INFERRED : LAYER_EXACT;
 		out->layer_ns = out->phases[PHASE_LAYER].mean;
 	} else if (!dev->info.nr_lower) {
 		out->layer_method = LAYER_BOTTOM;
@@ -237,10 +226,10 @@ static double time_waited(const struct device_summary *dev)
 
 static void summarize_device_shares(struct device_summary *dev, const struct shares *below)
 {
-	CLEANUP(bands_free) struct bands all = bands_copy(&dev->counted->synchronous_shares);
+	CLEANUP(bands_free) struct bands all = bands_copy(&dev->stats->synchronous_shares);
 
 	dev->synchronous_shares = shares_of(&all, below);
-	bands_merge(&all, &dev->counted->background_shares);
+	bands_merge(&all, &dev->stats->background_shares);
 	dev->shares = shares_of(&all, below);
 }
 
@@ -284,18 +273,19 @@ static void summarize_loss(struct summary *summary)
 
 	for (size_t i = 0; i < summary->nr_devices; i++) {
 		const struct device_summary *out = &summary->devices[i];
-		const struct device_stats *dev = out->counted;
+		const struct device_stats *dev = out->stats;
 		uint64_t delta = diskstat_ios(&out->iostat.delta);
 
 		agrees &= out->iostat.agreement != AGREE_NOT;
 		if (out->disk != out && out->disk->info.role != ROLE_CARRIER)
 			continue; /* counted with its disk */
-		loss->incomplete_ios += dev->incomplete_bios + dev->counters[COUNTER_LOST_COMMAND] +
-					dev->uncertain + out->ended_unseen;
+		loss->incomplete_ios += dev->raw.incomplete_bios +
+					dev->counters[COUNTER_LOST_COMMAND] + dev->uncertain +
+					out->ended_unseen;
 		loss->contradictions += dev->counters[COUNTER_CONTRADICTION];
 		loss->truncated += dev->counters[COUNTER_TRUNCATED];
 		loss->evictions += dev->counters[COUNTER_EVICTION];
-		ios += MAX(dev->bios ?: out->counts.requests, delta);
+		ios += MAX(dev->raw.bios ?: out->counts.requests, delta);
 		if (out->iostat.agreement == AGREE_NOT)
 			unseen += delta - MIN(delta, out->counts.requests);
 	}
@@ -380,23 +370,14 @@ struct summary *summary_take(const struct stats *stats, uint64_t now_ns, unsigne
 
 static void show_counted(struct device_summary *out, const struct device_stats *dev)
 {
-	out->counted = dev;
+	out->stats = dev;
+	out->raw = &dev->raw;
 	out->info = dev->info;
 	out->removed_ns = dev->removed_ns;
 	out->changes = dev->changes;
 	out->nr_changes = MIN(dev->nr_changes, MAX_NOTED_CHANGES);
 	out->nr_changes_left_out = dev->nr_changes - out->nr_changes;
-	out->bios = dev->bios;
-	out->early_bios = dev->early_bios;
-	out->incomplete_bios = dev->incomplete_bios;
-	out->unmeasured_bios = dev->unmeasured_bios;
-	out->failed_early = dev->failed_early;
-	out->split_bios = dev->split_bios;
-	out->late_pieces = dev->late_pieces;
-	out->inserted = dev->inserted;
-	out->requeued = dev->requeued;
 	out->counters = dev->counters;
-	out->errors = dev->errors;
 	out->diskstats = dev->diskstats;
 	out->queued = dev->queued;
 	out->in_flight = dev->in_flight;
@@ -404,9 +385,7 @@ static void show_counted(struct device_summary *out, const struct device_stats *
 	out->request_sizes = dev->request_sizes;
 	out->seeks = dev->seeks;
 	out->next_sector = dev->next_sector;
-	out->sequential = dev->sequential;
 	out->region_sectors = dev->region_sectors;
-	out->regions = dev->regions;
 	out->detectors = dev->detectors;
 	out->limits = dev->limits;
 	out->nr_limits = dev->nr_limits;
@@ -474,7 +453,7 @@ void summary_finish(struct summary *summary)
 		return;
 	place_devices(summary);
 	for (size_t i = 0; i < summary->nr_devices; i++)
-		summarize_owners(&summary->devices[i], summary->devices[i].counted, NULL, 0);
+		summarize_owners(&summary->devices[i], summary->devices[i].stats, NULL, 0);
 	derive_figures(summary);
 }
 

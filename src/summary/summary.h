@@ -56,15 +56,12 @@ struct device_summary {
 	size_t nr_changes, nr_changes_left_out;
 
 	/* As they were counted. The pointers lead into memory that the summary owns. */
-	uint64_t bios, early_bios, incomplete_bios, unmeasured_bios, failed_early;
-	uint64_t split_bios, late_pieces, inserted, requeued;
 	const uint64_t *counters; /* by enum counter */
-	const uint64_t *errors;	  /* NR_ERRNOS of them */
+	const struct device_counters *raw;
 	struct diskstats diskstats;
 	struct depth_hist queued, in_flight;
 	struct log2_hist bio_sizes, request_sizes, seeks;
-	uint64_t next_sector, sequential, region_sectors;
-	const uint64_t (*regions)[NR_REGIONS]; /* of reads and of writes */
+	uint64_t next_sector, region_sectors;
 	struct detectors detectors;
 	struct rewrites rewrites;
 	struct series series;
@@ -103,7 +100,7 @@ struct device_summary {
 	const struct open_io *oldest_open; /* that cannot be the leftover of a loss; or NULL */
 	uint64_t ended_unseen; /* open in the trace, but finished by the kernel's counts */
 
-	const struct device_stats *counted; /* private: the copy of the accumulators */
+	const struct device_stats *stats; /* private: the copy of the accumulators */
 };
 
 struct loss_summary {

@@ -118,7 +118,7 @@ static void a_bio_that_ends_silently_is_counted_but_not_timed(void **state)
 	const struct device_summary *stack = &summary->devices[STACK];
 
 	assert_true(summary->exact && !stack->counts.unfinished && !stack->phases[PHASE_Q2C].count);
-	assert_true(stack->counts.requests == 2 && stack->unmeasured_bios == 2);
+	assert_true(stack->counts.requests == 2 && stack->raw->unmeasured_bios == 2);
 }
 
 static void a_truncated_list_is_not_exact(void **state)
@@ -149,10 +149,10 @@ static void unfinished_io_is_listed_once_at_each_stage(void **state)
 	const struct device_summary *disk = &story_end(state, 100)->devices[DISK];
 
 	assert_true(disk->counts.unfinished == 3 && disk->nr_listed == 3 && !disk->idle);
-	assert_int_equal(disk->counted->oldest[0].io.last_event, EV_GETRQ);
-	assert_int_equal(disk->counted->oldest[1].io.last_event, EV_INSERT);
-	assert_int_equal(disk->counted->oldest[1].io.since_ns, 20);
-	assert_int_equal(disk->counted->oldest[2].io.last_event, EV_QUEUE);
+	assert_int_equal(disk->stats->oldest[0].io.last_event, EV_GETRQ);
+	assert_int_equal(disk->stats->oldest[1].io.last_event, EV_INSERT);
+	assert_int_equal(disk->stats->oldest[1].io.since_ns, 20);
+	assert_int_equal(disk->stats->oldest[2].io.last_event, EV_QUEUE);
 }
 
 /* One read ends at each edge of the window, and two between them. */

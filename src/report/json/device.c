@@ -42,15 +42,15 @@ static void put_counts(json_t *object, const struct device_summary *dev)
 	json_put_count(object, "front_merges", dev->counters[COUNTER_FRONT_MERGE]);
 	json_put_count(object, "request_merges", dev->counters[COUNTER_RQ_MERGE]);
 	json_put_count(object, "discard_merges", dev->counters[COUNTER_DISCARD_MERGE]);
-	json_put_count(object, "split_bios", dev->split_bios);
-	json_put_count(object, "pieces_out_of_order", dev->late_pieces);
-	json_put_count(object, "requeued_requests", dev->requeued);
-	json_put_count(object, "queued_requests", dev->inserted);
+	json_put_count(object, "split_bios", dev->raw->split_bios);
+	json_put_count(object, "pieces_out_of_order", dev->raw->late_pieces);
+	json_put_count(object, "requeued_requests", dev->raw->requeued);
+	json_put_count(object, "queued_requests", dev->raw->inserted);
 	json_put_count(object, "partial_completions", dev->counters[COUNTER_PARTIAL]);
 	json_put_count(object, "passthrough", dev->passthrough);
-	json_put_count(object, "failed_before_request", dev->failed_early);
-	json_put_count(object, "began_before", dev->early_bios);
-	json_put_count(object, "unmeasured", dev->unmeasured_bios);
+	json_put_count(object, "failed_before_request", dev->raw->failed_early);
+	json_put_count(object, "began_before", dev->raw->early_bios);
+	json_put_count(object, "unmeasured", dev->raw->unmeasured_bios);
 	json_put_count(object, "unfinished_older", dev->iostat.in_flight_unseen);
 }
 
@@ -124,22 +124,22 @@ static void put_log2_hist(json_t *object, const struct log2_hist *log2_hist)
 
 static void put_position(json_t *object, const struct device_summary *dev)
 {
-	json_put_count(object, "sequential", dev->sequential);
+	json_put_count(object, "sequential", dev->raw->sequential);
 	put_log2_hist(json_put_object(object, "seeks"), &dev->seeks);
 	json_put_count(object, "region_bytes", dev->region_sectors * SECTOR_BYTES);
 	for (int op_class = CLASS_READ; op_class <= CLASS_WRITE; op_class++)
 		json_put(object, class_names[op_class],
-			 json_numbers(dev->regions[op_class], NR_REGIONS));
+			 json_numbers(dev->raw->regions[op_class], NR_REGIONS));
 }
 
 static void put_errors(json_t *errors, const struct device_summary *dev)
 {
 	for (int code = 0; code < NR_ERRNOS; code++)
-		if (dev->errors[code])
+		if (dev->raw->errors[code])
 			json_array_append_new(
 				errors, json_pack("{ss si ss sI}", "name", error_name(code),
 						  "errno", code, "meaning", error_meaning(code),
-						  "count", (json_int_t)dev->errors[code]));
+						  "count", (json_int_t)dev->raw->errors[code]));
 }
 
 static json_t *json_counter(const struct device_summary *dev, enum counter what, bool known)

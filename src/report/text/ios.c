@@ -63,10 +63,10 @@ void text_merges(struct text_writer *writer, const struct device_summary *dev)
 			      counters[COUNTER_DISCARD_MERGE]);
 	writer_phrase(writer, "; ", "%ssplits: %" PRIu64, writer->column ? "" : "  ",
 		      dev->counts.splits);
-	if (dev->split_bios)
+	if (dev->raw->split_bios)
 		writer_phrase(writer, ", ",
 			      "of %" PRIu64 " bios, and %" PRIu64 " pieces ended out of order",
-			      dev->split_bios, dev->late_pieces);
+			      dev->raw->split_bios, dev->raw->late_pieces);
 	writer_end(writer);
 	if ((writer->summary->trace.features & FEATURE_PLUGS) && !dev->info.bio_based)
 		writer_line(writer,
@@ -228,16 +228,18 @@ static void text_regions(struct text_writer *writer, const char *name,
 
 void text_position(struct text_writer *writer, const struct device_summary *dev)
 {
-	if (!dev->next_sector || !(dev->region_sectors || dev->sequential || dev->seeks.count))
+	uint64_t sequential = dev->raw->sequential;
+
+	if (!dev->next_sector || !(dev->region_sectors || sequential || dev->seeks.count))
 		return;
 	writer_heading(writer, "Where on the device%s",
 		       dev->region_sectors ? ", from its start to its end" : "");
 	for (int op_class = CLASS_READ; op_class <= CLASS_WRITE; op_class++)
-		text_regions(writer, class_names[op_class], dev->regions[op_class]);
-	if (!dev->sequential && !dev->seeks.count)
+		text_regions(writer, class_names[op_class], dev->raw->regions[op_class]);
+	if (!sequential && !dev->seeks.count)
 		return;
 	writer_phrase(writer, "", "  %s sequential",
-		      text_percent(dev->sequential, dev->sequential + dev->seeks.count).s);
+		      text_percent(sequential, sequential + dev->seeks.count).s);
 	writer_phrase(writer, "; ", "%" PRIu64 " seeks", dev->seeks.count);
 	text_log2_hist(writer, &dev->seeks);
 	writer_end(writer);

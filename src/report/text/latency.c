@@ -218,7 +218,7 @@ void text_depth(struct text_writer *writer, const struct device_summary *dev)
 		writer_phrase(writer, "; ", "queued: mean %.2f, max %u", dev->mean_queued,
 			      dev->queued.max);
 		writer_phrase(writer, "; ", "%" PRIu64 " requests waited in a queue",
-			      dev->inserted);
+			      dev->raw->inserted);
 	} else if (!dev->info.bio_based) {
 		writer_phrase(writer, "; ", "no request waited in a queue");
 	}

@@ -175,11 +175,11 @@ void text_trust(struct text_writer *writer)
 		if (dev->iostat.agreement == AGREE_NOT)
 			writer_alert(writer, "  %s: iolat's counts %s.", name,
 				     agreement_defs[AGREE_NOT].sentence);
-		if (dev->early_bios)
+		if (dev->raw->early_bios)
 			writer_line(writer,
 				    "  %s: %" PRIu64
 				    " %s began before the trace, and give only their later phases.",
-				    name, dev->early_bios,
+				    name, dev->raw->early_bios,
 				    summary_is_light(summary) ? "requests" : "bios");
 		if (dev->counters[COUNTER_UNTIMED_HOLD])
 			writer_line(writer,
@@ -188,12 +188,12 @@ void text_trust(struct text_writer *writer)
 		if (dev->limits_left_out)
 			writer_line(writer, "  %s: only the first %d cgroups' limits were checked.",
 				    name, MAX_LIMITS);
-		if (dev->unmeasured_bios)
+		if (dev->raw->unmeasured_bios)
 			writer_line(
 				writer,
 				"  %s: %" PRIu64
 				" chained bios have no Q2C; this kernel does not report their end.",
-				name, dev->unmeasured_bios);
+				name, dev->raw->unmeasured_bios);
 	}
 }
 
@@ -250,15 +250,15 @@ void text_faults(struct text_writer *writer, const struct device_summary *dev)
 		return;
 	writer_heading(writer, "Errors and retries");
 	for (int code = 0; code < NR_ERRNOS; code++)
-		if (dev->errors[code])
-			writer_alert(writer, "  %" PRIu64 " failed: %s (%s)", dev->errors[code],
-				     error_meaning(code), error_name(code));
-	if (dev->failed_early)
+		if (dev->raw->errors[code])
+			writer_alert(writer, "  %" PRIu64 " failed: %s (%s)",
+				     dev->raw->errors[code], error_meaning(code), error_name(code));
+	if (dev->raw->failed_early)
 		writer_line(writer, "  %" PRIu64 " of those were bios that never got a request",
-			    dev->failed_early);
+			    dev->raw->failed_early);
 	if (dev->counts.requeues)
 		writer_line(writer, "  %" PRIu64 " requeues, of %" PRIu64 " finished requests",
-			    dev->counts.requeues, dev->requeued);
+			    dev->counts.requeues, dev->raw->requeued);
 	if (counters[COUNTER_PARTIAL])
 		writer_line(writer, "  %" PRIu64 " partial completions", counters[COUNTER_PARTIAL]);
 	counted(writer, driver, counters[COUNTER_DRIVER_ERROR], "bad statuses");
