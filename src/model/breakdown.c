@@ -25,7 +25,8 @@ static const struct segment_def {
 	[SEGMENT_REAP] = { SHARE_REAP, BUDGET_REAP, LEG_REAP },
 };
 
-_Static_assert((int)NR_BUDGET_PARTS <= NR_CUTS, "a band also holds the parts of a budget");
+_Static_assert((int)NR_BUDGET_PARTS <= NR_SUMMED_PARTS,
+	       "a bucket also holds the parts of a budget");
 
 const char *const leg_names[NR_LEGS] = {
 	[LEG_SUBMIT] = "submit",  [LEG_THROTTLED] = "throttled", [LEG_GET_REQUEST] = "get_request",
@@ -134,7 +135,7 @@ void breakdown_of_bio(struct breakdown *out, const struct io_bio *bio,
 }
 
 HOT void shares_cut(const struct io_bio *bio, const struct io_request *last,
-		    const struct device_info *device, uint64_t ns[NR_CUTS])
+		    const struct device_info *device, uint64_t ns[NR_SUMMED_PARTS])
 {
 	cut_bio(&(struct cutter){ bio->queue_ns, bio->end_ns, ns, true }, bio, last, device);
 }
@@ -149,7 +150,7 @@ void breakdown_add_operation(struct breakdown *breakdown, uint64_t before_queue_
 	ns[SEGMENT_REAP] = after_end_ns;
 }
 
-void breakdown_to_shares(const struct breakdown *breakdown, uint64_t ns[NR_CUTS])
+void breakdown_to_shares(const struct breakdown *breakdown, uint64_t ns[NR_SUMMED_PARTS])
 {
 #pragma GCC unroll 32
 	for (int segment = 0; segment < NR_SEGMENTS; segment++)
@@ -170,61 +171,62 @@ void breakdown_to_legs(const struct breakdown *breakdown, uint64_t ns[NR_LEGS])
 		ns[segment_defs[segment].leg] += breakdown->ns[segment];
 }
 
-void bands_free(struct bands *bands)
+void breakdown_hist_free(struct breakdown_hist *hist)
 {
 	for (size_t row = 0; row < HIST_ROWS; row++)
-		free(bands->rows[row]);
+		free(hist->rows[row]);
 }
 
-/* Averages the `limit` slowest. The band in which the boundary falls counts in proportion. */
-static struct band_means slowest(const struct bands *bands, uint64_t limit)
+/* Averages the `limit` slowest. The bucket in which the boundary falls counts in proportion. */
+static struct breakdown_means slowest(const struct breakdown_hist *hist, uint64_t limit)
 {
-	struct band_means means = { 0 };
+	struct breakdown_means means = { 0 };
 
 	for (size_t row = HIST_ROWS; row-- > 0;) {
-		for (size_t column = HIST_ROW_BUCKETS; bands->rows[row] && column-- > 0;) {
-			const struct band *band = &bands->rows[row][column];
-			uint64_t taken = MIN(limit - means.count, band->count);
+		for (size_t column = HIST_ROW_BUCKETS; hist->rows[row] && column-- > 0;) {
+			const struct breakdown_bucket *bucket = &hist->rows[row][column];
+			uint64_t taken = MIN(limit - means.count, bucket->count);
 
-			for (int part = 0; taken && part < NR_CUTS; part++)
+			for (int part = 0; taken && part < NR_SUMMED_PARTS; part++)
 				means.part_ns[part] +=
-					(double)band->part_ns[part] * taken / band->count;
+					(double)bucket->part_ns[part] * taken / bucket->count;
 			means.count += taken;
 		}
 	}
-	for (int part = 0; means.count && part < NR_CUTS; part++)
+	for (int part = 0; means.count && part < NR_SUMMED_PARTS; part++)
 		means.part_ns[part] /= means.count;
 	return means;
 }
 
-static struct band_means bands_all(const struct bands *bands)
+static struct breakdown_means overall_means(const struct breakdown_hist *hist)
 {
-	return slowest(bands, UINT64_MAX);
+	return slowest(hist, UINT64_MAX);
 }
 
-struct band_means bands_slowest_percent(const struct bands *bands)
+struct breakdown_means slowest_percent_means(const struct breakdown_hist *hist)
 {
-	return slowest(bands, (bands_all(bands).count + 99) / 100);
+	return slowest(hist, (overall_means(hist).count + 99) / 100);
 }
 
-static struct share_means divide(const struct band_means *cuts, const struct share_means *below)
+static struct share_means divide(const struct breakdown_means *parts,
+				 const struct share_means *below)
 {
-	struct share_means means = { .count = cuts->count };
-	double below_ns = cuts->part_ns[SHARE_BELOW];
+	struct share_means means = { .count = parts->count };
+	double below_ns = parts->part_ns[SHARE_BELOW];
 
 	for (int share = 0; share < NR_SHARES; share++) {
 		double fraction = below->total_ns > 0 ? share_fraction(below, share) :
 							share == SHARE_UNEXPLAINED;
 
-		means.ns[share] = cuts->part_ns[share] + below_ns * fraction;
+		means.ns[share] = parts->part_ns[share] + below_ns * fraction;
 		means.total_ns += means.ns[share];
 	}
 	return means;
 }
 
-struct shares shares_of(const struct bands *bands, const struct shares *below)
+struct shares shares_of(const struct breakdown_hist *hist, const struct shares *below)
 {
-	struct band_means all = bands_all(bands), tail = bands_slowest_percent(bands);
+	struct breakdown_means all = overall_means(hist), tail = slowest_percent_means(hist);
 
 	return (struct shares){ divide(&all, &below->all), divide(&tail, &below->tail) };
 }

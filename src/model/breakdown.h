@@ -105,7 +105,7 @@ enum share {
 	SHARE_UNEXPLAINED,
 	NR_SHARES,
 	SHARE_BELOW = NR_SHARES, /* on lower devices: shares_of() divides it among the others */
-	NR_CUTS
+	NR_SUMMED_PARTS
 };
 
 extern const struct share_def {
@@ -115,49 +115,50 @@ extern const struct share_def {
 } share_defs[NR_SHARES];
 
 /* Each adds the segments to the parts of one view. */
-void breakdown_to_shares(const struct breakdown *breakdown, uint64_t ns[NR_CUTS]);
+void breakdown_to_shares(const struct breakdown *breakdown, uint64_t ns[NR_SUMMED_PARTS]);
 void breakdown_to_budget(const struct breakdown *breakdown, uint64_t ns[NR_BUDGET_PARTS]);
 void breakdown_to_legs(const struct breakdown *breakdown, uint64_t ns[NR_LEGS]);
 
 /* Does breakdown_of_bio() and breakdown_to_shares() in one pass, since it runs for every bio. */
 void shares_cut(const struct io_bio *bio, const struct io_request *last,
-		const struct device_info *device, uint64_t ns[NR_CUTS]);
+		const struct device_info *device, uint64_t ns[NR_SUMMED_PARTS]);
 
 /* The sums of the parts of all latencies that fall in one bucket of a histogram. */
-struct band {
+struct breakdown_bucket {
 	uint64_t count;
-	uint64_t part_ns[NR_CUTS];
+	uint64_t part_ns[NR_SUMMED_PARTS];
 };
 
 /*
  * A histogram of latencies that also sums their parts, by share or by budget part. Zeroed is empty.
  */
-struct bands {
-	struct band *rows[HIST_ROWS];
+struct breakdown_hist {
+	struct breakdown_bucket *rows[HIST_ROWS];
 };
 
-void bands_free(struct bands *bands);
+void breakdown_hist_free(struct breakdown_hist *hist);
 
-/* Counts one latency. The caller adds its parts to the band. */
-static inline struct band *bands_add(struct bands *bands, uint64_t total_ns)
+/* Counts one latency. The caller adds its parts to the bucket. */
+static inline struct breakdown_bucket *breakdown_hist_add(struct breakdown_hist *hist,
+							  uint64_t total_ns)
 {
 	struct hist_place place = hist_place(total_ns);
 
-	if (unlikely(!bands->rows[place.row]))
-		bands->rows[place.row] = xcalloc(HIST_ROW_BUCKETS, sizeof(struct band));
+	if (unlikely(!hist->rows[place.row]))
+		hist->rows[place.row] = xcalloc(HIST_ROW_BUCKETS, sizeof(struct breakdown_bucket));
 
-	struct band *band = &bands->rows[place.row][place.column];
+	struct breakdown_bucket *bucket = &hist->rows[place.row][place.column];
 
-	band->count++;
-	return band;
+	bucket->count++;
+	return bucket;
 }
 
-struct band_means {
+struct breakdown_means {
 	uint64_t count;
-	double part_ns[NR_CUTS];
+	double part_ns[NR_SUMMED_PARTS];
 };
 
-struct band_means bands_slowest_percent(const struct bands *bands); /* rounded up */
+struct breakdown_means slowest_percent_means(const struct breakdown_hist *hist); /* rounded up */
 
 /* Means over some I/Os. The parts add up to total_ns. */
 struct share_means {
@@ -171,7 +172,7 @@ struct shares {
 };
 
 /* Time on lower devices is divided as it is in `below`, which may be empty. */
-struct shares shares_of(const struct bands *bands, const struct shares *below);
+struct shares shares_of(const struct breakdown_hist *hist, const struct shares *below);
 
 /* Adds more I/Os. The resulting tail is the weighted mean of the two tails. */
 void shares_merge(struct shares *into, const struct shares *from);

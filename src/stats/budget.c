@@ -4,7 +4,7 @@
 struct direction {
 	struct budget sums; /* the counts, and in_slat_ns as a sum */
 	struct hist parts[NR_BUDGET_PARTS];
-	struct bands bands;
+	struct breakdown_hist by_latency;
 };
 
 struct job {
@@ -24,7 +24,7 @@ struct budget_stats {
 	uint16_t first_thread[MAX_JOBS];
 	struct thread threads[MAX_CLONES];
 	size_t nr_jobs, nr_threads;
-	struct bands shares;
+	struct breakdown_hist shares;
 	uint64_t other_bios, other_bytes;
 };
 
@@ -44,11 +44,11 @@ void budget_stats_free(struct budget_stats *stats)
 
 			for (int part = 0; part < NR_BUDGET_PARTS; part++)
 				hist_free(&direction->parts[part]);
-			bands_free(&direction->bands);
+			breakdown_hist_free(&direction->by_latency);
 		}
 		free(stats->jobs[i]);
 	}
-	bands_free(&stats->shares);
+	breakdown_hist_free(&stats->shares);
 	join_free(stats->join);
 	free(stats);
 }
@@ -82,7 +82,8 @@ static void add_parts(struct direction *direction, const struct job_io *io,
 		      const struct breakdown *breakdown)
 {
 	uint64_t part_ns[NR_BUDGET_PARTS] = { 0 };
-	struct band *band = bands_add(&direction->bands, io->reaped_ns - io->start_ns);
+	struct breakdown_bucket *bucket =
+		breakdown_hist_add(&direction->by_latency, io->reaped_ns - io->start_ns);
 	uint64_t slat_left = io->submitted_ns - io->start_ns;
 
 	breakdown_to_budget(breakdown, part_ns);
@@ -90,7 +91,7 @@ static void add_parts(struct direction *direction, const struct job_io *io,
 		uint64_t overlap = MIN(slat_left, part_ns[part]);
 
 		hist_add(&direction->parts[part], part_ns[part]);
-		band->part_ns[part] += part_ns[part];
+		bucket->part_ns[part] += part_ns[part];
 		direction->sums.in_slat_ns[part] += overlap;
 		direction->sums.slat_ends_in[part] += slat_left && overlap == slat_left;
 		slat_left -= overlap;
@@ -116,12 +117,13 @@ static void add_io(struct budget_stats *stats, const struct job_io *io)
 		return;
 	add_parts(direction, io, &joined.breakdown);
 
-	struct band *band = bands_add(&stats->shares, io->reaped_ns - io->start_ns);
+	struct breakdown_bucket *bucket =
+		breakdown_hist_add(&stats->shares, io->reaped_ns - io->start_ns);
 
-	breakdown_to_shares(&joined.breakdown, band->part_ns);
+	breakdown_to_shares(&joined.breakdown, bucket->part_ns);
 }
 
-const struct bands *budget_stats_shares(const struct budget_stats *stats)
+const struct breakdown_hist *budget_stats_shares(const struct budget_stats *stats)
 {
 	return &stats->shares;
 }
@@ -150,7 +152,7 @@ void budget_stats_feed(struct budget_stats *stats, const struct event *ev)
 static struct budget summarize_direction(const struct direction *direction)
 {
 	struct budget out = direction->sums;
-	struct band_means tail = bands_slowest_percent(&direction->bands);
+	struct breakdown_means tail = slowest_percent_means(&direction->by_latency);
 
 	out.tail_count = tail.count;
 	for (int part = 0; out.outcomes[JOIN_FOUND] && part < NR_BUDGET_PARTS; part++) {

@@ -16,7 +16,7 @@ void budget_stats_add_bio(struct budget_stats *stats, const struct io_bio *bio,
 			  const struct io_request *last, const struct device_info *device);
 
 /* Of the joined operations of all jobs, by enum share. */
-const struct bands *budget_stats_shares(const struct budget_stats *stats);
+const struct breakdown_hist *budget_stats_shares(const struct budget_stats *stats);
 
 struct budget_summary budget_stats_summarize(const struct budget_stats *stats);
 void budget_summary_free(struct budget_summary *summary);

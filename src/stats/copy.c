@@ -18,34 +18,35 @@ static void subtract(uint64_t *counts, const uint64_t *before, size_t count)
 	subtract((uint64_t *)(now), (const uint64_t *)(before),                                    \
 		 offsetof(typeof(*(now)), member) / sizeof(uint64_t))
 
-void bands_merge(struct bands *into, const struct bands *from)
+void breakdown_hist_merge(struct breakdown_hist *into, const struct breakdown_hist *from)
 {
 	for (size_t row = 0; row < HIST_ROWS; row++) {
 		if (from->rows[row] && !into->rows[row])
-			into->rows[row] = xcalloc(HIST_ROW_BUCKETS, sizeof(struct band));
+			into->rows[row] =
+				xcalloc(HIST_ROW_BUCKETS, sizeof(struct breakdown_bucket));
 		for (size_t i = 0; from->rows[row] && i < HIST_ROW_BUCKETS; i++) {
 			into->rows[row][i].count += from->rows[row][i].count;
-			for (int part = 0; part < NR_CUTS; part++)
+			for (int part = 0; part < NR_SUMMED_PARTS; part++)
 				into->rows[row][i].part_ns[part] +=
 					from->rows[row][i].part_ns[part];
 		}
 	}
 }
 
-struct bands bands_copy(const struct bands *bands)
+struct breakdown_hist breakdown_hist_copy(const struct breakdown_hist *hist)
 {
-	struct bands copy = { 0 };
+	struct breakdown_hist copy = { 0 };
 
-	bands_merge(&copy, bands);
+	breakdown_hist_merge(&copy, hist);
 	return copy;
 }
 
-void bands_subtract(struct bands *bands, const struct bands *before)
+void breakdown_hist_subtract(struct breakdown_hist *hist, const struct breakdown_hist *before)
 {
 	for (size_t row = 0; row < HIST_ROWS; row++)
-		for (size_t i = 0; bands->rows[row] && before->rows[row] && i < HIST_ROW_BUCKETS;
+		for (size_t i = 0; hist->rows[row] && before->rows[row] && i < HIST_ROW_BUCKETS;
 		     i++)
-			SUBTRACT(bands, before, rows[row][i]);
+			SUBTRACT(hist, before, rows[row][i]);
 }
 
 static struct kind_stats *kind_copy(const struct kind_stats *kind)
@@ -82,13 +83,13 @@ struct device_stats *device_stats_copy(const struct device_stats *dev, uint64_t 
 				MIN(dev->nr_changes, MAX_NOTED_CHANGES) * sizeof(*dev->changes));
 	copy->slowest = xmemdup(dev->slowest, copy->nr_slowest * sizeof(*dev->slowest));
 	copy->oldest = xmemdup(dev->oldest, copy->nr_oldest * sizeof(*dev->oldest));
-	copy->synchronous_shares = copy->background_shares = (struct bands){ 0 };
+	copy->synchronous_shares = copy->background_shares = (struct breakdown_hist){ 0 };
 	copy->sampler = NULL;
 	copy->samples = NULL;
 	copy->detectors.pages_read = NULL;
 	if (parts.details) {
-		copy->synchronous_shares = bands_copy(&dev->synchronous_shares);
-		copy->background_shares = bands_copy(&dev->background_shares);
+		copy->synchronous_shares = breakdown_hist_copy(&dev->synchronous_shares);
+		copy->background_shares = breakdown_hist_copy(&dev->background_shares);
 		copy->samples = dev->sampler ? sampler_copy(dev->sampler, &copy->nr_samples) :
 					       xmemdup(dev->samples,
 						       dev->nr_samples * sizeof(*dev->samples));
@@ -217,8 +218,8 @@ void device_stats_subtract(struct device_stats *dev, const struct device_stats *
 	subtract_log2_hist(&dev->request_sizes, &before->request_sizes);
 	subtract_log2_hist(&dev->seeks, &before->seeks);
 	subtract_detectors(&dev->detectors, &before->detectors);
-	bands_subtract(&dev->synchronous_shares, &before->synchronous_shares);
-	bands_subtract(&dev->background_shares, &before->background_shares);
+	breakdown_hist_subtract(&dev->synchronous_shares, &before->synchronous_shares);
+	breakdown_hist_subtract(&dev->background_shares, &before->background_shares);
 	SUBTRACT(dev, before, counters);
 	SUBTRACT(dev, before, raw);
 	for (size_t i = 0; i < dev->nr_slowest; i++)

@@ -28,9 +28,9 @@ void device_stats_free(struct device_stats *dev)
 	free(dev->oldest);
 	depth_hist_free(&dev->queued);
 	depth_hist_free(&dev->in_flight);
-	bands_free(&dev->background_shares);
+	breakdown_hist_free(&dev->background_shares);
 	free(dev->samples);
-	bands_free(&dev->synchronous_shares);
+	breakdown_hist_free(&dev->synchronous_shares);
 	sampler_free(dev->sampler);
 	series_free(&dev->series);
 	free(dev->detectors.pages_read);
@@ -273,10 +273,12 @@ void device_add_bio(struct device_stats *dev, const struct io_bio *bio,
 		hist_add(&kind->phases[PHASE_LAYER], q2c_ns(bio) - bio->lower_ns);
 	}
 
-	struct bands *shares = op_is_synchronous(bio->op, bio->flags) ? &dev->synchronous_shares :
-									&dev->background_shares;
+	struct breakdown_hist *shares = op_is_synchronous(bio->op, bio->flags) ?
+						&dev->synchronous_shares :
+						&dev->background_shares;
 
-	shares_cut(bio, last, &dev->info, bands_add(shares, bio->held_ns + q2c_ns(bio))->part_ns);
+	shares_cut(bio, last, &dev->info,
+		   breakdown_hist_add(shares, bio->held_ns + q2c_ns(bio))->part_ns);
 	rank_slow(dev, bio, last, cgroups);
 }
 

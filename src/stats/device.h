@@ -42,7 +42,7 @@ struct device_stats {
 	struct log2_hist bio_sizes, request_sizes;
 
 	/* Where the time of synchronous bios went, and that of the others, by enum share. */
-	struct bands synchronous_shares, background_shares;
+	struct breakdown_hist synchronous_shares, background_shares;
 	struct sampler *sampler; /* NULL in a copy, which has the samples in its place */
 	struct sample *samples;
 	size_t nr_samples;
@@ -124,6 +124,6 @@ struct device_stats *device_stats_copy(const struct device_stats *dev, uint64_t 
 void device_stats_subtract(struct device_stats *dev, const struct device_stats *before,
 			   uint64_t since_ns);
 
-struct bands bands_copy(const struct bands *bands);
-void bands_merge(struct bands *into, const struct bands *from);
-void bands_subtract(struct bands *bands, const struct bands *before);
+struct breakdown_hist breakdown_hist_copy(const struct breakdown_hist *hist);
+void breakdown_hist_merge(struct breakdown_hist *into, const struct breakdown_hist *from);
+void breakdown_hist_subtract(struct breakdown_hist *hist, const struct breakdown_hist *before);

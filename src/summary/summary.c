@@ -16,7 +16,7 @@ struct summary_state {
 	uint64_t first_reading_ns, last_reading_ns; /* of the devices' stat */
 	struct device_stats **devices;		    /* the copies, by the index in the stream */
 	struct positions **positions;		    /* likewise */
-	struct bands job_shares;
+	struct breakdown_hist job_shares;
 	/* Of an interval: the later summary, which owns the jobs and the budgets. */
 	struct summary *whole;
 };
@@ -226,14 +226,15 @@ static double time_waited(const struct device_summary *dev)
 
 static void summarize_device_shares(struct device_summary *dev, const struct shares *below)
 {
-	CLEANUP(bands_free) struct bands all = bands_copy(&dev->stats->synchronous_shares);
+	CLEANUP(breakdown_hist_free)
+	struct breakdown_hist all = breakdown_hist_copy(&dev->stats->synchronous_shares);
 
 	dev->synchronous_shares = shares_of(&all, below);
-	bands_merge(&all, &dev->stats->background_shares);
+	breakdown_hist_merge(&all, &dev->stats->background_shares);
 	dev->shares = shares_of(&all, below);
 }
 
-static void summarize_shares(struct summary *summary, const struct bands *job_shares)
+static void summarize_shares(struct summary *summary, const struct breakdown_hist *job_shares)
 {
 	struct shares below_targets = { 0 };
 
@@ -363,7 +364,7 @@ struct summary *summary_take(const struct stats *stats, uint64_t now_ns, unsigne
 	if (parts & SUMMARY_JOBS) {
 		summary->jobs = job_stats_summarize(stats->jobs);
 		summary->budgets = budget_stats_summarize(stats->budgets);
-		state->job_shares = bands_copy(budget_stats_shares(stats->budgets));
+		state->job_shares = breakdown_hist_copy(budget_stats_shares(stats->budgets));
 	}
 	return summary;
 }
@@ -481,7 +482,7 @@ static void subtract_summary(struct summary *summary, const struct summary *befo
 		loss->dropped_on_cpu[cpu] -= earlier->dropped_on_cpu[cpu];
 	summary->unnamed_bios -= before->unnamed_bios;
 	state->first_reading_ns = before->state->last_reading_ns ?: state->first_reading_ns;
-	bands_subtract(&state->job_shares, &before->state->job_shares);
+	breakdown_hist_subtract(&state->job_shares, &before->state->job_shares);
 }
 
 /* Depth times time within the interval. A light trace may revise a level that a summary assumed. */
@@ -509,7 +510,7 @@ struct summary *summary_between(const struct summary *before, const struct summa
 	summary->loss.by_cause = loss_copy(&after->loss.by_cause);
 	state->first_reading_ns = after->state->first_reading_ns;
 	state->last_reading_ns = after->state->last_reading_ns;
-	state->job_shares = bands_copy(&after->state->job_shares);
+	state->job_shares = breakdown_hist_copy(&after->state->job_shares);
 	for (size_t i = 0; i < after->nr_indexes; i++)
 		state->devices[i] = device_stats_copy(
 			after->state->devices[i], 0, (struct device_copy_parts){ .details = true });
@@ -576,7 +577,7 @@ void summary_free(struct summary *summary)
 		budget_summary_free(&summary->budgets);
 		free(summary->selection);
 	}
-	bands_free(&state->job_shares);
+	breakdown_hist_free(&state->job_shares);
 	free(summary->loss.by_cause.dropped_on_cpu);
 	free(summary->by_index);
 	free(summary->devices);
