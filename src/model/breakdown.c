@@ -35,6 +35,14 @@ const char *const leg_names[NR_LEGS] = {
 	[LEG_REAP] = "reap",
 };
 
+const struct part_def budget_defs[NR_BUDGET_PARTS] = {
+	[BUDGET_BEFORE_Q] = { "before_q", "before Q" },
+	[BUDGET_GET_REQUEST] = { "get_request", "getting a request" },
+	[BUDGET_QUEUED] = { "queued", "queued" },
+	[BUDGET_DEVICE] = { "device", "in the device" },
+	[BUDGET_REAP] = { "reap", "from completion to reap" },
+};
+
 const struct share_def share_defs[NR_SHARES] = {
 	[SHARE_THROTTLED] = { "throttled", "throttling", "to cgroup throttling" },
 	[SHARE_GET_REQUEST] = { "get_request", "getting a request", "to getting a request" },

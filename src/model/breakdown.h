@@ -75,6 +75,10 @@ enum budget_part {
 	NR_BUDGET_PARTS
 };
 
+extern const struct part_def {
+	const char *name, *phrase;
+} budget_defs[NR_BUDGET_PARTS];
+
 /* The HTML report's waterfall: the bars of one I/O, from left to right. */
 enum leg {
 	LEG_SUBMIT,

@@ -5,7 +5,6 @@
 #include <math.h>
 
 #include "model/breakdown.h"
-#include "util/hist.h"
 
 #define NR_SLOWEST 10
 #define NR_OLDEST 32

@@ -6,6 +6,11 @@
 #define UNUSUAL_PHASES                                                                             \
 	(BIT(PHASE_REQUEUE) | BIT(PHASE_D2S) | BIT(PHASE_SCSI) | BIT(PHASE_NVME) | BIT(PHASE_S2C))
 
+const char *const stage_names[NR_STAGES] = {
+	"queue",	"getrq",       "insert", "first_try", "issue",
+	"driver_start", "driver_done", "answer", "complete",
+};
+
 const struct phase_def phase_defs[NR_PHASES] = {
 	[PHASE_Q2G] = { "q2g", "Q2G", "getting a request", STAGE_QUEUE, STAGE_GETRQ },
 	[PHASE_G2I] = { "g2i", "G2I", "plugged, until queued", STAGE_GETRQ, STAGE_INSERT },

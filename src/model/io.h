@@ -21,6 +21,8 @@ enum stage {
 	NR_STAGES
 };
 
+extern const char *const stage_names[NR_STAGES];
+
 enum completeness {
 	IO_WHOLE,
 	IO_BEGAN_EARLIER, /* began before the trace: the stages that it has are right */

@@ -4,7 +4,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "report/names.h"
 #include "util/text.h"
 
 /* A request, a bio or something unfinished, in the form of a request. */

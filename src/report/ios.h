@@ -2,8 +2,6 @@
 /* One line for each request, or for each bio of a device that has no requests. */
 #pragma once
 
-#include <stdio.h>
-
 #include "correlate/filter.h"
 #include "model/cgroups.h"
 

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "stats/btt.h"
 
-#include <stdio.h>
-
 #include "util/hist.h"
 #include "util/table.h"
 

@@ -2,14 +2,12 @@
 /* Everything that is counted for one device. docs/metrics.md defines each figure. */
 #pragma once
 
-#include "model/breakdown.h"
 #include "model/counts.h"
 #include "stats/detectors.h"
 #include "stats/owners.h"
 #include "stats/sampler.h"
 #include "stats/series.h"
 #include "util/depth_hist.h"
-#include "util/hist.h"
 #include "util/log2_hist.h"
 
 /* One operation with one set of flags. The report's rows are sums of these. */

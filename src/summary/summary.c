@@ -10,6 +10,14 @@
 
 #define MAX_LAYERS 17 /* as many as the correlator links */
 
+const struct layer_def layer_defs[NR_LAYER_METHODS] = {
+	[LAYER_UNKNOWN] = { "unknown", "no link to the I/O below" },
+	[LAYER_BOTTOM] = { "bottom", "" },
+	[LAYER_EXACT] = { "exact", "exact links" },
+	[LAYER_INFERRED] = { "inferred", "links inferred from range and time" },
+	[LAYER_MEANS] = { "means", "inferred from the means alone" },
+};
+
 struct summary_state {
 	atomic_uint references;
 	bool finished;

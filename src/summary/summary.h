@@ -45,6 +45,10 @@ enum layer_method {
 	NR_LAYER_METHODS
 };
 
+extern const struct layer_def {
+	const char *name, *phrase;
+} layer_defs[NR_LAYER_METHODS];
+
 struct device_summary {
 	struct device_info info;
 	uint16_t index; /* in the stream */

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* One element of the JSON report's devices. */
 #include "report/json/json.h"
-#include "report/names.h"
 
 static void put_phases(json_t *object, const struct dist phases[NR_PHASES])
 {

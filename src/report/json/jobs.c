@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The generator's part of the JSON report. */
 #include "report/json/json.h"
-#include "report/names.h"
 
 static void put_percentiles(json_t *array, const struct job_summary *job,
 			    const struct job_direction *direction)

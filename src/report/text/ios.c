@@ -2,9 +2,7 @@
 /* What the I/O was like: its sizes, merges and splits, kinds and places, and the slowest. */
 #include <inttypes.h>
 
-#include "report/names.h"
 #include "report/text/sections.h"
-#include "report/text/text_writer.h"
 #include "util/wall_clock.h"
 
 #define SLOWEST_SHOWN 3

@@ -2,7 +2,6 @@
 /* The generator's part of the text report. */
 #include <inttypes.h>
 
-#include "report/names.h"
 #include "report/text/sections.h"
 
 static const char *const direction_names[NR_JOB_DIRECTIONS] = { "read", "write", "trim", "sync" };

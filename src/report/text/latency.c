@@ -4,7 +4,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "report/names.h"
 #include "report/text/sections.h"
 
 #define BAR_COLUMNS 22

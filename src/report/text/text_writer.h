@@ -2,8 +2,6 @@
 /* What the parts of the text report write with. */
 #pragma once
 
-#include <stdio.h>
-
 #include "summary/summary.h"
 #include "util/text.h"
 

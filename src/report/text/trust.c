@@ -2,7 +2,6 @@
 /* How far the input and the figures can be trusted, and what failed or never finished. */
 #include <inttypes.h>
 
-#include "report/names.h"
 #include "report/text/sections.h"
 #include "util/wall_clock.h"
 

@@ -29,6 +29,7 @@ void board_free(struct board *board)
 		free(board->devices[i]);
 	}
 	clear_findings(board);
+	summary_free(board->interval);
 	summary_free(board->previous);
 	summary_free(board->recent_start);
 }
@@ -43,22 +44,8 @@ static void fill_bins(uint32_t *bins, const struct dist *dist)
 	}
 }
 
-static void take_phases(struct board_device *device, const struct device_summary *dev)
+static void take_device(struct board *board, const struct device_summary *dev)
 {
-	for (int i = 0; i < NR_HEAT_PHASES; i++)
-		fill_bins(device->heat[device->round % BOARD_HISTORY][i],
-			  &dev->phases[heat_phases[i]]);
-	for (enum phase phase = 0; phase < NR_PHASES; phase++) {
-		device->phases[phase] = dev->phases[phase];
-		device->phases[phase].buckets = NULL;
-		device->phases[phase].nr_buckets = 0;
-	}
-}
-
-static void take_device(struct board *board, const struct summary *interval,
-			const struct device_summary *dev)
-{
-	const struct op_summary *reads = &dev->ops[CLASS_READ], *writes = &dev->ops[CLASS_WRITE];
 	struct board_device *device = board->by_index[dev->index];
 
 	if (!device && !dev->loaded && !board->shows_idle)
@@ -70,12 +57,10 @@ static void take_device(struct board *board, const struct summary *interval,
 		device->index = dev->index;
 	}
 	device->round = board->rounds;
-	device->reads_per_s = summary_rate(interval, reads->ios);
-	device->writes_per_s = summary_rate(interval, writes->ios);
-	device->bytes_per_s = summary_rate(interval, reads->bytes + writes->bytes);
-	device->in_flight = dev->mean_in_flight;
-	device->queued = dev->mean_queued;
-	take_phases(device, dev);
+	device->latest = dev;
+	for (int i = 0; i < NR_HEAT_PHASES; i++)
+		fill_bins(device->heat[device->round % BOARD_HISTORY][i],
+			  &dev->phases[heat_phases[i]]);
 }
 
 static void drop_removed(struct board *board)
@@ -161,8 +146,9 @@ static void take_recent(struct board *board, const struct summary *summary, bool
 
 void board_add(struct board *board, const struct summary *summary)
 {
-	CLEANUP(summary_cleanup)
-	struct summary *interval = summary_between(board->previous, summary);
+	summary_free(board->interval);
+
+	struct summary *interval = board->interval = summary_between(board->previous, summary);
 	CLEANUP(summary_cleanup)
 	struct summary *recent = summary_between(board->recent_start, summary);
 	bool is_old = recent->duration_ns >= RECENT_NS;
@@ -172,7 +158,7 @@ void board_add(struct board *board, const struct summary *summary)
 	board->lost_events += summary_lost_events(interval);
 	for (size_t i = 0; i < interval->nr_indexes; i++)
 		if (summary_covers(interval, interval->by_index[i]))
-			take_device(board, interval, interval->by_index[i]);
+			take_device(board, interval->by_index[i]);
 	drop_removed(board);
 	take_recent(board, recent, is_old);
 	summary_free(board->previous);

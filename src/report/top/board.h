@@ -27,8 +27,7 @@ struct board_process {
 struct board_device {
 	char *name; /* printable */
 	uint16_t index;
-	double reads_per_s, writes_per_s, bytes_per_s, in_flight, queued;
-	struct dist phases[NR_PHASES]; /* without buckets */
+	const struct device_summary *latest; /* in the board's interval */
 	uint32_t heat[BOARD_HISTORY][NR_HEAT_PHASES][BOARD_BINS];
 	struct board_process processes[BOARD_PROCESSES];
 	size_t nr_processes;
@@ -45,6 +44,7 @@ struct board {
 	uint64_t rounds, elapsed_ns, lost_events;
 	char *findings[BOARD_FINDINGS]; /* printable */
 	size_t nr_findings;
+	struct summary *interval;     /* the last one */
 	struct summary *previous;     /* where the next interval starts */
 	struct summary *recent_start; /* the processes and findings cover the time since this one */
 };

@@ -85,13 +85,17 @@ static void draw_devices(int *line, const struct board *board, size_t chosen, si
 		 "queued", "D2C p50", "D2C p99", "Q2C p99");
 	for (size_t i = first; i < first + rows; i++) {
 		const struct board_device *device = board->devices[i];
-		const struct dist *d2c = &device->phases[PHASE_D2C],
-				  *q2c = &device->phases[PHASE_Q2C];
+		const struct device_summary *dev = device->latest;
+		const struct op_summary *reads = &dev->ops[CLASS_READ],
+					*writes = &dev->ops[CLASS_WRITE];
+		const struct dist *d2c = &dev->phases[PHASE_D2C], *q2c = &dev->phases[PHASE_Q2C];
 
 		put_line(line, i == chosen ? A_REVERSE : A_NORMAL, DEVICE_ROW,
-			 i == chosen ? '>' : ' ', device->name, text_rate(device->reads_per_s).s,
-			 text_rate(device->writes_per_s).s, text_bytes(device->bytes_per_s).s,
-			 text_decimal(device->in_flight).s, text_decimal(device->queued).s,
+			 i == chosen ? '>' : ' ', device->name,
+			 text_rate(summary_rate(board->interval, reads->ios)).s,
+			 text_rate(summary_rate(board->interval, writes->ios)).s,
+			 text_bytes(summary_rate(board->interval, reads->bytes + writes->bytes)).s,
+			 text_decimal(dev->mean_in_flight).s, text_decimal(dev->mean_queued).s,
 			 brief_figure(d2c, d2c->p50).s, brief_figure(d2c, d2c->p99).s,
 			 brief_figure(q2c, q2c->p99).s);
 	}
@@ -108,7 +112,7 @@ static void draw_phases(int *line, const struct board_device *device)
 				  (const char *[]){ device->name, "p50", "p99" }[row]);
 
 		for (size_t i = 0; i < ARRAY_SIZE(shown); i++) {
-			const struct dist *dist = &device->phases[shown[i]];
+			const struct dist *dist = &device->latest->phases[shown[i]];
 
 			at += snprintf(
 				text + at, sizeof(text) - at, " %8.8s",
