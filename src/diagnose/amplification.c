@@ -161,7 +161,7 @@ static uint64_t bytes_claimed(const struct subject *s, enum op_class op_class)
 	uint64_t bytes = 0;
 
 	for (size_t i = 0; i < s->summary->budgets.count; i++)
-		bytes += s->summary->budgets.jobs[i][op_class].claimed.data_bytes;
+		bytes += s->summary->jobs.jobs[i].directions[op_class].budget.claimed.data_bytes;
 	return bytes;
 }
 

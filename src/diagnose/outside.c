@@ -181,7 +181,8 @@ bool rule_late_reap(const struct subject *s, struct finding *f)
 
 	for (size_t i = 0; s->dev == summary->busiest && i < summary->budgets.count; i++) {
 		for (int dir = CLASS_READ; i < summary->jobs.count && dir <= CLASS_WRITE; dir++) {
-			const struct budget *candidate = &summary->budgets.jobs[i][dir];
+			const struct budget *candidate =
+				&summary->jobs.jobs[i].directions[dir].budget;
 			const struct dist *reap = &candidate->parts[BUDGET_REAP];
 
 			if (!reaps_late(&summary->jobs.jobs[i], candidate) ||

@@ -212,8 +212,7 @@ struct budget {
 };
 
 struct budget_summary {
-	struct budget (*jobs)[NR_JOB_DIRECTIONS]; /* by job id */
-	size_t count;				  /* 0 if nothing was traced */
-	uint64_t cached;			  /* reads and writes that waited for no bio */
-	uint64_t other_bios, other_bytes;	  /* on the targets, and not claimed by any job */
+	size_t count;			  /* jobs that have budgets: 0 if nothing was traced */
+	uint64_t cached;		  /* reads and writes that waited for no bio */
+	uint64_t other_bios, other_bytes; /* on the targets, and not claimed by any job */
 };

@@ -1,26 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "stats/budget.h"
 
-struct direction {
-	struct budget sums; /* the counts, and in_slat_ns as a sum */
-	struct hist parts[NR_BUDGET_PARTS];
-	struct breakdown_hist by_latency;
-};
-
-struct job {
-	struct job_info info;
-	struct direction directions[NR_JOB_DIRECTIONS];
-};
-
 /* A clone's thread, and where its last read or write was counted. */
 struct thread {
 	uint32_t tid;
-	struct direction *direction;
+	struct direction_stats *direction;
 };
 
 struct budget_stats {
 	struct join *join;
-	struct job *jobs[MAX_JOBS];
+	struct job_totals *const *jobs; /* those of the struct job_stats */
 	uint16_t first_thread[MAX_JOBS];
 	struct thread threads[MAX_CLONES];
 	size_t nr_jobs, nr_threads;
@@ -28,26 +17,17 @@ struct budget_stats {
 	uint64_t other_bios, other_bytes;
 };
 
-struct budget_stats *budget_stats_new(void)
+struct budget_stats *budget_stats_new(struct job_stats *jobs)
 {
 	struct budget_stats *stats = xcalloc(1, sizeof(*stats));
 
+	stats->jobs = jobs->jobs;
 	stats->join = join_new();
 	return stats;
 }
 
 void budget_stats_free(struct budget_stats *stats)
 {
-	for (size_t i = 0; i < stats->nr_jobs; i++) {
-		for (int dir = 0; dir < NR_JOB_DIRECTIONS; dir++) {
-			struct direction *direction = &stats->jobs[i]->directions[dir];
-
-			for (int part = 0; part < NR_BUDGET_PARTS; part++)
-				hist_free(&direction->parts[part]);
-			breakdown_hist_free(&direction->by_latency);
-		}
-		free(stats->jobs[i]);
-	}
 	breakdown_hist_free(&stats->shares);
 	join_free(stats->join);
 	free(stats);
@@ -65,7 +45,7 @@ void budget_stats_add_bio(struct budget_stats *stats, const struct io_bio *bio,
 }
 
 /* direction is NULL for what is the generator's but counts for no job, as during ramp_time. */
-static void add_claimed(struct budget_stats *stats, struct direction *direction,
+static void add_claimed(struct budget_stats *stats, struct direction_stats *direction,
 			const struct claimed *claimed)
 {
 	stats->other_bios -= claimed->bios;
@@ -78,7 +58,7 @@ static void add_claimed(struct budget_stats *stats, struct direction *direction,
 	direction->sums.claimed.metadata_bytes += claimed->metadata_bytes;
 }
 
-static void add_parts(struct direction *direction, const struct job_io *io,
+static void add_parts(struct direction_stats *direction, const struct job_io *io,
 		      const struct breakdown *breakdown)
 {
 	uint64_t part_ns[NR_BUDGET_PARTS] = { 0 };
@@ -100,11 +80,11 @@ static void add_parts(struct direction *direction, const struct job_io *io,
 
 static void add_io(struct budget_stats *stats, const struct job_io *io)
 {
-	struct job *job = stats->jobs[io->job];
+	struct job_totals *job = stats->jobs[io->job];
 	struct joined joined = join_claim(stats->join, io, &job->info);
 	enum op_class op_class = io->op < NR_OPS ? op_defs[io->op].op_class : CLASS_OTHER;
 	bool counts = !io->ramp && !io->error && op_class != CLASS_OTHER;
-	struct direction *direction = counts ? &job->directions[op_class] : NULL;
+	struct direction_stats *direction = counts ? &job->directions[op_class] : NULL;
 	size_t thread = stats->first_thread[io->job] + io->clone;
 
 	add_claimed(stats, direction, &joined.claimed);
@@ -133,8 +113,6 @@ void budget_stats_feed(struct budget_stats *stats, const struct event *ev)
 	if (ev->type == EV_JOB_IO && ev->job_io->job < stats->nr_jobs) {
 		add_io(stats, ev->job_io);
 	} else if (ev->type == EV_JOB && stats->nr_jobs < MAX_JOBS) {
-		stats->jobs[stats->nr_jobs] = xcalloc(1, sizeof(struct job));
-		stats->jobs[stats->nr_jobs]->info = *ev->job;
 		stats->first_thread[stats->nr_jobs++] = stats->nr_threads;
 		stats->nr_threads = MIN(stats->nr_threads + ev->job->nr_clones, (size_t)MAX_CLONES);
 	} else if (ev->type == EV_JOB_TARGET) {
@@ -149,47 +127,17 @@ void budget_stats_feed(struct budget_stats *stats, const struct event *ev)
 	}
 }
 
-static struct budget summarize_direction(const struct direction *direction)
-{
-	struct budget out = direction->sums;
-	struct breakdown_means tail = slowest_percent_means(&direction->by_latency);
-
-	out.tail_count = tail.count;
-	for (int part = 0; out.outcomes[JOIN_FOUND] && part < NR_BUDGET_PARTS; part++) {
-		out.parts[part] = hist_dist(&direction->parts[part]);
-		out.in_slat_ns[part] /= out.outcomes[JOIN_FOUND];
-		out.lat_ns += out.parts[part].mean;
-		out.slat_ns += out.in_slat_ns[part];
-		out.tail_ns[part] = tail.part_ns[part];
-		out.tail_lat_ns += out.tail_ns[part];
-	}
-	return out;
-}
-
 struct budget_summary budget_stats_summarize(const struct budget_stats *stats)
 {
 	struct budget_summary summary = {
-		.jobs = xcalloc(stats->nr_jobs, sizeof(*summary.jobs)),
 		.count = stats->nr_jobs,
 		.other_bios = stats->other_bios,
 		.other_bytes = stats->other_bytes,
 	};
 
-	for (size_t i = 0; i < stats->nr_jobs; i++) {
-		for (int dir = 0; dir < NR_JOB_DIRECTIONS; dir++)
-			summary.jobs[i][dir] =
-				summarize_direction(&stats->jobs[i]->directions[dir]);
-		summary.cached += summary.jobs[i][CLASS_READ].outcomes[JOIN_CACHED] +
-				  summary.jobs[i][CLASS_WRITE].outcomes[JOIN_CACHED];
-	}
+	for (size_t i = 0; i < stats->nr_jobs; i++)
+		for (int dir = CLASS_READ; dir <= CLASS_WRITE; dir++)
+			summary.cached +=
+				stats->jobs[i]->directions[dir].sums.outcomes[JOIN_CACHED];
 	return summary;
-}
-
-void budget_summary_free(struct budget_summary *summary)
-{
-	for (size_t i = 0; i < summary->count; i++)
-		for (int dir = 0; dir < NR_JOB_DIRECTIONS; dir++)
-			for (int part = 0; part < NR_BUDGET_PARTS; part++)
-				dist_free(&summary->jobs[i][dir].parts[part]);
-	free(summary->jobs);
 }

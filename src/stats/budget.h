@@ -7,7 +7,8 @@
 
 struct budget_stats;
 
-struct budget_stats *budget_stats_new(void);
+/* It counts into `jobs`, which must outlive it, and must be fed each event first. */
+struct budget_stats *budget_stats_new(struct job_stats *jobs);
 void budget_stats_free(struct budget_stats *stats);
 
 /* Takes the generator's events and EV_END, and the bios of every target. */
@@ -19,4 +20,3 @@ void budget_stats_add_bio(struct budget_stats *stats, const struct io_bio *bio,
 const struct breakdown_hist *budget_stats_shares(const struct budget_stats *stats);
 
 struct budget_summary budget_stats_summarize(const struct budget_stats *stats);
-void budget_summary_free(struct budget_summary *summary);

@@ -13,9 +13,14 @@ void job_stats_free(struct job_stats *stats)
 {
 	for (size_t i = 0; i < stats->count; i++) {
 		for (int dir = 0; dir < NR_JOB_DIRECTIONS; dir++) {
+			struct direction_stats *direction = &stats->jobs[i]->directions[dir];
+
 			for (int time = 0; time < NR_JOB_TIMES; time++)
-				hist_free(&stats->jobs[i]->directions[dir].times[time]);
-			hist_free(&stats->jobs[i]->directions[dir].blocking);
+				hist_free(&direction->times[time]);
+			for (int part = 0; part < NR_BUDGET_PARTS; part++)
+				hist_free(&direction->parts[part]);
+			hist_free(&direction->blocking);
+			breakdown_hist_free(&direction->by_latency);
 		}
 		free(stats->jobs[i]->samplers);
 		free(stats->jobs[i]);

@@ -28,6 +28,11 @@ struct direction_stats {
 	uint64_t own_ns; /* under verify, the longest time that a clone spent on this direction */
 	struct hist times[NR_JOB_TIMES];
 	struct hist blocking; /* calls that wait for their I/O: clat and lat at once */
+
+	/* budget.c counts these, if the jobs are traced. */
+	struct budget sums; /* the counts, and in_slat_ns as a sum */
+	struct hist parts[NR_BUDGET_PARTS];
+	struct breakdown_hist by_latency;
 };
 
 struct job_totals {

@@ -18,7 +18,7 @@ struct stats *stats_new(void)
 
 	stats->titles = (struct titles){ .is_needed = is_listed, .ctx = stats };
 	stats->jobs = job_stats_new();
-	stats->budgets = budget_stats_new();
+	stats->budgets = budget_stats_new(stats->jobs);
 	return stats;
 }
 

@@ -83,6 +83,23 @@ static void summarize_rates(struct job_totals *const *jobs, enum op_class op_cla
 		(struct job_rate){ .min = speed, .mean = speed, .max = speed };
 }
 
+static struct budget summarize_budget(const struct direction_stats *direction)
+{
+	struct budget out = direction->sums;
+	struct breakdown_means tail = slowest_percent_means(&direction->by_latency);
+
+	out.tail_count = tail.count;
+	for (int part = 0; out.outcomes[JOIN_FOUND] && part < NR_BUDGET_PARTS; part++) {
+		out.parts[part] = hist_dist(&direction->parts[part]);
+		out.in_slat_ns[part] /= out.outcomes[JOIN_FOUND];
+		out.lat_ns += out.parts[part].mean;
+		out.slat_ns += out.in_slat_ns[part];
+		out.tail_ns[part] = tail.part_ns[part];
+		out.tail_lat_ns += out.tail_ns[part];
+	}
+	return out;
+}
+
 static void summarize_direction(struct job_totals *const *jobs, enum op_class op_class,
 				struct job_summary *out)
 {
@@ -112,6 +129,8 @@ static void summarize_direction(struct job_totals *const *jobs, enum op_class op
 				MAX(direction->runtime_ns, part->own_ns ?: out->runtime_ns);
 	}
 	summarize_rates(jobs, op_class, out);
+	if (out->nr_jobs == 1)
+		direction->budget = summarize_budget(&jobs[0]->directions[op_class]);
 }
 
 static double percent(uint64_t part, uint64_t whole)
@@ -208,10 +227,14 @@ struct jobs_summary job_stats_summarize(const struct job_stats *stats)
 
 static void free_summaries(struct job_summary *summaries, size_t count)
 {
-	for (size_t i = 0; i < count; i++)
-		for (int dir = 0; dir < NR_JOB_DIRECTIONS; dir++)
+	for (size_t i = 0; i < count; i++) {
+		for (int dir = 0; dir < NR_JOB_DIRECTIONS; dir++) {
 			for (int time = 0; time < NR_JOB_TIMES; time++)
 				dist_free(&summaries[i].directions[dir].times[time]);
+			for (int part = 0; part < NR_BUDGET_PARTS; part++)
+				dist_free(&summaries[i].directions[dir].budget.parts[part]);
+		}
+	}
 	free(summaries);
 }
 

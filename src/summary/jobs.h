@@ -32,6 +32,7 @@ struct job_direction {
 	struct job_rate sampled_iops, sampled_bytes_per_s;
 	struct dist times[NR_JOB_TIMES];
 	uint64_t percentiles_ns[MAX_JOB_PERCENTILES]; /* of clat, at info.percentiles */
+	struct budget budget; /* zeroed if nothing was traced, and in a group of several jobs */
 };
 
 /* Of one job, or of a group, whose info is that of its first job. */

@@ -582,7 +582,6 @@ void summary_free(struct summary *summary)
 	} else {
 		titles_free(&summary->titles);
 		jobs_summary_free(&summary->jobs);
-		budget_summary_free(&summary->budgets);
 		free(summary->selection);
 	}
 	breakdown_hist_free(&state->job_shares);

@@ -116,11 +116,8 @@ static void put_budget(json_t *direction, const struct budget *budget)
 	json_put(direction, "tail_budget_ns", tail);
 }
 
-static void put_job(json_t *object, const struct summary *summary, size_t id)
+static void put_job(json_t *object, const struct job_summary *job)
 {
-	static const struct budget untraced;
-	const struct job_summary *job = &summary->jobs.jobs[id];
-
 	json_put(object, "name", json_name(job->info.name));
 	json_put(object, "engine", json_name(job->info.engine));
 	json_put_count(object, "depth", job->info.depth);
@@ -129,8 +126,7 @@ static void put_job(json_t *object, const struct summary *summary, size_t id)
 	put_figures(object, job);
 	for (int op_class = 0; op_class < NR_JOB_DIRECTIONS; op_class++)
 		put_budget(json_object_get(object, class_names[op_class]),
-			   id < summary->budgets.count ? &summary->budgets.jobs[id][op_class] :
-							 &untraced);
+			   &job->directions[op_class].budget);
 }
 
 void json_put_generator(json_t *root, const struct summary *summary)
@@ -139,7 +135,7 @@ void json_put_generator(json_t *root, const struct summary *summary)
 	json_t *other = json_put_object(root, "other_io");
 
 	for (size_t i = 0; i < summary->jobs.count; i++)
-		put_job(json_append_object(jobs), summary, i);
+		put_job(json_append_object(jobs), &summary->jobs.jobs[i]);
 	for (size_t i = 0; i < summary->jobs.nr_groups; i++) {
 		json_t *group = json_append_object(groups);
 

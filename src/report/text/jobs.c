@@ -267,7 +267,7 @@ void text_budgets(struct text_writer *writer)
 		AUTO_FREE char *name = writer_name(job->info.name, 20);
 
 		for (int op_class = 0; op_class < NR_JOB_DIRECTIONS; op_class++) {
-			const struct budget *budget = &summary->budgets.jobs[i][op_class];
+			const struct budget *budget = &job->directions[op_class].budget;
 			AUTO_FREE char *title =
 				xasprintf("Budget of %s, %s", name, class_names[op_class]);
 
