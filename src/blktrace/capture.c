@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "util/heap.h"
-#include "util/table.h"
 
 #define BATCH_RECORDS 128
 #define LANE_BITS 12
@@ -154,7 +153,7 @@ static void stream_init(struct stream *stream, const struct capture_file *from, 
 	stream->text = from->text;
 	stream->most = stream->capacity = 2 * BATCH_RECORDS;
 	if (from->text)
-		stream->file.names = blk_names_new();
+		table_init(&stream->file.names, sizeof(struct blk_name));
 	else
 		blk_binary_version(from->src, &stream->file.swapped);
 	if (!from->text && !from->one_cpu) {
@@ -166,22 +165,16 @@ static void stream_init(struct stream *stream, const struct capture_file *from, 
 
 static void stream_free(struct stream *stream)
 {
-	blk_names_free(stream->file.names);
+	table_destroy(&stream->file.names);
 	free(stream->lanes);
 	free(stream->records);
 }
-
-/* The kernel numbers the events of each device on each CPU. */
-struct numbering {
-	struct table_entry entry;
-	uint32_t sequence;
-};
 
 struct merger {
 	const struct blk_sink *sink;
 	const struct stream *streams;
 	size_t nr_files;
-	struct table numberings;
+	struct table sequences;
 	bool rebase;
 	uint64_t origin_ns, now_ns;
 	uint64_t nr_events, nr_remaps, nr_skipped, nr_holes;
@@ -192,15 +185,15 @@ struct merger {
 static void count_skipped(struct merger *merger, const struct blk_record *record)
 {
 	uint64_t key = (uint64_t)record->device << 16 | record->cpu;
-	struct numbering *lane = table_find(&merger->numberings, key);
+	struct blk_sequence *lane = table_find(&merger->sequences, key);
 
-	if (unlikely(!lane) && merger->numberings.nr_allocated == BLK_MAX_SEQUENCES)
+	if (unlikely(!lane) && merger->sequences.nr_allocated == BLK_MAX_SEQUENCES)
 		return;
-	lane = lane ?: table_add(&merger->numberings, key, sizeof(*lane));
+	lane = lane ?: table_add(&merger->sequences, key, sizeof(*lane));
 
-	uint32_t step = record->sequence - lane->sequence;
+	uint32_t step = record->sequence - lane->last;
 
-	if (unlikely(step != 1) && lane->sequence && (int32_t)step > 1) {
+	if (unlikely(step != 1) && lane->last && (int32_t)step > 1) {
 		merger->nr_skipped += step - 1;
 		merger->nr_holes++;
 		if (step - 1 > merger->widest_hole) {
@@ -208,7 +201,7 @@ static void count_skipped(struct merger *merger, const struct blk_record *record
 			merger->after_hole = *record;
 		}
 	}
-	lane->sequence = record->sequence;
+	lane->last = record->sequence;
 }
 
 /* An A is not counted on any lane, so each leaves a gap in the sequence numbers. */
@@ -224,7 +217,7 @@ static void note_holes(const struct merger *merger, struct input_info *input)
 	snprintf(input->hole, sizeof(input->hole),
 		 "numbers %" PRIu32 " to %" PRIu32 " of CPU %u on %u,%u",
 		 after->sequence - merger->widest_hole, after->sequence - 1, after->cpu,
-		 after->device >> BLK_MINOR_BITS, after->device & BLK_MAX_MINOR);
+		 blk_major(after->device), blk_minor(after->device));
 }
 
 /*
@@ -289,7 +282,7 @@ uint64_t capture_read(const struct capture_file *files, size_t nr_files, bool pa
 	struct merger merger = { .sink = sink, .streams = streams, .nr_files = nr_files };
 	size_t nr_streams = 0;
 
-	table_init(&merger.numberings, sizeof(struct numbering));
+	table_init(&merger.sequences, sizeof(struct blk_sequence));
 	for (size_t i = 0; i < nr_files; i++) {
 		stream_init(&streams[i], &files[i], payloads, input);
 		merger.rebase |= !files[i].text;
@@ -307,7 +300,7 @@ uint64_t capture_read(const struct capture_file *files, size_t nr_files, bool pa
 	}
 	for (size_t i = 0; i < nr_files; i++)
 		stream_free(&streams[i]);
-	table_destroy(&merger.numberings);
+	table_destroy(&merger.sequences);
 	note_holes(&merger, input);
 	return merger.nr_events;
 }

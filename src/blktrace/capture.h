@@ -7,7 +7,7 @@
 #include "blktrace/record.h"
 #include "input/damage.h"
 
-/* How many records late one may come, in a binary file that mixes CPUs and is not sorted. */
+/* In a binary file that mixes CPUs, a record may be this many places away from its sorted place. */
 #define CAPTURE_SORT_RECORDS 262144
 
 struct capture_file {
@@ -38,7 +38,7 @@ struct blk_file {
 	/* Binary: the time of its first timestamp note, and the wall clock then, or 0. */
 	uint64_t note_ns, note_unix_ns;
 
-	struct blk_names *names; /* text */
+	struct table names; /* text: of struct blk_name */
 	uint64_t line;
 	bool after_cr;
 };

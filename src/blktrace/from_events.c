@@ -1,48 +1,21 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "blktrace/from_events.h"
 
-#define OWNER_SLOTS 16384
-
-struct to_blk {
-	struct blk_sink sink;
-	struct blk_names *names;
-	struct blk_sequences *sequences;
-	uint64_t start_ns;
-	uint64_t lost_events;
-	struct {
-		uint32_t number;
-		uint16_t disk;
-	} devices[MAX_DEVICES];
-
-	/* Who queued each recent bio, for a stream that names the task only then. */
-	struct bio_owner {
-		uint64_t bio;
-		uint32_t tid;
-	} owners[OWNER_SLOTS];
-};
-
 struct to_blk *to_blk_new(const struct blk_sink *sink)
 {
 	struct to_blk *converter = xcalloc(1, sizeof(*converter));
 
 	converter->sink = *sink;
-	converter->names = blk_names_new();
-	converter->sequences = blk_sequences_new();
+	table_init(&converter->names, sizeof(struct blk_name));
+	table_init(&converter->sequences, sizeof(struct blk_sequence));
 	return converter;
 }
 
 void to_blk_free(struct to_blk *converter)
 {
-	if (!converter)
-		return;
-	blk_names_free(converter->names);
-	blk_sequences_free(converter->sequences);
+	table_destroy(&converter->names);
+	table_destroy(&converter->sequences);
 	free(converter);
-}
-
-uint64_t to_blk_lost_events(const struct to_blk *converter)
-{
-	return converter->lost_events;
 }
 
 /* The SCSI and NVMe events have no counterpart. */
@@ -70,14 +43,9 @@ static uint32_t disk_number(const struct to_blk *converter, uint16_t dev)
 	return converter->devices[converter->devices[dev].disk].number;
 }
 
-static struct bio_owner *owner_slot(struct to_blk *converter, uint64_t bio)
-{
-	return &converter->owners[bio % OWNER_SLOTS];
-}
-
 static uint32_t queued_by(struct to_blk *converter, uint64_t bio)
 {
-	const struct bio_owner *slot = owner_slot(converter, bio);
+	const struct bio_owner *slot = &converter->owners[bio % TO_BLK_OWNER_SLOTS];
 
 	return slot->bio == bio ? slot->tid : 0;
 }
@@ -87,7 +55,8 @@ static uint32_t find_pid(struct to_blk *converter, const struct event *ev)
 	if (ev->type == EV_QUEUE || ev->type == EV_REMAP || ev->type == EV_SPLIT) {
 		uint32_t tid = ev->owner ? ev->owner->tid : queued_by(converter, ev->parent);
 
-		*owner_slot(converter, ev->bio) = (struct bio_owner){ ev->bio, tid };
+		converter->owners[ev->bio % TO_BLK_OWNER_SLOTS] =
+			(struct bio_owner){ ev->bio, tid };
 	}
 	if (ev->owner)
 		return ev->owner->tid;
@@ -98,7 +67,7 @@ static void send_name(struct to_blk *converter, const struct blk_record *event, 
 {
 	struct blk_record record = blk_name_record(event, comm);
 
-	if (blk_names_set(converter->names, record.pid, record.comm))
+	if (blk_names_set(&converter->names, record.pid, record.comm))
 		converter->sink.fn(converter->sink.ctx, &record);
 }
 
@@ -144,7 +113,7 @@ static void convert(struct to_blk *converter, const struct event *ev)
 	}
 	if (ev->owner)
 		send_name(converter, &record, ev->owner->comm);
-	record.sequence = blk_sequences_next(converter->sequences, &record);
+	record.sequence = ++blk_sequence_of(&converter->sequences, &record)->last;
 	converter->sink.fn(converter->sink.ctx, &record);
 }
 

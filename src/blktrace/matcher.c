@@ -29,7 +29,7 @@ struct matcher *matcher_new(const struct event_sink *sink, const char *name,
 	m->sink = *sink;
 	m->input = input;
 	m->name = name;
-	m->names = blk_names_new();
+	table_init(&m->names, sizeof(struct blk_name));
 	m->held = xreallocarray(NULL, SURVEY_RECORDS, sizeof(*m->held));
 	open_ios_init(&m->open);
 	table_init(&m->devices, sizeof(struct match_device));
@@ -39,9 +39,7 @@ struct matcher *matcher_new(const struct event_sink *sink, const char *name,
 
 void matcher_free(struct matcher *m)
 {
-	if (!m)
-		return;
-	blk_names_free(m->names);
+	table_destroy(&m->names);
 	open_ios_destroy(&m->open);
 	table_destroy(&m->devices);
 	free(m->held);
@@ -77,7 +75,7 @@ static void note_remap(struct remap *remaps, const struct blk_record *record)
 	remap->sector = record->sector;
 }
 
-static const struct remap *take_remap(struct remap *remaps, const struct blk_record *record)
+const struct remap *take_remap(struct remap *remaps, const struct blk_record *record)
 {
 	struct remap *remap = &remaps[record->pid % REMAP_SLOTS];
 
@@ -86,11 +84,6 @@ static const struct remap *take_remap(struct remap *remaps, const struct blk_rec
 		return NULL;
 	remap->valid = false;
 	return remap;
-}
-
-const struct remap *match_take_remap(struct matcher *m, const struct blk_record *record)
-{
-	return take_remap(m->remaps, record);
 }
 
 static void on_plug(struct matcher *m, const struct blk_record *record)
@@ -185,7 +178,7 @@ static bool match(struct matcher *m, const struct blk_record *record)
 	} else if (record->action == BLK_REMAP) {
 		note_remap(m->remaps, record);
 	} else if (record->action == BLK_NAME) {
-		blk_names_set(m->names, record->pid, record->comm);
+		blk_names_set(&m->names, record->pid, record->comm);
 	} else if (record->action == BLK_GAP) {
 		m->open.epoch++;
 		on_damage(m);
@@ -274,15 +267,14 @@ static void release_held(struct matcher *m, bool at_end)
 	survey(m, at_end ? m->nr_held : m->nr_held / 2);
 	if (starting) {
 		struct trace_info trace = { .clock_ns = m->held[0].time_ns };
+		struct event start = { .type = EV_START, .time_ns = m->now_ns, .trace = &trace };
 
 		/* The stream's times are those of the records, plus 1. */
 		if (m->input->zero_unix_ns)
 			trace.unix_offset_ns = m->input->zero_unix_ns - 1;
 		for (size_t i = 0; i < m->nr_held; i++)
 			trace.features |= m->held[i].action == BLK_PLUG ? FEATURE_PLUGS : 0;
-		event_send(
-			&m->sink,
-			&(struct event){ .type = EV_START, .time_ns = m->now_ns, .trace = &trace });
+		event_send(&m->sink, &start);
 	}
 	while (done < m->nr_held && match(m, &m->held[done]))
 		done++;

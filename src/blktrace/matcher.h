@@ -16,7 +16,7 @@ struct matcher;
 /* `name` is for the device, if the capture starts with only one; it may be NULL. */
 struct matcher *matcher_new(const struct event_sink *sink, const char *name,
 			    struct input_info *input);
-void matcher_free(struct matcher *m); /* accepts NULL */
+void matcher_free(struct matcher *m);
 
 /* Takes records whose times never decrease. */
 struct blk_sink matcher_sink(struct matcher *m);

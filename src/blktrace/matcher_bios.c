@@ -33,7 +33,7 @@ static bool is_queued_again(const struct matcher *m, const struct blk_record *re
 void match_queue(struct matcher *m, const struct blk_record *record)
 {
 	struct owner owner = { .pid = record->pid, .tid = record->pid, .cgroup = record->cgroup };
-	const struct remap *remap = match_take_remap(m, record);
+	const struct remap *remap = take_remap(m->remaps, record);
 	bool bio_based = m->device->bio_based;
 	uint64_t id;
 
@@ -48,7 +48,7 @@ void match_queue(struct matcher *m, const struct blk_record *record)
 		item_place(&m->open, bio, bio_based ? AT_BIO_END : AT_QUEUED);
 		id = bio->id;
 	}
-	memcpy(owner.comm, blk_names_get(m->names, record->pid), sizeof(owner.comm));
+	memcpy(owner.comm, blk_names_get(&m->names, record->pid), sizeof(owner.comm));
 	m->ev.owner = &owner;
 	if (remap)
 		send_remap(m, remap, id);
@@ -59,7 +59,7 @@ void match_queue(struct matcher *m, const struct blk_record *record)
 static struct item *orphan_bio(struct matcher *m, const struct blk_record *record)
 {
 	/* raid0 hands a bio on with an A, and no Q follows. */
-	if (!match_take_remap(m, record))
+	if (!take_remap(m->remaps, record))
 		match_orphan(m, BLK_QUEUE);
 	return match_new_item(m, record);
 }

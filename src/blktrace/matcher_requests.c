@@ -106,7 +106,7 @@ static struct item *unknown_request(struct matcher *m, const struct blk_record *
 	bool begins = record->action == BLK_INSERT || record->action == BLK_ISSUE;
 	struct item *rq = match_new_item(m, record);
 
-	if (begins && !is_command && match_take_remap(m, record)) {
+	if (begins && !is_command && take_remap(m->remaps, record)) {
 		struct event clone = match_inferred(m, EV_RQ_REMAP, rq);
 
 		clone.from_dev = NO_DEVICE;
@@ -244,8 +244,8 @@ static void complete(struct matcher *m, struct item *rq, uint32_t done, bool was
 	ev->sector = rq->sector;
 	ev->bytes = rq->bytes;
 	ev->done_bytes = done;
-	ev->marks = (step ? MARK_FLUSH_STEP : 0) | (was_issued ? 0 : MARK_NEVER_ISSUED);
 	if (likely(was_issued)) {
+		ev->marks = step ? MARK_FLUSH_STEP : 0;
 		ev->rq = rq->id;
 		ev->bio = rq->first ? rq->first->id : 0;
 		event_send(&m->sink, ev);

@@ -4,7 +4,6 @@
 
 #include "blktrace/matcher.h"
 #include "blktrace/open_ios.h"
-#include "util/table.h"
 
 #define REMAP_SLOTS 256
 
@@ -30,7 +29,7 @@ struct matcher {
 	struct event_sink sink;
 	struct input_info *input;
 	const char *name;
-	struct blk_names *names;
+	struct table names; /* of struct blk_name */
 	struct open_ios open;
 	uint64_t now_ns; /* in the stream; 0 before EV_START */
 
@@ -122,7 +121,7 @@ static inline struct event match_inferred(const struct matcher *m, enum event_ty
 
 /* matcher.c */
 void match_orphan(struct matcher *m, enum blk_action missing);
-const struct remap *match_take_remap(struct matcher *m, const struct blk_record *record);
+const struct remap *take_remap(struct remap *remaps, const struct blk_record *record);
 
 /* matcher_bios.c */
 void match_queue(struct matcher *m, const struct blk_record *record);

@@ -61,7 +61,7 @@ static void decode_data(const struct blk_file *file, struct blk_record *record, 
 	}
 	if (blk_has_payload(record)) {
 		if (size && file->keep_payloads) {
-			record->payload = memcpy(xcalloc(size, 1), data, size);
+			record->payload = xmemdup(data, size);
 			record->payload_bytes = size;
 		}
 	} else if (record->action == BLK_NAME) {
@@ -135,18 +135,6 @@ static void skip_garbage(struct blk_file *file)
 		    src->name, from, source_offset(src) - 1);
 }
 
-/* Returns whether the file was cut or damaged at its end. */
-static bool end_file(struct blk_file *file)
-{
-	file->ended = true;
-	if (damage_note_source(file->input, file->src))
-		return true;
-	if (file->src->at == file->src->end)
-		return false;
-	damage_note_cut(file->input, file->src);
-	return true;
-}
-
 /* The next header, in place or in `copy`. NULL at the end. */
 static const header_t *peek_header(struct blk_file *file, struct blk_io_trace *copy)
 {
@@ -184,7 +172,8 @@ size_t blk_binary_read(struct blk_file *file, struct blk_record *records, size_t
 			action = t->action;
 		}
 		if (unlikely(!t || source_fill(src, size) < size)) {
-			if (end_file(file))
+			file->ended = true;
+			if (damage_note_end(file->input, src, src->at != src->end))
 				records[count++] = gap;
 			break;
 		}

@@ -167,7 +167,7 @@ static void keep_payload(const struct blk_file *file, struct blk_record *record,
 {
 	if (!file->keep_payloads || !size)
 		return;
-	record->payload = memcpy(xcalloc(size, 1), data, size);
+	record->payload = xmemdup(data, size);
 	record->payload_bytes = size;
 }
 
@@ -409,7 +409,7 @@ static size_t add_name(struct blk_file *file, struct blk_record *records, struct
 		return 1;
 	memcpy(name, comm.at,
 	       strnlen(comm.at, MIN((size_t)(comm.end - comm.at), sizeof(name) - 1)));
-	if (!blk_names_set(file->names, records->pid, name))
+	if (!blk_names_set(&file->names, records->pid, name))
 		return 1;
 	records[1] = records[0];
 	records[0] = blk_name_record(&records[1], name);
@@ -429,7 +429,7 @@ size_t blk_text_read(struct blk_file *file, struct blk_record *records, size_t r
 
 		if (!next_line(file, &line, &whole)) {
 			file->ended = true;
-			if (damage_note_source(file->input, file->src))
+			if (damage_note_end(file->input, file->src, false))
 				records[count++] = gap;
 			break;
 		}

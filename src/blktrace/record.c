@@ -3,8 +3,6 @@
 
 #include <strings.h>
 
-#include "util/table.h"
-
 const struct blk_action_def blk_action_defs[NR_BLK_ACTIONS] = {
 	[BLK_QUEUE] = { "Q", BLK_TC_QUEUE },
 	[BLK_BACK_MERGE] = { "M", BLK_TC_QUEUE },
@@ -58,45 +56,21 @@ static void *add_within(struct table *table, uint64_t key, size_t limit)
 	return table_add(table, key, size);
 }
 
-struct name {
-	struct table_entry entry;
-	char comm[16];
-};
-
-struct blk_names {
-	struct table table;
-};
-
-struct blk_names *blk_names_new(void)
+bool blk_names_set(struct table *names, uint32_t pid, const char comm[16])
 {
-	struct blk_names *names = xcalloc(1, sizeof(*names));
-
-	table_init(&names->table, sizeof(struct name));
-	return names;
-}
-
-void blk_names_free(struct blk_names *names)
-{
-	if (names)
-		table_destroy(&names->table);
-	free(names);
-}
-
-bool blk_names_set(struct blk_names *names, uint32_t pid, const char comm[16])
-{
-	struct name *name = table_find(&names->table, pid);
+	struct blk_name *name = table_find(names, pid);
 
 	if (name && !memcmp(name->comm, comm, sizeof(name->comm)))
 		return false;
-	name = name ?: add_within(&names->table, pid, BLK_MAX_NAMES);
+	name = name ?: add_within(names, pid, BLK_MAX_NAMES);
 	memcpy(name->comm, comm, sizeof(name->comm));
 	return true;
 }
 
-const char *blk_names_get(const struct blk_names *names, uint32_t pid)
+const char *blk_names_get(const struct table *names, uint32_t pid)
 {
 	static const char unknown[16];
-	const struct name *name = table_find(&names->table, pid);
+	const struct blk_name *name = table_find(names, pid);
 
 	return name ? name->comm : unknown;
 }
@@ -116,35 +90,9 @@ struct blk_record blk_name_record(const struct blk_record *event, const char *co
 	return record;
 }
 
-struct sequence {
-	struct table_entry entry;
-	uint32_t last;
-};
-
-struct blk_sequences {
-	struct table table;
-};
-
-struct blk_sequences *blk_sequences_new(void)
-{
-	struct blk_sequences *sequences = xcalloc(1, sizeof(*sequences));
-
-	table_init(&sequences->table, sizeof(struct sequence));
-	return sequences;
-}
-
-void blk_sequences_free(struct blk_sequences *sequences)
-{
-	if (sequences)
-		table_destroy(&sequences->table);
-	free(sequences);
-}
-
-uint32_t blk_sequences_next(struct blk_sequences *sequences, const struct blk_record *record)
+struct blk_sequence *blk_sequence_of(struct table *sequences, const struct blk_record *record)
 {
 	uint64_t key = (uint64_t)record->device << 16 | record->cpu;
-	struct sequence *sequence = table_find(&sequences->table, key);
 
-	sequence = sequence ?: add_within(&sequences->table, key, BLK_MAX_SEQUENCES);
-	return ++sequence->last;
+	return table_find(sequences, key) ?: add_within(sequences, key, BLK_MAX_SEQUENCES);
 }

@@ -8,6 +8,7 @@
 #include <linux/blktrace_api.h>
 
 #include "model/op.h"
+#include "util/table.h"
 
 /* The first actions have the kernel's own numbers. */
 enum blk_action {
@@ -38,7 +39,7 @@ struct blk_record {
 	uint64_t cgroup;
 	union {
 		char comm[16];	 /* BLK_NAME; NUL-terminated */
-		uint64_t number; /* X: where the rest begins. U: the requests let go */
+		uint64_t number; /* X: where the rest begins. U: how many requests */
 		struct {
 			uint32_t from_device, to_device;
 			uint64_t from_sector;
@@ -56,7 +57,7 @@ struct blk_record {
 	uint16_t cpu;
 	uint16_t error; /* a negative errno */
 	uint8_t action;
-	bool mistimed; /* its own time was impossible, and it has its neighbour's */
+	bool mistimed; /* its time was out of order, and was replaced by its neighbour's */
 };
 
 /* The record is valid only during the call. */
@@ -146,25 +147,27 @@ uint16_t blk_category_named(const char *name);
 /* The names of processes, as BLK_NAME records give them. Beyond the limit all are forgotten. */
 #define BLK_MAX_NAMES 262144
 
-struct blk_names;
+struct blk_name {
+	struct table_entry entry; /* by pid */
+	char comm[16];
+};
 
-struct blk_names *blk_names_new(void);
-void blk_names_free(struct blk_names *names); /* accepts NULL */
-
-/* Returns whether the name differs from the one known before. */
-bool blk_names_set(struct blk_names *names, uint32_t pid, const char comm[16]);
+/* `names` is a table of struct blk_name. Returns whether the name differs from the last one. */
+bool blk_names_set(struct table *names, uint32_t pid, const char comm[16]);
 
 /* 16 bytes; empty if unknown. */
-const char *blk_names_get(const struct blk_names *names, uint32_t pid);
+const char *blk_names_get(const struct table *names, uint32_t pid);
 
 /* Gives the process of an event this name. */
 struct blk_record blk_name_record(const struct blk_record *event, const char *comm);
 
-/* Numbers events from 1, for each device and CPU. Beyond the limit they start again. */
+/* Events are numbered from 1, for each device and CPU. This many of those pairs are followed. */
 #define BLK_MAX_SEQUENCES 262144
 
-struct blk_sequences;
+struct blk_sequence {
+	struct table_entry entry;
+	uint32_t last;
+};
 
-struct blk_sequences *blk_sequences_new(void);
-void blk_sequences_free(struct blk_sequences *sequences); /* accepts NULL */
-uint32_t blk_sequences_next(struct blk_sequences *sequences, const struct blk_record *record);
+/* Finds or adds the entry for the record's device and CPU. Beyond the limit all start again. */
+struct blk_sequence *blk_sequence_of(struct table *sequences, const struct blk_record *record);

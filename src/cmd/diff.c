@@ -59,8 +59,7 @@ static int read_trace(struct operand *operand, struct filter_spec *selection, st
 	CLEANUP(analysis_free) struct analysis analysis = { 0 };
 
 	analysis_init(&analysis, &(struct analysis_options){ .selection = selection });
-	if (*selection->text)
-		input_require_ios(operand->input);
+	operand->input->needs_ios = *selection->text;
 
 	struct event_sink sink = analysis_sink(&analysis);
 	int ret = window_read_events(selection, operand->input, &sink, err);

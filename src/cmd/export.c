@@ -8,8 +8,8 @@
 
 struct exporter {
 	struct reading *reading;
-	struct blk_names *names; /* as the file has given them so far */
-	struct blk_sequences *sequences;
+	/* The names and sequence numbers that the file has given so far. */
+	struct table names, sequences;
 	int cpu; /* that all records must claim, or -1 */
 };
 
@@ -19,19 +19,21 @@ static void write_record(void *ctx, const struct blk_record *record, const char 
 	FILE *out = reading_output(exporter->reading);
 	struct blk_record copy = *record;
 
-	/* When it reads a pipe, blkparse treats a first time of 0 as unset, and would start its
-	 * clock at a later event. */
+	/*
+	 * When it reads a pipe, blkparse treats a first time of 0 as unset, and would start its
+	 * clock at a later event.
+	 */
 	copy.time_ns++;
 	if (exporter->cpu >= 0)
 		copy.cpu = exporter->cpu;
-	if (*comm && blk_names_set(exporter->names, record->pid, comm)) {
+	if (*comm && blk_names_set(&exporter->names, record->pid, comm)) {
 		struct blk_record name = blk_name_record(&copy, comm);
 
 		blk_binary_write(out, &name);
 	}
 	/* At a gap in the sequence numbers, blkparse would wait for the missing events. */
 	if (blk_is_event(record))
-		copy.sequence = blk_sequences_next(exporter->sequences, &copy);
+		copy.sequence = ++blk_sequence_of(&exporter->sequences, &copy)->last;
 	blk_binary_write(out, &copy);
 }
 
@@ -68,11 +70,14 @@ enum exit_status cmd_export(const struct options *options)
 	    output_check_empty(options->output, options->overwrite, &err))
 		return exit_with(EXIT_REFUSED, &err);
 
-	struct exporter exporter = { &reading, blk_names_new(), blk_sequences_new(),
-				     cpu_for(options->output) };
+	struct exporter exporter = { &reading, .cpu = cpu_for(options->output) };
+
+	table_init(&exporter.names, sizeof(struct blk_name));
+	table_init(&exporter.sequences, sizeof(struct blk_sequence));
+
 	enum exit_status status = reading_send_records(&reading, write_record, &exporter);
 
-	blk_names_free(exporter.names);
-	blk_sequences_free(exporter.sequences);
+	table_destroy(&exporter.names);
+	table_destroy(&exporter.sequences);
 	return status;
 }

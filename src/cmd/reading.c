@@ -71,7 +71,7 @@ int reading_open(struct reading *reading, const struct options *options, struct 
 	if (session->live)
 		reading->lines = lines_open(session);
 	else if (options->command != CMD_REPORT || options->btt || *session->selection.text)
-		input_require_ios(reading->input);
+		reading->input->needs_ios = true;
 	return 0;
 }
 
@@ -100,7 +100,7 @@ int reading_send_events(struct reading *reading, struct event_sink sink, struct 
 
 struct record_filter {
 	const struct filter_spec *spec;
-	struct blk_names *names;
+	struct table names; /* of struct blk_name */
 	void (*take)(void *ctx, const struct blk_record *record, const char *comm);
 	void *ctx;
 	uint64_t nr_events;
@@ -129,7 +129,7 @@ static void filter_record(void *ctx, const struct blk_record *record)
 	struct owner running = { .pid = record->pid, .tid = record->pid };
 
 	if (record->action == BLK_NAME)
-		blk_names_set(filter->names, record->pid, record->comm);
+		blk_names_set(&filter->names, record->pid, record->comm);
 	if (record->action == BLK_NAME || record->action == BLK_GAP)
 		return;
 	filter->nr_events++;
@@ -141,7 +141,7 @@ static void filter_record(void *ctx, const struct blk_record *record)
 		if (!filter->window.placed)
 			return;
 	}
-	memcpy(running.comm, blk_names_get(filter->names, record->pid), sizeof(running.comm));
+	memcpy(running.comm, blk_names_get(&filter->names, record->pid), sizeof(running.comm));
 	if (filter_spec_takes_time(filter->spec, record->time_ns) &&
 	    takes_class(filter->spec, record) && filter_spec_takes_owner(filter->spec, &running))
 		filter->take(filter->ctx, record, running.comm);
@@ -151,7 +151,7 @@ static int read_capture(struct reading *reading, struct record_filter *filter, s
 {
 	filter->window.spec = &reading->session.selection;
 	if (window_needs_clock(filter->spec))
-		filter->capture = input_info(reading->input);
+		filter->capture = &reading->input->info;
 
 	int ret = input_read_records(reading->input, &(struct blk_sink){ filter_record, filter },
 				     err);
@@ -164,22 +164,22 @@ enum exit_status reading_send_records(struct reading *reading,
 						   const char *comm),
 				      void *ctx)
 {
-	struct record_filter filter = { .spec = &reading->session.selection,
-					.names = blk_names_new(),
-					.take = take,
-					.ctx = ctx };
+	struct record_filter filter = { &reading->session.selection, .take = take, .ctx = ctx };
 	struct blk_sink records = { filter_record, &filter };
 	struct to_blk *converter = to_blk_new(&records);
 	struct error err;
-	int ret = !reading->input || input_is_recording(reading->input) ?
+
+	table_init(&filter.names, sizeof(struct blk_name));
+
+	int ret = !reading->input || reading->input->is_recording ?
 			  reading_send_events(reading, to_blk_sink(converter), &err) :
 			  read_capture(reading, &filter, &err);
-	const struct input_info *input = reading->input ? input_info(reading->input) : NULL;
-	uint64_t lost = to_blk_lost_events(converter);
+	const struct input_info *input = reading->input ? &reading->input->info : NULL;
+	uint64_t lost = converter->lost_events;
 	bool damaged = !ret && input && input->damaged;
 
 	to_blk_free(converter);
-	blk_names_free(filter.names);
+	table_destroy(&filter.names);
 	if (!ret)
 		reading_output(reading);
 	if (lost)

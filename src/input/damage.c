@@ -17,23 +17,20 @@ void damage_note(struct input_info *input, const char *fmt, ...)
 	va_end(args);
 }
 
-void damage_note_cut(struct input_info *input, const struct source *src)
+bool damage_note_end(struct input_info *input, const struct source *src, bool incomplete)
 {
-	input->cut = true;
-	damage_note(input, "%s is cut off after byte %" PRIu64, src->name, src->produced);
-}
+	bool cut = src->fault == SOURCE_CUT || (!src->fault && incomplete);
 
-bool damage_note_source(struct input_info *input, const struct source *src)
-{
-	if (src->fault == SOURCE_CUT)
-		damage_note_cut(input, src);
+	input->cut |= cut;
+	if (cut)
+		damage_note(input, "%s is cut off after byte %" PRIu64, src->name, src->produced);
 	else if (src->fault == SOURCE_CORRUPT)
 		damage_note(input, "%s cannot be unpacked beyond byte %" PRIu64, src->name,
 			    src->produced);
 	else if (src->fault == SOURCE_UNREADABLE)
 		damage_note(input, "%s cannot be read beyond byte %" PRIu64 ": %s", src->name,
 			    src->produced, strerror(src->read_errno));
-	return src->fault;
+	return cut || src->fault;
 }
 
 void damage_send_loss(const struct event_sink *sink, uint32_t types, uint64_t now_ns,

@@ -26,8 +26,9 @@ void source_free(struct source *src)
 {
 	for (struct source *inner; src; src = inner) {
 		inner = src->inner;
-		if (src->release)
-			src->release(src);
+		inflateEnd(src->gzip);
+		free(src->gzip);
+		ZSTD_freeDCtx(src->zstd);
 		close_fd(&src->fd);
 		free(src->buffer);
 		free(src);
@@ -91,28 +92,10 @@ static size_t produce_file(struct source *src, uint8_t *out, size_t room)
 	return 0;
 }
 
-/* Runs a decompressor until it gives something. A step returns false on corrupt data. */
-static size_t unpack(struct source *src, uint8_t *out, size_t room,
-		     bool (*step)(struct source *, uint8_t *out, size_t room, size_t *got))
-{
-	size_t got = 0;
-
-	while (!got && !src->fault) {
-		bool has_input = source_fill(src->inner, 1);
-
-		if (!has_input && !src->mid_frame)
-			break;
-		if (!step(src, out, room, &got))
-			src->fault = SOURCE_CORRUPT;
-		else if (!has_input && !got && src->mid_frame)
-			src->fault = SOURCE_CUT;
-	}
-	return got;
-}
-
+/* A step decompresses some of the input, and returns false if that is corrupt. */
 static bool step_gzip(struct source *src, uint8_t *out, size_t room, size_t *got)
 {
-	z_stream *z = src->state;
+	z_stream *z = src->gzip;
 
 	z->next_in = (uint8_t *)src->inner->at;
 	z->avail_in = MIN(src->inner->end - src->inner->at, INT32_MAX);
@@ -129,30 +112,11 @@ static bool step_gzip(struct source *src, uint8_t *out, size_t room, size_t *got
 	return ret == Z_OK || ret == Z_BUF_ERROR;
 }
 
-static size_t produce_gzip(struct source *src, uint8_t *out, size_t room)
-{
-	return unpack(src, out, room, step_gzip);
-}
-
-static void release_gzip(struct source *src)
-{
-	inflateEnd(src->state);
-	free(src->state);
-}
-
-static bool begin_gzip(struct source *src)
-{
-	src->state = xcalloc(1, sizeof(z_stream));
-	src->produce = produce_gzip;
-	src->release = release_gzip;
-	return inflateInit2((z_stream *)src->state, 16 + MAX_WBITS) == Z_OK;
-}
-
 static bool step_zstd(struct source *src, uint8_t *out, size_t room, size_t *got)
 {
 	ZSTD_inBuffer from = { src->inner->at, src->inner->end - src->inner->at, 0 };
 	ZSTD_outBuffer to = { out, room, 0 };
-	size_t ret = ZSTD_decompressStream(src->state, &to, &from);
+	size_t ret = ZSTD_decompressStream(src->zstd, &to, &from);
 
 	src->inner->at += from.pos;
 	*got = to.pos;
@@ -160,28 +124,28 @@ static bool step_zstd(struct source *src, uint8_t *out, size_t room, size_t *got
 	return !ZSTD_isError(ret);
 }
 
-static size_t produce_zstd(struct source *src, uint8_t *out, size_t room)
+/* Runs the source's decompressor until it gives something. */
+static size_t produce_unpacked(struct source *src, uint8_t *out, size_t room)
 {
-	return unpack(src, out, room, step_zstd);
-}
+	size_t got = 0;
 
-static void release_zstd(struct source *src)
-{
-	ZSTD_freeDCtx(src->state);
-}
+	while (!got && !src->fault) {
+		bool has_input = source_fill(src->inner, 1);
 
-static bool begin_zstd(struct source *src)
-{
-	src->state = ZSTD_createDCtx();
-	src->produce = produce_zstd;
-	src->release = release_zstd;
-	return src->state && !ZSTD_isError(ZSTD_DCtx_setParameter(src->state, ZSTD_d_windowLogMax,
-								  SOURCE_MAX_WINDOW_LOG));
+		if (!has_input && !src->mid_frame)
+			break;
+		if (!(src->gzip ? step_gzip : step_zstd)(src, out, room, &got))
+			src->fault = SOURCE_CORRUPT;
+		else if (!has_input && !got && src->mid_frame)
+			src->fault = SOURCE_CUT;
+	}
+	return got;
 }
 
 /* What PowerShell's > writes. Surrogates pass one by one, and are escaped like any stray bytes. */
-static size_t transcode(struct source *src, uint8_t *out, size_t room, int high)
+static size_t produce_utf8(struct source *src, uint8_t *out, size_t room)
 {
+	int high = src->encoding == ENCODING_UTF16LE;
 	struct source *from = src->inner;
 	size_t got = 0;
 
@@ -199,49 +163,46 @@ static size_t transcode(struct source *src, uint8_t *out, size_t room, int high)
 	return got;
 }
 
-static size_t produce_utf16le(struct source *src, uint8_t *out, size_t room)
+static enum encoding recognise(struct source *src)
 {
-	return transcode(src, out, room, 1);
+	if (source_starts_with(src, "\x1f\x8b", 2))
+		return ENCODING_GZIP;
+	/* pzstd starts with a skippable frame. */
+	if (source_starts_with(src, "\x28\xb5\x2f\xfd", 4) ||
+	    source_starts_with(src, "\x50\x2a\x4d\x18", 4))
+		return ENCODING_ZSTD;
+	if (source_starts_with(src, "\xff\xfe", 2))
+		return ENCODING_UTF16LE;
+	return source_starts_with(src, "\xfe\xff", 2) ? ENCODING_UTF16BE : ENCODING_NONE;
 }
 
-static size_t produce_utf16be(struct source *src, uint8_t *out, size_t room)
+/* Returns false if there is no memory for the decompressor. */
+static bool begin_decoding(struct source *src, enum encoding encoding)
 {
-	return transcode(src, out, room, 0);
-}
-
-static const struct layer {
-	const char *magic;
-	bool (*begin)(struct source *src);
-	size_t (*produce)(struct source *src, uint8_t *out, size_t room);
-} layers[] = {
-	{ .magic = "\x1f\x8b", .begin = begin_gzip },
-	{ .magic = "\x28\xb5\x2f\xfd", .begin = begin_zstd },
-	{ .magic = "\x50\x2a\x4d\x18",
-	  .begin = begin_zstd }, /* pzstd starts with a skippable frame */
-	{ .magic = "\xff\xfe", .produce = produce_utf16le },
-	{ .magic = "\xfe\xff", .produce = produce_utf16be },
-};
-
-static const struct layer *find_layer(struct source *src)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(layers); i++)
-		if (source_starts_with(src, layers[i].magic, strlen(layers[i].magic)))
-			return &layers[i];
-	return NULL;
+	src->encoding = encoding;
+	src->produce = encoding >= ENCODING_UTF16LE ? produce_utf8 : produce_unpacked;
+	if (encoding == ENCODING_GZIP) {
+		src->gzip = xcalloc(1, sizeof(*src->gzip));
+		return inflateInit2(src->gzip, 16 + MAX_WBITS) == Z_OK;
+	}
+	if (encoding != ENCODING_ZSTD)
+		return true;
+	src->zstd = ZSTD_createDCtx();
+	return src->zstd && !ZSTD_isError(ZSTD_DCtx_setParameter(src->zstd, ZSTD_d_windowLogMax,
+								 SOURCE_MAX_WINDOW_LOG));
 }
 
 static int add_layers(struct source *src, struct source **out, struct error *err)
 {
-	const struct layer *layer;
+	enum encoding encoding;
 	int ret = 0;
 
-	for (int depth = 0; !ret && (layer = find_layer(src)); depth++) {
+	for (int depth = 0; !ret && (encoding = recognise(src)); depth++) {
 		src = source_new(src->name, src);
-		src->produce = layer->produce;
 		if (depth == SOURCE_MAX_LAYERS)
 			ret = fail(err, EINVAL, "%s is packed more than %d times over", src->name,
 				   SOURCE_MAX_LAYERS);
-		else if (layer->begin && !layer->begin(src))
+		else if (!begin_decoding(src, encoding))
 			ret = fail(err, ENOMEM, "%s: no memory to unpack it", src->name);
 	}
 	if (ret)

@@ -14,6 +14,14 @@ enum source_fault {
 	SOURCE_UNREADABLE, /* read_errno tells why */
 };
 
+enum encoding {
+	ENCODING_NONE,
+	ENCODING_GZIP,
+	ENCODING_ZSTD,
+	ENCODING_UTF16LE,
+	ENCODING_UTF16BE
+};
+
 /* Readers take bytes by moving `at`. */
 struct source {
 	const uint8_t *at, *end;
@@ -22,9 +30,10 @@ struct source {
 	int read_errno;
 
 	size_t (*produce)(struct source *src, uint8_t *out, size_t room); /* 0 at the end */
-	void (*release)(struct source *src);
-	struct source *inner;
-	void *state;
+	struct source *inner;	/* whose bytes this one decodes; NULL for a file or memory */
+	enum encoding encoding; /* of those bytes */
+	struct z_stream_s *gzip;
+	struct ZSTD_DCtx_s *zstd;
 	uint8_t *buffer;
 	size_t capacity;
 	uint64_t produced;

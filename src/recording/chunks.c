@@ -7,50 +7,22 @@
 
 #include "os/output.h"
 
-#define CHUNK_ROOM (CHUNK_BYTES + RECORD_MAX_BYTES)
 #define PACKED_ROOM ZSTD_COMPRESSBOUND(CHUNK_ROOM)
 #define ZSTD_LEVEL 1
 
 _Static_assert(PACKED_ROOM <= CHUNK_MAX_BYTES, "a reader would refuse the largest chunk");
 
-void chunker_init(struct chunker *chunker)
-{
-	memset(&chunker->codec, 0, sizeof(chunker->codec));
-	chunker->raw = chunker->raw_end = xcalloc(CHUNK_ROOM, 1);
-}
-
-void chunker_free(struct chunker *chunker)
-{
-	free(chunker->raw);
-}
-
 struct chunk *chunker_cut(struct chunker *chunker)
 {
-	size_t size = chunker->raw_end - chunker->raw;
-
-	if (!size)
+	if (!chunker->size)
 		return NULL;
 
-	struct chunk *chunk = xreallocarray(NULL, sizeof(*chunk) + size, 1);
+	struct chunk *chunk = xreallocarray(NULL, sizeof(*chunk) + chunker->size, 1);
 
-	chunk->size = size;
-	memcpy(chunk->bytes, chunker->raw, size);
-	chunker->raw_end = chunker->raw;
-	memset(&chunker->codec, 0, sizeof(chunker->codec));
+	*chunk = (struct chunk){ .references = 1, .size = chunker->size };
+	memcpy(chunk->bytes, chunker->raw, chunk->size);
+	memset(chunker, 0, offsetof(struct chunker, raw));
 	return chunk;
-}
-
-void chunk_writer_init(struct chunk_writer *writer, int fd)
-{
-	*writer = (struct chunk_writer){
-		.fd = fd,
-		.zstd = ZSTD_createCCtx(),
-		.packed = xcalloc(sizeof(struct chunk_header) + PACKED_ROOM, 1),
-	};
-	if (!writer->zstd)
-		return;
-	ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_compressionLevel, ZSTD_LEVEL);
-	ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_checksumFlag, 1);
 }
 
 void chunk_writer_free(struct chunk_writer *writer)
@@ -59,21 +31,28 @@ void chunk_writer_free(struct chunk_writer *writer)
 	free(writer->packed);
 }
 
-static int write_file_header(int fd)
+/* Sets up the compressor, and writes the file's header. */
+static int begin_file(struct chunk_writer *writer)
 {
 	struct file_header header = { .version = htole32(RECORDING_VERSION) };
 
+	writer->packed = xcalloc(sizeof(struct chunk_header) + PACKED_ROOM, 1);
+	writer->zstd = ZSTD_createCCtx();
+	if (!writer->zstd)
+		return -ENOMEM;
+	ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_compressionLevel, ZSTD_LEVEL);
+	ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_checksumFlag, 1);
 	memcpy(header.magic, RECORDING_MAGIC, sizeof(header.magic));
-	return write_all(fd, &header, sizeof(header));
+	return write_all(writer->fd, &header, sizeof(header));
 }
 
-int chunk_write(struct chunk_writer *writer, const struct chunk *chunk)
+int chunk_write(struct chunk_writer *writer, const struct chunk *chunk, uint32_t number)
 {
-	struct chunk_header header = { .number = htole32(writer->nr_chunks) };
-	int ret = writer->nr_chunks++ ? 0 : write_file_header(writer->fd);
+	struct chunk_header header = { .number = htole32(number) };
+	int ret = writer->zstd ? 0 : begin_file(writer);
 
-	if (ret || !writer->zstd)
-		return ret ?: -ENOMEM;
+	if (ret)
+		return ret;
 
 	size_t size = ZSTD_compress2(writer->zstd, writer->packed + sizeof(header), PACKED_ROOM,
 				     chunk->bytes, chunk->size);

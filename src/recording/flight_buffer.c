@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "recording/flight_buffer.h"
 
+#include <sys/queue.h>
+
 #include "model/cgroups.h"
 #include "model/titles.h"
 #include "util/queue.h"
@@ -14,7 +16,6 @@ struct piece {
 	/* Which types earlier losses leave missing at from_ns. Its counts are zero. */
 	struct loss loss;
 	size_t nr_changes; /* EV_CHANGEs in it */
-	unsigned int references;
 };
 
 struct buffered_change {
@@ -48,27 +49,28 @@ struct flight_buffer {
 };
 
 struct dump {
-	struct piece **pieces;
+	struct chunk **chunks;
 	size_t count;
+	/* While it is made: the buffer's emptied chunker, and the time, for the facts that it adds.
+	 */
+	struct chunker *chunker;
+	uint64_t time_ns;
 };
 
 struct flight_buffer *flight_buffer_new(uint64_t max_bytes)
 {
 	struct flight_buffer *buffer = xcalloc(1, sizeof(*buffer));
 
-	chunker_init(&buffer->chunker);
 	STAILQ_INIT(&buffer->pieces);
 	buffer->max_bytes = max_bytes;
 	buffer->changes.item_size = sizeof(struct buffered_change);
 	return buffer;
 }
 
-static void release(struct piece *piece)
+static void release(struct chunk *chunk)
 {
-	if (--piece->references)
-		return;
-	free(piece->chunk);
-	free(piece);
+	if (!--chunk->references)
+		free(chunk);
 }
 
 static void drop_oldest(struct flight_buffer *buffer)
@@ -83,17 +85,15 @@ static void drop_oldest(struct flight_buffer *buffer)
 		device_apply_change(&buffer->devices[first->dev].info, &first->change);
 		queue_pop(&buffer->changes);
 	}
-	release(oldest);
+	release(oldest->chunk);
+	free(oldest);
 }
 
 void flight_buffer_free(struct flight_buffer *buffer)
 {
-	if (!buffer)
-		return;
 	while (!STAILQ_EMPTY(&buffer->pieces))
 		drop_oldest(buffer);
 	queue_free(&buffer->changes);
-	chunker_free(&buffer->chunker);
 	for (size_t i = 0; i < buffer->nr_devices; i++)
 		free(buffer->devices[i].limits);
 	free(buffer->devices);
@@ -113,8 +113,7 @@ static void cut(struct flight_buffer *buffer)
 					 .from_ns = buffer->from_ns,
 					 .until_ns = buffer->now_ns,
 					 .loss = buffer->loss_then,
-					 .nr_changes = buffer->nr_uncut_changes,
-					 .references = 1 };
+					 .nr_changes = buffer->nr_uncut_changes };
 		buffer->nr_uncut_changes = 0;
 		STAILQ_INSERT_TAIL(&buffer->pieces, piece, next);
 		buffer->bytes += chunk->size;
@@ -209,49 +208,31 @@ bool flight_buffer_is_losing(const struct flight_buffer *buffer, uint64_t time_n
 	return since > buffer->max_bytes / 2;
 }
 
-static void hold(struct dump *dump, struct piece *piece)
+/* Takes over one reference to the chunk, which may be NULL. */
+static void add_chunk(struct dump *dump, struct chunk *chunk)
 {
-	dump->pieces = xreallocarray(dump->pieces, dump->count + 1, sizeof(struct piece *));
-	dump->pieces[dump->count++] = piece;
-	piece->references++;
-}
-
-/* The facts around the events go through the buffer's chunker, which has just been emptied. */
-struct framer {
-	struct dump *dump;
-	struct chunker *chunker;
-	uint64_t time_ns;
-};
-
-static void frame_cut(struct framer *framer)
-{
-	struct chunk *chunk = chunker_cut(framer->chunker);
-
 	if (!chunk)
 		return;
-
-	struct piece *piece = xcalloc(1, sizeof(*piece));
-
-	piece->chunk = chunk;
-	hold(framer->dump, piece);
+	dump->chunks = xreallocarray(dump->chunks, dump->count + 1, sizeof(*dump->chunks));
+	dump->chunks[dump->count++] = chunk;
 }
 
-static void frame(struct framer *framer, struct event ev)
+static void add_fact(struct dump *dump, struct event ev)
 {
-	ev.time_ns = framer->time_ns;
-	if (chunker_add(framer->chunker, &ev))
-		frame_cut(framer);
+	ev.time_ns = dump->time_ns;
+	if (chunker_add(dump->chunker, &ev))
+		add_chunk(dump, chunker_cut(dump->chunker));
 }
 
-static void frame_opening(struct framer *framer, const struct flight_buffer *buffer,
-			  const struct loss *loss, const struct event *trigger)
+static void add_opening(struct dump *dump, const struct flight_buffer *buffer,
+			const struct loss *loss, const struct event *trigger)
 {
 	for (size_t i = 0; i < buffer->nr_devices; i++)
-		frame(framer, (struct event){ .type = EV_DEVICE,
-					      .dev = i,
-					      .device = &buffer->devices[i].info });
-	frame(framer, (struct event){ .type = EV_START, .trace = &buffer->trace });
-	frame_cut(framer);
+		add_fact(dump, (struct event){ .type = EV_DEVICE,
+					       .dev = i,
+					       .device = &buffer->devices[i].info });
+	add_fact(dump, (struct event){ .type = EV_START, .trace = &buffer->trace });
+	add_chunk(dump, chunker_cut(dump->chunker));
 
 	size_t nr_cgroups;
 	AUTO_FREE uint64_t *ids = cgroup_names_ids(&buffer->cgroups, &nr_cgroups);
@@ -259,18 +240,18 @@ static void frame_opening(struct framer *framer, const struct flight_buffer *buf
 	for (size_t i = 0; i < nr_cgroups; i++) {
 		struct cgroup_name name = { ids[i], cgroup_name_of(&buffer->cgroups, ids[i]) };
 
-		frame(framer, (struct event){ .type = EV_CGROUP, .cgroup = &name });
+		add_fact(dump, (struct event){ .type = EV_CGROUP, .cgroup = &name });
 	}
 	for (size_t i = 0; i < buffer->nr_devices; i++)
 		for (size_t at = 0; at < buffer->devices[i].nr_limits; at++)
-			frame(framer, (struct event){ .type = EV_LIMIT,
-						      .dev = i,
-						      .limit = &buffer->devices[i].limits[at] });
+			add_fact(dump, (struct event){ .type = EV_LIMIT,
+						       .dev = i,
+						       .limit = &buffer->devices[i].limits[at] });
 	if (trigger)
-		frame(framer, *trigger);
+		add_fact(dump, *trigger);
 	if (loss->types)
-		frame(framer, (struct event){ .type = EV_LOSS, .loss = loss });
-	frame_cut(framer);
+		add_fact(dump, (struct event){ .type = EV_LOSS, .loss = loss });
+	add_chunk(dump, chunker_cut(dump->chunker));
 }
 
 struct dump *flight_buffer_dump(struct flight_buffer *buffer, uint64_t now_ns,
@@ -281,21 +262,23 @@ struct dump *flight_buffer_dump(struct flight_buffer *buffer, uint64_t now_ns,
 	cut(buffer);
 
 	struct piece *piece = STAILQ_FIRST(&buffer->pieces);
-	struct framer framer = { xcalloc(1, sizeof(struct dump)), &buffer->chunker,
-				 piece ? piece->from_ns : buffer->from_ns };
+	struct dump *dump = xcalloc(1, sizeof(*dump));
 
-	frame_opening(&framer, buffer, piece ? &piece->loss : &buffer->loss_then, trigger);
-	STAILQ_FOREACH(piece, &buffer->pieces, next)
-		hold(framer.dump, piece);
-	framer.time_ns = buffer->now_ns;
-	/* These follow the I/O, because a reader keeps old titles only of the processes that it
-	 * lists. */
+	dump->chunker = &buffer->chunker;
+	dump->time_ns = piece ? piece->from_ns : buffer->from_ns;
+	add_opening(dump, buffer, piece ? &piece->loss : &buffer->loss_then, trigger);
+	STAILQ_FOREACH(piece, &buffer->pieces, next) {
+		piece->chunk->references++;
+		add_chunk(dump, piece->chunk);
+	}
+	dump->time_ns = buffer->now_ns;
+	/* Titles come last, since a reader keeps old ones only for processes that it has listed. */
 	for (size_t i = 0; i < buffer->titles.count; i++)
-		frame(&framer,
-		      (struct event){ .type = EV_TITLE, .title = &buffer->titles.known[i].title });
-	frame(&framer, (struct event){ .type = EV_END });
-	frame_cut(&framer);
-	return framer.dump;
+		add_fact(dump, (struct event){ .type = EV_TITLE,
+					       .title = &buffer->titles.known[i].title });
+	add_fact(dump, (struct event){ .type = EV_END });
+	add_chunk(dump, chunker_cut(dump->chunker));
+	return dump;
 }
 
 void dump_free(struct dump *dump)
@@ -303,18 +286,17 @@ void dump_free(struct dump *dump)
 	if (!dump)
 		return;
 	for (size_t i = 0; i < dump->count; i++)
-		release(dump->pieces[i]);
-	free(dump->pieces);
+		release(dump->chunks[i]);
+	free(dump->chunks);
 	free(dump);
 }
 
 int dump_write(const struct dump *dump, int fd)
 {
-	CLEANUP(chunk_writer_free) struct chunk_writer writer;
+	CLEANUP(chunk_writer_free) struct chunk_writer writer = { .fd = fd };
 	int ret = 0;
 
-	chunk_writer_init(&writer, fd);
 	for (size_t i = 0; i < dump->count && !ret; i++)
-		ret = chunk_write(&writer, dump->pieces[i]->chunk);
+		ret = chunk_write(&writer, dump->chunks[i], i);
 	return ret;
 }

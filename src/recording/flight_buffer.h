@@ -8,7 +8,7 @@ struct flight_buffer;
 
 struct flight_buffer *flight_buffer_new(uint64_t max_bytes);
 
-/* Accepts NULL. Free the buffer's dumps first. */
+/* Free the buffer's dumps first. */
 void flight_buffer_free(struct flight_buffer *buffer);
 
 /* Takes the whole stream, which must hold no kernel addresses. */

@@ -18,11 +18,10 @@ struct reader {
 	ZSTD_DCtx *zstd;
 	uint32_t next_chunk;
 	uint8_t *raw;
-	size_t raw_capacity;
 
 	struct device_info *devices; /* held back until EV_START: they refer to each other */
 	size_t nr_devices, nr_jobs;
-	bool started, ended, is_light;
+	bool needs_ios, started, ended, is_light;
 	bool after_gap;
 	uint64_t now_ns;    /* of the last block event, or of what stands for them */
 	uint64_t latest_ns; /* the trace lasted at least until then */
@@ -106,6 +105,10 @@ static bool take_opening(struct reader *r, const struct event *ev)
 	for (size_t i = 0; i < r->nr_devices; i++)
 		if (!device_is_valid(r, &r->devices[i]))
 			return false;
+	r->is_light = ev->trace->features & FEATURE_LIGHT;
+	r->ended = r->is_light && r->needs_ios;
+	if (r->ended)
+		return true;
 	for (size_t i = 0; i < r->nr_devices; i++)
 		event_send(r->sink, &(struct event){ .type = EV_DEVICE,
 						     .time_ns = ev->time_ns,
@@ -113,7 +116,6 @@ static bool take_opening(struct reader *r, const struct event *ev)
 						     .device = &r->devices[i] });
 	event_send(r->sink, ev);
 	r->started = true;
-	r->is_light = ev->trace->features & FEATURE_LIGHT;
 	r->now_ns = r->latest_ns = ev->time_ns;
 	return true;
 }
@@ -185,10 +187,7 @@ static enum chunk_state read_chunk(struct reader *r)
 		return CHUNK_BAD;
 	if (source_fill(src, sizeof(header) + packed) < sizeof(header) + packed)
 		return CHUNK_CUT;
-	if (raw >= r->raw_capacity) {
-		r->raw_capacity = raw + 1;
-		r->raw = xreallocarray(r->raw, r->raw_capacity, 1);
-	}
+	r->raw = xreallocarray(r->raw, raw, 1);
 	if (ZSTD_decompressDCtx(r->zstd, r->raw, raw, src->at + sizeof(header), packed) != raw)
 		return CHUNK_BAD;
 	if (number != r->next_chunk && !r->after_gap) {
@@ -218,21 +217,20 @@ static void read_chunks(struct reader *r)
 	if (r->ended && source_fill(src, 1))
 		damage_note(r->input, "%s goes on after its end, at byte %" PRIu64, src->name,
 			    source_offset(src));
-	else if (!damage_note_source(r->input, src) && !r->ended)
-		damage_note_cut(r->input, src);
+	else
+		damage_note_end(r->input, src, !r->ended);
 }
 
 static void end_stream(struct reader *r)
 {
 	uint64_t end_ns = MAX(r->now_ns, r->latest_ns);
+	struct event account = { .type = EV_INPUT, .time_ns = end_ns, .input = r->input };
 
 	/* What is open may have ended in the part that is missing. */
 	if (r->after_gap)
 		damage_send_loss(r->sink, ALL_BLOCK_EVENTS, r->now_ns, end_ns);
 	if (r->input->damaged)
-		event_send(
-			r->sink,
-			&(struct event){ .type = EV_INPUT, .time_ns = end_ns, .input = r->input });
+		event_send(r->sink, &account);
 	event_send(r->sink, &(struct event){ .type = EV_END, .time_ns = end_ns });
 }
 
@@ -252,7 +250,7 @@ static int read_header(struct source *src, struct error *err)
 }
 
 int recording_read(struct source *src, const struct event_sink *sink, struct input_info *input,
-		   struct error *err)
+		   bool needs_ios, struct error *err)
 {
 	int ret = read_header(src, err);
 
@@ -265,6 +263,7 @@ int recording_read(struct source *src, const struct event_sink *sink, struct inp
 	r->src = src;
 	r->sink = sink;
 	r->input = input;
+	r->needs_ios = needs_ios;
 	r->zstd = ZSTD_createDCtx();
 	if (!r->zstd)
 		return fail(err, ENOMEM, "no memory to unpack %s", src->name);
@@ -274,7 +273,13 @@ int recording_read(struct source *src, const struct event_sink *sink, struct inp
 	ZSTD_freeDCtx(r->zstd);
 	free(r->devices);
 	free(r->raw);
-	return r->started ? 0 :
-			    fail(err, ENODATA, "no events to read: %s",
-				 input->damaged ? input->first_fault : "it has no beginning");
+	if (r->started)
+		return 0;
+	if (r->is_light)
+		return fail(err, ENODATA,
+			    "%s was recorded with --light: "
+			    "it has sums for a whole report, and no single I/Os",
+			    src->name);
+	return fail(err, ENODATA, "no events to read: %s",
+		    input->damaged ? input->first_fault : "it has no beginning");
 }

@@ -31,7 +31,8 @@ bool recording_recognise(struct source *src);
 
 /*
  * Sends a whole and valid stream, whatever the file holds, and adds to `input` what was wrong with
- * it. Fails, having sent nothing, if not even the devices can be read.
+ * it. Fails, having sent nothing, if not even the devices can be read, or if needs_ios is set and
+ * the recording is of a light trace.
  */
 int recording_read(struct source *src, const struct event_sink *sink, struct input_info *input,
-		   struct error *err);
+		   bool needs_ios, struct error *err);

@@ -21,20 +21,13 @@ struct recorder {
 	struct chunk_writer writer;
 };
 
-struct numbered_chunk {
-	struct chunk *chunk;
-	uint32_t number;
-};
-
 static void write_chunk(void *ctx, void *item)
 {
 	struct recorder *recorder = ctx;
-	AUTO_FREE struct numbered_chunk *next = item;
+	AUTO_FREE struct chunk *chunk = item;
 
-	recorder->writer.nr_chunks = next->number;
 	if (!recorder->error)
-		recorder->error = chunk_write(&recorder->writer, next->chunk);
-	free(next->chunk);
+		recorder->error = chunk_write(&recorder->writer, chunk, chunk->number);
 }
 
 /* A dropped chunk uses up its number, so a reader of the file sees the gap and reports it. */
@@ -44,16 +37,13 @@ static void queue_chunk(struct recorder *recorder, bool may_drop)
 
 	if (!chunk)
 		return;
+	chunk->number = recorder->nr_chunks++;
 	if (may_drop && work_queue_is_full(recorder->queue)) {
 		recorder->dropped_chunks++;
 		free(chunk);
 	} else {
-		struct numbered_chunk *next = xcalloc(1, sizeof(*next));
-
-		*next = (struct numbered_chunk){ chunk, recorder->nr_chunks };
-		work_queue_add(recorder->queue, next, chunk->size);
+		work_queue_add(recorder->queue, chunk, chunk->size);
 	}
-	recorder->nr_chunks++;
 }
 
 /*
@@ -101,8 +91,7 @@ struct recorder *recorder_new(int fd)
 {
 	struct recorder *recorder = xcalloc(1, sizeof(*recorder));
 
-	chunker_init(&recorder->chunker);
-	chunk_writer_init(&recorder->writer, fd);
+	recorder->writer.fd = fd;
 	recorder->queue = work_queue_new(MAX_WAITING_BYTES, write_chunk, recorder);
 	return recorder;
 }
@@ -121,7 +110,6 @@ int recorder_close(struct recorder *recorder)
 	int ret = recorder->error;
 
 	chunk_writer_free(&recorder->writer);
-	chunker_free(&recorder->chunker);
 	free(recorder);
 	return ret;
 }

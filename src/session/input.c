@@ -7,24 +7,12 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
-#include "blktrace/capture.h"
 #include "blktrace/matcher.h"
-#include "os/sysfs.h"
 #include "recording/recording.h"
 #include "session/relay.h"
 
 #define SET_INFIX ".blktrace."
 #define SNIFF_BYTES 16384
-
-struct input {
-	struct paths paths;
-	struct capture_file *files;
-	size_t nr_files;
-	bool is_recording, requires_ios;
-	char *device_name; /* the base name of the sets, if there is just one */
-	size_t nr_sets;
-	struct input_info info;
-};
 
 void input_free(struct input **input)
 {
@@ -211,14 +199,14 @@ static bool is_endless_device(const struct stat *st, bool standard)
 static int add_file(struct input *input, const char *path, bool one_cpu, struct error *err)
 {
 	bool standard = !strcmp(path, "-");
+	const char *name = standard ? "standard input" : path;
 	struct stat st = { 0 };
 	struct source *src;
 
 	if (standard ? fstat(STDIN_FILENO, &st) : stat(path, &st))
-		return fail(err, errno, "cannot read %s: %m", standard ? "standard input" : path);
+		return fail(err, errno, "cannot read %s: %m", name);
 	if (is_endless_device(&st, standard))
-		return fail(err, EINVAL, "%s is a device, not a trace",
-			    standard ? "standard input" : path);
+		return fail(err, EINVAL, "%s is a device, not a trace", name);
 	if (S_ISBLK(st.st_mode))
 		return fail(err, EINVAL, "%s is a block device, not a trace; iolat %s traces it",
 			    path, path);
@@ -315,16 +303,6 @@ struct source *input_lone_source(struct input *input)
 	return input->nr_files == 1 ? input->files[0].src : NULL;
 }
 
-bool input_is_recording(const struct input *input)
-{
-	return input->is_recording;
-}
-
-const struct input_info *input_info(const struct input *input)
-{
-	return &input->info;
-}
-
 static int fail_without_events(const struct input *input, struct error *err)
 {
 	const struct source *first = input->files[0].src;
@@ -348,48 +326,11 @@ static int fail_without_events(const struct input *input, struct error *err)
 		    first->name, others);
 }
 
-void input_require_ios(struct input *input)
-{
-	input->requires_ios = true;
-}
-
-struct light_check {
-	const struct event_sink *sink;
-	bool is_light;
-};
-
-static void pass_unless_light(void *ctx, const struct event *ev)
-{
-	struct light_check *check = ctx;
-
-	if (unlikely(ev->type == EV_START))
-		check->is_light = ev->trace->features & FEATURE_LIGHT;
-	if (!check->is_light)
-		event_send(check->sink, ev);
-}
-
-static int read_full_recording(struct input *input, const struct event_sink *sink,
-			       struct error *err)
-{
-	struct light_check check = { sink, false };
-	struct source *src = input->files[0].src;
-	int ret = recording_read(src, &(struct event_sink){ pass_unless_light, &check },
-				 &input->info, err);
-
-	if (check.is_light)
-		return fail(
-			err, ENODATA,
-			"%s was recorded with --light: it has sums for a whole report, and no single I/Os",
-			src->name);
-	return ret;
-}
-
 int input_read_events(struct input *input, const struct event_sink *sink, struct error *err)
 {
-	if (input->is_recording && input->requires_ios)
-		return read_full_recording(input, sink, err);
 	if (input->is_recording)
-		return recording_read(input->files[0].src, sink, &input->info, err);
+		return recording_read(input->files[0].src, sink, &input->info, input->needs_ios,
+				      err);
 
 	const char *name = input->nr_sets == 1 ? input->device_name : NULL;
 	struct relay *relay = relay_new(sink);

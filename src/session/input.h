@@ -2,13 +2,23 @@
 /* The input files: a recording or a blktrace capture. Their contents show which it is. */
 #pragma once
 
-#include "blktrace/record.h"
-#include "model/event.h"
-#include "util/error.h"
+#include "blktrace/capture.h"
+#include "os/sysfs.h"
 
 #define INPUT_MAX_FILES 8192
 
-struct input;
+struct input {
+	struct paths paths;
+	struct capture_file *files;
+	size_t nr_files;
+	bool is_recording;
+	/* Set this to make reading fail for the recording of a light trace, which holds only sums.
+	 */
+	bool needs_ios;
+	char *device_name; /* the base name of the sets, if there is just one */
+	size_t nr_sets;
+	struct input_info info; /* complete once the input has been read */
+};
 
 /*
  * An operand is a file, "-" for standard input, or the base name of a per-CPU set; a member of a
@@ -24,17 +34,9 @@ bool input_exists(const char *operand);
 /* The bytes of an input that is one file, for a reader of another format; else NULL. */
 struct source *input_lone_source(struct input *input);
 
-bool input_is_recording(const struct input *input);
-
-/* Makes reading fail for the recording of a light trace, which holds only sums. */
-void input_require_ios(struct input *input);
-
 /*
  * Each reads all the input, once, and fails only if it holds no events. Only a blktrace capture has
  * records; blktrace/from_events.h makes them from events.
  */
 int input_read_events(struct input *input, const struct event_sink *sink, struct error *err);
 int input_read_records(struct input *input, const struct blk_sink *sink, struct error *err);
-
-/* After it has been read. */
-const struct input_info *input_info(const struct input *input);

@@ -127,7 +127,7 @@ static void run_events(struct input *input, FILE *out)
 	struct to_blk *converter = to_blk_new(&records);
 	struct error err;
 
-	if (input_is_recording(input))
+	if (input->is_recording)
 		read_checked(input, to_blk_sink(converter));
 	else
 		input_read_records(input, &records, &err);

@@ -407,8 +407,8 @@ static void a_stalled_recorder_drops_chunks_and_the_file_shows_it(void **state)
 	assert_int_equal(
 		input_read_events(input, &(struct event_sink){ count_names, &names }, &err), 0);
 	assert_in_range(names, (60 << 20) / NAME_BYTES, NAMES - 1);
-	assert_non_null(strstr(input_info(input)->first_fault, "chunks are missing"));
-	assert_false(input_info(input)->cut);
+	assert_non_null(strstr(input->info.first_fault, "chunks are missing"));
+	assert_false(input->info.cut);
 }
 
 int main(void)
