@@ -51,6 +51,7 @@ def test_the_time_charts_add_up_to_the_json(bfq):
     assert area("iops", "write") / 1e9 == pytest.approx(writes["requests"], rel=0.005)
     depth = area("depth", "in flight") / whole["duration_ns"]
     assert depth == pytest.approx(disk["in_flight"]["mean"], rel=0.005)
+    page.get_by_role("button", name="Q2C").click()
     heat = Chart(page, "heat")
     cells, latency = heat.marks("rect[data-tip]"), heat.reader("y", logarithmic=True)
     assert sum(int(c["data-tip"].split()[-1]) for c in cells) == writes["phases"]["q2c"]["count"]

@@ -57,23 +57,33 @@ const perSecond = (until, amounts) => amounts.map((amount, index) =>
   amount * 1e9 / Math.max(until[index] - sliceStart(until, index), 1));
 const timeAxis = (end, title = "") => linearAxis(0, end, asTime, title, { count: 10, exact: true });
 
-// Each series has `until`, the ends of its slices, and one of `values` for each.
-function timeChart(name, title, unit, format, series, xTitle = "") {
+// Shades the stretch of each finding that has one.
+function shadeStretches(plot, findings) {
+  for (const { id, stretch } of findings.filter((finding) => finding.stretch)) {
+    plot.box(plot.x(stretch[0]), plot.x(stretch[1]), plot.top, plot.bottom,
+      { class: "stretch", "data-finding": id });
+  }
+}
+
+// Each series has `until`, the ends of its slices, and one of `values` for each, null if unknown.
+function timeChart(name, title, unit, format, series,
+  { xTitle = "", findings = [], span = sliceSpan } = {}) {
   const end = largest(series.map((one) => one.until.at(-1)));
   const plot = newPlot({
     name, title, keys: asLines(series), height: xTitle ? 146 : 130, x: timeAxis(end, xTitle),
     y: linearAxis(0, largest(series.flatMap((one) => one.values)), format, unit, { count: 3 }),
   });
+  shadeStretches(plot, findings);
   for (const one of series) {
-    plot.line(one.values.flatMap((value, index) =>
-      [[sliceStart(one.until, index), value], [one.until[index], value]]), one);
+    plot.line(one.values.flatMap((value, index) => (value === null ? []
+      : [[sliceStart(one.until, index), value], [one.until[index], value]])), one);
   }
   const { until } = series.find((one) => one.until.at(-1) === end);
   until.forEach((time, index) => {
     const middle = (sliceStart(until, index) + time) / 2;
     const values = series.map((one) => [one.label, one.values[one.until.findIndex((t) => t >= middle)]])
-      .filter(([, value]) => value !== undefined);
-    plot.target(sliceStart(until, index), time, [sliceSpan(until, index),
+      .filter(([, value]) => value !== undefined && value !== null);
+    plot.target(sliceStart(until, index), time, [span(until, index),
       ...values.map(([label, value]) => `${label}: ${format(value)}`)].join("\n"));
   });
   return plot.figure;

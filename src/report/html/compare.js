@@ -40,7 +40,7 @@ function overlaidDevice(devices) {
     overlaidCurves(devices, ["q2c", "d2c", "i2c"]),
     timed && timeChart("iops", "IOPS", "I/Os a second", asNumber, sides(requests)),
     timed && timeChart("depth", "In flight", "requests", asNumber,
-      sides((series) => series.in_flight), "time into the trace")];
+      sides((series) => series.in_flight), { xTitle: "time into the trace" })];
 }
 
 function drawDiff(data) {

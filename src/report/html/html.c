@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "report/comparison.h"
+#include "report/html/by_owner.h"
 #include "report/json/json.h"
 #include "report/renderers.h"
 
@@ -19,6 +20,7 @@
 EMBED(html_style, "page.css");
 EMBED(html_plot, "plot.js");
 EMBED(html_charts, "charts.js");
+EMBED(html_timeline, "timeline.js");
 EMBED(html_run, "run.js");
 EMBED(html_compare, "compare.js");
 
@@ -59,7 +61,8 @@ static size_t room_for_data(void)
 	size_t markup = sizeof(head) + 4096;
 
 	return HTML_MAX_BYTES - markup - strlen(html_style) - strlen(html_plot) -
-	       strlen(html_charts) - strlen(html_run) - strlen(html_compare);
+	       strlen(html_charts) - strlen(html_timeline) - strlen(html_run) -
+	       strlen(html_compare);
 }
 
 /* Takes over the data. */
@@ -71,9 +74,10 @@ static void write_page(const char *draw, json_t *data, FILE *out)
 	fprintf(out,
 		"%s<style>\n%s</style>\n<main><noscript>The charts need JavaScript.</noscript></main>\n"
 		"<script id=\"data\" type=\"application/json\">%s</script>\n"
-		"<script>\n\"use strict\";\n%s%s%s%s"
+		"<script>\n\"use strict\";\n%s%s%s%s%s"
 		"%s(JSON.parse(document.getElementById(\"data\").textContent));\n</script>\n</html>\n",
-		head, html_style, text, html_plot, html_charts, html_run, html_compare, draw);
+		head, html_style, text, html_plot, html_charts, html_timeline, html_run,
+		html_compare, draw);
 	fflush(out);
 	json_decref(data);
 }
@@ -143,12 +147,27 @@ static double waited_ns(const struct device_summary *dev)
 	return dev->total_ns * MAX(dev->counts.bios, dev->counts.requests);
 }
 
+/* The place of the device's first finding, or the number of findings if it has none. */
+static size_t first_finding(const struct diagnosis *diagnosis, const struct device_summary *dev)
+{
+	size_t at = 0;
+
+	while (at < diagnosis->count && diagnosis->findings[at].device != dev)
+		at++;
+	return at;
+}
+
 static int by_interest(const void *a, const void *b, void *ctx)
 {
-	const struct device_summary *devices = ctx;
+	const struct report *report = ctx;
+	const struct device_summary *devices = report->summary->devices;
 	const struct device_summary *x = &devices[*(const size_t *)a];
 	const struct device_summary *y = &devices[*(const size_t *)b];
+	size_t x_at = first_finding(report->diagnosis, x),
+	       y_at = first_finding(report->diagnosis, y);
 
+	if (x_at != y_at)
+		return x_at < y_at ? -1 : 1;
 	if (x->info.role != y->info.role)
 		return x->info.role < y->info.role ? -1 : 1;
 	return (waited_ns(x) < waited_ns(y)) - (waited_ns(x) > waited_ns(y)) ?: (x > y) - (x < y);
@@ -230,16 +249,49 @@ static json_t *json_slow_spans(const struct slow_spans *slow_spans, const struct
 	return json_pack("{sb so}", "of_jobs", slow_spans->of_jobs, "ios", list);
 }
 
-/* Adds devices, the busiest first, while there is room. Returns how many were left out. */
-static size_t add_devices(json_t *list, const json_t *report, const struct summary *summary,
+/* The names of the devices that lie directly below this one. */
+static json_t *json_members(const struct summary *summary, const struct device_info *info)
+{
+	json_t *names = json_array();
+
+	for (size_t i = 0; i < info->nr_lower; i++) {
+		const struct device_summary *member = summary_device(summary, info->lower[i]);
+
+		if (member)
+			json_array_append_new(names, json_name(member->info.name));
+	}
+	return names;
+}
+
+/* Adds to a finding's JSON where the page shows it: on which heat map, and in which stretch. */
+static json_t *placed_finding(json_t *object, const struct finding *finding,
+			      const struct summary *summary)
+{
+	uint64_t from_ns = MAX(finding->from_ns, summary->start_ns);
+	uint64_t until_ns = MIN(finding->until_ns, summary->end_ns);
+
+	if (from_ns < until_ns && until_ns - from_ns < summary->duration_ns)
+		json_put(object, "stretch",
+			 json_pack("[II]", since(from_ns, summary->start_ns),
+				   since(until_ns, summary->start_ns)));
+	/*PLACE*/
+	return json_incref(object);
+}
+
+/*
+ * Adds devices while there is room: those with findings, then the busiest. Returns how many were
+ * left out.
+ */
+static size_t add_devices(json_t *list, const json_t *root, const struct report *report,
 			  size_t *room)
 {
+	const struct summary *summary = report->summary;
 	AUTO_FREE size_t *order = xcalloc(summary->nr_devices, sizeof(*order));
 	size_t omitted = 0;
 
 	for (size_t i = 0; i < summary->nr_devices; i++)
 		order[i] = i;
-	qsort_r(order, summary->nr_devices, sizeof(*order), by_interest, summary->devices);
+	qsort_r(order, summary->nr_devices, sizeof(*order), by_interest, (void *)report);
 	for (size_t i = 0; i < summary->nr_devices; i++) {
 		const struct device_summary *dev = &summary->devices[order[i]];
 
@@ -247,9 +299,11 @@ static size_t add_devices(json_t *list, const json_t *report, const struct summa
 			continue;
 
 		json_t *device =
-			writer_device(json_array_get(json_object_get(report, "devices"), order[i]));
+			writer_device(json_array_get(json_object_get(root, "devices"), order[i]));
 
 		json_put(device, "spots", json_positions(dev->positions, summary->start_ns));
+		json_put(device, "members", json_members(summary, &dev->info));
+		json_put(device, "by_owner", json_by_owner(summary, report->diagnosis, dev));
 		omitted += !offer(list, device, room);
 	}
 	return omitted;
@@ -260,28 +314,32 @@ void render_html(const struct report *report)
 	const struct summary *summary = report->summary;
 	const struct diagnosis *diagnosis = report->diagnosis;
 	json_t *root = json_report(summary, diagnosis), *all_jobs = json_object_get(root, "jobs");
-	json_t *data =
-		PICKED(root, "kernel", "duration_ns", "exact", "verdict", "budget", "selection");
+	json_t *data = PICKED(root, "started_unix_ms", "kernel", "duration_ns", "exact", "verdict",
+			      "budget", "selection");
 	json_t *findings = json_array(), *devices = json_array(), *jobs = json_array();
 	size_t omitted = 0;
 
 	json_put(data, "loss",
 		 PICKED(json_object_get(root, "loss"), "dropped_events", "missed_programs",
 			"incomplete_ios"));
+	if (summary_is_mixed(summary))
+		json_put(data, "synchronous_budget", json_shares(&summary->synchronous_shares));
 	json_put(data, "slowest", json_slow_spans(summary->slow_spans, summary));
 
 	size_t room = room_for_data() - weight(data), for_jobs = room / 4;
 
 	for (size_t i = 0; i < diagnosis->count; i++)
-		omitted += i >= MAX_FINDINGS ||
-			   !offer(findings,
-				  json_incref(json_array_get(json_object_get(root, "findings"), i)),
-				  &room);
+		omitted +=
+			i >= MAX_FINDINGS ||
+			!offer(findings,
+			       placed_finding(json_array_get(json_object_get(root, "findings"), i),
+					      &diagnosis->findings[i], summary),
+			       &room);
 	room -= for_jobs;
 	for (size_t i = 0; i < json_array_size(all_jobs); i++)
 		omitted += !offer(jobs, writer_job(json_array_get(all_jobs, i)), &for_jobs);
 	room += for_jobs;
-	omitted += add_devices(devices, root, summary, &room);
+	omitted += add_devices(devices, root, report, &room);
 	json_put(data, "findings", findings);
 	json_put(data, "devices", devices);
 	json_put(data, "jobs", jobs);

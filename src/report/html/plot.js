@@ -93,8 +93,8 @@ function drawAxes(plot, x, y, { left, right, top, bottom }) {
     "text-anchor": "middle" }, y.title);
 }
 
-function newPlot({ name, title, x, y, keys = [], width = WIDE, height = 240, left = 84 }) {
-  const edges = { left, right: width - 26, top: 8, bottom: height - (x.title ? 36 : 20) };
+function newPlot({ name, title, x, y, keys = [], width = WIDE, height = 240, left = 84, top = 8 }) {
+  const edges = { left, right: width - 26, top, bottom: height - (x.title ? 36 : 20) };
   const canvas = svg("svg", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": title });
   const plot = {
     ...edges,
@@ -121,7 +121,7 @@ function newPlot({ name, title, x, y, keys = [], width = WIDE, height = 240, lef
 }
 
 // Buttons, above whatever draw(choice) returns for the one that is pressed.
-function chooser(choices, label, draw) {
+function chooser(choices, label, draw, first = choices[0]) {
   const holder = html("div", {});
   const buttons = choices.map((choice) => html("button", {}, label(choice)));
   const choose = (index) => {
@@ -130,7 +130,7 @@ function chooser(choices, label, draw) {
     fill(holder, {}, [draw(choices[index])]);
   };
   buttons.forEach((button, index) => button.addEventListener("click", () => choose(index)));
-  if (choices.length) choose(0);
+  if (choices.length) choose(Math.max(choices.indexOf(first), 0));
   return html("div", {}, choices.length > 1 && html("nav", {}, buttons), holder);
 }
 

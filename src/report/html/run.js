@@ -1,68 +1,30 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // The page of one run.
 
-const HEAT_LEVELS = 7;
-const HEAT_PHASES = { q2c: "Q2C", d2c: "D2C", i2c: "I2C", q2g: "Q2G", g2i: "G2I", i2d: "I2D",
-  g2d: "G2D", requeue: "requeued", postflush: "flush after", layer: "this layer" };
 const SPOT_LOOKS = [{ label: "read", hue: "blue" }, { label: "write", hue: "orange" },
   { label: "write over one of the last 8", hue: "red" }];
 const MOST_CLUSTERS = 8;
 
-function findingBox({ id, summary, evidence, setting, next }) {
+// Without `show`, the finding's device is not on the page.
+function findingBox({ id, device, summary, evidence, setting, next, stretch }, started, show) {
+  const button = show && html("button", {}, `Show it on ${device}`);
+  button?.addEventListener("click", show);
   return html("div", { class: "finding" }, html("p", {}, html("b", {}, `${id}: `), summary),
     html("p", {}, evidence),
     setting && html("p", {}, "Setting: ", html("code", {}, `${setting.name} = ${setting.value}`)),
-    html("p", {}, "To test it: ", html("code", {}, next)));
+    html("p", {}, "To test it: ", html("code", {}, next)),
+    html("p", {}, button, stretch && ` From ${asStretch(stretch, started)}.`));
 }
 
-function trustLine({ exact, loss, duration_ns, kernel, selection }) {
-  const facts = [asTime(duration_ns), kernel && `kernel ${kernel}`, selection && `only ${selection}`];
+// In the browser's time zone, as are all times of day on the page.
+const asDate = (unixMs) => new Date(unixMs).toLocaleString("sv-SE", { timeZoneName: "longOffset" });
+
+function trustLine({ exact, loss, duration_ns, kernel, selection, started_unix_ms: started }) {
+  const facts = [asTime(duration_ns) + (started ? ` from ${asDate(started)}` : ""),
+    kernel && `kernel ${kernel}`, selection && `only ${selection}`];
   return html("p", { class: exact ? "note" : "alert" }, `${facts.filter((f) => f).join(", ")}. `,
     exact ? "The trace is exact." : `The trace is NOT exact: ${loss.dropped_events} events dropped, ` +
       `${loss.missed_programs} programs skipped, ${loss.incomplete_ios} I/Os incomplete.`);
-}
-
-function heatChart({ until_ns: until, edges_ns: edges, ops }, op, phase) {
-  const cells = ops[op].phases[phase].bins.flatMap(([first, ...counts], slice) =>
-    counts.map((count, offset) => ({ slice, bin: first + offset, count })).filter((c) => c.count));
-  const bins = cells.map((cell) => cell.bin), most = largest(cells.map((cell) => cell.count));
-  const level = (count) => Math.floor(HEAT_LEVELS * Math.log(count) / Math.log(most + 1));
-  const plot = newPlot({
-    name: "heat", title: `${HEAT_PHASES[phase]}, ${op}`, height: 280, x: timeAxis(until.at(-1)),
-    y: logAxis(edges[smallest(bins)], edges[largest(bins) + 1], asTime, "latency"),
-    keys: [{ label: "1 I/O", hue: "heat0" },
-      { label: asCount(Math.ceil((most + 1) ** (3 / HEAT_LEVELS))), hue: "heat3" },
-      { label: `up to ${asCount(most)}`, hue: `heat${level(most)}` }],
-  });
-  for (const { slice, bin, count } of cells) {
-    plot.box(plot.x(sliceStart(until, slice)), plot.x(until[slice]), plot.y(edges[bin]),
-      plot.y(edges[bin + 1]), {
-        fill: colour(`heat${level(count)}`), "shape-rendering": "crispEdges",
-        "data-tip": `${sliceSpan(until, slice)}\n${asTime(edges[bin])} to ${asTime(edges[bin + 1])}` +
-          `\nI/Os: ${asCount(count)}` });
-  }
-  return plot.figure;
-}
-
-function overTime(device) {
-  const { series } = device;
-  if (!series) return [];
-  const until = series.until_ns, ops = activeOps([device]).filter((op) => series.ops[op]);
-  const phasesOf = (op) => Object.keys(HEAT_PHASES).filter((phase) => series.ops[op].phases[phase]);
-  const rates = (key) => Object.keys(series.ops).map((op, index) => ({ label: op, hue: OP_HUES[op],
-    dash: DASHES[index], until, values: perSecond(until, series.ops[op][key]) }));
-  const any = Object.keys(series.ops).length;
-  return [
-    heading("Latency over time"),
-    chooser(ops, (op) => op, (op) =>
-      chooser(phasesOf(op), (phase) => HEAT_PHASES[phase], (phase) => heatChart(series, op, phase))),
-    any && timeChart("iops", "IOPS", "I/Os a second", asNumber, rates("requests")),
-    any && timeChart("bandwidth", "Bandwidth", "a second", asBytes, rates("bytes")),
-    timeChart("depth", "Depth", "requests", asNumber, [
-      { label: "in flight", hue: "blue", until, values: series.in_flight },
-      { label: "queued", hue: "orange", dash: "7 3", until, values: series.queued },
-    ], "time into the trace"),
-  ];
 }
 
 function distributions(device, jobs) {
@@ -152,7 +114,7 @@ function shapes(device, end) {
 }
 
 const lengthOf = (io) => sum(io.legs.map(([, ns]) => ns));
-const ownerOf = (io) => `${io.comm} (${io.pid})`;
+const ownerOf = (io) => `${io.title ?? io.comm} (${io.pid})`;
 const legKeys = (ios) => partKeys(ios.flatMap((io) => io.legs.map(([name]) => name)));
 
 // The bar begins at `from` on the x axis, and is cut off at the edges of the plot.
@@ -202,13 +164,31 @@ function deviceLine({ name, alias, size_bytes, settings, counts }) {
   return note(`${name}: ${facts.filter((fact) => fact).join(", ")}`);
 }
 
+function budgetRows({ budget, synchronous_budget: waited }) {
+  return [["synchronous I/O", waited?.all], ["its slowest 1%", waited?.slowest],
+    ["all I/O", budget.all], ["slowest 1%", budget.slowest]];
+}
+
+// It opens on the device and the heat map of `finding`, if there is one.
+function deviceSection(data, finding) {
+  const { devices, findings, jobs } = data;
+  if (!devices.length) return html("div", {}, distributions(null, jobs));
+  const focus = (device) => [finding, ...findings].find((one) => one?.device === device.name);
+  return chooser(devices, (device) => device.name, (device) => [deviceLine(device),
+    ...overTime(device, data, focus(device)), ...distributions(device, jobs),
+    ...shapes(device, data.duration_ns)], devices.find((device) => device.name === finding?.device));
+}
+
 function drawRun(data) {
-  const { budget, devices, jobs } = data;
-  showPage(data.verdict, data.omitted, trustLine(data), data.findings.map(findingBox),
+  const { budget, devices, findings } = data;
+  const section = html("div", {}, deviceSection(data, findings[0]));
+  const shower = (finding) => (devices.some((device) => device.name === finding.device) ? () => {
+    section.replaceChildren(deviceSection(data, finding));
+    section.scrollIntoView();
+  } : undefined);
+  showPage(data.verdict, data.omitted, trustLine(data),
+    findings.map((finding) => findingBox(finding, data.started_unix_ms, shower(finding))),
     budgetChart(`Where the time goes, ${budget.device ? `on ${budget.device}` : "from submit to reap"}`,
-      [["all I/O", budget.all], ["slowest 1%", budget.slowest]]),
-    devices.length ? chooser(devices, (device) => device.name, (device) => [deviceLine(device),
-      ...overTime(device), ...distributions(device, jobs), ...shapes(device, data.duration_ns)])
-      : distributions(null, jobs),
-    waterfall(data.slowest));
+      budgetRows(data)),
+    section, waterfall(data.slowest));
 }
