@@ -83,6 +83,7 @@ bool rule_slow_device(const struct subject *s, struct finding *f)
 	}
 	if (!slow.count || f->cost_ns < SLOW_SHARE * all_ns)
 		return false;
+	f->op_class = slow_class;
 	f->summary = xasprintf("The device is slow: a %s of %s takes it %s%s.",
 			       class_names[slow_class], text_bytes(slow.usual_bytes).s,
 			       service_is_known(&slow) ? "" : "at least ", text_ns(slow.min_ns).s);
@@ -112,6 +113,7 @@ bool rule_flush(const struct subject *s, struct finding *f)
 	    MAX(flush_ns, flush->mean / 10) < MAX(FLUSH_RATIO * write_ns, MIN_FLUSH_NS))
 		return false;
 	f->cost_ns = share_cost_ns(s, SHARE_FLUSH);
+	f->op_class = CLASS_FLUSH;
 	f->summary = xasprintf("I/O waits for cache flushes, which take %s of the time.",
 			       percent(fraction).s);
 	add_evidence(f, "The device took %s for each of %" PRIu64 " flushes.",

@@ -8,34 +8,38 @@
 static const struct rule_def {
 	const char *id;
 	enum rank rank;
+	enum phase phase; /* unless the rule sets another */
 	rule_fn *fn;
 	/* The findings that are its symptoms, on its own device or in the same stack. */
 	const char *explains;
 } rule_defs[] = {
-	{ "stuck-io", RANK_FAULT, rule_stuck_io, "" },
-	{ "errors", RANK_FAULT, rule_errors, "" },
-	{ "write-amplification", RANK_SOURCE, rule_write_amplification, "stacked-delay" },
-	{ "read-amplification", RANK_SOURCE, rule_read_amplification, "splits " QUEUEING },
-	{ "misaligned", RANK_SOURCE, rule_misaligned, "misaligned" },
-	{ "throttled", RANK_LIMIT, rule_throttled, "" },
-	{ "requeues", RANK_LIMIT, rule_requeues, QUEUEING },
-	{ "scheduler-serializes", RANK_LIMIT, rule_scheduler_serializes,
+	{ "stuck-io", RANK_FAULT, PHASE_Q2C, rule_stuck_io, "" },
+	{ "errors", RANK_FAULT, PHASE_Q2C, rule_errors, "" },
+	{ "write-amplification", RANK_SOURCE, PHASE_Q2C, rule_write_amplification,
+	  "stacked-delay" },
+	{ "read-amplification", RANK_SOURCE, PHASE_Q2C, rule_read_amplification,
+	  "splits " QUEUEING },
+	{ "misaligned", RANK_SOURCE, PHASE_Q2C, rule_misaligned, "misaligned" },
+	{ "throttled", RANK_LIMIT, PHASE_Q2C, rule_throttled, "" },
+	{ "requeues", RANK_LIMIT, PHASE_REQUEUE, rule_requeues, QUEUEING },
+	{ "scheduler-serializes", RANK_LIMIT, PHASE_Q2D, rule_scheduler_serializes,
 	  "noisy-neighbour " QUEUEING },
-	{ "slow-member", RANK_CULPRIT, rule_slow_member, "slow-device stacked-delay " QUEUEING },
-	{ "noisy-neighbour", RANK_CULPRIT, rule_noisy_neighbour,
+	{ "slow-member", RANK_CULPRIT, PHASE_D2C, rule_slow_member,
+	  "slow-device stacked-delay " QUEUEING },
+	{ "noisy-neighbour", RANK_CULPRIT, PHASE_Q2C, rule_noisy_neighbour,
 	  "noisy-neighbour periodic-stall device-tail " QUEUEING },
-	{ "periodic-stall", RANK_CULPRIT, rule_periodic_stall,
+	{ "periodic-stall", RANK_CULPRIT, PHASE_D2C, rule_periodic_stall,
 	  "periodic-stall degraded device-tail" },
-	{ "degraded", RANK_CULPRIT, rule_degraded, "degraded device-tail " QUEUEING },
-	{ "flush-bound", RANK_CAUSE, rule_flush, "" },
-	{ "missed-merges", RANK_CAUSE, rule_missed_merges, QUEUEING },
-	{ "splits", RANK_CAUSE, rule_splits, QUEUEING },
-	{ "stacked-delay", RANK_CAUSE, rule_stacked, "" },
-	{ "late-reap", RANK_SYMPTOM, rule_late_reap, "" },
-	{ "request-starvation", RANK_SYMPTOM, rule_starvation, "" },
-	{ "queue-wait", RANK_SYMPTOM, rule_queue_wait, "" },
-	{ "slow-device", RANK_SYMPTOM, rule_slow_device, "" },
-	{ "device-tail", RANK_SYMPTOM, rule_device_tail, "" },
+	{ "degraded", RANK_CULPRIT, PHASE_D2C, rule_degraded, "degraded device-tail " QUEUEING },
+	{ "flush-bound", RANK_CAUSE, PHASE_D2C, rule_flush, "" },
+	{ "missed-merges", RANK_CAUSE, PHASE_Q2D, rule_missed_merges, QUEUEING },
+	{ "splits", RANK_CAUSE, PHASE_Q2C, rule_splits, QUEUEING },
+	{ "stacked-delay", RANK_CAUSE, PHASE_LAYER, rule_stacked, "" },
+	{ "late-reap", RANK_SYMPTOM, PHASE_Q2C, rule_late_reap, "" },
+	{ "request-starvation", RANK_SYMPTOM, PHASE_Q2G, rule_starvation, "" },
+	{ "queue-wait", RANK_SYMPTOM, PHASE_Q2D, rule_queue_wait, "" },
+	{ "slow-device", RANK_SYMPTOM, PHASE_D2C, rule_slow_device, "" },
+	{ "device-tail", RANK_SYMPTOM, PHASE_D2C, rule_device_tail, "" },
 };
 
 static bool goes_before(const struct finding *a, const struct finding *b)
@@ -125,6 +129,8 @@ static void examine(struct diagnosis *diagnosis, const struct subject *s)
 			.id = def->id,
 			.device = s->dev,
 			.rank = def->rank,
+			.op_class = NR_CLASSES,
+			.phase = def->phase,
 			.explains = def->explains,
 			.from_ns = s->summary->start_ns,
 			.until_ns = s->summary->end_ns,

@@ -22,7 +22,11 @@ struct finding {
 	char *next;	/* a shell command that would test the finding */
 	struct party culprit, victim;
 	uint64_t from_ns,
-		until_ns;     /* the part of the trace that it is about, in the stream's time */
+		until_ns; /* the part of the trace that it is about, in the stream's time */
+	/* The operation that it is about, or NR_CLASSES if it is about none in particular. */
+	enum op_class op_class;
+	/* Where its time goes. PHASE_Q2D stands for whichever wait before dispatch is longest. */
+	enum phase phase;
 	double cost_ns;	      /* the waiting that it accounts for, over all I/Os */
 	const char *explains; /* the ids of its symptoms, with spaces between them */
 	int rank;	      /* enum rank */

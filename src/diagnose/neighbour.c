@@ -263,6 +263,18 @@ static enum op_class costliest_class(const struct samples *delayed, bool of_bloc
 	return costliest;
 }
 
+/* An fsync's empty write never goes to the device, so only its Q2C shows its wait. */
+static enum phase costliest_phase(const struct samples *set)
+{
+	double half_ns = SAMPLES_SUM(set, sample_wait_ns(io)) / 2;
+
+	if (SAMPLES_SUM(set, io->device_ns) > half_ns)
+		return PHASE_D2C;
+	return SAMPLES_SUM(set, io->issue_ns ? io->issue_ns - io->queue_ns : 0) > half_ns ?
+		       PHASE_Q2D :
+		       PHASE_Q2C;
+}
+
 static void describe_culprit(const struct subject *s, struct finding *f, const struct harm *harm,
 			     const char *culprit)
 {
@@ -302,6 +314,8 @@ static void describe(const struct subject *s, struct finding *f, const struct pa
 	f->culprit = party_of(s, foremost(&harm->delayed, true));
 	f->victim = party_of(s, foremost(&harm->delayed, false));
 	f->cost_ns = harm->lost_ns;
+	f->op_class = op_class;
+	f->phase = costliest_phase(&beside);
 	f->from_ns = samples_from_ns(&harm->delayed);
 	f->until_ns = samples_until_ns(&harm->delayed);
 	if (harm->run_share < MAJOR_SHARE)

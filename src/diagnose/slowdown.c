@@ -234,6 +234,7 @@ bool rule_degraded(const struct subject *s, struct finding *f)
 	if (!slow->lost_ns)
 		return false;
 	f->cost_ns = slow->lost_ns;
+	f->op_class = slow->op_class;
 	f->from_ns = slow->from_ns;
 	f->until_ns = slow->until_ns;
 	if (slow->recovered)
@@ -361,6 +362,7 @@ bool rule_slow_member(const struct subject *s, struct finding *f)
 	const struct device_info *array = &slow.array->info;
 
 	f->cost_ns = slow.lost_ns;
+	f->op_class = slow.op_class;
 	f->summary = xasprintf("This member of %s is slow: a %s takes it %s, and the %s %s.",
 			       array->name, class_names[slow.op_class], text_ns(slow.slow_ns).s,
 			       array->nr_lower == 2 ? "other" : "others", text_ns(slow.usual_ns).s);

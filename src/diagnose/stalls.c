@@ -314,6 +314,7 @@ bool rule_device_tail(const struct subject *s, struct finding *f)
 	if (!worst.count)
 		return false;
 	f->cost_ns = worst.device_ns;
+	f->op_class = worst.op_class;
 	f->from_ns = worst.from_ns;
 	f->until_ns = worst.until_ns;
 	f->summary =

@@ -114,8 +114,8 @@ static json_t *json_line(const struct summary *summary, const struct device_summ
 	struct owner owner = line->owner;
 
 	owner.pid = line->pid ?: owner.pid;
-	(void)summary;
-	return json_pack("{so so sb sb so ss?}", "comm", json_name(owner.comm), "pid",
+	return json_pack("{so so so sb sb so ss?}", "comm", json_name(owner.comm), "title",
+			 line->many_pids ? json_null() : json_title(summary, &owner), "pid",
 			 line->many_pids ? json_null() : json_integer(owner.pid), "kworker",
 			 owner_is_kworker(&owner), "apart", line->one_process, "cgroup",
 			 json_cgroup(dev, owner.cgroup), "role", line->role);

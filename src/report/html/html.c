@@ -218,17 +218,20 @@ static json_t *json_span(const struct span *span, const struct summary *summary)
 {
 	json_t *legs = json_array();
 	uint64_t at = span->start_ns;
+	struct owner owner = { .pid = span->pid };
 
+	memcpy(owner.comm, span->comm, sizeof(owner.comm));
 	for (int leg = 0; leg < NR_LEGS; at = span->until_ns[leg++])
 		if (span->until_ns[leg] > at)
 			json_array_append_new(legs, json_pack("[sI]", leg_names[leg],
 							      since(span->until_ns[leg], at)));
-	return json_pack("{sI so so ss sI sI so sI}", "start_ns",
+	return json_pack("{sI so so ss sI sI so so sI}", "start_ns",
 			 since(span->start_ns, summary->start_ns), "legs", legs, "device",
 			 json_name(summary->by_index[span->dev]->info.name), "op",
 			 op_label(span->op, span->flags, span->bytes).s, "sector",
 			 (json_int_t)span->sector, "bytes", (json_int_t)span->bytes, "comm",
-			 json_name(span->comm), "pid", (json_int_t)span->pid);
+			 json_name(span->comm), "title", json_title(summary, &owner), "pid",
+			 (json_int_t)span->pid);
 }
 
 static json_t *json_slow_spans(const struct slow_spans *slow_spans, const struct summary *summary)
@@ -274,7 +277,9 @@ static json_t *placed_finding(json_t *object, const struct finding *finding,
 		json_put(object, "stretch",
 			 json_pack("[II]", since(from_ns, summary->start_ns),
 				   since(until_ns, summary->start_ns)));
-	/*PLACE*/
+	if (finding->op_class != NR_CLASSES)
+		json_put(object, "op", json_string(class_names[finding->op_class]));
+	json_put(object, "phase", json_string(phase_defs[finding->phase].name));
 	return json_incref(object);
 }
 
