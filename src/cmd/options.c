@@ -45,6 +45,7 @@ static int set_option(struct options *options, const struct option_def *def, con
 		      struct error *err)
 {
 	void *field = (char *)options + def->field;
+	const char *expected = NULL;
 
 	if (!(def->commands & BIT(options->command)))
 		return fail(err, EINVAL, "--%s does not go with %s", def->name,
@@ -64,23 +65,18 @@ static int set_option(struct options *options, const struct option_def *def, con
 		break;
 	case VALUE_DURATION:
 		if (!parse_duration(value, NS_PER_S, field) || !*(uint64_t *)field)
-			return fail(err, EINVAL,
-				    "--%s: '%s' is not a time above zero, such as 30, 500ms or 5m",
-				    def->name, value);
+			expected = "a time above zero, such as 30, 500ms or 5m";
 		break;
 	case VALUE_BYTES:
 		if (!parse_bytes(value, field) || !*(uint64_t *)field)
-			return fail(err, EINVAL,
-				    "--%s: '%s' is not a size above zero, such as 512k or 16m",
-				    def->name, value);
+			expected = "a size above zero, such as 512k or 16m";
 		break;
 	case VALUE_COUNT:
 		if (!parse_count(value, field))
-			return fail(err, EINVAL, "--%s: '%s' is not a number above zero", def->name,
-				    value);
+			expected = "a number above zero";
 		break;
 	}
-	return 0;
+	return expected ? fail(err, EINVAL, "--%s: '%s' is not %s", def->name, value, expected) : 0;
 }
 
 static int code_of(size_t index)
@@ -297,12 +293,10 @@ struct live_options options_for_live(const struct options *options)
 
 struct results_options options_for_results(const struct options *options)
 {
-	struct results_options results = { options->output, options->html, RESULTS_TEXT,
-					   options->overwrite };
+	enum report_format json = options->fio_json ? REPORT_FIO_JSON : REPORT_JSON;
 
-	if (options->command == CMD_EXPORT)
-		results.format = RESULTS_BINARY;
-	else if (options->json)
-		results.format = options->fio_json ? RESULTS_FIO_JSON : RESULTS_JSON;
-	return results;
+	/* An export is not text, so that command makes its own check of an existing file. */
+	return (struct results_options){ options->output, options->html,
+					 options->json ? json : REPORT_TEXT,
+					 options->overwrite || options->command == CMD_EXPORT };
 }

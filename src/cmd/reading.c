@@ -26,8 +26,10 @@ static void ignore_signal(int signal)
 {
 }
 
-/* Ctrl-C also ends the blktrace that writes to the pipe. iolat survives the first Ctrl-C, so that
- * it can read to the end of the pipe and report. A second one ends it. */
+/*
+ * Ctrl-C also ends the blktrace that writes to the pipe. iolat survives the first Ctrl-C, so that
+ * it can read to the end of the pipe and report. A second one ends it.
+ */
 static void survive_first_interrupt(const struct words *operands)
 {
 	struct sigaction once = { .sa_handler = ignore_signal, .sa_flags = SA_RESETHAND };
@@ -94,7 +96,7 @@ int reading_send_events(struct reading *reading, struct event_sink sink, struct 
 						      &sink, err) :
 				   session_run(&reading->session, sink, err);
 
-	reading->delivered = reading->input ? !ret : live_started(reading->session.live);
+	reading->delivered = reading->input ? !ret : reading->session.live->started;
 	return ret;
 }
 

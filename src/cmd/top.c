@@ -6,7 +6,6 @@
 enum exit_status cmd_top(const struct options *options)
 {
 	CLEANUP(session_free) struct session session = { 0 };
-	struct top_options top = { options->interval_ns, options->operands.count, options->light };
 	enum exit_status status = EXIT_DONE;
 	struct error err;
 
@@ -21,7 +20,7 @@ enum exit_status cmd_top(const struct options *options)
 	selection_warn_of_cgroups(&session.selection);
 	analysis_init(&session.analysis,
 		      &(struct analysis_options){ .selection = &session.selection });
-	top_open(&session, &top);
+	top_open(&session, options->interval_ns, options->operands.count, options->light);
 
 	int ret = session_run(&session, analysis_sink(&session.analysis), &err);
 

@@ -4,25 +4,19 @@
 
 #include "cmd/commands.h"
 
-static struct recording_options recording_options(const struct options *options)
+static struct output_options output_options(const struct options *options)
 {
-	return (struct recording_options){ options->record, options->overwrite,
-					   options->child_argv };
-}
-
-static struct metrics_options metrics_options(const struct options *options)
-{
-	return (struct metrics_options){ options->prom, options->interval_ns, options->overwrite };
+	return (struct output_options){ options->record, options->prom, options->interval_ns,
+					options->overwrite, options->child_argv };
 }
 
 static int open_outputs(struct session *session, const struct options *options, struct error *err)
 {
-	struct recording_options recording = recording_options(options);
-	struct metrics_options metrics = metrics_options(options);
+	struct output_options outputs = output_options(options);
 	int ret = results_open(&session->results, options_for_results(options), err);
 
-	ret = ret ?: recording_open(session, &recording, err);
-	ret = ret ?: metrics_open(session, &metrics, err);
+	ret = ret ?: recording_open(session, &outputs, err);
+	ret = ret ?: metrics_open(session, &outputs, err);
 	ret = ret ?: flight_open(session, &options->flight, err);
 	if (ret)
 		return ret;
@@ -36,14 +30,13 @@ static int open_outputs(struct session *session, const struct options *options, 
 
 static enum exit_status dry_run(const struct live *live, const struct options *options)
 {
-	struct recording_options recording = recording_options(options);
-	struct metrics_options metrics = metrics_options(options);
+	struct output_options outputs = output_options(options);
 	struct error err;
 
 	if (output_check(NULL, &err))
 		return exit_with(EXIT_REFUSED, &err);
-	if (results_check(options_for_results(options), &err) ||
-	    recording_check(&recording, &err) || metrics_check(&metrics, &err))
+	if (results_check(options_for_results(options), &err) || recording_check(&outputs, &err) ||
+	    metrics_check(&outputs, &err))
 		notice("a real run would be refused: %s", err.text);
 	gen_describe(live->gen, stdout);
 	return EXIT_DONE;

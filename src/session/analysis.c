@@ -285,7 +285,7 @@ enum exit_status analysis_report(const struct analysis *analysis, struct results
 	results_write(results, summary);
 	output_drain(&results->output);
 	return warn_of_flaws(analysis, summary,
-			     results->format != RESULTS_TEXT || results->output.path);
+			     results->format != REPORT_TEXT || results->output.path);
 }
 
 json_t *analysis_json(const struct analysis *analysis)

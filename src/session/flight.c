@@ -251,7 +251,7 @@ static void finish(void *ctx)
 
 static int close_flight(void *ctx, struct error *err)
 {
-	AUTO_FREE struct flight *flight = ctx;
+	struct flight *flight = ctx;
 
 	work_queue_drain(flight->queue, flight->saving.path);
 	if (flight->stall.from_ns)

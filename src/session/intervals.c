@@ -4,7 +4,6 @@
 
 #include "model/event_types.h"
 #include "os/thread.h"
-#include "report.h"
 #include "session/outputs.h"
 #include "util/clock.h"
 #include "util/text.h"
@@ -139,7 +138,7 @@ static void finish(void *ctx)
 
 static int close_intervals(void *ctx, struct error *err)
 {
-	AUTO_FREE struct intervals *intervals = ctx;
+	struct intervals *intervals = ctx;
 
 	if (intervals->skipped)
 		notice("%" PRIu64
@@ -155,7 +154,7 @@ static struct intervals *add_intervals(struct session *session, uint64_t interva
 	struct intervals *intervals = xcalloc(1, sizeof(*intervals));
 
 	intervals->interval_ns = interval_ns;
-	intervals->json = session->results.format != RESULTS_TEXT;
+	intervals->json = session->results.format != REPORT_TEXT;
 	intervals->stats = session->analysis.stats;
 	intervals->output = &session->results.output;
 	intervals->is_live = session->live;

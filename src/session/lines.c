@@ -48,7 +48,7 @@ static bool tick(void *ctx, const struct live_tick *now)
 
 static int close_lines(void *ctx, struct error *err)
 {
-	AUTO_FREE struct lines *lines = ctx;
+	struct lines *lines = ctx;
 
 	fclose(lines->file);
 	lines->session->lossy = lines->dropped_bytes;

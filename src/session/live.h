@@ -74,8 +74,3 @@ int live_run(struct live *live, struct event_sink sink, live_tick_fn *on_tick, v
 
 /* For on_tick: prepares the stream for a report so far, and returns its time. */
 uint64_t live_checkpoint(struct live *live);
-
-static inline bool live_started(const struct live *live)
-{
-	return live->started;
-}

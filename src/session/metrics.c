@@ -5,7 +5,6 @@
 #include <sys/stat.h>
 
 #include "os/thread.h"
-#include "report.h"
 #include "session/outputs.h"
 
 #define WRITE_EVERY_NS (5 * NS_PER_S)
@@ -76,9 +75,9 @@ static void write_update(void *ctx, void *item)
 	metrics->result = ret;
 }
 
-int metrics_check(const struct metrics_options *options, struct error *err)
+int metrics_check(const struct output_options *options, struct error *err)
 {
-	const char *path = options->path;
+	const char *path = options->metrics;
 	struct stat st;
 
 	if (!path)
@@ -138,7 +137,7 @@ static void finish(void *ctx)
 
 static int close_metrics(void *ctx, struct error *err)
 {
-	AUTO_FREE struct metrics *metrics = ctx;
+	struct metrics *metrics = ctx;
 
 	work_queue_drain(metrics->queue, metrics->path);
 	work_queue_free(metrics->queue);
@@ -148,12 +147,12 @@ static int close_metrics(void *ctx, struct error *err)
 	return 0;
 }
 
-int metrics_open(struct session *session, const struct metrics_options *options, struct error *err)
+int metrics_open(struct session *session, const struct output_options *options, struct error *err)
 {
-	if (!options->path)
+	if (!options->metrics)
 		return 0;
 
-	int ret = metrics_check(options, err) ?: check_folder(options->path, err);
+	int ret = metrics_check(options, err) ?: check_folder(options->metrics, err);
 
 	if (ret)
 		return ret;
@@ -161,7 +160,7 @@ int metrics_open(struct session *session, const struct metrics_options *options,
 	struct metrics *metrics = xcalloc(1, sizeof(*metrics));
 
 	*metrics = (struct metrics){
-		.path = options->path,
+		.path = options->metrics,
 		.every_ns = MIN(options->interval_ns ?: WRITE_EVERY_NS, WRITE_EVERY_NS),
 		.stats = session->analysis.stats,
 		.queue = work_queue_new(1, write_update, metrics),

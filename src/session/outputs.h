@@ -8,15 +8,16 @@
 
 #include "session/session.h"
 
-struct recording_options {
-	const char *path;
+struct output_options {
+	const char *recording, *metrics; /* the paths of -w and --prom */
+	uint64_t interval_ns;		 /* 0 for the default */
 	bool overwrite;
 	bool has_command; /* the run goes on if the recording fails */
 };
 
 /* -w: saves the stream of events. */
-int recording_check(const struct recording_options *options, struct error *err);
-int recording_open(struct session *session, const struct recording_options *options,
+int recording_check(const struct output_options *options, struct error *err);
+int recording_open(struct session *session, const struct output_options *options,
 		   struct error *err);
 
 /* A number that is 0 takes its default. */
@@ -28,15 +29,9 @@ struct flight_options {
 /* --flight: saves a recording of the time around each I/O that is slow or hangs. */
 int flight_open(struct session *session, const struct flight_options *options, struct error *err);
 
-struct metrics_options {
-	const char *path;
-	uint64_t interval_ns; /* 0 for the default */
-	bool overwrite;
-};
-
 /* --prom: keeps a file of metrics up to date, for node_exporter's textfile collector. */
-int metrics_check(const struct metrics_options *options, struct error *err);
-int metrics_open(struct session *session, const struct metrics_options *options, struct error *err);
+int metrics_check(const struct output_options *options, struct error *err);
+int metrics_open(struct session *session, const struct output_options *options, struct error *err);
 
 /* -i: prints a line for each device at each interval. Idle targets get one if shows_idle is set. */
 void intervals_open(struct session *session, uint64_t interval_ns, bool shows_idle);
@@ -54,13 +49,8 @@ void so_far_open(struct session *session);
 /* A line on standard error that shows how the run is going, if that is a terminal. */
 void progress_open(struct session *session);
 
-/* top: takes over the terminal, which must have passed terminal_check(). */
-struct top_options {
-	uint64_t interval_ns; /* 0 for the default */
-	bool shows_idle, light;
-};
-
-void top_open(struct session *session, const struct top_options *options);
+/* top: takes over the terminal, which must have passed terminal_check(). interval_ns may be 0. */
+void top_open(struct session *session, uint64_t interval_ns, bool shows_idle, bool light);
 
 /*
  * events and ios: returns a stream for their lines, which leads to the session's results. While

@@ -4,7 +4,6 @@
 
 #include "os/thread.h"
 #include "session/outputs.h"
-#include "summary/summary.h"
 #include "util/text.h"
 
 #define PROGRESS_EVERY_NS (250 * NS_PER_MS)
@@ -54,12 +53,6 @@ static bool show_progress(void *ctx, const struct live_tick *tick)
 	return true;
 }
 
-static int free_progress(void *ctx, struct error *err)
-{
-	free(ctx);
-	return 0;
-}
-
 void progress_open(struct session *session)
 {
 	if (!text_is_terminal(STDERR_FILENO))
@@ -68,10 +61,8 @@ void progress_open(struct session *session)
 	struct progress_line *line = xcalloc(1, sizeof(*line));
 
 	line->stats = session->analysis.stats;
-	session_add(session, &(struct session_output){ .ctx = line,
-						       .tick = show_progress,
-						       .finish = hide_progress,
-						       .close = free_progress });
+	session_add(session, &(struct session_output){
+				     .ctx = line, .tick = show_progress, .finish = hide_progress });
 }
 
 struct so_far {
@@ -117,7 +108,7 @@ static void finish_so_far(void *ctx)
 
 static int close_so_far(void *ctx, struct error *err)
 {
-	AUTO_FREE struct so_far *so_far = ctx;
+	struct so_far *so_far = ctx;
 
 	work_queue_free(so_far->queue);
 	return 0;

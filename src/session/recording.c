@@ -14,16 +14,16 @@ struct recording {
 	bool has_command, failed;
 };
 
-int recording_check(const struct recording_options *options, struct error *err)
+int recording_check(const struct output_options *options, struct error *err)
 {
-	if (!options->path)
+	if (!options->recording)
 		return 0;
-	if (output_is_standard(options->path))
+	if (output_is_standard(options->recording))
 		return fail(err, EINVAL, "-w needs a file or a named pipe, not standard output");
 
-	int ret = output_check(options->path, err);
+	int ret = output_check(options->recording, err);
 
-	return ret ?: output_check_empty(options->path, options->overwrite, err);
+	return ret ?: output_check_empty(options->recording, options->overwrite, err);
 }
 
 static void start(void *ctx)
@@ -48,7 +48,7 @@ static bool tick(void *ctx, const struct live_tick *now)
 
 static int close_recording(void *ctx, struct error *err)
 {
-	AUTO_FREE struct recording *recording = ctx;
+	struct recording *recording = ctx;
 	const char *path = recording->output.path;
 	uint64_t dropped = recorder_drain(recording->recorder, path);
 	int written = recorder_close(recording->recorder);
@@ -65,17 +65,16 @@ static int close_recording(void *ctx, struct error *err)
 	return closed;
 }
 
-int recording_open(struct session *session, const struct recording_options *options,
-		   struct error *err)
+int recording_open(struct session *session, const struct output_options *options, struct error *err)
 {
 	int ret = recording_check(options, err);
 
-	if (ret || !options->path)
+	if (ret || !options->recording)
 		return ret;
 
 	struct recording *recording = xcalloc(1, sizeof(*recording));
 
-	ret = output_open(&recording->output, options->path, err);
+	ret = output_open(&recording->output, options->recording, err);
 	if (ret) {
 		free(recording);
 		return ret;
@@ -86,7 +85,7 @@ int recording_open(struct session *session, const struct recording_options *opti
 	session_add(session, &(struct session_output){
 				     .ctx = recording,
 				     .events = recorder_sink(recording->recorder),
-				     .path = options->path,
+				     .path = options->recording,
 				     .start = start,
 				     .tick = tick,
 				     .close = close_recording,

@@ -3,7 +3,6 @@
 
 #include <errno.h>
 
-#include "report.h"
 #include "report/html/html.h"
 
 /*
@@ -14,8 +13,7 @@ int results_check(struct results_options options, struct error *err)
 {
 	int ret = output_check(options.path, err);
 
-	if (!ret && !options.overwrite && options.format != RESULTS_BINARY &&
-	    file_holds_other_than(options.path, ""))
+	if (!ret && !options.overwrite && file_holds_other_than(options.path, ""))
 		return fail(err, EEXIST, "%s holds data that is not text; --overwrite replaces it",
 			    options.path);
 	if (ret || !options.html)
@@ -39,11 +37,7 @@ int results_open(struct results *results, struct results_options options, struct
 
 static void write_report(struct results *results, const struct summary *summary)
 {
-	enum report_format format = results->format == RESULTS_FIO_JSON ? REPORT_FIO_JSON :
-				    results->format == RESULTS_JSON	? REPORT_JSON :
-									  REPORT_TEXT;
-
-	report_write(format, summary, output_begin(&results->output),
+	report_write(results->format, summary, output_begin(&results->output),
 		     output_wants_colour(&results->output));
 }
 
@@ -64,7 +58,7 @@ void results_write_so_far(struct results *results, const struct summary *summary
 	/* The lock keeps the lines of -i out of the report. */
 	flockfile(out);
 	write_report(results, summary);
-	if (results->format == RESULTS_TEXT)
+	if (results->format == REPORT_TEXT)
 		fputc('\n', out);
 	fflush(out);
 	funlockfile(out);

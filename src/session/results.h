@@ -3,6 +3,7 @@
 #pragma once
 
 #include "os/output.h"
+#include "report.h"
 
 enum exit_status {
 	EXIT_DONE = 0,
@@ -20,27 +21,18 @@ static inline enum exit_status exit_with(enum exit_status status, const struct e
 	return status;
 }
 
-enum results_format {
-	RESULTS_TEXT,
-	RESULTS_JSON,
-	RESULTS_FIO_JSON,
-	RESULTS_BINARY,
-};
-
 struct results_options {
 	const char *path; /* NULL for standard output */
 	const char *html; /* NULL for no page */
-	enum results_format format;
+	enum report_format format;
 	bool overwrite;
 };
 
 /* It starts zeroed. An output's file is NULL unless it is open. */
 struct results {
 	struct output output, html;
-	enum results_format format;
+	enum report_format format;
 };
-
-struct summary;
 
 /* Refuses what results_open() would refuse, for a dry run. Changes nothing on disk. */
 int results_check(struct results_options options, struct error *err);

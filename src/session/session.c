@@ -36,8 +36,9 @@ static void start_outputs(const struct session *session)
 	}
 }
 
-bool session_tick(struct session *session, const struct live_tick *tick)
+static bool tick_outputs(void *ctx, const struct live_tick *tick)
 {
+	const struct session *session = ctx;
 	/* A full disk may have room for the report later, but a closed pipe stays closed. */
 	bool go_on = session->results.output.error != EPIPE;
 
@@ -45,11 +46,6 @@ bool session_tick(struct session *session, const struct live_tick *tick)
 		if (session->outputs[i].tick)
 			go_on &= session->outputs[i].tick(session->outputs[i].ctx, tick);
 	return go_on;
-}
-
-static bool tick_outputs(void *ctx, const struct live_tick *tick)
-{
-	return session_tick(ctx, tick);
 }
 
 void session_finish(struct session *session)
@@ -94,9 +90,10 @@ static bool close_outputs(struct session *session, bool silently)
 
 	for (size_t i = 0; i < session->nr_outputs; i++) {
 		const struct session_output *output = &session->outputs[i];
+		AUTO_FREE void *ctx = output->ctx;
 		struct error err;
 
-		if (!output->close || !output->close(output->ctx, &err))
+		if (!output->close || !output->close(ctx, &err))
 			continue;
 		failed = true;
 		if (!silently)

@@ -17,7 +17,7 @@
  * and passes it to session_add(). Any member may be NULL. The reader thread makes all the calls.
  */
 struct session_output {
-	void *ctx;
+	void *ctx; /* the session frees it, after close */
 	/* Takes every event before the analysis does, with kernel addresses replaced by numbers. */
 	struct event_sink events;
 	/* Where those events are saved. There is a warning if that is on a traced disk. */
@@ -28,7 +28,7 @@ struct session_output {
 	bool (*tick)(void *ctx, const struct live_tick *tick);
 	/* Between EV_END and the report. It hands over its last work, and waits for no file. */
 	void (*finish)(void *ctx);
-	/* After the report, or in place of a run. It waits for its writes, and frees ctx. */
+	/* After the report, or in place of a run. It waits for its writes. */
 	int (*close)(void *ctx, struct error *err);
 };
 
@@ -51,8 +51,7 @@ void session_add(struct session *session, const struct session_output *output);
 /* Runs the live trace into `sink`, and finishes the outputs. Returns as live_run() does. */
 int session_run(struct session *session, struct event_sink sink, struct error *err);
 
-/* session_run() calls these two. They are for callers whose events come from elsewhere. */
-bool session_tick(struct session *session, const struct live_tick *tick);
+/* session_run() calls this. It is for callers whose events come from files. */
 void session_finish(struct session *session);
 
 /*

@@ -11,7 +11,8 @@
 
 struct top {
 	struct session *session;
-	uint64_t interval_ns, beats;
+	uint64_t interval_ns;
+	uint64_t number;	  /* of the current interval */
 	struct work_queue *queue; /* of one item at most */
 
 	/* These belong to the queue's thread while the queue is full. */
@@ -57,15 +58,15 @@ static void update_screen(void *ctx, void *item)
 static bool tick(void *ctx, const struct live_tick *now)
 {
 	struct top *top = ctx;
-	uint64_t beats = now->elapsed_ns / top->interval_ns;
+	uint64_t number = now->elapsed_ns / top->interval_ns;
 
 	if (work_queue_is_full(top->queue))
 		return true;
 	if (top->view.quit)
 		return false;
 	work_queue_add(top->queue,
-		       beats > top->beats && !top->view.paused ? take_summary(top) : NULL, 1);
-	top->beats = beats;
+		       number > top->number && !top->view.paused ? take_summary(top) : NULL, 1);
+	top->number = number;
 	return true;
 }
 
@@ -83,22 +84,22 @@ static void finish(void *ctx)
 
 static int close_top(void *ctx, struct error *err)
 {
-	AUTO_FREE struct top *top = ctx;
+	struct top *top = ctx;
 
 	work_queue_free(top->queue);
 	board_free(&top->board);
 	return 0;
 }
 
-void top_open(struct session *session, const struct top_options *options)
+void top_open(struct session *session, uint64_t interval_ns, bool shows_idle, bool light)
 {
 	struct top *top = xcalloc(1, sizeof(*top));
 
 	top->session = session;
-	session->analysis.stats->samplers.window_ns = MAX(MIN_SAMPLED_NS, 2 * options->interval_ns);
-	top->interval_ns = options->interval_ns ?: DEFAULT_INTERVAL_NS;
-	top->board.shows_idle = options->shows_idle;
-	top->view.phase = options->light ? HEAT_D2C : HEAT_Q2C;
+	session->analysis.stats->samplers.window_ns = MAX(MIN_SAMPLED_NS, 2 * interval_ns);
+	top->interval_ns = interval_ns ?: DEFAULT_INTERVAL_NS;
+	top->board.shows_idle = shows_idle;
+	top->view.phase = light ? HEAT_D2C : HEAT_Q2C;
 	top->queue = work_queue_new(1, update_screen, top);
 	session_add(session, &(struct session_output){ .ctx = top,
 						       .start = start,
