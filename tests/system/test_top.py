@@ -108,3 +108,10 @@ def test_the_terminal_is_restored_after_a_signal(m, signal, status):
 
 def test_it_needs_a_terminal(m):
     assert "needs a terminal" in m.run(f"iolat top {m.loop()}", status=2).err
+
+
+def test_a_process_is_shown_by_its_title(m):
+    dev = m.loop()
+    read = "sysseek D, 4096 * $n++, 0; sysread D, $b, 512; select $x, $x, $x, 0.05"
+    background(m, f'perl -e \'$0 = "shop: nightly export"; open D, "{dev}"; {{ {read}; redo }}\'')
+    Terminal(m, dev).shows(r"  shop: nightly export \(\d+\)$")

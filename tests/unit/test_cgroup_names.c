@@ -281,7 +281,7 @@ static void a_flight_recording_starts_with_the_settings_of_its_own_start(void **
 		buffer,
 		&(struct event){ .type = EV_CHANGE, .time_ns = 2 * NS_PER_S, .change = &late });
 
-	struct dump *dump = flight_buffer_dump(buffer, 3 * NS_PER_S);
+	struct dump *dump = flight_buffer_dump(buffer, 3 * NS_PER_S, 0, NULL);
 
 	assert_false(dump_write(dump, fd));
 	dump_free(dump);

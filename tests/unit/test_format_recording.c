@@ -136,7 +136,7 @@ static void every_field_of_a_fact_is_kept(void **state)
 	static const struct job_target target = { 1, 259, 1 << 19 };
 	static const struct job_period period = { 1, 2, 3, 1ULL << 40 };
 	static const struct loss loss = { 6000, 5, 9, { 1, 0, 2 }, { [NR_BLOCK_EVENTS - 1] = 3 } };
-	static const struct trace_info trace = { "6.1.0", FEATURE_PLUGS, 0 };
+	static const struct trace_info trace = { "6.1.0", FEATURE_PLUGS, 0, -NS_PER_S };
 	static const struct diskstat stat = { { 1, UINT64_MAX, [NR_DS_FIELDS - 1] = 2 } };
 	AUTO_FREE struct round_trip *trip = xcalloc(1, sizeof(*trip));
 	struct cgroup_name name = { 42, "/a\n\xff" };
