@@ -310,6 +310,7 @@ int topology_build(struct topology *topo, const char *const *targets, size_t nr_
 		ret = add_device(topo, named.path[i], ROLE_TARGET, false, err);
 	for (size_t i = 0; i < topo->count && ret >= 0; i++)
 		ret = explore(topo, i, !nr_targets, err);
+	topology_read_mounts(topo);
 	return MIN(ret, 0);
 }
 

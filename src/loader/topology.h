@@ -26,6 +26,9 @@ int topology_build(struct topology *topo, const char *const *targets, size_t nr_
 		   struct error *err);
 void topology_free(struct topology *topo);
 
+/* A step of topology_build(): fills in each device's `mounts` from this process's mount table. */
+void topology_read_mounts(struct topology *topo);
+
 /*
  * Appends the disks that have appeared and are ready, as far as there is room. Each refers only to
  * itself and to devices before it.

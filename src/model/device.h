@@ -72,6 +72,8 @@ struct device_info {
 	int64_t settings[NR_SETTINGS];
 	uint16_t nr_lower;
 	uint16_t lower[MAX_LOWER]; /* the devices directly below */
+	/* A line "DEVICE TYPE OPTIONS" for each file system on it or on one of its partitions. */
+	char mounts[1024];
 };
 
 /*

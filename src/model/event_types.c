@@ -26,7 +26,7 @@ static const struct field_def device_info_fields[] = {
 	ONE(device_info, driver, NUMBER),	ONE(device_info, bio_based, BOOL),
 	MANY(device_info, scheduler, TEXT),	MANY(device_info, write_cache, TEXT),
 	MANY(device_info, settings, SETTINGS),	ONE(device_info, nr_lower, NUMBER),
-	MANY(device_info, lower, NUMBERS),
+	MANY(device_info, lower, NUMBERS),	MANY(device_info, mounts, TEXT),
 };
 
 static const struct field_def trace_info_fields[] = {
@@ -161,7 +161,7 @@ static const struct field_def trigger_fields[] = {
 #define SAVED_WHOLE(type, bytes)                                                                   \
 	_Static_assert(sizeof(struct type) == (bytes), "list the new field of " #type " above")
 
-SAVED_WHOLE(device_info, 968);
+SAVED_WHOLE(device_info, 1992);
 SAVED_WHOLE(trace_info, 88);
 SAVED_WHOLE(job_info, 2668);
 SAVED_WHOLE(job_io, 64);

@@ -27,6 +27,22 @@ static void put_settings(json_t *object, const struct device_info *info)
 			 info->settings[i] < 0 ? json_null() : json_integer(info->settings[i]));
 }
 
+static json_t *json_mounts(const struct device_info *info)
+{
+	AUTO_FREE char *copy = xstrdup(info->mounts);
+	json_t *array = json_array();
+
+	for (char *rest = copy, *line; (line = strsep(&rest, "\n"));) {
+		const char *device = strsep(&line, " "), *type = strsep(&line, " ");
+
+		if (line)
+			json_array_append_new(
+				array, json_pack("{so so so}", "device", json_name(device), "type",
+						 json_name(type), "options", json_name(line)));
+	}
+	return array;
+}
+
 static void put_counts(json_t *object, const struct device_summary *dev)
 {
 	json_put_count(object, "bios", dev->counts.bios);
@@ -320,6 +336,8 @@ void json_put_device(json_t *object, const struct summary *summary,
 		put_changes(json_put_array(object, "changes"), dev, summary->start_ns);
 		json_put_count(object, "changes_left_out", dev->nr_changes_left_out);
 	}
+	if (*info->mounts)
+		json_put(object, "mounts", json_mounts(info));
 	put_counts(json_put_object(object, "counts"), dev);
 	json_put(object, "budget", json_shares(&dev->shares));
 	json_put(object, "synchronous_budget", json_shares(&dev->synchronous_shares));
