@@ -168,6 +168,10 @@ A time _T_ is seconds, or has a unit: 500ms, 5m.
 	diff: exit with 4 on a regression; the least change of a mean that counts
 	(10).
 
+*--strict*
+	diff, with *--gate*: exit with 125 if the comparison is inconclusive, which
+	means that no regression shows but noise could hide a threefold rise.
+
 *--vary* _key_=_value_,...
 	sweep: qd, bs, numjobs or scheduler. Several make a grid.
 
@@ -190,6 +194,9 @@ A time _T_ is seconds, or has a unit: 500ms, 5m.
 
 *4*
 	*diff --gate* found a regression.
+
+*125*
+	*diff --gate --strict* was inconclusive. *git bisect run* skips the commit.
 
 # ENVIRONMENT
 

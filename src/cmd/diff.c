@@ -88,6 +88,8 @@ static int open_operands(const struct options *options, struct operand *operands
 {
 	const char **words = options->operands.word;
 
+	if (options->strict && !options->gate)
+		return fail(err, EINVAL, "--strict changes the exit status of --gate; add --gate");
 	if (options->operands.count != NR_SIDES || options->child_argv)
 		return fail(
 			err, EINVAL,
@@ -137,14 +139,18 @@ static void write_results(const struct diff *diff, const struct options *options
 }
 
 static enum exit_status status_of(const struct diff *diff, const struct operand *operands,
-				  bool gate)
+				  const struct options *options)
 {
+	bool gate = options->gate;
+
 	if (gate && diff->verdict.outcome == OUTCOME_REGRESSION)
 		return EXIT_REGRESSION;
 	if (gate && diff->verdict.outcome == OUTCOME_INCOMPARABLE) {
 		notice("--gate cannot pass two runs that have nothing to compare");
 		return EXIT_FAILED;
 	}
+	if (options->strict && diff->verdict.inconclusive)
+		return EXIT_INCONCLUSIVE;
 	return operands[BEFORE].run.lossy || operands[AFTER].run.lossy ? EXIT_LOSSY : EXIT_DONE;
 }
 
@@ -171,5 +177,5 @@ enum exit_status cmd_diff(const struct options *options)
 	write_results(&diff, options, &results);
 	if (results_close(&results, &err))
 		return exit_with(EXIT_FAILED, &err);
-	return status_of(&diff, operands, options->gate);
+	return status_of(&diff, operands, options);
 }

@@ -102,6 +102,8 @@ const struct option_def option_defs[] = {
 	{ "set-mask", 'A', TEXT(hex_mask, "HEX"), EVENTS, .help = "events: the same, as a number" },
 	{ "to", 0, TEXT(export_to, "FORMAT"), EXPORT, .help = "export: blktrace" },
 	{ "gate", 0, FLAG(gate), DIFF, .help = "diff: exit with 4 on a regression" },
+	{ "strict", 0, FLAG(strict), DIFF,
+	  .help = "diff --gate: exit with 125 if the runs are too noisy to tell" },
 	{ "tolerance", 0, TEXT(tolerance, "PERCENT"), DIFF,
 	  .help = "diff: the least change of a mean that counts; 10 by default" },
 	{ "vary", 0, WORDS(vary, "KEY=V,..."), SWEEP,
@@ -151,7 +153,7 @@ static const char examples[] =
 	"\n"
 	"Exit status: 0 done; 1 failed, or COMMAND failed; 2 bad usage or refused, nothing touched;\n"
 	"3 reported, but the input was damaged or more than 0.1% of the I/Os were lost;\n"
-	"4 diff --gate found a regression.\n";
+	"4 diff --gate found a regression; 125 diff --gate --strict was inconclusive.\n";
 
 void options_print_help(FILE *out)
 {

@@ -64,7 +64,7 @@ struct options {
 	struct flight_options flight;
 
 	/* Comparing runs. */
-	bool gate;
+	bool gate, strict;
 	const char *tolerance;
 	struct words vary;
 };

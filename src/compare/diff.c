@@ -11,27 +11,38 @@
 #define OP_SHARE_STEP 0.1
 #define SEQUENTIAL_STEP 0.3
 #define SIZE_FACTOR 1.25
-#define OUTSTANDING_FACTOR 1.5
 
-/* The evidence that two devices or jobs are the same one, from the strongest to the weakest. */
+/* The evidence that two devices or jobs stand for each other, from the strongest to the weakest. */
 enum match {
 	MATCH_NAME,
 	MATCH_NUMBER,
+	/* Both lie on other devices, or neither does. */
+	MATCH_LAYER,
 	MATCH_ORDER,
+	/* A target of one run is a lower device in the other. No target was left to pair it with.
+	 */
+	MATCH_NAME_IN_OTHER_ROLE,
 	NR_MATCHES
 };
 
 static bool matches(const struct run_subject *before, const struct run_subject *after,
 		    enum match match)
 {
+	bool same_name = *before->name && !strcmp(before->name, after->name);
+
+	if (match == MATCH_NAME_IN_OTHER_ROLE)
+		return same_name;
+	if (before->is_target != after->is_target)
+		return false;
 	if (match == MATCH_NAME)
-		return *before->name && !strcmp(before->name, after->name);
+		return same_name;
 	if (before->is_job)
-		return match == MATCH_ORDER;
+		return true;
 	if (!before->is_active || !after->is_active)
 		return false;
-	return match == MATCH_NUMBER ? !strcmp(before->dev, after->dev) :
-				       before->is_target == after->is_target;
+	if (match == MATCH_NUMBER)
+		return !strcmp(before->dev, after->dev);
+	return match == MATCH_ORDER || !before->nr_lower == !after->nr_lower;
 }
 
 /* Each kind of match pairs what the stronger ones left. The pairs keep the first run's order. */
@@ -85,6 +96,54 @@ static void compare_settings(struct differences *list, const char *where, const 
 	}
 }
 
+static bool has_option(const char *options, const char *option)
+{
+	AUTO_FREE char *list = xasprintf(",%s,", options);
+	AUTO_FREE char *item = xasprintf(",%s,", option);
+
+	return strstr(list, item);
+}
+
+/* The options that `others` lacks, separated by commas. The caller frees the text. */
+static char *options_not_in(const char *options, const char *others)
+{
+	AUTO_FREE char *copy = xstrdup(options);
+	char *rest = copy, *text;
+	size_t size;
+	FILE *out = xmemstream(&text, &size);
+
+	for (const char *option; (option = strsep(&rest, ","));)
+		if (!has_option(others, option))
+			fprintf(out, "%s%s", ftell(out) ? "," : "", option);
+	fclose(out);
+	return text;
+}
+
+static void compare_mount(struct differences *list, const struct run_mount *before,
+			  const struct run_mount *after)
+{
+	AUTO_FREE char *removed = options_not_in(before->options, after->options);
+	AUTO_FREE char *added = options_not_in(after->options, before->options);
+
+	if (strcmp(before->type, after->type) != 0)
+		add(list, after->device, "file system", before->type, after->type);
+	else if (*removed || *added)
+		add(list, after->device, "mount options", *removed ? removed : "(unset)",
+		    *added ? added : "(unset)");
+}
+
+/* File systems are paired by the name of their device, or because each run has only one. */
+static void compare_mounts(struct differences *list, const struct pair *pair)
+{
+	const struct run_subject *before = pair->side[BEFORE], *after = pair->side[AFTER];
+	bool single = before->nr_mounts == 1 && after->nr_mounts == 1;
+
+	for (size_t b = 0; b < before->nr_mounts; b++)
+		for (size_t a = 0; a < after->nr_mounts; a++)
+			if (single || !strcmp(before->mounts[b].device, after->mounts[a].device))
+				compare_mount(list, &before->mounts[b], &after->mounts[a]);
+}
+
 static bool apart(double a, double b, double factor)
 {
 	return a > 0 && b > 0 && (a > b * factor || b > a * factor);
@@ -107,7 +166,8 @@ static struct load load_of(const struct run *run, const struct run_subject *devi
 	}
 	if (run->duration_ns) {
 		load.per_s = load.ios * NS_PER_S / run->duration_ns;
-		load.outstanding = q2c->count * q2c->value_ns[STAT_MEAN] / run->duration_ns;
+		load.outstanding = (q2c->count * q2c->value_ns[STAT_MEAN] + device->throttled_ns) /
+				   run->duration_ns;
 	}
 	return load;
 }
@@ -145,6 +205,7 @@ static void compare_device_load(struct diff *diff, const struct pair *pair)
 {
 	const struct run_subject *before = pair->side[BEFORE], *after = pair->side[AFTER];
 	const char *where = after->name;
+	size_t earlier = diff->load.count;
 	struct load old = load_of(diff->run[BEFORE], before),
 		    new = load_of(diff->run[AFTER], after);
 
@@ -160,6 +221,7 @@ static void compare_device_load(struct diff *diff, const struct pair *pair)
 			       (double[]){ old.of_class[op_class], new.of_class[op_class] },
 			       (double[]){ old.ios, new.ios }, OP_SHARE_STEP);
 	}
+	diff->nr_op_shares += diff->load.count - earlier;
 	if (apart(before->mean_bio_bytes, after->mean_bio_bytes, SIZE_FACTOR))
 		add(&diff->load, where, "mean size", text_bytes(before->mean_bio_bytes).s,
 		    text_bytes(after->mean_bio_bytes).s);
@@ -201,9 +263,11 @@ static void list_differences(struct diff *diff)
 
 		compare_settings(&diff->load, where, &diff->jobs.pair[i]);
 	}
+	diff->jobs_differ = diff->load.count;
 	for (size_t i = 0; i < diff->devices.count; i++) {
 		const struct pair *pair = &diff->devices.pair[i];
 
+		compare_mounts(&diff->settings, pair);
 		compare_settings(&diff->settings, pair->side[AFTER]->name, pair);
 		compare_device_load(diff, pair);
 	}

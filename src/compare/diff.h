@@ -6,6 +6,8 @@
 
 #define DEFAULT_TOLERANCE 0.1
 #define MAX_DIFF_ROWS 10
+/* Two loads keep a like number of I/Os outstanding if it differs by less than this factor. */
+#define OUTSTANDING_FACTOR 1.5
 
 enum side {
 	BEFORE,
@@ -22,11 +24,18 @@ enum movement {
 
 struct change {
 	double value[NR_SIDES];
-	/* The factor that a change must pass to count. */
+	/*
+	 * What is judged. For a part this is the figure over all I/Os, where those that skip the
+	 * part spend no time in it. Otherwise it is `value`.
+	 */
+	double judged[NR_SIDES];
+	/* It moved if one judged figure is more than this many times the other. */
 	double margin;
+	/* The margin that a rise would have had to pass, whichever way the figure went. */
+	double rise_margin;
+	/* It moved, but by less than the worse run varies within itself. */
+	bool is_uneven;
 	enum movement movement;
-	/* For a part: how much it adds to this statistic of the whole. It may be negative. */
-	double added_ns;
 };
 
 /* One latency in both runs. */
@@ -51,6 +60,8 @@ struct diff_table {
 	/* Whether it can decide the verdict: true for a job or a target, not for a lower device. */
 	bool gates;
 	struct change iops;
+	/* The batches of the whole latency's mean. NULL without a time series. */
+	const struct batches *means[NR_SIDES];
 	struct diff_row rows[MAX_DIFF_ROWS];
 	size_t nr_rows;
 };
@@ -81,10 +92,12 @@ enum outcome {
 
 struct diff_verdict {
 	enum outcome outcome;
+	/* No regression shows, but the noise could hide a large one. */
+	bool inconclusive;
 	char *summary;
 	/* What moved most, or NULL. */
 	const struct diff_table *table;
-	/* A statistic's name, "max", "iops" or a finding's id. */
+	/* A statistic's name, a finding's id, "max", "iops", "stretch" or "count". */
 	const char *statistic;
 	/* The part that accounts for the change, and its table. Both may be NULL. */
 	const struct diff_table *blamed;
@@ -100,6 +113,11 @@ struct diff {
 	struct diff_table *tables;
 	size_t nr_tables;
 	struct differences settings, load;
+	/* How many of the differences in the load are shares of an operation. */
+	size_t nr_op_shares;
+	/* The generator ran different jobs, which explains a change of the mix or the rate, or a
+	 * slow stretch. */
+	bool jobs_differ;
 	struct diff_verdict verdict;
 };
 
@@ -110,3 +128,6 @@ void diff_free(struct diff *diff);
 /* The last two steps of diff_compare(): they fill in the tables, and then the verdict. */
 void diff_measure(struct diff *diff);
 void diff_judge(struct diff *diff);
+
+/* The margin for a change against a run with these batches, if the other run were as steady. */
+double diff_margin_against(const struct diff *diff, const struct batches *batches);

@@ -9,6 +9,13 @@
 /* A run with fewer batches is too short to show its noise, and ASSUMED_NOISE stands in. */
 #define MIN_BATCHES 4
 #define ASSUMED_NOISE 0.15
+/*
+ * The worse run's noise counts only up to this, or up to the better run's noise. The percentiles
+ * multiply it by their floor_factor, since a tail varies more.
+ */
+#define NOISE_CAP 0.15
+/* For p99 and above, the cap applies only if this many batches of the worse run are slow. */
+#define TAIL_MIN_BATCHES 3
 /* A part counts as moved only if its change is this share of the whole latency. */
 #define MIN_SHARE_OF_WHOLE 0.1
 #define NEARLY_ALL 0.999
@@ -18,13 +25,18 @@ static double noise_of(const struct batches *batches)
 {
 	double mean = 0, squares = 0;
 
-	if (batches->count < MIN_BATCHES)
+	if (!batches || batches->count < MIN_BATCHES)
 		return ASSUMED_NOISE;
 	for (size_t i = 0; i < batches->count; i++)
 		mean += log(batches->value[i]) / batches->count;
 	for (size_t i = 0; i < batches->count; i++)
 		squares += pow(log(batches->value[i]) - mean, 2);
 	return sqrt(squares / (batches->count - 1));
+}
+
+static double noise_of_latency(const struct run_latency *latency, enum statistic statistic)
+{
+	return noise_of(latency->batches ? &latency->batches[statistic] : NULL);
 }
 
 /*
@@ -41,21 +53,50 @@ static double noise_of_job(const struct job_noise *from, enum side side, enum st
 {
 	const struct run_op *op = from->op[side];
 
-	return op ? hypot(noise_of(&op->phases[from->phase].batches[statistic]),
+	return op ? hypot(noise_of_latency(&op->phases[from->phase], statistic),
 			  noise_of(&op->rate)) :
 		    ASSUMED_NOISE;
 }
 
-static double margin_for(double floor, const double noise[NR_SIDES])
+static double margin_for(double floor, double noise, double other_noise)
 {
-	return (1 + floor) * exp(DEVIATIONS * hypot(noise[BEFORE], noise[AFTER]));
+	return (1 + floor) * exp(DEVIATIONS * hypot(noise, other_noise));
 }
 
-static enum movement movement_of(double before, double after, double margin)
+double diff_margin_against(const struct diff *diff, const struct batches *batches)
 {
-	if (after > before * margin)
-		return MOVE_WORSE;
-	return before > after * margin ? MOVE_BETTER : MOVE_NONE;
+	return margin_for(diff->tolerance, noise_of(batches), noise_of(batches));
+}
+
+/*
+ * A fault that lasts for a part of a run looks like noise in that run. The cap keeps it from
+ * widening the margin by which the run is found to be worse.
+ */
+static double capped_margin(double tolerance, double floor_factor, const double noise[NR_SIDES],
+			    enum side worse)
+{
+	double cap = MAX(noise[!worse], NOISE_CAP * floor_factor);
+
+	return margin_for(tolerance * floor_factor, noise[!worse], MIN(noise[worse], cap));
+}
+
+/* `worse` is the run with the worse figure. The higher figure must lead by `min_gap` too. */
+static void judge(const struct diff *diff, struct change *change, enum side worse,
+		  double floor_factor, const double noise[NR_SIDES], double min_gap)
+{
+	double low = MIN(change->judged[BEFORE], change->judged[AFTER]);
+	double high = MAX(change->judged[BEFORE], change->judged[AFTER]);
+
+	change->rise_margin = capped_margin(diff->tolerance, floor_factor, noise, AFTER);
+	change->margin = capped_margin(diff->tolerance, floor_factor, noise, worse);
+	if (low)
+		change->margin = MAX(change->margin, 1 + min_gap / low);
+	change->movement = MOVE_NONE;
+	if (high <= low * change->margin || high - low < min_gap)
+		return;
+	change->movement = worse == AFTER ? MOVE_WORSE : MOVE_BETTER;
+	change->is_uneven = high <= low * margin_for(diff->tolerance * floor_factor, noise[BEFORE],
+						     noise[AFTER]);
 }
 
 static double bucket_quantile(const struct run_latency *latency, double quantile)
@@ -86,18 +127,20 @@ static double over_all(const struct run_latency *part, double total, enum statis
 	return share ? bucket_quantile(part, 1 - (1 - quantile) / share) : 0;
 }
 
-static void judge_part(struct change *change, const struct change *whole, double before,
-		       double after)
+/* One pause of the machine moves a high percentile, so a rise in one or two batches is noise. */
+static bool is_brief_tail(const struct change *change,
+			  const struct run_latency *const latency[NR_SIDES],
+			  enum statistic statistic)
 {
-	double min_ns = MIN_SHARE_OF_WHOLE * MIN(whole->value[BEFORE], whole->value[AFTER]);
+	enum side worse = change->movement == MOVE_WORSE ? AFTER : BEFORE;
+	const struct batches *batches = latency[worse]->batches;
+	size_t slow = 0;
 
-	change->added_ns = after - before;
-	if (whole->movement == MOVE_UNKNOWN)
-		change->movement = MOVE_UNKNOWN;
-	else if (fabs(change->added_ns) < min_ns)
-		change->movement = MOVE_NONE;
-	else
-		change->movement = movement_of(before, after, change->margin);
+	if (statistic < STAT_P99 || !change->is_uneven)
+		return false;
+	for (size_t i = 0; batches && i < batches[statistic].count; i++)
+		slow += batches[statistic].value[i] > change->value[!worse] * change->margin;
+	return slow < TAIL_MIN_BATCHES;
 }
 
 /* The first row of a table is the whole latency, and the others are its parts. */
@@ -115,22 +158,32 @@ static void add_row(const struct diff *diff, struct diff_table *table,
 	for (int i = 0; i < NR_STATISTICS; i++) {
 		const struct statistic_def *def = &statistic_defs[i];
 		struct change *change = &row.stats[i];
-		double noise[NR_SIDES] = { 0 }, of_all[NR_SIDES];
+		const struct change *whole = row.is_part ? &table->rows[0].stats[i] : NULL;
+		double noise[NR_SIDES] = { 0 };
 
 		for (int side = 0; side < NR_SIDES; side++) {
+			double ios = table->owner[side]->ops[table->op].divided;
+
 			change->value[side] = latency[side]->value_ns[i];
-			of_all[side] = over_all(latency[side],
-						table->owner[side]->ops[table->op].divided, i);
+			change->judged[side] =
+				whole ? over_all(latency[side], ios, i) : change->value[side];
 			if (row.count[side])
 				noise[side] = job ? noise_of_job(job, side, i) :
-						    noise_of(&latency[side]->batches[i]);
+						    noise_of_latency(latency[side], i);
 		}
-		change->margin = margin_for(diff->tolerance * def->floor_factor, noise);
-		if (row.is_part)
-			judge_part(change, &table->rows[0].stats[i], of_all[BEFORE], of_all[AFTER]);
-		else if (MIN(before->count, after->count) >= def->min_samples)
-			change->movement = movement_of(change->value[BEFORE], change->value[AFTER],
-						       change->margin);
+		judge(diff, change,
+		      change->judged[AFTER] >= change->judged[BEFORE] ? AFTER : BEFORE,
+		      def->floor_factor, noise,
+		      whole ? MIN_SHARE_OF_WHOLE * MIN(whole->value[BEFORE], whole->value[AFTER]) :
+			      0);
+		if (is_brief_tail(change, latency, i)) {
+			change->margin = margin_for(diff->tolerance * def->floor_factor,
+						    noise[BEFORE], noise[AFTER]);
+			change->movement = MOVE_NONE;
+		}
+		if (whole ? whole->movement == MOVE_UNKNOWN :
+			    MIN(before->count, after->count) < def->min_samples)
+			change->movement = MOVE_UNKNOWN;
 	}
 	table->rows[table->nr_rows++] = row;
 }
@@ -143,12 +196,12 @@ static void measure_rate(const struct diff *diff, struct diff_table *table,
 	double noise[NR_SIDES];
 
 	for (int side = 0; side < NR_SIDES; side++) {
-		iops->value[side] = table->owner[side]->ops[table->op].iops;
+		iops->judged[side] = iops->value[side] = table->owner[side]->ops[table->op].iops;
 		noise[side] = device[side] ? noise_of(&device[side]->rate) : ASSUMED_NOISE;
 	}
-	iops->margin = margin_for(diff->tolerance, noise);
-	if (table->rows[0].stats[STAT_MEAN].movement != MOVE_UNKNOWN)
-		iops->movement = movement_of(iops->value[AFTER], iops->value[BEFORE], iops->margin);
+	judge(diff, iops, iops->value[AFTER] <= iops->value[BEFORE] ? AFTER : BEFORE, 1, noise, 0);
+	if (table->rows[0].stats[STAT_MEAN].movement == MOVE_UNKNOWN)
+		iops->movement = MOVE_UNKNOWN;
 }
 
 static struct diff_table *add_table(struct diff *diff, const struct pair *pair, enum op_class op)
@@ -165,15 +218,22 @@ static struct diff_table *add_table(struct diff *diff, const struct pair *pair, 
 	return &diff->tables[diff->nr_tables++];
 }
 
-/* The longest phase that both runs measured, or NR_PHASES. */
-static enum phase whole_phase(const struct run_op *before, const struct run_op *after)
+/* An operation that only one run has is shown if that run has enough of it to judge. */
+static enum phase phase_to_show(const struct pair *pair, enum op_class op)
 {
-	static const enum phase wholes[] = { PHASE_Q2C, PHASE_I2C, PHASE_D2C };
+	const struct run_op *before = &pair->side[BEFORE]->ops[op],
+			    *after = &pair->side[AFTER]->ops[op];
+	enum phase of_before = run_whole_phase(before, before),
+		   of_after = run_whole_phase(after, after);
+	enum phase only = MIN(of_before, of_after);
 
-	for (size_t i = 0; i < ARRAY_SIZE(wholes); i++)
-		if (before->phases[wholes[i]].count && after->phases[wholes[i]].count)
-			return wholes[i];
-	return NR_PHASES;
+	if ((of_before == NR_PHASES) == (of_after == NR_PHASES))
+		return run_whole_phase(before, after);
+	if (!pair->side[BEFORE]->is_active || !pair->side[AFTER]->is_active ||
+	    before->phases[only].count + after->phases[only].count <
+		    statistic_defs[STAT_MEAN].min_samples)
+		return NR_PHASES;
+	return only;
 }
 
 static bool is_inside(enum phase part, enum phase whole)
@@ -191,13 +251,15 @@ static void measure_device(struct diff *diff, const struct pair *pair, enum op_c
 	};
 	const struct run_op *before = &pair->side[BEFORE]->ops[op],
 			    *after = &pair->side[AFTER]->ops[op];
-	enum phase whole = whole_phase(before, after);
+	enum phase whole = phase_to_show(pair, op);
 
 	if (whole == NR_PHASES)
 		return;
 
 	struct diff_table *table = add_table(diff, pair, op);
 
+	table->means[BEFORE] = before->phases[whole].batches;
+	table->means[AFTER] = after->phases[whole].batches;
 	add_row(diff, table, &before->phases[whole], &after->phases[whole], NULL);
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
 		if (is_inside(parts[i], whole))
@@ -214,12 +276,13 @@ static struct job_noise busiest_device(const struct diff *diff, enum op_class op
 	for (size_t i = 0; i < diff->nr_tables; i++) {
 		const struct diff_table *table = &diff->tables[i];
 
-		if (table->is_job || table->op != op || table->rows[0].count[AFTER] <= most)
+		if (table->is_job || table->op != op || !table->rows[0].count[BEFORE] ||
+		    table->rows[0].count[AFTER] <= most)
 			continue;
 		most = table->rows[0].count[AFTER];
 		for (int side = 0; side < NR_SIDES; side++)
 			noise.op[side] = &table->owner[side]->ops[op];
-		noise.phase = whole_phase(noise.op[BEFORE], noise.op[AFTER]);
+		noise.phase = run_whole_phase(noise.op[BEFORE], noise.op[AFTER]);
 	}
 	return noise;
 }
@@ -229,7 +292,8 @@ static void measure_job(struct diff *diff, const struct pair *pair, enum op_clas
 	const struct run_op *before = &pair->side[BEFORE]->ops[op],
 			    *after = &pair->side[AFTER]->ops[op];
 
-	if (!before->lat.count || !after->lat.count)
+	if (!(before->lat.count && after->lat.count) &&
+	    before->lat.count + after->lat.count < statistic_defs[STAT_MEAN].min_samples)
 		return;
 
 	struct job_noise noise = busiest_device(diff, op);

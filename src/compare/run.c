@@ -11,6 +11,7 @@
 #define SCHEMA 1
 #define MAX_FIGURE 1e19
 #define MAX_BINS 512
+#define MAX_MOUNTS 256
 
 /* The phases that are read. Every released report has them; one added later would be optional. */
 static const enum phase compared_phases[] = { PHASE_Q2G,     PHASE_G2I,	 PHASE_I2D,	  PHASE_G2D,
@@ -213,10 +214,16 @@ static struct slices batch_of(struct slices all, size_t index)
 				all.first + count * (index + 1) / MAX_BATCHES };
 }
 
-static void add_batch(struct batches *batches, double value)
+static void add_batch(struct batches *batches, double value, double samples, struct node until,
+		      struct slices batch)
 {
-	if (value > 0 && isfinite(value))
-		batches->value[batches->count++] = value;
+	if (!(value > 0 && isfinite(value)))
+		return;
+	batches->from_ns[batches->count] =
+		batch.first ? number(element(until, batch.first - 1)) : 0;
+	batches->until_ns[batches->count] = number(element(until, batch.end - 1));
+	batches->samples[batches->count] = samples;
+	batches->value[batches->count++] = value;
 }
 
 static double value_at_rank(const double bins[MAX_BINS], struct node edges, double rank)
@@ -233,10 +240,13 @@ static double value_at_rank(const double bins[MAX_BINS], struct node edges, doub
 }
 
 /* A slice's cell is the index of its first bin, followed by the counts of consecutive bins. */
-static void read_latency_batches(struct node phase, struct node edges, struct run_latency *latency)
+static void read_latency_batches(struct node phase, struct node series, struct run_latency *latency)
 {
 	struct node means = member(phase, "mean_ns"), cells = member(phase, "bins");
+	struct node edges = member(series, "edges_ns"), until = member(series, "until_ns");
 	struct slices all = active_slices(means);
+
+	latency->batches = allocate(phase, NR_STATISTICS, sizeof(*latency->batches));
 
 	for (size_t index = 0; index < MAX_BATCHES; index++) {
 		struct slices batch = batch_of(all, index);
@@ -254,10 +264,11 @@ static void read_latency_batches(struct node phase, struct node edges, struct ru
 				total_ns += count * number(element(means, slice));
 			}
 		}
-		add_batch(&latency->batches[STAT_MEAN], total_ns / samples);
+		add_batch(&latency->batches[STAT_MEAN], total_ns / samples, samples, until, batch);
 		for (int i = STAT_P50; i < NR_STATISTICS; i++)
 			add_batch(&latency->batches[i],
-				  value_at_rank(bins, edges, statistic_defs[i].quantile * samples));
+				  value_at_rank(bins, edges, statistic_defs[i].quantile * samples),
+				  samples, until, batch);
 	}
 }
 
@@ -277,7 +288,8 @@ static void read_rate_batches(struct node requests, struct node until, struct ba
 		for (size_t slice = batch.first; slice < batch.end; slice++)
 			count += number(element(requests, slice));
 		add_batch(rate,
-			  count * NS_PER_S / (number(element(until, batch.end - 1)) - from_ns));
+			  count * NS_PER_S / (number(element(until, batch.end - 1)) - from_ns),
+			  count, until, batch);
 	}
 }
 
@@ -294,7 +306,7 @@ static void read_series(struct node series, const char *op_name, struct run_op *
 		struct node phase = member(member(of_op, "phases"), latency->name);
 
 		if (phase.json)
-			read_latency_batches(phase, member(series, "edges_ns"), latency);
+			read_latency_batches(phase, series, latency);
 	}
 }
 
@@ -312,6 +324,30 @@ static void add_setting(struct run_subject *subject, struct node object, const c
 		subject->settings[subject->nr_settings++] =
 			(struct run_setting){ name, memcpy(allocate(node, strlen(value) + 1, 1),
 							   value, strlen(value) + 1) };
+}
+
+/* Reports of the first release lack "mounts", and so do those of inputs that did not record any. */
+static void read_mounts(struct node mounts, struct run_subject *device)
+{
+	device->nr_mounts = mounts.json ? length(mounts) : 0;
+	expect(mounts, device->nr_mounts <= MAX_MOUNTS, "a list of at most 256");
+	device->mounts = allocate(mounts, device->nr_mounts, sizeof(*device->mounts));
+	for (size_t i = 0; i < device->nr_mounts; i++) {
+		device->mounts[i].device = string(member(element(mounts, i), "device"));
+		device->mounts[i].type = string(member(element(mounts, i), "type"));
+		device->mounts[i].options = string(member(element(mounts, i), "options"));
+	}
+}
+
+static void read_budget(struct node budget, struct run_subject *device)
+{
+	double count = number(member(budget, "count"));
+
+	if (!count)
+		return;
+	device->waited_ns = count * number(member(budget, "mean_ns"));
+	device->throttled_ns = count * number(member(member(budget, "parts_ns"), "throttled"));
+	device->flush_ns = count * number(member(member(budget, "parts_ns"), "flush"));
 }
 
 static void read_device(struct node node, struct run_subject *device)
@@ -342,12 +378,15 @@ static void read_device(struct node node, struct run_subject *device)
 		allocate(node, json_object_size(settings.json), sizeof(*device->settings));
 	json_object_foreach(settings.json, key, value)
 		add_setting(device, settings, key);
+	read_mounts(member(node, "mounts"), device);
+	read_budget(member(member(node, "budget"), "all"), device);
 	read_phases(member(node, "phases"), device->phases);
 	for (int op_class = 0; op_class < NR_CLASSES; op_class++) {
 		struct node of_op = member(member(node, "ops"), class_names[op_class]);
 		struct run_op *op = &device->ops[op_class];
 
 		op->iops = number(member(of_op, "iops"));
+		op->bytes_per_s = number(member(of_op, "bytes_per_s"));
 		op->divided = number(member(of_op, "requests"));
 		read_phases(member(of_op, "phases"), op->phases);
 		if (!json_is_null(series.json))
@@ -446,6 +485,16 @@ int run_parse(struct run *run, const char *text, size_t size, const char *name, 
 			"%s goes on after its first object; after -i or SIGUSR1, the report is what tail -n 1 gives",
 			name);
 	return fail(err, EINVAL, "%s:%d: not one JSON report: %s", name, fault.line, fault.text);
+}
+
+enum phase run_whole_phase(const struct run_op *a, const struct run_op *b)
+{
+	static const enum phase wholes[] = { PHASE_Q2C, PHASE_I2C, PHASE_D2C };
+
+	for (size_t i = 0; i < ARRAY_SIZE(wholes); i++)
+		if (a->phases[wholes[i]].count && b->phases[wholes[i]].count)
+			return wholes[i];
+	return NR_PHASES;
 }
 
 void run_free(struct run *run)

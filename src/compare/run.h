@@ -40,6 +40,8 @@ extern const struct statistic_def {
  */
 struct batches {
 	double value[MAX_BATCHES];
+	/* The I/Os in each batch, and its bounds as times since the start of the trace. */
+	double samples[MAX_BATCHES], from_ns[MAX_BATCHES], until_ns[MAX_BATCHES];
 	size_t count;
 };
 
@@ -53,8 +55,8 @@ struct run_latency {
 	double count, max_ns, value_ns[NR_STATISTICS];
 	struct run_bucket *buckets;
 	size_t nr_buckets;
-	/* Empty for a job, whose report has no time series. */
-	struct batches batches[NR_STATISTICS];
+	/* One for each statistic. NULL without a time series, which a job never has. */
+	struct batches *batches;
 };
 
 /* One class of operation on a device or in a job. */
@@ -71,6 +73,11 @@ struct run_op {
 
 struct run_setting {
 	const char *name, *value;
+};
+
+/* A file system on a device or on one of its partitions. */
+struct run_mount {
+	const char *device, *type, *options;
 };
 
 /* A device, or a job of the generator. */
@@ -91,6 +98,11 @@ struct run_subject {
 	size_t nr_lower;
 	bool is_target, is_active;
 	double requests, sequential, mean_bio_bytes, mean_in_flight;
+	/* From its budget, summed over all I/Os: the whole wait, and two parts of it. */
+	double waited_ns, throttled_ns, flush_ns;
+	/* None if the input did not record them. */
+	struct run_mount *mounts;
+	size_t nr_mounts;
 	struct run_latency phases[NR_PHASES];
 };
 
@@ -115,6 +127,9 @@ struct run {
 	json_t *report;
 	void *blocks;
 };
+
+/* The longest of Q2C, I2C and D2C that both have samples of, or NR_PHASES. */
+enum phase run_whole_phase(const struct run_op *a, const struct run_op *b);
 
 /* Whether the bytes begin as a JSON object does. */
 bool run_is_json(const char *text, size_t size);

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Picks what moved most between two runs, and the part of the path that accounts for it. */
+/* Decides the outcome of a comparison and writes its first line. docs/comparing.md has the rules.
+ */
 #include <math.h>
 #include <string.h>
 
@@ -13,6 +14,24 @@
 #define STALL_OVER_P50 50
 #define STALL_OVER_EARLIER_MAX 10
 
+/*
+ * Two consecutive batches are a slow stretch if each has this many I/Os and passes the margin by
+ * this factor. Competition for the CPU alone can double a fast device's latency for a while.
+ */
+#define STRETCH_MIN_SAMPLES 5
+#define STRETCH_MIN_FACTOR 2
+/* An operation is new if it is this many times as frequent, relative to the other operations. */
+#define NEW_OP_FACTOR 10
+/* A new operation matters if it takes this share of all the time that I/Os wait. */
+#define NEW_OP_MIN_SHARE 0.1
+/* New flushes that take this share are a regression even if the throughput held. */
+#define NEW_FLUSH_SHARE 0.5
+#define COLLAPSE_FACTOR 2
+/* A part is named only if it accounts for this share of the change. */
+#define BLAME_MIN_SHARE 0.25
+/* A comparison is inconclusive if a gating mean could rise this much and stay within its margin. */
+#define INCONCLUSIVE_FACTOR 3
+
 struct move {
 	const struct diff_table *table;
 	const struct change *change;
@@ -22,11 +41,11 @@ struct move {
 	double excess;
 };
 
-static void consider(struct move *best, struct move move, enum movement wanted)
+static void consider(struct move *best, struct move move, enum movement wanted, bool uneven_too)
 {
 	const struct change *change = move.change;
 
-	if (change->movement != wanted)
+	if (change->movement != wanted || (change->is_uneven && !uneven_too))
 		return;
 	move.excess = fabs(log((change->value[AFTER] + 1) / (change->value[BEFORE] + 1))) -
 		      log(change->margin);
@@ -35,7 +54,7 @@ static void consider(struct move *best, struct move move, enum movement wanted)
 }
 
 /* A device that moved is named before the jobs, whose latency only follows from it. */
-static struct move largest_move(const struct diff *diff, enum movement wanted)
+static struct move largest_move(const struct diff *diff, enum movement wanted, bool uneven_too)
 {
 	struct move best = { 0 };
 
@@ -47,9 +66,10 @@ static struct move largest_move(const struct diff *diff, enum movement wanted)
 		for (int stat = 0; stat < NR_STATISTICS; stat++)
 			consider(&best,
 				 (struct move){ table, &table->rows[0].stats[stat], stat, 0 },
-				 wanted);
+				 wanted, uneven_too);
 		if (table->is_job)
-			consider(&best, (struct move){ table, &table->iops, STAT_MEAN, 0 }, wanted);
+			consider(&best, (struct move){ table, &table->iops, STAT_MEAN, 0 }, wanted,
+				 uneven_too);
 	}
 	return best;
 }
@@ -75,18 +95,24 @@ static void mark_stack(const struct diff *diff, const struct diff_table *top, bo
 							diff->tables[down].owner[AFTER]);
 }
 
+/* How much more a part contributes to the statistic in the second run. It may be negative. */
+static double added_by(const struct diff_row *part, enum statistic statistic)
+{
+	return part->stats[statistic].judged[AFTER] - part->stats[statistic].judged[BEFORE];
+}
+
 /* Finds the part that added most to the change, on the device or on one below it. */
-static void blame(struct diff *diff, const struct move *move)
+static void blame(struct diff *diff, const struct diff_table *table, enum statistic statistic,
+		  enum movement wanted)
 {
 	AUTO_FREE bool *marked = xcalloc(diff->nr_tables, sizeof(*marked));
-	enum movement wanted = move->change->movement;
-	double most = 0;
+	double most = BLAME_MIN_SHARE * fabs(added_by(&table->rows[0], statistic));
 
-	mark_stack(diff, move->table, marked);
+	mark_stack(diff, table, marked);
 	for (size_t i = 0; i < diff->nr_tables; i++) {
 		for (size_t r = 0; marked[i] && r < diff->tables[i].nr_rows; r++) {
 			const struct diff_row *row = &diff->tables[i].rows[r];
-			double added_ns = row->stats[move->statistic].added_ns;
+			double added_ns = added_by(row, statistic);
 			double size = wanted == MOVE_WORSE ? added_ns : -added_ns;
 
 			if (!row->is_part || size <= most)
@@ -98,54 +124,276 @@ static void blame(struct diff *diff, const struct move *move)
 	}
 }
 
-static void say_subject(const struct diff_table *table, FILE *out)
+/* Records the outcome, and begins its sentence with the operation that it is about. */
+static void conclude(struct diff *diff, enum movement movement, const struct diff_table *table,
+		     const char *statistic, FILE *out)
 {
-	fprintf(out, table->is_job ? "%s of job %s" : "%s on %s", class_names[table->op],
-		table->owner[AFTER]->name);
+	const char *before = table->owner[BEFORE]->name, *after = table->owner[AFTER]->name;
+
+	diff->verdict.outcome = movement == MOVE_WORSE ? OUTCOME_REGRESSION : OUTCOME_IMPROVEMENT;
+	diff->verdict.table = table;
+	diff->verdict.statistic = statistic;
+	fprintf(out, "%s%s: %s %s %s", ftell(out) ? " " : "",
+		movement == MOVE_WORSE ? "Regression" : "Improvement", class_names[table->op],
+		table->is_job ? "of job" : "on", after);
+	if (strcmp(before, after) != 0)
+		fprintf(out, " (%s in the first run)", before);
 }
 
-static void say_move(const struct diff *diff, const struct move *move, FILE *out)
+static void say_blame(const struct diff *diff, FILE *out)
 {
-	const struct diff_table *table = move->table, *blamed = diff->verdict.blamed;
-	const double *value = move->change->value;
+	const struct diff_verdict *verdict = &diff->verdict;
 
-	say_subject(table, out);
-	if (move->change == &table->iops)
-		fprintf(out, " went from %s to %s IOPS", text_rate(value[BEFORE]).s,
-			text_rate(value[AFTER]).s);
-	else
-		fprintf(out, ", %s %s went from %s to %s", table->rows[0].label,
-			statistic_defs[move->statistic].label, text_ns(value[BEFORE]).s,
-			text_ns(value[AFTER]).s);
-	if (!blamed)
+	if (!verdict->blamed)
 		return;
-
-	double added_ns = diff->verdict.part->stats[move->statistic].added_ns;
-
-	fprintf(out, "; %s%s%s moved most, by %c%s", diff->verdict.part->label,
-		blamed == table ? "" : " on ", blamed == table ? "" : blamed->owner[AFTER]->name,
-		added_ns < 0 ? '-' : '+', text_ns(fabs(added_ns)).s);
+	fprintf(out, "; %s", verdict->part->label);
+	if (verdict->blamed != verdict->table)
+		fprintf(out, " on %s", verdict->blamed->owner[AFTER]->name);
+	fputs(" moved most", out);
 }
 
-static bool judge_move(struct diff *diff, enum movement wanted, FILE *out)
+static void say_rates(const struct diff_table *table, FILE *out)
 {
-	struct move move = largest_move(diff, wanted);
-	struct diff_verdict *verdict = &diff->verdict;
+	fprintf(out, " went from %s to %s IOPS", text_rate(table->iops.value[BEFORE]).s,
+		text_rate(table->iops.value[AFTER]).s);
+}
 
-	if (!move.table)
+/* A flush that a write carries with it is no operation of its own, and shows only in the budget. */
+static void say_new_flushes(const struct diff_table *table, enum side with, FILE *out)
+{
+	const struct run_subject *has = table->owner[with], *lacks = table->owner[!with];
+	double share = has->flush_ns / has->waited_ns;
+
+	if (share >= NEW_OP_MIN_SHARE &&
+	    share >= NEW_OP_FACTOR * lacks->flush_ns / lacks->waited_ns)
+		fprintf(out, " Cache flushes %s %s of the waiting time.",
+			with == AFTER ? "appeared, and take" : "disappeared, and had taken",
+			text_percent(has->flush_ns, has->waited_ns).s);
+}
+
+static bool judge_move(struct diff *diff, enum movement wanted, bool uneven_too, FILE *out)
+{
+	struct move move = largest_move(diff, wanted, uneven_too);
+	const struct diff_table *table = move.table;
+
+	if (!table)
 		return false;
 
-	bool of_rate = move.change == &move.table->iops;
+	bool of_rate = move.change == &table->iops;
 
-	verdict->outcome = wanted == MOVE_WORSE ? OUTCOME_REGRESSION : OUTCOME_IMPROVEMENT;
-	verdict->table = move.table;
-	verdict->statistic = of_rate ? "iops" : statistic_defs[move.statistic].name;
-	if (!of_rate || move.table->rows[0].stats[STAT_MEAN].movement == wanted)
-		blame(diff, &move);
-	fputs(wanted == MOVE_WORSE ? "Regression: " : "Improvement: ", out);
-	say_move(diff, &move, out);
+	conclude(diff, wanted, table, of_rate ? "iops" : statistic_defs[move.statistic].name, out);
+	if (of_rate)
+		say_rates(table, out);
+	else
+		fprintf(out, ", %s %s went from %s to %s", table->rows[0].label,
+			statistic_defs[move.statistic].label, text_ns(move.change->value[BEFORE]).s,
+			text_ns(move.change->value[AFTER]).s);
+	if (!of_rate || table->rows[0].stats[STAT_MEAN].movement == wanted)
+		blame(diff, table, move.statistic, wanted);
+	say_blame(diff, out);
+	if (diff->verdict.blamed) {
+		double added_ns = added_by(diff->verdict.part, move.statistic);
+
+		fprintf(out, ", by %c%s", added_ns < 0 ? '-' : '+', text_ns(fabs(added_ns)).s);
+	}
+	fputc('.', out);
+	say_new_flushes(table, wanted == MOVE_WORSE ? AFTER : BEFORE, out);
+	return true;
+}
+
+/* The highest mean that two consecutive batches both reach, or 0. *first is the first of them. */
+static double slowest_level(const struct batches *means, size_t *first)
+{
+	double slowest = 0;
+
+	for (size_t i = 0; i + 1 < means->count; i++) {
+		double level = MIN(means->value[i], means->value[i + 1]);
+
+		if (level > slowest &&
+		    MIN(means->samples[i], means->samples[i + 1]) >= STRETCH_MIN_SAMPLES) {
+			slowest = level;
+			*first = i;
+		}
+	}
+	return slowest;
+}
+
+/*
+ * A slow device completes few I/Os, so a slow stretch hardly shows in the figures of a whole run.
+ * The slowest stretch of the second run is therefore compared with the slowest of the first.
+ */
+static bool judge_stretch_of(struct diff *diff, const struct diff_table *table, FILE *out)
+{
+	const struct batches *before = table->means[BEFORE], *after = table->means[AFTER];
+	double slowest_ns = 0, fastest_ns = INFINITY;
+	size_t first = 0;
+	double limit_ns = slowest_level(before, &first) * diff_margin_against(diff, before) *
+			  STRETCH_MIN_FACTOR;
+
+	if (!limit_ns || slowest_level(after, &first) <= limit_ns)
+		return false;
+	/* A run that is slow throughout is better described by its whole figures. */
+	for (size_t i = 0; i < after->count; i++)
+		fastest_ns = MIN(fastest_ns, after->value[i]);
+	if (fastest_ns > limit_ns || fastest_ns * STRETCH_MIN_FACTOR > slowest_level(after, &first))
+		return false;
+	while (first && after->value[first - 1] > limit_ns)
+		first--;
+
+	size_t end = first;
+
+	for (; end < after->count && after->value[end] > limit_ns; end++)
+		slowest_ns = MAX(slowest_ns, after->value[end]);
+	conclude(diff, MOVE_WORSE, table, "stretch", out);
+	fprintf(out,
+		" was slow between about %s and %s of the second run, with a %s mean of up to %s against %s in the first run",
+		text_ns(after->from_ns[first]).s, text_ns(after->until_ns[end - 1]).s,
+		table->rows[0].label, text_ns(slowest_ns).s,
+		text_ns(table->rows[0].stats[STAT_MEAN].value[BEFORE]).s);
+	blame(diff, table, STAT_MEAN, MOVE_WORSE);
+	say_blame(diff, out);
 	fputc('.', out);
 	return true;
+}
+
+/* Whether the table can decide the verdict, and both runs have enough of its operation. */
+static bool is_judged(const struct diff_table *table)
+{
+	return table->gates && table->rows[0].stats[STAT_MEAN].movement != MOVE_UNKNOWN;
+}
+
+static bool judge_stretch(struct diff *diff, FILE *out)
+{
+	for (size_t i = 0; i < diff->nr_tables && !diff->jobs_differ; i++) {
+		const struct diff_table *table = &diff->tables[i];
+
+		if (is_judged(table) && table->means[BEFORE] && table->means[AFTER] &&
+		    judge_stretch_of(diff, table, out))
+			return true;
+	}
+	return false;
+}
+
+static double waited_ns(const struct diff_table *table, enum side side)
+{
+	return table->rows[0].count[side] * table->rows[0].stats[STAT_MEAN].value[side];
+}
+
+/* The sums over all operations of one device. */
+struct sums {
+	double ios[NR_SIDES], waited_ns[NR_SIDES];
+	/* These leave out flushes, which move no data. */
+	double iops[NR_SIDES], bytes_per_s[NR_SIDES];
+	/* The table of its most frequent other operation that is judged, or NULL. */
+	const struct diff_table *main;
+};
+
+/* The table `except` may be NULL. It is never chosen as the main one. */
+static struct sums sums_of(const struct diff *diff, const struct run_subject *owner,
+			   const struct diff_table *except)
+{
+	struct sums sums = { 0 };
+
+	for (size_t i = 0; i < diff->nr_tables; i++) {
+		const struct diff_table *table = &diff->tables[i];
+
+		if (table->owner[AFTER] != owner)
+			continue;
+		for (int side = 0; side < NR_SIDES; side++) {
+			const struct run_op *op = &table->owner[side]->ops[table->op];
+
+			sums.ios[side] += table->rows[0].count[side];
+			sums.waited_ns[side] += waited_ns(table, side);
+			sums.iops[side] += table->op == CLASS_FLUSH ? 0 : op->iops;
+			sums.bytes_per_s[side] += op->bytes_per_s;
+		}
+		if (table != except && table->op != CLASS_FLUSH && is_judged(table) &&
+		    (!sums.main || table->rows[0].count[BEFORE] > sums.main->rows[0].count[BEFORE]))
+			sums.main = table;
+	}
+	return sums;
+}
+
+/*
+ * An operation that one run has and the other nearly lacks has no latency to compare. It counts
+ * by what it costs: the other I/O lost throughput, or it is a flush and dominates the waiting.
+ */
+static bool judge_new_op_of(struct diff *diff, const struct diff_table *table, enum movement wanted,
+			    FILE *out)
+{
+	enum side with = wanted == MOVE_WORSE ? AFTER : BEFORE;
+	struct sums sums = sums_of(diff, table->owner[AFTER], table);
+	const double *count = table->rows[0].count;
+	double share = waited_ns(table, with) / sums.waited_ns[with];
+
+	if (!sums.main || count[with] < statistic_defs[STAT_MEAN].min_samples ||
+	    !(share >= NEW_OP_MIN_SHARE) ||
+	    count[with] / (sums.ios[with] - count[with]) <
+		    NEW_OP_FACTOR * count[!with] / (sums.ios[!with] - count[!with]))
+		return false;
+
+	bool rate_moved = sums.main->iops.movement == wanted;
+
+	if (!rate_moved && !(table->op == CLASS_FLUSH && share >= NEW_FLUSH_SHARE))
+		return false;
+	conclude(diff, wanted, table, "count", out);
+	fprintf(out, " %s (%s a second, %s before) and %s %s of the waiting time",
+		with == AFTER ? "appeared" : "disappeared", text_rate(table->iops.value[AFTER]).s,
+		text_rate(table->iops.value[BEFORE]).s, with == AFTER ? "takes" : "had taken",
+		text_percent(waited_ns(table, with), sums.waited_ns[with]).s);
+	if (rate_moved) {
+		fprintf(out, "; %s", class_names[sums.main->op]);
+		say_rates(sums.main, out);
+	}
+	fputc('.', out);
+	return true;
+}
+
+static bool judge_new_op(struct diff *diff, enum movement wanted, FILE *out)
+{
+	for (size_t i = 0; i < diff->nr_tables && !diff->jobs_differ; i++)
+		if (diff->tables[i].gates && !diff->tables[i].is_job &&
+		    judge_new_op_of(diff, &diff->tables[i], wanted, out))
+			return true;
+	return false;
+}
+
+/*
+ * A device does as much I/O as it is given, so a lower rate alone means nothing. It is a collapse
+ * if the programs kept as many I/Os waiting as before, wherever the time went.
+ */
+static bool judge_collapse(struct diff *diff, enum movement wanted, FILE *out)
+{
+	enum side slow = wanted == MOVE_WORSE ? AFTER : BEFORE;
+
+	for (size_t i = 0; i < diff->nr_tables && !diff->jobs_differ; i++) {
+		const struct diff_table *table = &diff->tables[i];
+
+		if (table->is_job || !is_judged(table) || table->iops.movement != wanted)
+			continue;
+
+		struct sums sums = sums_of(diff, table->owner[AFTER], NULL);
+		double outstanding[NR_SIDES];
+
+		for (int side = 0; side < NR_SIDES; side++)
+			outstanding[side] =
+				(sums.waited_ns[side] + table->owner[side]->throttled_ns) /
+				diff->run[side]->duration_ns;
+		if (sums.main != table || sums.iops[slow] * COLLAPSE_FACTOR > sums.iops[!slow] ||
+		    sums.bytes_per_s[slow] * COLLAPSE_FACTOR > sums.bytes_per_s[!slow] ||
+		    outstanding[slow] * OUTSTANDING_FACTOR < outstanding[!slow])
+			continue;
+		conclude(diff, wanted, table, "iops", out);
+		say_rates(table, out);
+		fprintf(out, ", with %.2f and then %.2f I/Os outstanding", outstanding[BEFORE],
+			outstanding[AFTER]);
+		if (table->owner[slow]->throttled_ns > sums.waited_ns[slow])
+			fprintf(out, "; the %s run was throttled",
+				slow == AFTER ? "second" : "first");
+		fputc('.', out);
+		return true;
+	}
+	return false;
 }
 
 static const struct run_finding *find_finding(const struct run *run, const char *id)
@@ -183,14 +431,9 @@ static bool judge_stall(struct diff *diff, FILE *out)
 		double min_ns = MAX(STALL_OVER_P50 * whole->stats[STAT_P50].value[AFTER],
 				    STALL_OVER_EARLIER_MAX * whole->max_ns[BEFORE]);
 
-		if (!table->gates || whole->stats[STAT_MEAN].movement == MOVE_UNKNOWN ||
-		    whole->max_ns[AFTER] < MAX(min_ns, (double)STALL_MIN_NS))
+		if (!is_judged(table) || whole->max_ns[AFTER] < MAX(min_ns, (double)STALL_MIN_NS))
 			continue;
-		diff->verdict.outcome = OUTCOME_REGRESSION;
-		diff->verdict.table = table;
-		diff->verdict.statistic = "max";
-		fputs("Regression: ", out);
-		say_subject(table, out);
+		conclude(diff, MOVE_WORSE, table, "max", out);
 		fprintf(out, " stalled; the longest %s went from %s to %s.", whole->label,
 			text_ns(whole->max_ns[BEFORE]).s, text_ns(whole->max_ns[AFTER]).s);
 		return true;
@@ -198,25 +441,55 @@ static bool judge_stall(struct diff *diff, FILE *out)
 	return false;
 }
 
-static void judge_no_change(struct diff *diff, FILE *out)
+/* The gating table whose mean could rise most without being noticed, or NULL. */
+static const struct diff_table *noisiest_table(const struct diff *diff)
 {
-	const struct change *widest = NULL;
+	const struct diff_table *noisiest = NULL;
 
 	for (size_t i = 0; i < diff->nr_tables; i++) {
-		const struct change *mean = &diff->tables[i].rows[0].stats[STAT_MEAN];
+		const struct diff_table *table = &diff->tables[i];
+		const struct change *mean = &table->rows[0].stats[STAT_MEAN];
 
-		if (diff->tables[i].gates && mean->movement != MOVE_UNKNOWN &&
-		    (!widest || mean->margin > widest->margin))
-			widest = mean;
+		if (table->gates && mean->movement == MOVE_NONE &&
+		    (!noisiest ||
+		     mean->rise_margin > noisiest->rows[0].stats[STAT_MEAN].rise_margin))
+			noisiest = table;
 	}
-	diff->verdict.outcome = widest ? OUTCOME_NO_CHANGE : OUTCOME_INCOMPARABLE;
-	if (widest)
+	return noisiest;
+}
+
+/* A rule that explains a change comes before one that only notices it. */
+static bool judge_regression(struct diff *diff, FILE *out)
+{
+	return judge_faults(diff, out) || judge_new_op(diff, MOVE_WORSE, out) ||
+	       judge_stretch(diff, out) || judge_move(diff, MOVE_WORSE, false, out) ||
+	       judge_stall(diff, out) || judge_move(diff, MOVE_WORSE, true, out) ||
+	       judge_collapse(diff, MOVE_WORSE, out);
+}
+
+static void judge_without_regression(struct diff *diff, FILE *out)
+{
+	const struct diff_table *noisiest = noisiest_table(diff);
+	double hidden = noisiest ? noisiest->rows[0].stats[STAT_MEAN].rise_margin : 0;
+
+	diff->verdict.inconclusive = noisiest && hidden >= INCONCLUSIVE_FACTOR;
+	if (diff->verdict.inconclusive)
 		fprintf(out,
-			"No change beyond the runs' own variation, which hides a factor of up to %.2f in the mean.",
-			widest->margin);
-	else
+			"The comparison is inconclusive: no regression shows, but noise could hide a rise by a factor of %.1f in the %s mean of %s %s %s. Use longer or steadier runs.",
+			hidden, noisiest->rows[0].label, class_names[noisiest->op],
+			noisiest->is_job ? "of job" : "on", noisiest->owner[AFTER]->name);
+
+	if (judge_new_op(diff, MOVE_BETTER, out) || judge_move(diff, MOVE_BETTER, true, out) ||
+	    judge_collapse(diff, MOVE_BETTER, out))
+		return;
+	diff->verdict.outcome = noisiest ? OUTCOME_NO_CHANGE : OUTCOME_INCOMPARABLE;
+	if (!noisiest)
 		fprintf(out, "Nothing to compare: no operation has %.0f I/Os in both runs.",
 			statistic_defs[STAT_MEAN].min_samples);
+	else if (!diff->verdict.inconclusive)
+		fprintf(out,
+			"No change beyond the runs' own variation, which hides a factor of up to %.2f in the mean.",
+			hidden);
 }
 
 static void name_settings(const struct differences *settings, FILE *out)
@@ -238,12 +511,14 @@ void diff_judge(struct diff *diff)
 	size_t size;
 	FILE *out = xmemstream(&diff->verdict.summary, &size);
 
-	if (judge_faults(diff, out) || judge_move(diff, MOVE_WORSE, out) ||
-	    judge_stall(diff, out) || judge_move(diff, MOVE_BETTER, out))
-		name_settings(&diff->settings, out);
-	else
-		judge_no_change(diff, out);
-	if (diff->load.count)
+	if (!judge_regression(diff, out))
+		judge_without_regression(diff, out);
+	name_settings(&diff->settings, out);
+
+	/* An operation that appeared changes the mix by itself, and the verdict has said so. */
+	bool mix_explained = diff->verdict.statistic && !strcmp(diff->verdict.statistic, "count");
+
+	if (diff->load.count > (mix_explained ? diff->nr_op_shares : 0))
 		fputs(" The loads differ.", out);
 	fclose(out);
 }

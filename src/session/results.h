@@ -13,6 +13,8 @@ enum exit_status {
 	EXIT_REFUSED = 2,
 	EXIT_LOSSY = 3,
 	EXIT_REGRESSION = 4,
+	/* `git bisect run` skips a commit on this status. */
+	EXIT_INCONCLUSIVE = 125,
 };
 
 static inline enum exit_status exit_with(enum exit_status status, const struct error *err)

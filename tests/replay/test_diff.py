@@ -9,13 +9,15 @@ import pytest
 from samples import RECORDING, iolat, report, unpack
 
 
-def write_run(path, seed, i2d=5e-6, d2c=100e-6, tail=0.0, drift=0.0, ios=4000, error=0, stall=0.0):
+def write_run(
+    path, seed, i2d=5e-6, d2c=100e-6, tail=0.0, drift=0.0, ios=4000, error=0, stall=0.0, since=0
+):
     """One read at a time. Each latency has noise, and `drift` moves each eighth of the run."""
     rng, lines, now = random.Random(seed), [], 0.0
     levels = [rng.lognormvariate(0, drift) for _ in range(8)]
     for n in range(ios):
         device = d2c * levels[8 * n // ios] * rng.lognormvariate(0, 0.2)
-        device += tail if n % 50 == 0 else 0
+        device += tail if n % 50 == 0 and n >= since else 0
         device += stall if n == ios // 2 else 0
         sector = rng.randrange(1 << 20) * 8
         for action, wait in zip("QGIDC", (2e-6, 1e-6, 1e-6, i2d, device), strict=True):
@@ -52,6 +54,12 @@ def test_the_phase_and_the_percentile_that_moved_are_named(diff, change, phase, 
     }
     assert moved == {"q2c", phase}
     assert diff(change, {})["verdict"]["outcome"] == "improvement"
+
+
+def test_a_tail_that_begins_halfway_does_not_widen_its_margin(diff):
+    steady = {"ios": 8000}
+    late = diff(steady, steady | {"tail": 1.5e-3, "since": 3000}, status=4)
+    assert late["verdict"]["statistic"] == "p99"
 
 
 def test_a_tail_leaves_the_median_alone(diff):

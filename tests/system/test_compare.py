@@ -43,6 +43,20 @@ def test_diff_says_that_the_loads_differ(m):
     assert result["verdict"]["summary"].endswith("The loads differ.")
 
 
+def test_diff_names_changed_mount_options(m):
+    disk = m.loop(flags="--partscan")
+    m.run(f"addpart {disk} 1 2048 400000")
+    wait_for(m, f"test -b {disk}p1")
+    folder = m.mount(f"{disk}p1", options="noatime,nobarrier")
+    m.run(f"iolat -w a -d 0.1 {disk}; mount -o remount,barrier {folder}")
+    m.run(f"iolat --json -d 0.1 {disk} >b")
+    (mount,) = m.run("iolat report --json a").json["devices"][0]["mounts"]
+    assert (mount["device"], mount["type"]) == (f"{disk[5:]}p1", "ext4")
+    assert {"rw", "noatime", "nobarrier"} <= set(mount["options"].split(","))
+    (change,) = m.run("iolat diff --json a b").json["settings"]
+    assert (change["name"], change["before"]) == ("mount options", "nobarrier")
+
+
 def sweep(m, arguments):
     return m.run(f"iolat sweep --json {arguments}").json
 

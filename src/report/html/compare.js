@@ -13,7 +13,8 @@ function differenceTable(title, items) {
 }
 
 function measureTable({ kind, before, after, op, iops, phases }) {
-  const cell = (change, format) => [[change.before, change.after]
+  const cell = (change, format) => [SIDES
+    .map(({ label }) => (change[label] === null ? null : (change.over_all ?? change)[label]))
     .map((value) => (value === null ? "–" : format(value))).join(" → ") +
     ({ worse: " ▲", better: " ▼" }[change.moved] ?? ""), change.moved];
   const name = pairName([{ name: before }, { name: after }]);
@@ -56,7 +57,7 @@ function drawDiff(data) {
     devices.length && [heading("Both runs"), chooser(devices, pairName, overlaidDevice)],
     data.jobs.length && [heading("Jobs"),
       chooser(data.jobs, pairName, (jobs) => overlaidCurves(jobs, ["lat"]))],
-    data.measures.length && [heading("What moved: ▲ slower, ▼ faster"), ...data.measures.flatMap(measureTable)]);
+    data.measures.length && [heading("What moved: ▲ slower, ▼ faster. Parts are taken over all I/Os"), ...data.measures.flatMap(measureTable)]);
 }
 
 // Points of [outstanding, IOPS] along the fitted model, as far as was measured.

@@ -16,6 +16,7 @@ static const char *const movement_names[] = {
 	[MOVE_WORSE] = "worse",
 };
 
+/* The value of a run whose count is 0 is null. */
 static json_t *json_change(const struct change *change, const double count[NR_SIDES])
 {
 	return json_pack("{so so sf ss?}", "before",
@@ -29,8 +30,16 @@ static json_t *json_row(const struct diff_row *row)
 	json_t *object = json_pack("{s{sI sI}}", "count", "before", (json_int_t)row->count[BEFORE],
 				   "after", (json_int_t)row->count[AFTER]);
 
-	for (int i = 0; i < NR_STATISTICS; i++)
-		json_put(object, statistic_defs[i].key, json_change(&row->stats[i], row->count));
+	for (int i = 0; i < NR_STATISTICS; i++) {
+		const double *judged = row->stats[i].judged;
+		json_t *change = json_change(&row->stats[i], row->count);
+
+		if (row->is_part)
+			json_put(change, "over_all",
+				 json_pack("{sf sf}", "before", judged[BEFORE], "after",
+					   judged[AFTER]));
+		json_put(object, statistic_defs[i].key, change);
+	}
 	return object;
 }
 
@@ -44,7 +53,7 @@ static json_t *json_table(const struct diff_table *table)
 			 "before", table->owner[BEFORE]->name, "after", table->owner[AFTER]->name,
 			 "op", class_names[table->op], "gates", table->gates, "whole",
 			 table->rows[0].name, "iops",
-			 json_change(&table->iops, table->rows[0].count), "phases", phases);
+			 json_change(&table->iops, (const double[]){ 1, 1 }), "phases", phases);
 }
 
 static json_t *json_differences(const struct differences *list)
@@ -75,7 +84,8 @@ static json_t *json_outcome(const struct diff_verdict *verdict)
 {
 	const struct diff_table *table = verdict->table, *blamed = verdict->blamed;
 
-	return json_pack("{ss ss ss? ss? ss? ss? ss?}", "outcome", outcome_names[verdict->outcome],
+	return json_pack("{ss sb ss ss? ss? ss? ss? ss?}", "outcome",
+			 outcome_names[verdict->outcome], "inconclusive", verdict->inconclusive,
 			 "summary", verdict->summary, "name",
 			 table ? table->owner[AFTER]->name : NULL, "op",
 			 table ? class_names[table->op] : NULL, "statistic", verdict->statistic,

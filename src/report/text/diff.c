@@ -50,11 +50,12 @@ static void show_change(struct text_writer *writer, const char *label, const cha
 {
 	struct short_text factor = { "" }, margin = { "" };
 
-	if (change->value[BEFORE] && change->value[AFTER])
+	if (change->judged[BEFORE] && change->judged[AFTER]) {
 		snprintf(factor.s, sizeof(factor.s), "%.2fx",
-			 change->value[AFTER] / change->value[BEFORE]);
-	if (change->movement != MOVE_UNKNOWN)
-		snprintf(margin.s, sizeof(margin.s), "%.2fx", change->margin);
+			 change->judged[AFTER] / change->judged[BEFORE]);
+		if (change->movement != MOVE_UNKNOWN && change->margin)
+			snprintf(margin.s, sizeof(margin.s), "%.2fx", change->margin);
+	}
 
 	AUTO_FREE char *line =
 		xasprintf("  %-18s %-6s %10s %10s %9s %8s  %s", label, statistic, value[BEFORE].s,
@@ -82,7 +83,7 @@ static void show_row(struct text_writer *writer, const struct diff_row *row)
 			continue;
 		for (int side = 0; side < NR_SIDES; side++)
 			if (row->count[side])
-				value[side] = text_ns(change->value[side]);
+				value[side] = text_ns(change->judged[side]);
 		show_change(writer, i == STAT_MEAN ? label : "", statistic_defs[i].label, value,
 			    change);
 	}
@@ -98,8 +99,10 @@ static void show_table(struct text_writer *writer, const struct diff_table *tabl
 
 	/* A device does as many I/Os as it is given, so a lower rate is neither better nor worse.
 	 */
-	if (!table->is_job && rate.movement != MOVE_UNKNOWN)
+	if (!table->is_job) {
 		rate.movement = MOVE_NONE;
+		rate.margin = 0;
+	}
 	writer_heading(writer, "%s%s%s%s %s", table->is_job ? "job " : "", renamed ? before : "",
 		       renamed ? " -> " : "", after, class_names[table->op]);
 	writer_line(writer, "  %-25s %10s %10s %9s %8s", "", "before", "after", "factor", "margin");
@@ -124,6 +127,10 @@ void report_diff_text(const struct diff *diff, FILE *out, bool colour)
 	if (!diff->nr_tables)
 		return;
 	writer_line(&writer, "%s", "");
-	paragraph(&writer, "A figure moved if its factor passes the margin, which grows with the "
-			   "variation within the runs. A ? marks too few samples.");
+	paragraph(
+		&writer,
+		"A figure is marked if it rose or fell by more than its margin, which grows with the "
+		"variation within the runs. A figure without a margin is not judged by its factor. "
+		"A ? marks too few samples. The indented parts are taken over all I/Os, including "
+		"those that skip them.");
 }
