@@ -16,9 +16,7 @@
 #define MIN_FILTER_HOLES 3
 #define MAX_EVENTS_PER_FILTER_HOLE 100
 
-/*
- * A lane is the sequence of records of one device on one CPU. The kernel writes each lane in order.
- */
+/* A lane is the records of one device on one CPU. The kernel writes each lane in order. */
 struct lane {
 	uint64_t key;
 	uint64_t time_ns, earlier_ns; /* of its last two records */
@@ -37,9 +35,7 @@ struct stream {
 	size_t next, ready, count, capacity, most;
 };
 
-/*
- * If two lanes collide in the table, the newer one replaces the other and starts with no history.
- */
+/* If two lanes collide in the table, the newer one replaces the other and has no history. */
 static struct lane *find_lane(struct lane *lanes, const struct blk_record *record)
 {
 	uint64_t key = (uint64_t)record->device << 17 | record->cpu << 1 | 1;
@@ -94,7 +90,7 @@ static void check_time(struct stream *stream, struct blk_record *record)
 	} else if (record->action == BLK_GAP) {
 		record->time_ns = stream->last_ns;
 	} else if (record->action == BLK_NAME) {
-		record->time_ns = lane->time_ns; /* early enough, and no reason to sort */
+		record->time_ns = lane->time_ns; /* this precedes its event, and needs no sorting */
 		return;
 	}
 	stream->unsorted |= record->time_ns < stream->last_ns;

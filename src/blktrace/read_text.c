@@ -132,9 +132,7 @@ static bool take_action(struct scan *s, struct blk_record *record)
 	return false;
 }
 
-/*
- * F means a flush before the operation's letter, and FUA after it. B is the barrier of old kernels.
- */
+/* F means a flush before the operation's letter, and FUA after it. B is an old kernel's barrier. */
 static bool take_rwbs(struct scan *s, struct blk_record *record)
 {
 	struct scan word = take_letters(s);

@@ -95,7 +95,7 @@ static inline bool blk_is_event(const struct blk_record *record)
 	return record->action < BLK_MESSAGE;
 }
 
-/* I, D, R and C. */
+/* Whether the action is I, D, R or C. */
 static inline bool blk_is_request(enum blk_action action)
 {
 	return BIT(action) &
@@ -108,7 +108,7 @@ static inline bool blk_has_payload(const struct blk_record *record)
 	       (record->categories & BLK_TC_PC && blk_is_request(record->action));
 }
 
-/* enum io_flag */
+/* Returns the record's flags, as bits of enum io_flag. */
 static inline uint8_t blk_flags(const struct blk_record *record)
 {
 	unsigned int has = record->categories;
@@ -129,7 +129,7 @@ static inline enum io_op blk_op(const struct blk_record *record)
 		return OP_DISCARD;
 	if (likely(record->bytes))
 		return has & BLK_TC_WRITE ? OP_WRITE : OP_READ;
-	/* The driver only ever sees the kernel's own flush command, never the bio that asks. */
+	/* An empty flush is a write until the kernel issues its own flush command for it. */
 	if (has & BLK_TC_FLUSH)
 		return has & BLK_TC_WRITE && (!blk_is_request(record->action) ||
 					      record->action == BLK_INSERT) ?

@@ -34,8 +34,8 @@ static void operands_free(struct operand (*operands)[NR_SIDES])
 
 static struct source *json_source(struct input *input)
 {
-	struct source *src = input_lone_source(input);
-	size_t size = src ? source_fill(src, SNIFF_BYTES) : 0;
+	struct source *src = input->files[0].src;
+	size_t size = input->nr_files == 1 ? source_fill(src, SNIFF_BYTES) : 0;
 
 	return size && run_is_json((const char *)src->at, size) ? src : NULL;
 }

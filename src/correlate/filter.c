@@ -76,10 +76,8 @@ static void match_cgroup(struct filter *filter, const struct cgroup_name *name)
 
 	if (!*name->path) {
 		/* Keep a chosen cgroup, since some of its I/O may still be open. */
-		if (known && !known->chosen) {
-			table_remove(&filter->cgroups, &known->entry);
-			table_release(&filter->cgroups, &known->entry);
-		}
+		if (known && !known->chosen)
+			table_delete(&filter->cgroups, &known->entry);
 		return;
 	}
 	for (size_t i = 0; i < filter->spec->nr_cgroups; i++) {
@@ -309,19 +307,16 @@ static void on_unfinished(void *ctx, const struct io_open *io)
 		filter->next.unfinished(filter->next.ctx, io);
 }
 
-struct io_observer filter_observer(struct filter *filter, const struct io_observer *next)
+struct io_observer filter_observer(struct filter *filter, const struct io_observer *next,
+				   void (*take_neighbour)(void *ctx, const struct io_bio *bio),
+				   void *ctx)
 {
 	filter->next = *next;
+	filter->take_neighbour = take_neighbour;
+	filter->neighbour_ctx = ctx;
 	return (struct io_observer){
 		filter, on_issue, on_request, on_bio, on_depth, on_counter, on_unfinished,
 	};
-}
-
-void filter_show_neighbours(struct filter *filter,
-			    void (*take)(void *ctx, const struct io_bio *bio), void *ctx)
-{
-	filter->take_neighbour = take;
-	filter->neighbour_ctx = ctx;
 }
 
 void filter_pass_fact(struct filter *filter, const struct event *ev, const struct event_sink *next)

@@ -64,12 +64,13 @@ bool filter_takes_open(const struct filter *filter, const struct io_open *io);
  */
 bool filter_advance(struct filter *filter, uint64_t time_ns);
 
-/* Passes on the chosen I/O. Depths stay those of the whole device, within the window. */
-struct io_observer filter_observer(struct filter *filter, const struct io_observer *next);
-
-/* From now on, gives `take` the bios that were left out only because they are someone else's. */
-void filter_show_neighbours(struct filter *filter,
-			    void (*take)(void *ctx, const struct io_bio *bio), void *ctx);
+/*
+ * Passes on the chosen I/O. Depths stay those of the whole device, within the window. If
+ * take_neighbour is not NULL, it gets the bios that are left out only for being someone else's.
+ */
+struct io_observer filter_observer(struct filter *filter, const struct io_observer *next,
+				   void (*take_neighbour)(void *ctx, const struct io_bio *bio),
+				   void *ctx);
 
 /* Whether cgroups were asked for, and the stream has named none of them. */
 bool filter_lacks_cgroups(const struct filter *filter);

@@ -6,7 +6,7 @@
 
 #include "util/table.h"
 
-#define KEY_RANGE (1ULL << 63 | 1ULL << 62) /* beside cookies and threads */
+#define KEY_RANGE (1ULL << 63 | 1ULL << 62) /* marks a key that is a sector, not a cookie */
 #define MAX_SCAN 4096
 
 /* A bio that has ended and waits to be claimed. */

@@ -378,7 +378,7 @@ static void finish(struct timeline *tl, struct request *rq, const struct event *
 	tl->out.request(tl->out.ctx, &rq->io);
 	if (!rq->bios && rq->io.completeness == IO_INCOMPLETE)
 		counter(tl, rq->io.dev, COUNTER_LOST_COMMAND, ev);
-	rq->io.owner = NULL; /* it goes with the bio that ends first */
+	rq->io.owner = NULL; /* it points into a bio, which is freed below */
 	for (struct bio *bio; (bio = pop_bio(rq));)
 		bio_end_piece(tl, bio, &rq->io, ev->error);
 	request_free(tl, rq);

@@ -25,7 +25,7 @@ struct bio {
 	uint64_t sector;
 	uint32_t bytes;
 	bool merged;	     /* it joined a request, alone or with the request that it had */
-	bool getrq_inferred; /* so getrq_ns is not its time */
+	bool getrq_inferred; /* the G was not seen, so getrq_ns is not its real time */
 	bool placeholder;    /* first seen in a request's list, so even its size is unknown */
 	bool announced;	     /* a clone's A has been seen, but not yet its Q */
 
@@ -72,8 +72,8 @@ struct request {
 	bool has_start; /* no stage from before its first event is missing */
 	bool was_issued;
 	bool getrq_inferred;
-	bool data_done;	 /* and a flush sequence will complete it once more */
-	bool lost_track; /* of its bios, which began before the trace */
+	bool data_done;	 /* its data is written; a flush sequence will complete it again */
+	bool lost_track; /* it is not known which of its bios have ended */
 	bool broken;
 };
 

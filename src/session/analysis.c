@@ -85,7 +85,7 @@ static void connect_stages(struct analysis *analysis)
 			pass_depth, pass_counter, pass_unfinished,
 		};
 	if (analysis->stats->selection)
-		observer = filter_observer(analysis->filter, &observer);
+		observer = filter_observer(analysis->filter, &observer, count_neighbour, analysis);
 	analysis->first = observer;
 	timeline_free(analysis->timeline);
 	analysis->timeline = timeline_new(&observer);
@@ -104,7 +104,6 @@ void analysis_init(struct analysis *analysis, const struct analysis_options *opt
 		analysis->filter = filter_new(options->selection);
 		analysis->stats->selection = options->selection->text;
 		analysis->stats->only_slow = options->selection->slower_than_ns;
-		filter_show_neighbours(analysis->filter, count_neighbour, analysis);
 	}
 	connect_stages(analysis);
 	if (options->keep_spans) {
@@ -207,7 +206,7 @@ static void take_unless_ended(void *ctx, const struct io_open *io)
 void analysis_list_open(const struct analysis *analysis, uint64_t now_ns,
 			void (*take)(void *ctx, const struct io_open *io), void *ctx)
 {
-	struct listing listing = { analysis->stats, now_ns, take, ctx, { false }, { false } };
+	struct listing listing = { analysis->stats, now_ns, .take = take, .ctx = ctx };
 
 	timeline_list_open(analysis->timeline, take_unless_ended, &listing);
 }

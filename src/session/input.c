@@ -37,12 +37,12 @@ static const char *set_suffix(const char *path, const char **extension)
 	if (!infix)
 		return NULL;
 
-	const char *digits = infix + strlen(SET_INFIX),
-		   *rest = digits + strspn(digits, "0123456789");
+	const char *digits = infix + strlen(SET_INFIX);
+	const char *rest = digits + strspn(digits, "0123456789");
+	bool is_known = !*rest || !strcmp(rest, ".gz") || !strcmp(rest, ".zst");
 
 	*extension = rest;
-	return rest > digits && (!*rest || !strcmp(rest, ".gz") || !strcmp(rest, ".zst")) ? infix :
-											    NULL;
+	return rest > digits && is_known ? infix : NULL;
 }
 
 /* A member that is there both compressed and uncompressed is read once. */
@@ -296,11 +296,6 @@ int input_open_memory(const void *data, size_t size, struct input **out, struct 
 	int ret = source_open_memory("the input", data, size, &src, err);
 
 	return ret ?: add_source(input, src, false, err);
-}
-
-struct source *input_lone_source(struct input *input)
-{
-	return input->nr_files == 1 ? input->files[0].src : NULL;
 }
 
 static int fail_without_events(const struct input *input, struct error *err)

@@ -31,9 +31,6 @@ void input_free(struct input **input); /* accepts NULL */
 /* Whether the operand names a regular file, a pipe or a set, and not something to trace. */
 bool input_exists(const char *operand);
 
-/* The bytes of an input that is one file, for a reader of another format; else NULL. */
-struct source *input_lone_source(struct input *input);
-
 /*
  * Each reads all the input, once, and fails only if it holds no events. Only a blktrace capture has
  * records; blktrace/from_events.h makes them from events.
