@@ -1,9 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "blktrace/capture.h"
 
-#include <inttypes.h>
-#include <string.h>
-
 #include "util/heap.h"
 
 #define BATCH_RECORDS 128

@@ -2,8 +2,6 @@
 /* A blktrace capture: its files, merged into one stream of records in the order of their times. */
 #pragma once
 
-#include <stdio.h>
-
 #include "blktrace/record.h"
 #include "input/damage.h"
 

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "blktrace/open_ios.h"
 
-#include <string.h>
-
 #define CHUNK_ITEMS 256
 #define BUCKETS_PER_ITEM 4
 

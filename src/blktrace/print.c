@@ -1,10 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "blktrace/print.h"
 
-#include <errno.h>
-#include <inttypes.h>
-#include <string.h>
-
 #include "util/text.h"
 
 #define FIELD_LETTERS "acCdDegmMnNpPsStTU"

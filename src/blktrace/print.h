@@ -2,8 +2,6 @@
 /* Prints records as blkparse does, but for escaping the names and messages in them. */
 #pragma once
 
-#include <stdio.h>
-
 #include "blktrace/record.h"
 #include "util/error.h"
 

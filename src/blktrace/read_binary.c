@@ -2,8 +2,6 @@
 /* blktrace's binary records: a header in the tracing machine's byte order, and big-endian data. */
 #include <byteswap.h>
 #include <endian.h>
-#include <inttypes.h>
-#include <string.h>
 
 #include "blktrace/capture.h"
 

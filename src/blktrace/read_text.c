@@ -5,8 +5,6 @@
  * parsed counts as damage.
  */
 #include <ctype.h>
-#include <inttypes.h>
-#include <string.h>
 
 #include "blktrace/capture.h"
 

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* iolat diff: what moved between two runs. */
-#include <errno.h>
 #include <math.h>
-#include <string.h>
 
 #include "cmd/commands.h"
 #include "cmd/window.h"

@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* iolat events: blkparse's lines, live or from files. */
-#include <errno.h>
-#include <string.h>
 
 #include "blktrace/print.h"
 #include "cmd/reading.h"

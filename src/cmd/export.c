@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* iolat export: any input as one sorted blktrace file, like the one that blkparse -d writes. */
-#include <errno.h>
-#include <string.h>
 
 #include "blktrace/capture.h"
 #include "cmd/reading.h"

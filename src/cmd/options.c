@@ -2,9 +2,7 @@
 #include "cmd/options.h"
 
 #include <ctype.h>
-#include <errno.h>
 #include <getopt.h>
-#include <string.h>
 
 #include "cmd/option_defs.h"
 #include "util/text.h"

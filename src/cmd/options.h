@@ -2,8 +2,6 @@
 /* The command line. */
 #pragma once
 
-#include <stdio.h>
-
 #include "session/outputs.h"
 
 enum command {

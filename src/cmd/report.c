@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* iolat report: the report of a live trace, or btt's tables, from files. */
-#include <errno.h>
 
-#include "cmd/reading.h"
 #include "report.h"
+#include "cmd/reading.h"
 #include "stats/btt.h"
 
 /* With no more I/Os than this, a capture without completions may show a device that hangs. */

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The options that choose I/O: --since, --until, --op, --pid, --comm, --cgroup, --slower-than. */
 #include <ctype.h>
-#include <errno.h>
-#include <string.h>
 
 #include "cmd/options.h"
 #include "os/cgroup.h"

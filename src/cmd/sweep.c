@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* iolat sweep: the same job over a grid of settings. */
-#include <errno.h>
 
 #include "cmd/commands.h"
 #include "loader/scheduler.h"

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The default command: trace, with or without a generated load, and report. */
-#include <errno.h>
 
 #include "cmd/commands.h"
 

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "cmd/window.h"
 
-#include <errno.h>
-
 /*
  * A time may lie outside the trace by less than its own precision, so that --since 14:03 fits a
  * trace that began at 14:03:20. Any further off, it is more likely of another day or time zone.

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "correlate/filter.h"
 
-#include <string.h>
-
 #include "model/event_types.h"
 #include "util/table.h"
 

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "correlate/join.h"
 
-#include <errno.h>
 #include <sys/sysmacros.h>
 
 #include "util/table.h"

@@ -2,9 +2,7 @@
 #include "input/source.h"
 #include "os/protected.h"
 
-#include <errno.h>
 #include <fcntl.h>
-#include <string.h>
 #include <zlib.h>
 #include <zstd.h>
 

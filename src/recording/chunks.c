@@ -2,7 +2,6 @@
 #include "recording/chunks.h"
 
 #include <endian.h>
-#include <errno.h>
 #include <zlib.h>
 
 #include "os/output.h"

@@ -2,8 +2,6 @@
 /* Encodes and decodes records. A block event has only the fields that differ from a prediction. */
 #include "recording/codec.h"
 
-#include <string.h>
-
 /* The fields follow in this order. The commonest come first, to fit a mask of one byte. */
 enum field {
 	HAS_BIO = BIT(0),

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Saves and loads the body of a fact, by the list of fields in its row of event_defs. */
-#include <string.h>
 
 #include "recording/codec.h"
 

@@ -1,9 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Reads the intact chunks of a recording, and checks each event before passing it on. */
 #include <endian.h>
-#include <errno.h>
-#include <inttypes.h>
-#include <string.h>
 #include <zlib.h>
 #include <zstd.h>
 

@@ -2,7 +2,6 @@
 #include "session/analysis.h"
 
 #include <assert.h>
-#include <inttypes.h>
 
 #include "loader/topology.h"
 #include "model/event_types.h"

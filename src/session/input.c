@@ -2,8 +2,6 @@
 #include "session/input.h"
 
 #include <dirent.h>
-#include <errno.h>
-#include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* -i: prints what each device did in each interval. */
-#include <inttypes.h>
 
 #include "model/event_types.h"
 #include "os/thread.h"

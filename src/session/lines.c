@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The lines of a live `events` or `ios`, on their way to an output that may be slow. */
-#include <inttypes.h>
 
 #include "session/outputs.h"
 

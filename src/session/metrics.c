@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* --prom: keeps a file of metrics up to date. */
-#include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 

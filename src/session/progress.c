@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* What tells the user how a run is going: the progress line, and the report so far. */
-#include <inttypes.h>
 
 #include "os/thread.h"
 #include "session/outputs.h"

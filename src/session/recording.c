@@ -2,9 +2,6 @@
 /* -w: saves the stream of a live trace. */
 #include "recording/recording.h"
 
-#include <errno.h>
-#include <inttypes.h>
-
 #include "session/outputs.h"
 
 struct recording {

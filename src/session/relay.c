@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "session/relay.h"
 
-#include <errno.h>
 #include <semaphore.h>
 #include <signal.h>
 

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "session/results.h"
 
-#include <errno.h>
-
 #include "report/html/html.h"
 
 /*

@@ -2,7 +2,6 @@
 #include "session/session.h"
 
 #include <assert.h>
-#include <errno.h>
 
 #include "correlate/renumber.h"
 

@@ -2,8 +2,6 @@
 #include "util/base.h"
 
 #include <stdarg.h>
-#include <stdio.h>
-#include <string.h>
 
 static void *checked(void *ptr)
 {

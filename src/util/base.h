@@ -1,12 +1,17 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What every module uses: small macros, scope cleanup, and allocation that does not return NULL. */
+/*
+ * What every module uses: the common parts of libc, small macros, scope cleanup, and allocation
+ * that does not return NULL.
+ */
 #pragma once
 
+#include <errno.h>
+#include <inttypes.h>
 #include <stdbool.h>
 #include <stddef.h>
-#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
 

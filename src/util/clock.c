@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "util/clock.h"
 
-#include <errno.h>
-#include <stdio.h>
 #include <time.h>
 
 static int64_t namespace_offset_ns;

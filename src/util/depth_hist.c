@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "util/depth_hist.h"
 
-#include <string.h>
-
 void depth_hist_grow(struct depth_hist *depth_hist)
 {
 	size_t capacity = MAX(2 * depth_hist->capacity, 16);

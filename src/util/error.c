@@ -2,7 +2,6 @@
 #include "util/error.h"
 
 #include <stdarg.h>
-#include <stdio.h>
 
 #include "util/text.h"
 

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "util/queue.h"
 
-#include <string.h>
 #include <time.h>
 
 void *queue_push(struct queue *queue)

@@ -5,8 +5,6 @@
  */
 #pragma once
 
-#include <string.h>
-
 #include "util/base.h"
 
 struct table_entry {

@@ -2,8 +2,6 @@
 #include "util/wall_clock.h"
 
 #include <ctype.h>
-#include <errno.h>
-#include <string.h>
 
 #define S_PER_DAY 86400
 /* In the year 2286. A larger number of nanoseconds would come close to overflowing. */
