@@ -142,8 +142,8 @@ void breakdown_of_bio(struct breakdown *out, const struct io_bio *bio,
 	cut_bio(&(struct cutter){ bio->queue_ns, bio->end_ns, out->ns, false }, bio, last, device);
 }
 
-HOT void shares_cut(const struct io_bio *bio, const struct io_request *last,
-		    const struct device_info *device, uint64_t ns[NR_SUMMED_PARTS])
+HOT void shares_add_bio(const struct io_bio *bio, const struct io_request *last,
+			const struct device_info *device, uint64_t ns[NR_SUMMED_PARTS])
 {
 	cut_bio(&(struct cutter){ bio->queue_ns, bio->end_ns, ns, true }, bio, last, device);
 }
@@ -206,14 +206,9 @@ static struct breakdown_means slowest(const struct breakdown_hist *hist, uint64_
 	return means;
 }
 
-static struct breakdown_means overall_means(const struct breakdown_hist *hist)
-{
-	return slowest(hist, UINT64_MAX);
-}
-
 struct breakdown_means slowest_percent_means(const struct breakdown_hist *hist)
 {
-	return slowest(hist, (overall_means(hist).count + 99) / 100);
+	return slowest(hist, (slowest(hist, UINT64_MAX).count + 99) / 100);
 }
 
 static struct share_means divide(const struct breakdown_means *parts,
@@ -234,7 +229,7 @@ static struct share_means divide(const struct breakdown_means *parts,
 
 struct shares shares_of(const struct breakdown_hist *hist, const struct shares *below)
 {
-	struct breakdown_means all = overall_means(hist), tail = slowest_percent_means(hist);
+	struct breakdown_means all = slowest(hist, UINT64_MAX), tail = slowest_percent_means(hist);
 
 	return (struct shares){ divide(&all, &below->all), divide(&tail, &below->tail) };
 }

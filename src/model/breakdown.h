@@ -26,9 +26,7 @@ enum segment {
 	SEGMENT_REQUEUED,
 	/* From the last D until its C. On a bio-based device such as zram, all of Q2C. */
 	SEGMENT_DEVICE,
-	/*
-	 * Until the end of a request that has no D, because it failed early or D was not captured.
-	 */
+	/* Until the end of a request with no D: it failed early, or D was not captured. */
 	SEGMENT_NOT_ISSUED,
 	/* The same, for a request with data that asked for a cache flush first. */
 	SEGMENT_PREFLUSH_NOT_ISSUED,
@@ -36,9 +34,7 @@ enum segment {
 	SEGMENT_NO_REQUEST,
 	/* All of Q2C on a dm or md device, if no bio on a lower device could be linked to it. */
 	SEGMENT_UNLINKED,
-	/*
-	 * If one could: the time in dm or md itself, and that on lower devices. These interleave.
-	 */
+	/* For a linked bio, the time in dm or md and that on lower devices, which interleave. */
 	SEGMENT_STACKED,
 	SEGMENT_BELOW,
 	/* The cache flush that follows a write with FUA, or that an empty flush asks for. */
@@ -109,7 +105,7 @@ enum share {
 	SHARE_UNEXPLAINED,
 	NR_SHARES,
 	SHARE_BELOW = NR_SHARES, /* on lower devices: shares_of() divides it among the others */
-	NR_SUMMED_PARTS
+	NR_SUMMED_PARTS		 /* the shares, and SHARE_BELOW */
 };
 
 extern const struct share_def {
@@ -124,8 +120,8 @@ void breakdown_to_budget(const struct breakdown *breakdown, uint64_t ns[NR_BUDGE
 void breakdown_to_legs(const struct breakdown *breakdown, uint64_t ns[NR_LEGS]);
 
 /* Does breakdown_of_bio() and breakdown_to_shares() in one pass, since it runs for every bio. */
-void shares_cut(const struct io_bio *bio, const struct io_request *last,
-		const struct device_info *device, uint64_t ns[NR_SUMMED_PARTS]);
+void shares_add_bio(const struct io_bio *bio, const struct io_request *last,
+		    const struct device_info *device, uint64_t ns[NR_SUMMED_PARTS]);
 
 /* The sums of the parts of all latencies that fall in one bucket of a histogram. */
 struct breakdown_bucket {

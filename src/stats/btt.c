@@ -36,7 +36,11 @@ struct btt {
 	size_t nr_processes;
 	size_t nr_distances;
 
-	/* The D2C of the request that just ended, kept until its bios name their processes. */
+	/*
+	 * btt counts a request's D2C once for each of its bios, under that bio's process. This is
+	 * the request that just ended, whose bios are reported next. `left` of them have not been
+	 * seen; those that never are count for `lead`, the process of the request itself.
+	 */
 	struct {
 		const struct io_request *rq;
 		struct btt_row *lead;
@@ -200,7 +204,7 @@ static struct btt_row *row_named(struct btt *btt, const char name[16], bool may_
 	return &named->process.row;
 }
 
-/* Processes go by their names, and all of "kworker/N:M" are one. NULL if the owner is unknown. */
+/* Rows are by name, up to a slash, so all kworkers share one. NULL if the owner is unknown. */
 static struct btt_row *process_row(struct btt *btt, const struct owner *owner)
 {
 	static const char others[16] = "(others)";

@@ -273,12 +273,12 @@ void device_add_bio(struct device_stats *dev, const struct io_bio *bio,
 		hist_add(&kind->phases[PHASE_LAYER], q2c_ns(bio) - bio->lower_ns);
 	}
 
-	struct breakdown_hist *shares = op_is_synchronous(bio->op, bio->flags) ?
-						&dev->synchronous_shares :
-						&dev->background_shares;
+	bool synchronous = op_is_synchronous(bio->op, bio->flags);
+	struct breakdown_hist *shares =
+		synchronous ? &dev->synchronous_shares : &dev->background_shares;
 
-	shares_cut(bio, last, &dev->info,
-		   breakdown_hist_add(shares, bio->held_ns + q2c_ns(bio))->part_ns);
+	shares_add_bio(bio, last, &dev->info,
+		       breakdown_hist_add(shares, bio->held_ns + q2c_ns(bio))->part_ns);
 	rank_slow(dev, bio, last, cgroups);
 }
 

@@ -74,7 +74,7 @@ static struct series_cell *cell_join(struct series_cell *a, struct series_cell *
 	return both;
 }
 
-/* Takes over the cells of the slice that follows. */
+/* Merges the following slice into this one, and takes ownership of its cells. */
 static void slice_join(struct slice *slice, const struct slice *next)
 {
 	slice->until_ns = next->until_ns;
@@ -101,56 +101,56 @@ static void drop_totals(struct series_stats *series)
 
 void series_free(struct series_stats *series)
 {
-	for (size_t at = 0; at < series->cut.count; at++)
+	for (size_t at = 0; at < series->done.count; at++)
 		for (int i = 0; i < NR_CLASSES; i++)
 			for (int phase = 0; phase < NR_PHASES; phase++)
-				free(series->cut.slices[at].ops[i].cells[phase]);
-	free(series->cut.slices);
+				free(series->done.slices[at].ops[i].cells[phase]);
+	free(series->done.slices);
 	drop_totals(series);
 }
 
 struct series_stats series_copy(const struct series_stats *series)
 {
-	struct series cut = series->cut;
+	struct series done = series->done;
 
-	cut.slices = xmemdup(cut.slices, cut.count * sizeof(*cut.slices));
-	for (size_t i = 0; i < cut.count * NR_CLASSES; i++) {
-		struct series_cell **cells = cut.slices[i / NR_CLASSES].ops[i % NR_CLASSES].cells;
+	done.slices = xmemdup(done.slices, done.count * sizeof(*done.slices));
+	for (size_t i = 0; i < done.count * NR_CLASSES; i++) {
+		struct series_cell **cells = done.slices[i / NR_CLASSES].ops[i % NR_CLASSES].cells;
 
 		for (int phase = 0; phase < NR_PHASES; phase++)
 			if (cells[phase])
 				cells[phase] =
 					xmemdup(cells[phase], cell_size(cells[phase]->nr_bins));
 	}
-	return (struct series_stats){ .cut = cut };
+	return (struct series_stats){ .done = done };
 }
 
 static void begin(struct series_stats *series, struct series_frame *frame)
 {
 	series->capacity =
 		frame->nr_begun++ < SERIES_FINE_DEVICES ? SERIES_FINE_SLICES : SERIES_COARSE_SLICES;
-	series->cut.slices = xcalloc(series->capacity, sizeof(*series->cut.slices));
-	series->cut.start_ns = frame->start_ns;
-	series->cut.step_ns = SERIES_FIRST_STEP_NS;
+	series->done.slices = xcalloc(series->capacity, sizeof(*series->done.slices));
+	series->done.start_ns = frame->start_ns;
+	series->done.step_ns = SERIES_FIRST_STEP_NS;
 	series->totals = xcalloc(1, sizeof(*series->totals));
 }
 
 static uint64_t reached_ns(const struct series_stats *series)
 {
-	return series_from_ns(&series->cut, series->cut.count);
+	return series_from_ns(&series->done, series->done.count);
 }
 
 static void halve_if_full(struct series_stats *series)
 {
-	if (series->cut.count < series->capacity)
+	if (series->done.count < series->capacity)
 		return;
-	series->cut.count /= 2;
-	for (size_t i = 0; i < series->cut.count; i++) {
-		slice_join(&series->cut.slices[2 * i], &series->cut.slices[2 * i + 1]);
-		series->cut.slices[i] = series->cut.slices[2 * i];
+	series->done.count /= 2;
+	for (size_t i = 0; i < series->done.count; i++) {
+		slice_join(&series->done.slices[2 * i], &series->done.slices[2 * i + 1]);
+		series->done.slices[i] = series->done.slices[2 * i];
 	}
-	series->cut.step_ns =
-		(reached_ns(series) - series->cut.start_ns) / MAX(series->cut.count, 1U);
+	series->done.step_ns =
+		(reached_ns(series) - series->done.start_ns) / MAX(series->done.count, 1U);
 }
 
 /* A slice is the difference between the device's totals now and at the end of the last slice. */
@@ -158,7 +158,7 @@ static void add_slice(struct series_stats *series, const struct device_stats *de
 		      uint64_t until_ns)
 {
 	struct series_totals *before = series->totals;
-	struct slice *slice = &series->cut.slices[series->cut.count++];
+	struct slice *slice = &series->done.slices[series->done.count++];
 	double in_flight_ns = depth_hist_area(&dev->in_flight, until_ns);
 	double queued_ns = depth_hist_area(&dev->queued, until_ns);
 	uint64_t errors = device_errors(dev);
@@ -193,15 +193,15 @@ static void add_slice(struct series_stats *series, const struct device_stats *de
 }
 
 /* Adds a slice in which nothing happened, so the totals need not be read. */
-static void add_still_slice(struct series_stats *series, const struct device_stats *dev)
+static void add_quiet_slice(struct series_stats *series, const struct device_stats *dev)
 {
 	struct slice slice = {
-		.until_ns = reached_ns(series) + series->cut.step_ns,
-		.in_flight_ns = (double)dev->in_flight.level * series->cut.step_ns,
-		.queued_ns = (double)dev->queued.level * series->cut.step_ns,
+		.until_ns = reached_ns(series) + series->done.step_ns,
+		.in_flight_ns = (double)dev->in_flight.level * series->done.step_ns,
+		.queued_ns = (double)dev->queued.level * series->done.step_ns,
 	};
 
-	series->cut.slices[series->cut.count++] = slice;
+	series->done.slices[series->done.count++] = slice;
 	series->totals->in_flight_ns += slice.in_flight_ns;
 	series->totals->queued_ns += slice.queued_ns;
 }
@@ -218,15 +218,15 @@ void series_advance(struct series_stats *series, const struct device_stats *dev,
 		begin(series, frame);
 	if (!series->totals)
 		return;
-	for (bool still = false; since_last_ns(series, time_ns) >= series->cut.step_ns;
-	     still = true) {
-		if (still)
-			add_still_slice(series, dev);
+	for (bool quiet = false; since_last_ns(series, time_ns) >= series->done.step_ns;
+	     quiet = true) {
+		if (quiet)
+			add_quiet_slice(series, dev);
 		else
-			add_slice(series, dev, reached_ns(series) + series->cut.step_ns);
+			add_slice(series, dev, reached_ns(series) + series->done.step_ns);
 		halve_if_full(series);
 	}
-	series->next_ns = reached_ns(series) + series->cut.step_ns;
+	series->next_ns = reached_ns(series) + series->done.step_ns;
 }
 
 static bool has_counted(const struct series_stats *series, const struct device_stats *dev)
@@ -243,7 +243,7 @@ void series_follow_totals(struct series_stats *series, const struct device_stats
 		begin(series, frame);
 	series->by_totals = true;
 	/* Totals come at uneven times, and those that are a little early still end a slice. */
-	if (series->totals && since_last_ns(series, time_ns) >= series->cut.step_ns / 8 * 7) {
+	if (series->totals && since_last_ns(series, time_ns) >= series->done.step_ns / 8 * 7) {
 		add_slice(series, dev, time_ns);
 		halve_if_full(series);
 	}
@@ -263,10 +263,10 @@ void series_finish(struct series_stats *series, const struct device_stats *dev,
 
 	add_slice(series, dev, reached_ns(series) + rest_ns);
 	/* A very short last slice would have noisy rates, so it joins the one before. */
-	if (series->cut.count > 1 && (series->by_totals || rest_ns < series->cut.step_ns / 2)) {
-		series->cut.count--;
-		slice_join(&series->cut.slices[series->cut.count - 1],
-			   &series->cut.slices[series->cut.count]);
+	if (series->done.count > 1 && (series->by_totals || rest_ns < series->done.step_ns / 2)) {
+		series->done.count--;
+		slice_join(&series->done.slices[series->done.count - 1],
+			   &series->done.slices[series->done.count]);
 	}
 	drop_totals(series);
 }

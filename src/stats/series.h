@@ -12,8 +12,8 @@
 #define SERIES_COARSE_SLICES 16
 
 struct series_stats {
-	struct series cut;
-	uint64_t next_ns; /* no slice ends before this time */
+	struct series done; /* the slices that have ended */
+	uint64_t next_ns;   /* no slice ends before this time */
 	size_t capacity;
 	struct series_totals *totals; /* the device's, at the end of the last slice */
 	bool by_totals;

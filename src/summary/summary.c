@@ -377,7 +377,7 @@ struct summary *summary_take(const struct stats *stats, uint64_t now_ns, unsigne
 	return summary;
 }
 
-static void show_counted(struct device_summary *out, const struct device_stats *dev)
+static void expose_stats(struct device_summary *out, const struct device_stats *dev)
 {
 	out->stats = dev;
 	out->raw = &dev->raw;
@@ -402,7 +402,7 @@ static void show_counted(struct device_summary *out, const struct device_stats *
 	out->slowest = dev->slowest;
 	out->nr_slowest = dev->nr_slowest;
 	out->rewrites = detectors_rewrites(&dev->detectors);
-	out->series = dev->series.cut;
+	out->series = dev->series.done;
 	out->in_flight_ns = depth_hist_area(&dev->in_flight, 0);
 	out->queued_ns = depth_hist_area(&dev->queued, 0);
 	out->mean_in_flight = depth_hist_mean(&dev->in_flight);
@@ -421,7 +421,7 @@ static void place_devices(struct summary *summary)
 		for (size_t i = 0; i < summary->nr_indexes; i++) {
 			if (counted[i]->info.role != role)
 				continue;
-			show_counted(next, counted[i]);
+			expose_stats(next, counted[i]);
 			next->index = i;
 			next->positions = summary->state->positions[i];
 			summary->by_index[i] = next++;

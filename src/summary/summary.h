@@ -126,8 +126,7 @@ struct summary {
 	struct loss_summary loss;
 	struct device_summary *devices; /* targets first, then those below */
 	size_t nr_devices;
-	/* By the index in the stream. This has the disks of ROLE_CARRIER too, which are not
-	 * reported. */
+	/* By the index in the stream. It includes the unreported disks of ROLE_CARRIER. */
 	struct device_summary **by_index;
 	size_t nr_indexes;
 	struct titles titles; /* among SUMMARY_DETAILS */
@@ -161,8 +160,7 @@ enum summary_part {
  */
 struct summary *summary_take(const struct stats *stats, uint64_t now_ns, unsigned int parts);
 
-/* Derives the figures, on any one thread. Nothing changes afterwards; a second call does nothing.
- */
+/* Derives the figures, on any one thread. Nothing changes afterwards, even if called again. */
 void summary_finish(struct summary *summary);
 
 /* Takes and finishes all parts, once the stream has ended. */
@@ -201,7 +199,7 @@ static inline bool summary_covers(const struct summary *summary, const struct de
 	       (!dev->removed_ns || dev->removed_ns >= summary->start_ns);
 }
 
-/* Whether background I/O has enough of the run's budget to hide what the synchronous I/O met. */
+/* Whether background I/O is so much of the budget that it hides the synchronous I/O's. */
 static inline bool summary_is_mixed(const struct summary *summary)
 {
 	const struct share_means *all = &summary->shares.all;

@@ -147,11 +147,12 @@ static json_t *json_means(const struct share_means *means)
 	if (!means->count)
 		return object;
 
-	json_t *parts = json_object();
+	json_put(object, "mean_ns", json_real(means->total_ns));
+
+	json_t *parts = json_put_object(object, "parts_ns");
+
 	for (int share = 0; share < NR_SHARES; share++)
 		json_put(parts, share_defs[share].name, json_real(means->ns[share]));
-	json_put(object, "mean_ns", json_real(means->total_ns));
-	json_put(object, "parts_ns", parts);
 	return object;
 }
 

@@ -32,11 +32,9 @@ static struct bin_range used_bins(const struct series *series)
 
 static json_t *json_cell(const struct series_cell *cell, unsigned int first_bin)
 {
-	json_t *array = json_array();
+	json_t *array = json_pack("[i]", cell->first_bin - first_bin);
 
-	if (cell)
-		json_array_append_new(array, json_integer(cell->first_bin - first_bin));
-	for (unsigned int i = 0; cell && i < cell->nr_bins; i++)
+	for (unsigned int i = 0; i < cell->nr_bins; i++)
 		json_array_append_new(array, json_whole(cell->counts[i]));
 	return array;
 }
@@ -58,17 +56,18 @@ static json_t *json_phase(const struct series *series, enum op_class op_class, e
 		const struct series_cell *cell = series->slices[at].ops[op_class].cells[phase];
 
 		json_array_append_new(means, cell ? json_whole(cell->mean_ns) : json_null());
-		json_array_append_new(bins, json_cell(cell, first_bin));
+		json_array_append_new(bins, cell ? json_cell(cell, first_bin) : json_array());
 	}
 	return json_pack("{so so}", "mean_ns", means, "bins", bins);
 }
 
-/* NULL if there were none. */
-static json_t *json_op(const struct series *series, enum op_class op_class, unsigned int first_bin)
+/* Adds nothing if the class had no I/O. */
+static void put_op(json_t *ops, const struct series *series, enum op_class op_class,
+		   unsigned int first_bin)
 {
-	json_t *requests = json_array(), *bytes = json_array(), *phases = json_object();
-	json_t *op =
-		json_pack("{so so so}", "requests", requests, "bytes", bytes, "phases", phases);
+	json_t *op = json_put_object(ops, class_names[op_class]);
+	json_t *requests = json_put_array(op, "requests"), *bytes = json_put_array(op, "bytes");
+	json_t *phases = json_put_object(op, "phases");
 	uint64_t total = 0;
 
 	for (size_t at = 0; at < series->count; at++) {
@@ -82,10 +81,8 @@ static json_t *json_op(const struct series *series, enum op_class op_class, unsi
 		if (has_phase(series, op_class, phase))
 			json_put(phases, phase_defs[phase].name,
 				 json_phase(series, op_class, phase, first_bin));
-	if (total || json_object_size(phases))
-		return op;
-	json_decref(op);
-	return NULL;
+	if (!total && !json_object_size(phases))
+		json_object_del(ops, class_names[op_class]);
 }
 
 static json_t *json_depth(double area_ns, uint64_t length_ns)
@@ -114,12 +111,8 @@ json_t *json_series(const struct series *series)
 	}
 	for (unsigned int bin = bins.first; bin <= bins.end; bin++)
 		json_array_append_new(edges, json_whole(series_bin_ns(bin)));
-	for (int op_class = 0; op_class < NR_CLASSES; op_class++) {
-		json_t *op = json_op(series, op_class, bins.first);
-
-		if (op)
-			json_put(ops, class_names[op_class], op);
-	}
+	for (int op_class = 0; op_class < NR_CLASSES; op_class++)
+		put_op(ops, series, op_class, bins.first);
 	return json_pack("{so so so so so so}", "until_ns", until, "in_flight", in_flight, "queued",
 			 queued, "errors", errors, "edges_ns", edges, "ops", ops);
 }

@@ -51,8 +51,7 @@ struct board {
 
 void board_free(struct board *board);
 
-/* Adds the interval that ends with this summary, which has SUMMARY_DIAGNOSIS and may be unfinished.
- */
+/* Adds the interval up to this summary, which has SUMMARY_DIAGNOSIS and may be unfinished. */
 void board_add(struct board *board, const struct summary *summary);
 
 /* The sum of all but the device's first `shown` processes. It has no name or p99. */
