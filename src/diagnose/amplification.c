@@ -145,6 +145,7 @@ static bool layer_amplifies(const struct subject *s, struct finding *f)
 
 bool rule_write_amplification(const struct subject *s, struct finding *f)
 {
+	f->op_class = CLASS_WRITE;
 	return appends_are_amplified(s, f) || layer_amplifies(s, f);
 }
 
@@ -239,6 +240,7 @@ static bool writes_cause_reads(const struct subject *s, struct finding *f)
 
 bool rule_read_amplification(const struct subject *s, struct finding *f)
 {
+	f->op_class = CLASS_READ;
 	f->cost_ns = reading_ns(s);
 	return s->dev->info.role == ROLE_TARGET &&
 	       (reads_too_far_ahead(s, f) || writes_cause_reads(s, f));
@@ -251,6 +253,7 @@ bool rule_misaligned(const struct subject *s, struct finding *f)
 	uint64_t count = MAX(writes->count, detectors->misaligned_writes);
 	uint32_t block = detectors->physical_block_bytes;
 
+	f->op_class = CLASS_WRITE;
 	/* A zram disk or an array reports a unit that it prefers, and has no media of its own. */
 	if (s->dev->info.bio_based || detectors->misaligned_writes < MIN_SAMPLES ||
 	    detectors->misaligned_writes < MISALIGNED_SHARE * count)

@@ -2,10 +2,11 @@
 """How the page shows findings and owners, held against the list of I/Os."""
 
 from collections import Counter
+from datetime import datetime, timedelta, timezone
 
 import pytest
 from browser import Chart, opened, press_every_button
-from samples import HERE, iolat, ios, report
+from samples import HERE, iolat, ios, report, unpack
 
 MIXED = HERE / "recordings/mixed"
 
@@ -86,6 +87,8 @@ def test_the_mark_of_a_slowdown_covers_the_slow_cells(tmp_path, since_s):
         fast = [cell for cell in chart.marks("rect[fill][data-tip]") if latency(cell["y"]) < 2e6]
         last_fast = max(time(cell["x"]) for cell in fast)
         assert stretch(page, "heat")[0] == pytest.approx(last_fast, abs=0.2e9)
+    listed = max(end_ns(io) for io in ios(recording) if io["d2c_ns"] < 2e6)
+    assert last_fast == pytest.approx(listed, abs=0.2e9)
 
 
 def test_a_slow_member_opens_beside_its_peers_and_has_no_mark(tmp_path):
@@ -150,3 +153,15 @@ def test_synchronous_io_has_its_own_budget_and_heat_map(tmp_path):
             (bar,) = chart.marks(f'[data-series="{label}/queued"]')
             drawn = share(float(bar["x"]) + float(bar["width"])) - share(bar["x"])
             assert drawn == pytest.approx(expected, abs=0.005)
+
+
+def test_the_wall_clock_is_in_the_browsers_time_zone(tmp_path, monkeypatch):
+    monkeypatch.setenv("TZ", "Asia/Kolkata")
+    page_file = tmp_path / "page.html"
+    whole = report("--html", page_file, unpack("flush", tmp_path))
+    india = timezone(timedelta(hours=5, minutes=30))
+    started = datetime.fromtimestamp(whole["started_unix_ms"] / 1000, india)
+    with opened(page_file) as page:
+        assert f"from {started:%F %T} GMT+05:30" in page.inner_text("main")
+        first_slice = Chart(page, "iops").marks(".target")[0]["data-tip"]
+        assert f"({started.time().isoformat('milliseconds')} to " in first_slice

@@ -39,6 +39,11 @@ def test_a_title_is_shown_and_recorded_and_arguments_are_not(m):
     assert m.run("iolat report --json r").json == done.report
     assert f"  {title} (" in m.run("iolat report r").out
     assert f", by {title} (" in m.run(r"iolat report --comm 'shop: nightly\x1b[' r").out
+    m.run("iolat report --html page r")
+    data = re.search(r'<script id="data"[^>]*>(.*?)</script>', (m.dir / "page").read_text())[1]
+    page = json.loads(data)
+    assert title in [owner.get("title") for owner in page["devices"][0]["by_owner"]["owners"]]
+    assert title in [io["title"] for io in page["slowest"]["ios"]]
     (m.dir / "frames").write_bytes(chunks(m.dir / "r"))
     m.run("zstd -dc frames >raw; grep -qa 'shop: nightly' raw")
     assert b"hunter2" not in (m.dir / "raw").read_bytes()

@@ -51,11 +51,20 @@ function budgetChart(title, allRows) {
   return plot.figure;
 }
 
+// The data's times count from the start of the report. After --since, or in a capture, that is later
+// than time 0 of the trace, from which the findings' words and `iolat ios` count.
+let originNs = 0;
+const asMoment = (ns) => (originNs ? `${+((originNs + ns) / 1e9).toFixed(6)} s` : asTime(ns));
+
 const sliceStart = (until, index) => (index ? until[index - 1] : 0);
-const sliceSpan = (until, index) => `${asTime(sliceStart(until, index))} to ${asTime(until[index])}`;
+const sliceSpan = (until, index) => `${asMoment(sliceStart(until, index))} to ${asMoment(until[index])}`;
 const perSecond = (until, amounts) => amounts.map((amount, index) =>
   amount * 1e9 / Math.max(until[index] - sliceStart(until, index), 1));
-const timeAxis = (end, title = "") => linearAxis(0, end, asTime, title, { count: 10, exact: true });
+
+function timeAxis(end, title = "") {
+  const { at, ticks } = linearAxis(originNs, originNs + end, asTime, title, { count: 10, exact: true });
+  return { at: (ns) => at(originNs + ns), ticks: ticks.map((tick) => tick - originNs), format: asMoment, title };
+}
 
 // Shades the stretch of each finding that has one.
 function shadeStretches(plot, findings) {

@@ -327,6 +327,7 @@ void render_html(const struct report *report)
 	json_put(data, "loss",
 		 PICKED(json_object_get(root, "loss"), "dropped_events", "missed_programs",
 			"incomplete_ios"));
+	json_put(data, "origin_s", json_real(summary_trace_s(summary, summary->start_ns)));
 	if (summary_is_mixed(summary))
 		json_put(data, "synchronous_budget", json_shares(&summary->synchronous_shares));
 	json_put(data, "slowest", json_slow_spans(summary->slow_spans, summary));

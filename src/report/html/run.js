@@ -37,7 +37,7 @@ function distributions(device, jobs) {
 }
 
 const spotTip = ([at, q2c, offset, bytes, kind]) => `${SPOT_LOOKS[kind].label}, ${asBytes(bytes)}` +
-  `\nat byte ${asCount(offset)}\n${asTime(at)} into the trace, Q2C ${asTime(q2c)}`;
+  `\nat byte ${asCount(offset)}\n${asMoment(at)} into the trace, Q2C ${asTime(q2c)}`;
 const spotKeys = (spots) => SPOT_LOOKS.filter((_, kind) => spots.some((spot) => spot[4] === kind));
 const offsetAxis = (spots) => linearAxis(smallest(spots.map((spot) => spot[2])),
   largest(spots.map((spot) => spot[2] + spot[3])), asBytes, "offset", { exact: true });
@@ -121,7 +121,7 @@ const legKeys = (ios) => partKeys(ios.flatMap((io) => io.legs.map(([name]) => na
 function drawJourney(plot, io, from, row, thickness) {
   const pixel = (ns) => Math.min(Math.max(plot.x(ns), plot.left), plot.right);
   const tip = [`${io.op} ${asBytes(io.bytes)} at sector ${io.sector} of ${io.device}`,
-    `by ${ownerOf(io)}, ${asTime(io.start_ns)} into the trace`, `in all: ${asTime(lengthOf(io))}`,
+    `by ${ownerOf(io)}, ${asMoment(io.start_ns)} into the trace`, `in all: ${asTime(lengthOf(io))}`,
     ...io.legs.map(([name, ns]) => `${PARTS[name].label}: ${asTime(ns)}`)].join("\n");
   for (const [name, ns] of io.legs) {
     plot.box(pixel(from), pixel(from + ns), plot.y(row) - thickness / 2, plot.y(row) + thickness / 2,
@@ -136,7 +136,7 @@ function companyChart(io) {
     name: "company", left: 200, height: 50 + 14 * ios.length, keys: legKeys(ios),
     title: `On the device meanwhile: ${io.undercounted ? "more than " : ""}${asCount(io.overlapping)}` +
       (io.overlapping > io.neighbours.length ? `, of which ${io.neighbours.length} are shown` : ""),
-    x: timeAxis(lengthOf(io), "time since the slow I/O began"),
+    x: linearAxis(0, lengthOf(io), asTime, "time since the slow I/O began", { count: 10, exact: true }),
     y: bandAxis(ios.map((one, row) => (row ? ownerOf(one) : "the slow I/O")), "", true),
   });
   ios.forEach((one, row) => drawJourney(plot, one, one.start_ns - io.start_ns, row, 10));
@@ -181,6 +181,7 @@ function deviceSection(data, finding) {
 
 function drawRun(data) {
   const { budget, devices, findings } = data;
+  originNs = Math.round(data.origin_s * 1e9);
   const section = html("div", {}, deviceSection(data, findings[0]));
   const shower = (finding) => (devices.some((device) => device.name === finding.device) ? () => {
     section.replaceChildren(deviceSection(data, finding));

@@ -14,7 +14,7 @@ const asClock = (unixMs) => new Date(unixMs).toLocaleTimeString("sv-SE",
   { hour: "2-digit", minute: "2-digit", second: "2-digit", fractionalSecondDigits: 3 }).replace(",", ".");
 
 // A stretch of the run, also by the wall clock if the input has one.
-const asStretch = ([from, until], started) => `${asTime(from)} to ${asTime(until)}` +
+const asStretch = ([from, until], started) => `${asMoment(from)} to ${asMoment(until)}` +
   (started ? ` (${asClock(started + from / 1e6)} to ${asClock(started + until / 1e6)})` : "");
 
 // Above the plot, each stretch gets a bar with its finding's name, in a row of its own.
