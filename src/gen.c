@@ -9,9 +9,9 @@
 #include <sys/sysmacros.h>
 
 #include "gen/guard.h"
-#include "gen/plan/target.h"
 #include "gen/run/worker.h"
 #include "os/cpu.h"
+#include "os/sysfs.h"
 #include "util/clock.h"
 #include "util/text.h"
 
@@ -22,14 +22,13 @@
 #define MAX_RING_RECORDS 16384
 #define MIN_RING_RECORDS 1024
 #define STACK_BYTES (256 << 10)
-#define JOIN_SECONDS 1
+#define JOIN_NS NS_PER_S
 #define LONG_LAYOUT_BYTES (512 << 20)
 
 struct gen {
 	struct job_config config;
 	struct plan plan;
-	char **trace_paths;
-	size_t nr_trace_paths;
+	struct paths trace_paths;
 	struct worker_pool pool;
 	struct worker *workers;
 	size_t nr_workers;
@@ -59,18 +58,16 @@ static void list_trace_paths(struct gen *gen)
 	const struct targets *targets = &gen->plan.targets;
 	AUTO_FREE dev_t *listed = xcalloc(targets->count + 1, sizeof(dev_t));
 
-	gen->trace_paths = xcalloc(targets->count + 1, sizeof(char *));
 	for (size_t i = 0; i < targets->count; i++) {
 		const struct target *t = targets->all[i];
 		size_t at = 0;
 
-		while (at < gen->nr_trace_paths && listed[at] != t->dev)
+		while (at < gen->trace_paths.count && listed[at] != t->dev)
 			at++;
-		if (at < gen->nr_trace_paths)
-			continue;
-		listed[gen->nr_trace_paths++] = t->dev;
-		gen->trace_paths[at] =
-			t->kind == TARGET_NEW ? folder_of(t->path) : xstrdup(t->path);
+		listed[at] = t->dev;
+		if (at == gen->trace_paths.count)
+			paths_add(&gen->trace_paths,
+				  t->kind == TARGET_NEW ? folder_of(t->path) : xstrdup(t->path));
 	}
 }
 
@@ -78,10 +75,8 @@ static int open_worker_pool(struct gen *gen, struct error *err)
 {
 	struct rlimit files;
 
-	if (!getrlimit(RLIMIT_NOFILE, &files) && files.rlim_cur < files.rlim_max) {
-		files.rlim_cur = files.rlim_max;
-		setrlimit(RLIMIT_NOFILE, &files);
-	}
+	if (!getrlimit(RLIMIT_NOFILE, &files))
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
 	gen->pool.nonce = gen->plan.nonce;
 	gen->pool.stop_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	gen->pool.wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
@@ -103,8 +98,8 @@ static int check_and_claim(struct gen *gen, const struct gen_options *options, s
 	else if (!ret)
 		ret = guard_pass(&gen->plan.targets, earlier ? &earlier->plan.targets : NULL,
 				 options->destroy_data, err);
+	/* Notes are not printed after a refusal, so that the error stands alone. */
 	if (!ret && !earlier)
-		/* Notes are not printed after a refusal, so that the error stands alone. */
 		notes_print(&notes);
 	return ret;
 }
@@ -138,8 +133,8 @@ void gen_describe(const struct gen *gen, FILE *out)
 
 const char *const *gen_trace_paths(const struct gen *gen, size_t *nr_paths)
 {
-	*nr_paths = gen->nr_trace_paths;
-	return (const char *const *)gen->trace_paths;
+	*nr_paths = gen->trace_paths.count;
+	return (const char *const *)gen->trace_paths.path;
 }
 
 static void announce_long_layout(const struct targets *targets)
@@ -220,6 +215,12 @@ static int start_threads(struct gen *gen, struct error *err)
 	return fail(err, code, "cannot start %zu threads: %s", gen->nr_workers, strerror(code));
 }
 
+static void send_now(const struct event_sink *sink, struct event ev)
+{
+	ev.time_ns = clock_now_ns();
+	event_send(sink, &ev);
+}
+
 static void send_targets(const struct targets *targets, const struct event_sink *sink)
 {
 	for (size_t i = 0; i < targets->count; i++) {
@@ -227,9 +228,8 @@ static void send_targets(const struct targets *targets, const struct event_sink 
 		struct job_target device = { t->index, major(t->dev), minor(t->dev) };
 
 		if (t->kind == TARGET_DEVICE)
-			event_send(sink, &(struct event){ .time_ns = clock_now_ns(),
-							  .type = EV_JOB_TARGET,
-							  .job_target = &device });
+			send_now(sink,
+				 (struct event){ .type = EV_JOB_TARGET, .job_target = &device });
 	}
 }
 
@@ -239,9 +239,7 @@ int gen_start(struct gen *gen, const struct event_sink *sink, struct error *err)
 
 	gen->workers = xcalloc(plan->nr_clones + 1, sizeof(struct worker));
 	for (const struct job *job = plan->jobs; job < plan->jobs + plan->nr_jobs; job++) {
-		event_send(sink, &(struct event){ .time_ns = clock_now_ns(),
-						  .type = EV_JOB,
-						  .job = &job->info });
+		send_now(sink, (struct event){ .type = EV_JOB, .job = &job->info });
 		for (size_t i = 0; i < job->info.nr_clones; i++)
 			worker_init(&gen->workers[gen->nr_workers++], &gen->pool, &job->clones[i],
 				    ring_size(plan, job));
@@ -330,9 +328,7 @@ bool gen_drain(struct gen *gen, const struct event_sink *sink, uint64_t until_ns
 
 		ended &= drain_ring(&w->ring, sink, until_ns);
 		if (ended)
-			event_send(sink, &(struct event){ .time_ns = clock_now_ns(),
-							  .type = EV_JOB_END,
-							  .job_end = &w->end });
+			send_now(sink, (struct event){ .type = EV_JOB_END, .job_end = &w->end });
 		w->reported = ended;
 		running |= !ended;
 	}
@@ -368,7 +364,6 @@ int gen_result(const struct gen *gen, struct error *err)
  */
 static bool join_threads(struct gen *gen)
 {
-	struct timespec deadline;
 	bool all = true;
 
 	worker_pool_stop(&gen->pool);
@@ -376,8 +371,9 @@ static bool join_threads(struct gen *gen)
 	gen->pool.abandoned = true;
 	for (size_t i = 0; i < gen->nr_workers; i++)
 		ring_wake(&gen->workers[i].ring);
-	clock_gettime(CLOCK_REALTIME, &deadline);
-	deadline.tv_sec += JOIN_SECONDS;
+
+	struct timespec deadline = to_timespec(clock_to_unix_ns(clock_now_ns()) + JOIN_NS);
+
 	for (struct worker *w = gen->workers; w < gen->workers + gen->nr_workers; w++)
 		if (w->started &&
 		    pthread_timedjoin_np(w->thread, NULL, w->ended ? NULL : &deadline))
@@ -395,9 +391,7 @@ void gen_free(struct gen *gen)
 	for (size_t i = 0; i < gen->plan.targets.count; i++)
 		if (gen->workers || gen->plan.targets.all[i]->created)
 			layout_unlink(gen->plan.targets.all[i]);
-	while (gen->nr_trace_paths)
-		free(gen->trace_paths[--gen->nr_trace_paths]);
-	free(gen->trace_paths);
+	paths_free(&gen->trace_paths);
 	free(gen->workers);
 	close_fd(&gen->pool.stop_fd);
 	close_fd(&gen->pool.wake_fd);

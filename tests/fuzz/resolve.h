@@ -15,7 +15,7 @@ static inline void walk_pattern(const struct clone *clone)
 	const struct job_options *job = &clone->job->options;
 
 	for (size_t i = 0; i < clone->nr_extents; i++)
-		if ((clone->extents[i].end - clone->extents[i].start) / job_min_bs(job) > 1 << 20)
+		if ((clone->extents[i].end - clone->extents[i].start) / job->min_bs > 1 << 20)
 			return; /* its bitmap could be large */
 
 	void *pattern = pattern_source.open(clone);
@@ -26,7 +26,7 @@ static inline void walk_pattern(const struct clone *clone)
 	for (int i = 0; i < 100; i++) {
 		if (pattern_source.next(pattern, UINT64_MAX, &at) != STEP_IO)
 			continue;
-		assert(at.bytes && at.bytes <= job_max_bs(job));
+		assert(at.bytes && at.bytes <= job->max_bs);
 		assert(at.offset >= clone->extents[at.file].start);
 		assert(at.offset + at.bytes <= clone->extents[at.file].end);
 	}

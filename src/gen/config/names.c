@@ -124,17 +124,13 @@ bool names_nearest(const char *names, const char *word, char nearest[MAX_OPTION_
 /* Every name that fio or iolat knows, the supported ones first. The caller frees it. */
 static char *all_names(void)
 {
-	size_t size = sizeof(reporting) + sizeof(unsupported);
-	const char *names;
+	char *all;
+	size_t size;
+	FILE *out = xmemstream(&all, &size);
 
-	for (size_t i = 0; (names = option_names_at(i)); i++)
-		size += strlen(names);
-
-	char *all = xcalloc(size, 1), *end = all;
-
-	for (size_t i = 0; (names = option_names_at(i)); i++)
-		end = stpcpy(end, names);
-	stpcpy(stpcpy(end, reporting), unsupported);
+	option_print_names(out);
+	fprintf(out, "%s%s", reporting, unsupported);
+	fclose(out);
 	return all;
 }
 

@@ -9,7 +9,6 @@
 
 #include "gen/config/options.h"
 #include "gen/engines/engine.h"
-#include "util/error.h"
 
 void notes_add(struct notes *notes, const char *fmt, ...)
 {
@@ -50,24 +49,9 @@ static void note_if(struct notes *notes, bool applies, const char *text)
 		notes_add(notes, "%s", text);
 }
 
-static void note_amounts(const struct job_options *job, struct notes *notes)
+void options_note_differences(const struct job_options *job, bool spec, struct notes *notes)
 {
-	note_if(notes, amount_given(job->io_size) && job->loops > 1 && !job->time_based,
-		"the job does io_size x loops in all; fio stops sooner if io_size exceeds size");
-	note_if(notes, job->ramp_ns && !job->wraps,
-		"the job does its whole amount after ramp_time; fio counts the ramp's I/O towards it");
-}
-
-static void note_files(const struct job_options *job, struct notes *notes)
-{
-	note_if(notes,
-		job->numjobs > 1 && !job->filename && job->filename_format &&
-			!strstr(job->filename_format, "$jobnum"),
-		"filename_format lacks $jobnum, so threads share files; fio runs only the first thread of those");
-}
-
-static void note_rates(const struct job_options *job, struct notes *notes)
-{
+	bool syncs = job_does(job, DIR_WRITE) && (job->fsync || job->fdatasync);
 	bool by_bytes = false, by_count = false, varied = false;
 
 	for (enum direction dir = 0; dir < NR_DIRECTIONS; dir++) {
@@ -76,71 +60,52 @@ static void note_rates(const struct job_options *job, struct notes *notes)
 		varied |= job_does(job, dir) && job->rate_iops[dir] &&
 			  job->bs[dir].min != job->bs[dir].max;
 	}
+	note_if(notes, amount_given(job->io_size) && job->loops > 1 && !job->time_based,
+		"the job does io_size x loops in all; fio stops sooner if io_size exceeds size");
+	note_if(notes, job->ramp_ns && !job->wraps,
+		"the job does its whole amount after ramp_time; fio counts the ramp's I/O towards it");
+	note_if(notes,
+		job->numjobs > 1 && !job->filename && job->filename_format &&
+			!strstr(job->filename_format, "$jobnum"),
+		"filename_format lacks $jobnum, so threads share files; fio runs only the first thread of those");
+
 	note_if(notes, by_bytes && by_count,
 		"rate and rate_iops both apply; fio refuses them together");
 	note_if(notes, varied,
 		"rate_iops counts I/Os of any size; fio 3.33 limits the bytes to rate_iops x the smallest size");
-}
 
-static void note_syncs(const struct job_options *job, struct notes *notes)
-{
-	if (!job_does(job, DIR_WRITE) || !(job->fsync || job->fdatasync))
-		return;
-	note_if(notes, job_queues_syncs(job) && job->engine == &libaio_engine,
+	note_if(notes, syncs && job_queues_syncs(job) && job->engine == &libaio_engine,
 		"syncs are queued among the writes; fio 3.33 with libaio makes a blocking call for each");
 	note_if(notes,
-		job_does(job, DIR_READ) ||
-			(job_queues_syncs(job) && job->engine == &io_uring_engine),
+		syncs && (job_does(job, DIR_READ) ||
+			  (job_queues_syncs(job) && job->engine == &io_uring_engine)),
 		"one sync follows every Nth write; fio 3.33 sends more in a mix, and with io_uring at depth");
-	note_if(notes, job->nrfiles > 1 || (job->filename && strchr(job->filename, ':')),
+	note_if(notes, syncs && (job->nrfiles > 1 || (job->filename && strchr(job->filename, ':'))),
 		"a sync goes to the file that was last written; fio syncs the next file in turn");
-	note_if(notes, job->end_fsync || job->fsync_on_close,
+	note_if(notes, syncs && (job->end_fsync || job->fsync_on_close),
 		"the figures for syncs include those of end_fsync and fsync_on_close; fio's do not");
-}
 
-static void note_verify(const struct job_options *job, struct notes *notes)
-{
-	if (!job->verify)
-		return;
-	note_if(notes, !job->do_verify || !job_modifies(job),
+	note_if(notes, job->verify && (!job->do_verify || !job_modifies(job)),
 		"verify has a format of its own: iolat cannot check fio's data, nor fio iolat's");
-	if (!job_reads_back(job))
-		return;
-	note_if(notes, job->runtime_ns,
+	note_if(notes, job_reads_back(job) && job->runtime_ns,
 		"verify reads back every pass, even after runtime is over; fio leaves the rest unchecked");
-	note_if(notes, !job->direct,
+	note_if(notes, job_reads_back(job) && !job->direct,
 		"verify syncs the file before it reads back, so that the reads reach the device; fio does not");
-	note_if(notes, job->norandommap || amount_given(job->io_size),
+	note_if(notes, job_reads_back(job) && (job->norandommap || amount_given(job->io_size)),
 		"verify reads back once for each write; fio reads each block once, and may stop at size");
-}
 
-static void note_depth(const struct job_options *job, struct notes *notes)
-{
 	note_if(notes, job->engine->async && job->depth > 1 && job->polls,
 		"iodepth_batch_complete=0 polls without waiting; fio waits for each I/O, and runs at depth 1");
 	note_if(notes, job->engine == &vsync_engine && job->submit_batch < job->depth,
 		"vsync's depth is that of iodepth_batch; fio's depths also count I/Os that have finished");
-}
 
-/* These would be noise to someone who wrote a SPEC, and has no run of fio to compare with. */
-static void note_for_fio_users(const struct job_options *job, struct notes *notes)
-{
+	/* The rest would be noise to the author of a SPEC, who has no fio run to compare. */
+	if (spec)
+		return;
 	note_if(notes, job->numjobs > 1 && !job->group_reporting,
 		"a job's threads are reported together; fio reports each, unless group_reporting is set");
 	note_if(notes, job->max_delay_ns && (job->group_reporting || job->numjobs > 1),
 		"joint rates are over the time from the first start to the last end; fio's are over the longest thread's run");
 	note_if(notes, job->engine == &io_uring_engine && !powerof2(job->depth),
 		"io_uring runs at the iodepth given; fio 3.33 rounds it up to a power of two");
-}
-
-void options_note_differences(const struct job_options *job, bool spec, struct notes *notes)
-{
-	note_amounts(job, notes);
-	note_files(job, notes);
-	note_rates(job, notes);
-	note_syncs(job, notes);
-	note_verify(job, notes);
-	note_depth(job, notes);
-	if (!spec)
-		note_for_fio_users(job, notes);
 }

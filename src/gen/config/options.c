@@ -19,9 +19,21 @@ struct input {
 	char *text; /* a copy of the value, free to be cut up */
 	struct job_options *job;
 	void *field;
+	enum direction dir; /* the one that text is for, if the option has a value for each */
 	struct value_units units;
 	struct notes *notes;
 	struct error *err;
+};
+
+/* What an option takes as its value. */
+enum value_form {
+	VALUE_REQUIRED,
+	/* Up to three values, for reads, writes and trims. parse() gets one at a time. */
+	VALUE_PER_DIRECTION,
+	/* It may stand alone. */
+	VALUE_OPTIONAL,
+	/* It may stand alone, and on a command line the next word is never its value. */
+	VALUE_FLAG,
 };
 
 struct option_def {
@@ -30,6 +42,7 @@ struct option_def {
 	size_t offset;
 	uint64_t min, max; /* of a number; no max means any */
 	uint64_t unit_ns;  /* of a bare time */
+	enum value_form form;
 	bool fixed;
 	const struct choice {
 		const char *names;
@@ -81,21 +94,15 @@ static int read_number(struct input *in, const char *text, uint64_t *out)
 
 static int parse_number(struct input *in)
 {
-	return read_number(in, in->text, in->field);
+	return read_number(in, in->text, (uint64_t *)in->field + in->dir);
 }
 
-/* Both a flag and a boolean take 0 or 1, or stand alone. A command line tells them apart. */
 static int parse_boolean(struct input *in)
 {
 	if (in->setting->value && !names_contain("0 1 ", in->text))
 		return expected(in, "0 or 1");
 	*(bool *)in->field = *in->text != '0';
 	return 0;
-}
-
-static int parse_flag(struct input *in)
-{
-	return parse_boolean(in);
 }
 
 static int parse_opposite(struct input *in)
@@ -211,7 +218,7 @@ static int parse_file_size(struct input *in)
  * Parses values for read, write and trim. The last value also applies to the directions after it,
  * and an empty one changes nothing.
  */
-static int each_direction(struct input *in, int (*parse)(struct input *, char *, enum direction))
+static int each_direction(struct input *in, int (*parse)(struct input *in))
 {
 	char *rest = in->text;
 	const char *piece = "";
@@ -221,27 +228,17 @@ static int each_direction(struct input *in, int (*parse)(struct input *, char *,
 			  "%s=%s ends with a comma, which leaves writes at their default",
 			  in->setting->key, rest);
 
-	for (enum direction dir = 0; dir < NR_DIRECTIONS; dir++) {
+	for (in->dir = 0; in->dir < NR_DIRECTIONS; in->dir++) {
 		if (rest)
 			piece = job_config_trim(strsep(&rest, ","));
 
-		AUTO_FREE char *copy = xstrdup(piece);
-		int ret = *copy ? parse(in, copy, dir) : 0;
+		AUTO_FREE char *copy = in->text = xstrdup(piece);
+		int ret = *copy ? parse(in) : 0;
 
 		if (ret)
 			return ret;
 	}
 	return rest ? expected(in, "at most three values: for reads, writes and trims") : 0;
-}
-
-static int one_number(struct input *in, char *text, enum direction dir)
-{
-	return read_number(in, text, (uint64_t *)in->field + dir);
-}
-
-static int parse_numbers(struct input *in)
-{
-	return each_direction(in, one_number);
 }
 
 static int parse_block_size(struct input *in)
@@ -253,31 +250,26 @@ static int parse_block_size(struct input *in)
 		notes_add(in->notes, "bs=%s is one size for reads and one for writes; %s",
 			  in->setting->value, "bsrange gives a range");
 	}
-	return parse_numbers(in);
-}
-
-static int one_size_range(struct input *in, char *text, enum direction dir)
-{
-	uint64_t low = 0, high = 0;
-	int ret = read_range(in, text, &low, &high);
-
-	in->job->bs[dir] = (struct block_sizes){ .min = low, .max = high };
-	return ret;
+	return each_direction(in, parse_number);
 }
 
 static int parse_size_range(struct input *in)
 {
-	return each_direction(in, one_size_range);
+	uint64_t low = 0, high = 0;
+	int ret = read_range(in, in->text, &low, &high);
+
+	in->job->bs[in->dir] = (struct block_sizes){ .min = low, .max = high };
+	return ret;
 }
 
 /* "4k/50:64k/": sizes without a percentage share what the others leave. */
-static int one_size_split(struct input *in, char *text, enum direction dir)
+static int parse_size_split(struct input *in)
 {
-	struct block_sizes *bs = &in->job->bs[dir];
+	struct block_sizes *bs = &in->job->bs[in->dir];
 	uint64_t total = 0, nr_blank = 0;
 
 	*bs = (struct block_sizes){ .min = UINT32_MAX };
-	for (char *share; (share = strsep(&text, ":"));) {
+	for (char *share; (share = strsep(&in->text, ":"));) {
 		uint64_t bytes, percent = 0;
 		int ret = read_number(in, strsep(&share, "/"), &bytes);
 		bool blank = !share || !*share;
@@ -301,11 +293,6 @@ static int one_size_split(struct input *in, char *text, enum direction dir)
 		if (bs->splits[i].percent < 0)
 			bs->splits[i].percent = (100.0 - total) / nr_blank;
 	return 0;
-}
-
-static int parse_size_split(struct input *in)
-{
-	return each_direction(in, one_size_split);
 }
 
 #define MIXED (BIT(DIR_READ) | BIT(DIR_WRITE))
@@ -448,9 +435,9 @@ static const struct option_def options[] = {
 	{ "rwmixread ", parse_number, AT(read_percent), .max = 100 },
 	{ "rwmixwrite ", parse_write_share, AT(read_percent), .max = 100 },
 	{ "bs blocksize ", parse_block_size, AT(plain_bs), BLOCK },
-	{ "bsrange blocksize_range ", parse_size_range, BLOCK },
-	{ "bssplit ", parse_size_split, BLOCK },
-	{ "ba blockalign ", parse_numbers, AT(align), BLOCK },
+	{ "bsrange blocksize_range ", parse_size_range, .form = VALUE_PER_DIRECTION, BLOCK },
+	{ "bssplit ", parse_size_split, .form = VALUE_PER_DIRECTION, BLOCK },
+	{ "ba blockalign ", parse_number, AT(align), .form = VALUE_PER_DIRECTION, BLOCK },
 	{ "kb_base ", parse_choice, AT(kb_base), .choices = kb_bases },
 
 	{ "size ", parse_amount, AT(size), .min = 1 },
@@ -460,17 +447,17 @@ static const struct option_def options[] = {
 	{ "number_ios ", parse_number, AT(number_ios) },
 	{ "loops ", parse_number, AT(loops), .max = UINT32_MAX },
 	{ "numjobs ", parse_number, AT(numjobs), .min = 1, .max = MAX_CLONES },
-	{ "norandommap ", parse_flag, AT(norandommap) },
-	{ "randrepeat allrandrepeat ", parse_repeat, AT(randrepeat) },
+	{ "norandommap ", parse_boolean, AT(norandommap), .form = VALUE_FLAG },
+	{ "randrepeat allrandrepeat ", parse_repeat, AT(randrepeat), .form = VALUE_OPTIONAL },
 	{ "randseed ", parse_number, AT(randseed) },
 
 	{ "runtime timeout ", parse_time, AT(runtime_ns), .unit_ns = NS_PER_S },
-	{ "time_based ", parse_flag, AT(time_based) },
+	{ "time_based ", parse_boolean, AT(time_based), .form = VALUE_FLAG },
 	{ "ramp_time ", parse_time, AT(ramp_ns), .unit_ns = NS_PER_S },
 	{ "startdelay ", parse_delay, .unit_ns = NS_PER_S },
-	{ "stonewall wait_for_previous ", parse_flag, AT(stonewall) },
-	{ "rate ", parse_numbers, AT(rate) },
-	{ "rate_iops ", parse_numbers, AT(rate_iops) },
+	{ "stonewall wait_for_previous ", parse_boolean, AT(stonewall), .form = VALUE_FLAG },
+	{ "rate ", parse_number, AT(rate), .form = VALUE_PER_DIRECTION },
+	{ "rate_iops ", parse_number, AT(rate_iops), .form = VALUE_PER_DIRECTION },
 	{ "thinktime ", parse_time, AT(think_ns), .unit_ns = NS_PER_US },
 	{ "thinktime_spin ", parse_time, AT(think_spin_ns), .unit_ns = NS_PER_US },
 	{ "thinktime_blocks ", parse_number, AT(think_blocks), .min = 1 },
@@ -483,15 +470,15 @@ static const struct option_def options[] = {
 	{ "iodepth_batch_complete_min iodepth_batch_complete ", parse_number, AT(min_reap),
 	  .max = MAX_DEPTH },
 	{ "iodepth_batch_complete_max ", parse_number, AT(max_reap), .max = MAX_DEPTH },
-	{ "direct ", parse_boolean, AT(direct) },
-	{ "buffered ", parse_opposite, AT(direct) },
-	{ "fixedbufs ", parse_flag, AT(fixedbufs) },
-	{ "sqthread_poll ", parse_flag, AT(sqthread_poll) },
+	{ "direct ", parse_boolean, AT(direct), .form = VALUE_OPTIONAL },
+	{ "buffered ", parse_opposite, AT(direct), .form = VALUE_OPTIONAL },
+	{ "fixedbufs ", parse_boolean, AT(fixedbufs), .form = VALUE_FLAG },
+	{ "sqthread_poll ", parse_boolean, AT(sqthread_poll), .form = VALUE_FLAG },
 	{ "sync ", parse_choice, AT(sync_flags), .choices = sync_modes },
 	{ "fsync ", parse_number, AT(fsync) },
 	{ "fdatasync ", parse_number, AT(fdatasync) },
-	{ "end_fsync ", parse_boolean, AT(end_fsync) },
-	{ "fsync_on_close ", parse_boolean, AT(fsync_on_close) },
+	{ "end_fsync ", parse_boolean, AT(end_fsync), .form = VALUE_OPTIONAL },
+	{ "fsync_on_close ", parse_boolean, AT(fsync_on_close), .form = VALUE_OPTIONAL },
 
 	{ "filename ", parse_string, AT(filename) },
 	{ "directory ", parse_string, AT(directory) },
@@ -501,47 +488,48 @@ static const struct option_def options[] = {
 	{ "openfiles ", parse_number, AT(openfiles) },
 	{ "file_service_type ", parse_choice, AT(file_service), .choices = services },
 	{ "fallocate ", parse_choice, AT(allocation), .choices = allocations },
-	{ "overwrite ", parse_boolean, AT(overwrite) },
-	{ "unlink ", parse_boolean, AT(unlink) },
-	{ "create_on_open ", parse_boolean, AT(create_on_open) },
-	{ "allow_file_create ", parse_boolean, AT(allow_file_create) },
-	{ "invalidate ", parse_boolean, AT(invalidate) },
-	{ "fadvise_hint ", parse_boolean, AT(fadvise_hint) },
+	{ "overwrite ", parse_boolean, AT(overwrite), .form = VALUE_OPTIONAL },
+	{ "unlink ", parse_boolean, AT(unlink), .form = VALUE_OPTIONAL },
+	{ "create_on_open ", parse_boolean, AT(create_on_open), .form = VALUE_OPTIONAL },
+	{ "allow_file_create ", parse_boolean, AT(allow_file_create), .form = VALUE_OPTIONAL },
+	{ "invalidate ", parse_boolean, AT(invalidate), .form = VALUE_OPTIONAL },
+	{ "fadvise_hint ", parse_boolean, AT(fadvise_hint), .form = VALUE_OPTIONAL },
 
-	{ "zero_buffers ", parse_flag, AT(zero_buffers) },
-	{ "refill_buffers ", parse_refill, AT(refill_buffers) },
-	{ "scramble_buffers ", parse_boolean, AT(scramble_buffers) },
+	{ "zero_buffers ", parse_boolean, AT(zero_buffers), .form = VALUE_FLAG },
+	{ "refill_buffers ", parse_refill, AT(refill_buffers), .form = VALUE_FLAG },
+	{ "scramble_buffers ", parse_boolean, AT(scramble_buffers), .form = VALUE_OPTIONAL },
 	{ "buffer_pattern ", .parse = parse_buffer_pattern },
 	{ "buffer_compress_percentage ", parse_number, AT(compress_percent), .max = 100 },
 	{ "buffer_compress_chunk ", parse_number, AT(compress_chunk), .max = MAX_BLOCK_BYTES },
 	{ "verify ", .parse = parse_verify },
-	{ "do_verify ", parse_boolean, AT(do_verify) },
+	{ "do_verify ", parse_boolean, AT(do_verify), .form = VALUE_OPTIONAL },
 
 	{ "cpus_allowed ", .parse = parse_cpu_list },
 	{ "cpumask ", .parse = parse_cpu_mask },
 	{ "cpus_allowed_policy ", parse_choice, AT(split_cpus), .choices = cpu_policies },
 	{ "lockmem ", parse_number, AT(lockmem) },
 
-	{ "group_reporting ", parse_flag, AT(group_reporting) },
-	{ "new_group ", parse_flag, AT(new_group) },
+	{ "group_reporting ", parse_boolean, AT(group_reporting), .form = VALUE_FLAG },
+	{ "new_group ", parse_boolean, AT(new_group), .form = VALUE_FLAG },
 	{ "percentile_list ", .parse = parse_percentiles },
-	{ "readonly ", parse_flag, AT(readonly) },
+	{ "readonly ", parse_boolean, AT(readonly), .form = VALUE_FLAG },
 
-	{ "description ", .parse = parse_nothing },
+	{ "description ", parse_nothing, .form = VALUE_OPTIONAL },
 
 	/* Jobs are threads, files are laid out in turn and synced, and any error ends all jobs. */
-	{ "thread ", parse_fixed, .fixed = true },
-	{ "create_serialize ", parse_fixed, .fixed = true },
-	{ "create_fsync ", parse_fixed, .fixed = true },
-	{ "exitall_on_error ", parse_fixed, .fixed = true },
-	{ "verify_fatal ", parse_fixed, .fixed = true },
+	{ "thread ", parse_fixed, .form = VALUE_OPTIONAL, .fixed = true },
+	{ "create_serialize ", parse_fixed, .form = VALUE_OPTIONAL, .fixed = true },
+	{ "create_fsync ", parse_fixed, .form = VALUE_OPTIONAL, .fixed = true },
+	{ "exitall_on_error ", parse_fixed, .form = VALUE_OPTIONAL, .fixed = true },
+	{ "verify_fatal ", parse_fixed, .form = VALUE_OPTIONAL, .fixed = true },
 	/* The write guard always refuses a mounted device. */
-	{ "allow_mounted_write ", parse_fixed, .fixed = false },
+	{ "allow_mounted_write ", parse_fixed, .form = VALUE_OPTIONAL, .fixed = false },
 };
 
-const char *option_names_at(size_t i)
+void option_print_names(FILE *out)
 {
-	return i < ARRAY_SIZE(options) ? options[i].names : NULL;
+	for (size_t i = 0; i < ARRAY_SIZE(options); i++)
+		fputs(options[i].names, out);
 }
 
 const struct option_def *option_named(const char *name)
@@ -556,16 +544,7 @@ bool option_is_flag(const char *name)
 {
 	const struct option_def *def = option_named(name);
 
-	return def ? def->parse == parse_flag || def->parse == parse_refill :
-		     option_is_foreign_flag(name);
-}
-
-static bool may_stand_alone(const struct option_def *def)
-{
-	return def->parse == parse_flag || def->parse == parse_boolean ||
-	       def->parse == parse_opposite || def->parse == parse_refill ||
-	       def->parse == parse_repeat || def->parse == parse_fixed ||
-	       def->parse == parse_nothing;
+	return def ? def->form == VALUE_FLAG : option_is_foreign_flag(name);
 }
 
 int options_apply(struct job_options *job, const struct job_setting *setting, struct notes *notes,
@@ -577,15 +556,16 @@ int options_apply(struct job_options *job, const struct job_setting *setting, st
 		return option_foreign(setting, notes, err);
 
 	AUTO_FREE char *text = xstrdup(setting->value ?: "");
+	void *field = (char *)job + def->offset;
 	struct input in = {
-		def,   setting, text, job, (char *)job + def->offset, { .kb_base = job->kb_base },
-		notes, err
+		def, setting, text, job, field, 0, { job->kb_base, false }, notes, err
 	};
 
-	if (!*text && !may_stand_alone(def))
+	if (!*text && def->form != VALUE_OPTIONAL && def->form != VALUE_FLAG)
 		return fail(err, EINVAL, "%s: %s needs a value", setting->origin, setting->key);
 
-	int ret = def->parse(&in);
+	int ret = def->form == VALUE_PER_DIRECTION ? each_direction(&in, def->parse) :
+						     def->parse(&in);
 
 	if (in.units.met_decimal_iec)
 		notes_add(notes,

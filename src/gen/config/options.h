@@ -74,6 +74,8 @@ struct job_options {
 	struct block_sizes bs[NR_DIRECTIONS];
 	uint64_t plain_bs[NR_DIRECTIONS]; /* from bs=, which bsrange and bssplit override */
 	uint64_t align[NR_DIRECTIONS];
+	/* The smallest and the largest I/O, over the directions that the job does. */
+	uint32_t min_bs, max_bs;
 
 	struct amount size, io_size, offset, offset_increment;
 	uint64_t min_file_bytes, max_file_bytes;
@@ -137,8 +139,7 @@ int options_resolve(const struct job_config *config, const struct section *secti
 /* Adds a note for each way in which the job's load or figures will differ from fio's. */
 void options_note_differences(const struct job_options *job, bool spec, struct notes *notes);
 
-/* options_init() sets fio's defaults, and options_apply() applies one setting to them. */
-void options_init(struct job_options *job);
+/* Applies one setting to a job. */
 int options_apply(struct job_options *job, const struct job_setting *setting, struct notes *notes,
 		  struct error *err);
 
@@ -146,8 +147,8 @@ int options_apply(struct job_options *job, const struct job_setting *setting, st
 const struct pattern_def *pattern_named(const char *name);
 const struct option_def *option_named(const char *name);
 
-/* The names of supported option number i, each followed by a space; NULL past the last. */
-const char *option_names_at(size_t i);
+/* Prints the names of all supported options, each followed by a space. */
+void option_print_names(FILE *out);
 
 /* Whether the option stands alone, so that the next word of a command line is not its value. */
 bool option_is_flag(const char *name);
@@ -185,7 +186,3 @@ static inline bool job_reads_back(const struct job_options *job)
 {
 	return job->verify && job->do_verify && job_does(job, DIR_WRITE);
 }
-
-/* The smallest and the largest I/O of the job. */
-uint32_t job_min_bs(const struct job_options *job);
-uint32_t job_max_bs(const struct job_options *job);

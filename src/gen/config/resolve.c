@@ -9,7 +9,7 @@
 #include "gen/engines/engine.h"
 #include "util/text.h"
 
-void options_init(struct job_options *job)
+static void set_fio_defaults(struct job_options *job)
 {
 	*job = (struct job_options){
 		.pattern = pattern_named("read"),
@@ -36,26 +36,6 @@ void options_init(struct job_options *job)
 				 99500000, 99900000, 99950000, 99990000 },
 		.kb_base = 1024,
 	};
-}
-
-uint32_t job_min_bs(const struct job_options *job)
-{
-	uint32_t bytes = UINT32_MAX;
-
-	for (enum direction dir = 0; dir < NR_DIRECTIONS; dir++)
-		if (job_does(job, dir))
-			bytes = MIN(bytes, job->bs[dir].min);
-	return bytes;
-}
-
-uint32_t job_max_bs(const struct job_options *job)
-{
-	uint32_t bytes = 1;
-
-	for (enum direction dir = 0; dir < NR_DIRECTIONS; dir++)
-		if (job_does(job, dir))
-			bytes = MAX(bytes, job->bs[dir].max);
-	return bytes;
 }
 
 /* kb_base covers the whole section, so it goes first. */
@@ -133,6 +113,10 @@ static void adjust_options(struct job_options *job, struct notes *notes)
 			job->norandommap = true;
 		}
 		job->align[dir] = job->align[dir] ?: bs->min;
+		if (job_does(job, dir)) {
+			job->min_bs = MIN(job->min_bs ?: bs->min, bs->min);
+			job->max_bs = MAX(job->max_bs, bs->max);
+		}
 	}
 	if (job->time_based && !job->runtime_ns) {
 		notes_add(notes, "time_based needs a runtime; %s runs once", job->name);
@@ -157,7 +141,7 @@ static void adjust_options(struct job_options *job, struct notes *notes)
 static int check_machine(const struct job_options *job, struct error *err)
 {
 	double memory = (double)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-	double buffers = job_does(job, DIR_TRIM) ? 0 : (double)job->depth * job_max_bs(job);
+	double buffers = job_does(job, DIR_TRIM) ? 0 : (double)job->depth * job->max_bs;
 	double wanted = (buffers + job->lockmem) * job->numjobs;
 	long nr_cpus = sysconf(_SC_NPROCESSORS_CONF);
 
@@ -220,21 +204,17 @@ int options_resolve(const struct job_config *config, const struct section *secti
 		    uint64_t default_ns, struct job_options *job, struct notes *notes,
 		    struct error *err)
 {
-	options_init(job);
+	int ret = 0;
+
+	set_fio_defaults(job);
 	job->direct = section->spec;
-	for (const struct section *s = config->sections; s <= section; s++) {
+	for (const struct section *s = config->sections; !ret && s <= section; s++) {
 		if (s != section && !(s->global && s->source == section->source))
 			continue;
 		job->name = s->name; /* a name is not inherited */
-
-		int ret = apply_section(config, s, job, notes, err);
-
-		if (ret)
-			return ret;
+		ret = apply_section(config, s, job, notes, err);
 	}
-
-	int ret = apply_overrides(config, section->spec, job, notes, err);
-
+	ret = ret ?: apply_overrides(config, section->spec, job, notes, err);
 	if (ret)
 		return ret;
 	job->file_stem = section->spec ? job->name : section->name;

@@ -24,11 +24,6 @@ static const char *skip_program(const char *text)
 	return is_fio && isspace((unsigned char)text[len]) ? text + len : NULL;
 }
 
-static bool is_command_line(const char *text)
-{
-	return *text == '-' || skip_program(text);
-}
-
 static size_t continuation_length(const char *text)
 {
 	if (*text != '\\')
@@ -140,19 +135,15 @@ static char *piece_end(char *piece)
 
 static int add_piece(struct job_config *config, char *piece, bool first, struct error *err)
 {
-	char *equals = strchr(piece, '=');
+	const char *key = job_config_trim(strsep(&piece, "="));
 
-	if (equals) {
-		*equals = '\0';
-		return job_config_add_setting(config, job_config_trim(piece),
-					      job_config_trim(equals + 1), ORIGIN, err);
-	}
-	piece = job_config_trim(piece);
-	if (!*piece)
+	if (piece)
+		return job_config_add_setting(config, key, job_config_trim(piece), ORIGIN, err);
+	if (!*key)
 		return 0;
-	if (pattern_named(piece) || (first && !option_named(piece)))
-		return job_config_add_setting(config, "rw", piece, ORIGIN, err);
-	return job_config_add_setting(config, piece, NULL, ORIGIN, err);
+	if (pattern_named(key) || (first && !option_named(key)))
+		return job_config_add_setting(config, "rw", key, ORIGIN, err);
+	return job_config_add_setting(config, key, NULL, ORIGIN, err);
 }
 
 /* Names the job after its pattern. A second job with the same pattern is "randread-2". */
@@ -175,7 +166,7 @@ int job_config_read_spec(struct job_config *config, const char *text, struct err
 	AUTO_FREE char *copy = xstrdup(text);
 	char *start = job_config_trim(copy);
 
-	if (is_command_line(start))
+	if (*start == '-' || skip_program(start))
 		return read_command_line(config, start, err);
 
 	size_t first_setting = config->nr_settings;
@@ -191,10 +182,9 @@ int job_config_read_spec(struct job_config *config, const char *text, struct err
 
 	const char *pattern = NULL;
 
-	for (const struct job_setting *s = config->settings; first_setting < config->nr_settings;
-	     first_setting++)
-		if (option_named(s[first_setting].key) == option_named("rw"))
-			pattern = s[first_setting].value ?: "";
+	for (size_t i = first_setting; i < config->nr_settings; i++)
+		if (option_named(config->settings[i].key) == option_named("rw"))
+			pattern = config->settings[i].value ?: "";
 	if (!pattern)
 		return fail(err, EINVAL,
 			    ORIGIN ": a SPEC starts with a pattern, as in randread,bs=4k,qd=4");

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <string.h>
 #include <sys/xattr.h>
 
 #include "gen/data.h"
@@ -30,13 +31,6 @@ static int create(struct target *t, struct error *err)
 		/* If this fails, the next run asks for consent before it uses the file. */
 		fsetxattr(fd, SCRATCH_ATTRIBUTE, "", 0, 0);
 	return fd;
-}
-
-static int allocate(const struct target *t, int fd, int mode)
-{
-	if (!fallocate(fd, mode, t->bytes, t->end - t->bytes))
-		return 0;
-	return errno == EOPNOTSUPP || errno == ENOSYS ? 0 : errno;
 }
 
 static int fill(const struct target *t, int fd, bool (*cancelled)(void))
@@ -76,7 +70,12 @@ static int extend(const struct target *t, int fd, bool (*cancelled)(void))
 	enum allocation how = t->layout->allocation;
 	bool reserves = how != ALLOCATE_NONE && how != ALLOCATE_TRUNCATE;
 	uint64_t size = how == ALLOCATE_NONE || how == ALLOCATE_KEEP ? t->size_end : t->end;
-	int code = (reserves ? allocate(t, fd, FALLOC_FL_KEEP_SIZE) : 0) ?: fill(t, fd, cancelled);
+
+	if (reserves && fallocate(fd, FALLOC_FL_KEEP_SIZE, t->bytes, t->end - t->bytes) &&
+	    errno != EOPNOTSUPP && errno != ENOSYS)
+		return errno;
+
+	int code = fill(t, fd, cancelled);
 
 	if (code)
 		return code;
@@ -103,8 +102,7 @@ static int lay_out(struct target *t, bool (*cancelled)(void), struct error *err)
 	if (t->created ? unlink(t->real) : ftruncate(fd, t->bytes))
 		notice("cannot undo the laying out of %s: %m", t->path);
 	t->created = false;
-	errno = code;
-	return fail(err, code, "cannot lay out %s: %m", t->path);
+	return fail(err, code, "cannot lay out %s: %s", t->path, strerror(code));
 }
 
 int layout_target(struct target *target, bool (*cancelled)(void), struct error *err)

@@ -123,27 +123,22 @@ static int name_files(struct plan *plan, struct clone *clone, const char *target
 	return 0;
 }
 
-static uint64_t share_of(uint64_t bytes, unsigned int percent)
-{
-	return (unsigned __int128)bytes * percent / 100;
-}
-
 static uint64_t amount_of(struct amount amount, uint64_t whole)
 {
-	return amount.percent ? share_of(whole, amount.percent) : amount.bytes;
+	return amount.percent ? (unsigned __int128)whole * amount.percent / 100 : amount.bytes;
 }
 
 /* An offset that is given as a percentage is rounded up to a whole block. */
 static uint64_t offset_of(struct amount amount, uint64_t whole, uint32_t block)
 {
-	return amount.percent ? roundup(share_of(whole, amount.percent), block) : amount.bytes;
+	return amount.percent ? roundup(amount_of(amount, whole), block) : amount.bytes;
 }
 
 static uint64_t size_share(const struct clone *clone, uint64_t whole)
 {
 	struct amount size = clone->job->options.size;
 
-	return size.percent ? share_of(whole, size.percent) : size.bytes / clone->nr_extents;
+	return size.percent ? amount_of(size, whole) : size.bytes / clone->nr_extents;
 }
 
 static uint64_t file_size(const struct clone *clone, size_t file, uint64_t present)
@@ -157,7 +152,7 @@ static uint64_t file_size(const struct clone *clone, size_t file, uint64_t prese
 
 	uint64_t bytes = low + random_below(&random, high - low + 1);
 
-	return MAX(low, bytes - bytes % job_min_bs(job));
+	return MAX(low, bytes - bytes % job->min_bs);
 }
 
 static int place_extent(const struct clone *clone, size_t file, struct notes *notes,
@@ -168,9 +163,7 @@ static int place_extent(const struct clone *clone, size_t file, struct notes *no
 	const struct target *t = extent->target;
 	uint64_t present = MAX(t->bytes, t->end); /* an earlier job may be about to make it */
 	uint64_t whole = job->max_file_bytes ? file_size(clone, file, present) :
-			 present	     ?:
-					       size_share(clone, 0);
-	uint32_t block = job_min_bs(job);
+					       (present ?: size_share(clone, 0));
 
 	if (!whole && !job->size.bytes)
 		return fail(err, EINVAL, "%s %s; give size= to have job %s make a file of it",
@@ -181,10 +174,10 @@ static int place_extent(const struct clone *clone, size_t file, struct notes *no
 			notes,
 			"for a new file, a percentage is of the size that the job gives it; fio starts such a file at offset 0, and makes only its share");
 
-	unsigned __int128 start =
-		offset_of(job->offset, whole, block) +
-		(unsigned __int128)clone->index * offset_of(job->offset_increment, whole, block);
-	bool sized = !job->max_file_bytes && (job->size.bytes || job->size.percent);
+	unsigned __int128 start = offset_of(job->offset, whole, job->min_bs) +
+				  (unsigned __int128)clone->index *
+					  offset_of(job->offset_increment, whole, job->min_bs);
+	bool sized = !job->max_file_bytes && amount_given(job->size);
 	unsigned __int128 end = sized ? start + size_share(clone, whole) : whole;
 
 	/* As in fio, a size in bytes extends a file, and a percentage does not. */
@@ -340,17 +333,15 @@ static int plan_job(struct plan *plan, struct job *job, const char *target, stru
 	job->info.id = job - plan->jobs;
 	job->clones = xcalloc(options->numjobs, sizeof(struct clone));
 
-	for (size_t i = 0; i < options->numjobs; i++) {
+	int ret = 0;
+
+	for (size_t i = 0; !ret && i < options->numjobs; i++) {
 		struct clone *clone = &job->clones[job->info.nr_clones++];
 
 		*clone = (struct clone){ .job = job, .index = i, .number = plan->nr_clones++ };
-
-		int ret = plan_clone(plan, clone, target, notes, err);
-
-		if (ret)
-			return ret;
+		ret = plan_clone(plan, clone, target, notes, err);
 	}
-	return 0;
+	return ret;
 }
 
 int plan_build(struct plan *plan, const struct job_config *config, const char *target,

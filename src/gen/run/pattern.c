@@ -199,7 +199,7 @@ static bool is_exhausted(const struct pattern *p)
 	if (p->amount_bytes)
 		return p->done_bytes >= p->amount_bytes;
 	for (size_t i = 0; i < p->nr_serving; i++)
-		if (p->files[p->serving[i]].left >= job_min_bs(p->job))
+		if (p->files[p->serving[i]].left >= p->job->min_bs)
 			return false;
 	return p->next_file == p->clone->nr_extents;
 }

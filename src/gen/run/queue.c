@@ -10,7 +10,6 @@
 #include <sys/mman.h>
 
 #include "gen/data.h"
-#include "gen/plan/target.h"
 #include "gen/run/worker.h"
 #include "util/random.h"
 #include "util/text.h"
@@ -85,7 +84,7 @@ bool queue_open(struct worker *w)
 	const struct job_options *job = w->job;
 	struct error err;
 
-	w->slot_bytes = job_does(job, DIR_TRIM) ? 1 : job_max_bs(job);
+	w->slot_bytes = job_does(job, DIR_TRIM) ? 1 : job->max_bs;
 	w->slot_bytes = roundup(w->slot_bytes, (size_t)sysconf(_SC_PAGESIZE));
 
 	void *buffers = mmap(NULL, w->slot_bytes * job->depth, PROT_READ | PROT_WRITE,
