@@ -5,34 +5,34 @@
 static const struct segment_def {
 	enum share share;
 	enum budget_part budget;
-	enum leg leg;
+	enum waterfall_bar bar;
 } segment_defs[NR_SEGMENTS] = {
-	[SEGMENT_SUBMIT] = { SHARE_UNEXPLAINED, BUDGET_BEFORE_Q, LEG_SUBMIT },
-	[SEGMENT_THROTTLED] = { SHARE_THROTTLED, BUDGET_BEFORE_Q, LEG_THROTTLED },
-	[SEGMENT_GET_REQUEST] = { SHARE_GET_REQUEST, BUDGET_GET_REQUEST, LEG_GET_REQUEST },
-	[SEGMENT_WITHOUT_GETRQ] = { SHARE_UNEXPLAINED, BUDGET_QUEUED, LEG_QUEUED },
-	[SEGMENT_PREFLUSH] = { SHARE_FLUSH, BUDGET_QUEUED, LEG_PREFLUSH },
-	[SEGMENT_QUEUED] = { SHARE_QUEUED, BUDGET_QUEUED, LEG_QUEUED },
-	[SEGMENT_REQUEUED] = { SHARE_REQUEUED, BUDGET_QUEUED, LEG_REQUEUED },
-	[SEGMENT_DEVICE] = { SHARE_DEVICE, BUDGET_DEVICE, LEG_DEVICE },
-	[SEGMENT_NOT_ISSUED] = { SHARE_UNEXPLAINED, BUDGET_DEVICE, LEG_QUEUED },
-	[SEGMENT_PREFLUSH_NOT_ISSUED] = { SHARE_UNEXPLAINED, BUDGET_DEVICE, LEG_PREFLUSH },
-	[SEGMENT_NO_REQUEST] = { SHARE_UNEXPLAINED, BUDGET_DEVICE, LEG_DEVICE },
-	[SEGMENT_UNLINKED] = { SHARE_UNEXPLAINED, BUDGET_DEVICE, LEG_STACKED },
-	[SEGMENT_STACKED] = { SHARE_STACKED, BUDGET_DEVICE, LEG_STACKED },
-	[SEGMENT_BELOW] = { SHARE_BELOW, BUDGET_DEVICE, LEG_STACKED },
-	[SEGMENT_FLUSH] = { SHARE_FLUSH, BUDGET_DEVICE, LEG_FLUSH },
-	[SEGMENT_REAP] = { SHARE_REAP, BUDGET_REAP, LEG_REAP },
+	[SEGMENT_SUBMIT] = { SHARE_UNEXPLAINED, BUDGET_BEFORE_Q, BAR_SUBMIT },
+	[SEGMENT_THROTTLED] = { SHARE_THROTTLED, BUDGET_BEFORE_Q, BAR_THROTTLED },
+	[SEGMENT_GET_REQUEST] = { SHARE_GET_REQUEST, BUDGET_GET_REQUEST, BAR_GET_REQUEST },
+	[SEGMENT_WITHOUT_GETRQ] = { SHARE_UNEXPLAINED, BUDGET_QUEUED, BAR_QUEUED },
+	[SEGMENT_PREFLUSH] = { SHARE_FLUSH, BUDGET_QUEUED, BAR_PREFLUSH },
+	[SEGMENT_QUEUED] = { SHARE_QUEUED, BUDGET_QUEUED, BAR_QUEUED },
+	[SEGMENT_REQUEUED] = { SHARE_REQUEUED, BUDGET_QUEUED, BAR_REQUEUED },
+	[SEGMENT_DEVICE] = { SHARE_DEVICE, BUDGET_DEVICE, BAR_DEVICE },
+	[SEGMENT_NOT_ISSUED] = { SHARE_UNEXPLAINED, BUDGET_DEVICE, BAR_QUEUED },
+	[SEGMENT_PREFLUSH_NOT_ISSUED] = { SHARE_UNEXPLAINED, BUDGET_DEVICE, BAR_PREFLUSH },
+	[SEGMENT_NO_REQUEST] = { SHARE_UNEXPLAINED, BUDGET_DEVICE, BAR_DEVICE },
+	[SEGMENT_UNLINKED] = { SHARE_UNEXPLAINED, BUDGET_DEVICE, BAR_STACKED },
+	[SEGMENT_STACKED] = { SHARE_STACKED, BUDGET_DEVICE, BAR_STACKED },
+	[SEGMENT_BELOW] = { SHARE_BELOW, BUDGET_DEVICE, BAR_STACKED },
+	[SEGMENT_FLUSH] = { SHARE_FLUSH, BUDGET_DEVICE, BAR_FLUSH },
+	[SEGMENT_REAP] = { SHARE_REAP, BUDGET_REAP, BAR_REAP },
 };
 
 _Static_assert((int)NR_BUDGET_PARTS <= NR_SUMMED_PARTS,
 	       "a bucket also holds the parts of a budget");
 
-const char *const leg_names[NR_LEGS] = {
-	[LEG_SUBMIT] = "submit",  [LEG_THROTTLED] = "throttled", [LEG_GET_REQUEST] = "get_request",
-	[LEG_PREFLUSH] = "flush", [LEG_QUEUED] = "queued",	 [LEG_REQUEUED] = "requeued",
-	[LEG_DEVICE] = "device",  [LEG_STACKED] = "stacked",	 [LEG_FLUSH] = "flush",
-	[LEG_REAP] = "reap",
+const char *const bar_names[NR_BARS] = {
+	[BAR_SUBMIT] = "submit",  [BAR_THROTTLED] = "throttled", [BAR_GET_REQUEST] = "get_request",
+	[BAR_PREFLUSH] = "flush", [BAR_QUEUED] = "queued",	 [BAR_REQUEUED] = "requeued",
+	[BAR_DEVICE] = "device",  [BAR_STACKED] = "stacked",	 [BAR_FLUSH] = "flush",
+	[BAR_REAP] = "reap",
 };
 
 const struct part_def budget_defs[NR_BUDGET_PARTS] = {
@@ -172,11 +172,11 @@ void breakdown_to_budget(const struct breakdown *breakdown, uint64_t ns[NR_BUDGE
 		ns[segment_defs[segment].budget] += breakdown->ns[segment];
 }
 
-void breakdown_to_legs(const struct breakdown *breakdown, uint64_t ns[NR_LEGS])
+void breakdown_to_waterfall(const struct breakdown *breakdown, uint64_t ns[NR_BARS])
 {
 #pragma GCC unroll 32
 	for (int segment = 0; segment < NR_SEGMENTS; segment++)
-		ns[segment_defs[segment].leg] += breakdown->ns[segment];
+		ns[segment_defs[segment].bar] += breakdown->ns[segment];
 }
 
 void breakdown_hist_free(struct breakdown_hist *hist)

@@ -76,21 +76,21 @@ extern const struct part_def {
 } budget_defs[NR_BUDGET_PARTS];
 
 /* The HTML report's waterfall: the bars of one I/O, from left to right. */
-enum leg {
-	LEG_SUBMIT,
-	LEG_THROTTLED,
-	LEG_GET_REQUEST,
-	LEG_PREFLUSH,
-	LEG_QUEUED,
-	LEG_REQUEUED,
-	LEG_DEVICE,
-	LEG_STACKED, /* all the time in a dm or md device and below it */
-	LEG_FLUSH,
-	LEG_REAP,
-	NR_LEGS
+enum waterfall_bar {
+	BAR_SUBMIT,
+	BAR_THROTTLED,
+	BAR_GET_REQUEST,
+	BAR_PREFLUSH,
+	BAR_QUEUED,
+	BAR_REQUEUED,
+	BAR_DEVICE,
+	BAR_STACKED, /* all the time in a dm or md device and below it */
+	BAR_FLUSH,
+	BAR_REAP,
+	NR_BARS
 };
 
-extern const char *const leg_names[NR_LEGS];
+extern const char *const bar_names[NR_BARS];
 
 /* The verdict's budget: what the I/O waited for. docs/findings.md describes each share. */
 enum share {
@@ -117,7 +117,7 @@ extern const struct share_def {
 /* Each adds the segments to the parts of one view. */
 void breakdown_to_shares(const struct breakdown *breakdown, uint64_t ns[NR_SUMMED_PARTS]);
 void breakdown_to_budget(const struct breakdown *breakdown, uint64_t ns[NR_BUDGET_PARTS]);
-void breakdown_to_legs(const struct breakdown *breakdown, uint64_t ns[NR_LEGS]);
+void breakdown_to_waterfall(const struct breakdown *breakdown, uint64_t ns[NR_BARS]);
 
 /* Does breakdown_of_bio() and breakdown_to_shares() in one pass, since it runs for every bio. */
 void shares_add_bio(const struct io_bio *bio, const struct io_request *last,

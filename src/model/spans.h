@@ -28,7 +28,7 @@ struct positions {
 
 struct span {
 	uint64_t start_ns;
-	uint64_t until_ns[NR_LEGS]; /* never falling: a leg that did not happen has no length */
+	uint64_t until_ns[NR_BARS]; /* the end of each bar; an absent one has no length */
 	uint64_t cookie, sector;
 	uint32_t bytes, pid;
 	uint16_t dev;
@@ -38,7 +38,7 @@ struct span {
 
 static inline uint64_t span_end_ns(const struct span *span)
 {
-	return span->until_ns[NR_LEGS - 1];
+	return span->until_ns[NR_BARS - 1];
 }
 
 /* A slow I/O, and the bios that were on its device at the same time. */

@@ -116,20 +116,20 @@ static struct span span_of(const struct io_bio *bio, const struct io_request *la
 		.op = bio->op,
 		.flags = bio->flags,
 	};
-	uint64_t leg_ns[NR_LEGS] = { 0 }, at = span.start_ns;
+	uint64_t bar_ns[NR_BARS] = { 0 }, at = span.start_ns;
 	struct breakdown breakdown;
 
 	memcpy(span.comm, bio->owner.comm, sizeof(span.comm));
 	breakdown_of_bio(&breakdown, bio, last, device);
 	breakdown_add_operation(&breakdown, bio->queue_ns - span.start_ns, 0);
-	breakdown_to_legs(&breakdown, leg_ns);
+	breakdown_to_waterfall(&breakdown, bar_ns);
 	/* An empty flush is drawn as a flush, whichever layers it passes through. */
 	if (op_is_empty_flush(bio->op, bio->flags, bio->bytes)) {
-		leg_ns[LEG_FLUSH] += leg_ns[LEG_STACKED];
-		leg_ns[LEG_STACKED] = 0;
+		bar_ns[BAR_FLUSH] += bar_ns[BAR_STACKED];
+		bar_ns[BAR_STACKED] = 0;
 	}
-	for (int leg = 0; leg < NR_LEGS; leg++)
-		span.until_ns[leg] = at += leg_ns[leg];
+	for (int bar = 0; bar < NR_BARS; bar++)
+		span.until_ns[bar] = at += bar_ns[bar];
 	return span;
 }
 
@@ -250,7 +250,7 @@ static void add_operation(struct spans *spans, const struct job_io *io)
 	struct span whole = *bio;
 
 	whole.start_ns = io->start_ns;
-	whole.until_ns[LEG_REAP] = io->reaped_ns;
+	whole.until_ns[BAR_REAP] = io->reaped_ns;
 	rank(spans, &spans->operations, &whole, bio);
 }
 

@@ -216,17 +216,17 @@ static json_t *json_positions(const struct positions *positions, uint64_t start_
 
 static json_t *json_span(const struct span *span, const struct summary *summary)
 {
-	json_t *legs = json_array();
+	json_t *bars = json_array();
 	uint64_t at = span->start_ns;
 	struct owner owner = { .pid = span->pid };
 
 	memcpy(owner.comm, span->comm, sizeof(owner.comm));
-	for (int leg = 0; leg < NR_LEGS; at = span->until_ns[leg++])
-		if (span->until_ns[leg] > at)
-			json_array_append_new(legs, json_pack("[sI]", leg_names[leg],
-							      since(span->until_ns[leg], at)));
+	for (int bar = 0; bar < NR_BARS; at = span->until_ns[bar++])
+		if (span->until_ns[bar] > at)
+			json_array_append_new(bars, json_pack("[sI]", bar_names[bar],
+							      since(span->until_ns[bar], at)));
 	return json_pack("{sI so so ss sI sI so so sI}", "start_ns",
-			 since(span->start_ns, summary->start_ns), "legs", legs, "device",
+			 since(span->start_ns, summary->start_ns), "legs", bars, "device",
 			 json_name(summary->by_index[span->dev]->info.name), "op",
 			 op_label(span->op, span->flags, span->bytes).s, "sector",
 			 (json_int_t)span->sector, "bytes", (json_int_t)span->bytes, "comm",
