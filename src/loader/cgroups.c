@@ -263,8 +263,7 @@ static void hold_block_event(void *ctx, const struct event *ev)
 		held->owner = *ev->owner;
 	/* A list of one bio is the same as ev->bio. */
 	if (ev->nr_bios > 1)
-		held->copy = memcpy(xreallocarray(NULL, ev->nr_bios, sizeof(*ev->bios)), ev->bios,
-				    ev->nr_bios * sizeof(*ev->bios));
+		held->copy = xmemdup(ev->bios, ev->nr_bios * sizeof(*ev->bios));
 }
 
 void resolver_send_fact(struct resolver *resolver, const struct event *ev)
@@ -278,7 +277,7 @@ void resolver_send_fact(struct resolver *resolver, const struct event *ev)
 	size_t size = event_defs[ev->type].size;
 
 	if (size)
-		held->ev.fact = held->copy = memcpy(xcalloc(1, size), ev->fact, size);
+		held->ev.fact = held->copy = xmemdup(ev->fact, size);
 }
 
 void resolver_look_up(struct resolver *resolver, const struct owner *owner, uint64_t time_ns)

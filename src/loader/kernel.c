@@ -7,8 +7,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "model/event.h"
 #include "model/event_types.h"
+#include "os/sysfs.h"
 
 #define VMLINUX_BTF "/sys/kernel/btf/vmlinux"
 #define FIRST_PID_NAMESPACE 0xeffffffcU
@@ -61,10 +61,7 @@ static int driver_member_offset(struct btf *vmlinux, const char *module, const c
 /* The prototype of a block tracepoint, whose first parameter is not passed to programs. */
 static const struct btf_type *tracepoint(const struct btf *btf, enum event_type type)
 {
-	char name[64];
-
-	snprintf(name, sizeof(name), "btf_trace_block_%s", event_defs[type].name);
-
+	AUTO_FREE char *name = xasprintf("btf_trace_block_%s", event_defs[type].name);
 	int id = btf__find_by_name_kind(btf, name, BTF_KIND_TYPEDEF);
 
 	return id < 0 ? NULL : resolved(btf, resolved(btf, id)->type);
@@ -208,20 +205,12 @@ static uint32_t find_throttle_function(const struct btf *btf)
 /* 0 if the symbol is missing or addresses are hidden. */
 static uint64_t symbol_address(const char *line_end)
 {
-	FILE *symbols = fopen("/proc/kallsyms", "re");
-	uint64_t address = 0;
-	char line[256];
+	CLEANUP(lines_close) struct lines symbols = lines_of("/proc/kallsyms");
 
-	if (!symbols)
-		return 0;
-	while (fgets(line, sizeof(line), symbols)) {
-		if (strstr(line, line_end)) {
-			address = strtoull(line, NULL, 16);
-			break;
-		}
-	}
-	fclose(symbols);
-	return address;
+	while (lines_next(&symbols))
+		if (strstr(symbols.line, line_end))
+			return strtoull(symbols.line, NULL, 16);
+	return 0;
 }
 
 int kernel_probe(struct kernel *kernel, const struct kernel_needs *needs, struct error *err)
@@ -254,8 +243,7 @@ int kernel_probe(struct kernel *kernel, const struct kernel_needs *needs, struct
 		needs->scsi ? driver_member_offset(btf, "scsi_mod", "scsi_cmnd", "result") : -1;
 	config->nvme_status_offset =
 		needs->nvme ? driver_member_offset(btf, "nvme_core", "nvme_request", "status") : -1;
-	/* BTF cannot show that bio_endio() is the old one; the old struct bio is the nearest sign.
-	 */
+	/* BTF cannot show that bio_endio() is the old one, so the old struct bio stands for it. */
 	if (needs->bio_based && !kernel->bios_know_partition)
 		config->chain_endio = symbol_address(" bio_chain_endio\n");
 	return probe_tracepoints(btf, config, err);

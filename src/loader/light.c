@@ -116,9 +116,9 @@ static int light_open(struct tracer *tracer, const struct loader_options *option
 		{ "light_cpus", tracer->nr_cpus, .writable = true },
 		{ "light_rows", tracer->nr_cpus * 2 * light->rows_per_bank, .writable = true },
 	};
-	int ret = tracer_probe_kernel(tracer, &(struct kernel_needs){ 0 }, err);
+	int ret = tracer_probe_kernel(tracer, &(struct kernel_needs){ 0 }, err) ?:
+			  configure(light, err);
 
-	ret = ret ?: configure(light, err);
 	if (!ret)
 		ret = programs_open(&tracer->kernel, tracer->topo, FEATURE_LIGHT, arrays,
 				    ARRAY_SIZE(arrays), &tracer->programs, err);
@@ -171,13 +171,12 @@ static void send_fact(const struct light *light, struct event ev)
 	event_send(&light->tracer->resolver->output, &ev);
 }
 
-/* A partition's requests count for its disk as well. */
-static struct light_device *enclosing(struct light *light, const struct light_device *device)
+/* A partition's requests count for its disk as well. Returns that disk, or NO_DEVICE for a disk. */
+static uint16_t enclosing(const struct light *light, uint16_t dev)
 {
-	struct light_device *disk =
-		&light->devices[light->tracer->topo->devices[device - light->devices].info.disk];
+	uint16_t disk = light->tracer->topo->devices[dev].info.disk;
 
-	return disk == device ? NULL : disk;
+	return disk == dev ? NO_DEVICE : disk;
 }
 
 static void send_row(struct light *light, const struct light_row *row)
@@ -204,13 +203,11 @@ static void send_row(struct light *light, const struct light_row *row)
 		memcpy(totals.buckets, row->buckets, sizeof(totals.buckets));
 	}
 	if (totals.kind == TOTALS_D2C) {
-		for (struct light_device *device = &light->devices[dev]; device;
-		     device = enclosing(light, device))
-			device->in_flight.ended_ns += row->sum_ns;
+		for (uint16_t at = dev; at != NO_DEVICE; at = enclosing(light, at))
+			light->devices[at].in_flight.ended_ns += row->sum_ns;
 	} else if (totals.kind == TOTALS_I2C) {
-		for (struct light_device *device = &light->devices[dev]; device;
-		     device = enclosing(light, device))
-			device->queued.ended_ns += row->bytes;
+		for (uint16_t at = dev; at != NO_DEVICE; at = enclosing(light, at))
+			light->devices[at].queued.ended_ns += row->bytes;
 		totals.bytes = 0;
 	} else if (totals.kind == TOTALS_EMPTY) {
 		totals.flags |= IO_PREFLUSH; /* the kernel has stripped it by C */
@@ -288,8 +285,9 @@ static void add_open(struct light *light, const struct light_entry *entry)
 	bool inserted = entry->insert_ns && entry->insert_ns <= now_ns;
 
 	light->is_busy = true;
-	for (struct light_device *device = &light->devices[entry->dev]; device;
-	     device = enclosing(light, device)) {
+	for (uint16_t at = entry->dev; at != NO_DEVICE; at = enclosing(light, at)) {
+		struct light_device *device = &light->devices[at];
+
 		if (issued) {
 			device->in_flight.open_ns +=
 				MAX(MIN(entry->answer_ns ?: now_ns, now_ns), entry->issue_ns) -

@@ -96,17 +96,17 @@ static int configure(struct programs *programs, const struct kernel *kernel,
 
 	for (size_t i = 0; i < NR_PROGRAMS; i++) {
 		const struct program_def *def = &program_defs[i];
-		struct bpf_program *program =
-			bpf_object__find_program_by_name(skel->obj, def->name);
 
-		programs->attached[i].program = program;
-		bpf_program__set_autoload(program, is_wanted(programs, def));
+		programs->attached[i].program =
+			bpf_object__find_program_by_name(skel->obj, def->name);
+		bpf_program__set_autoload(programs->attached[i].program, is_wanted(programs, def));
 	}
 	return bpf_map__set_max_entries(skel->maps.hidden_disks, MAX(nr_hidden, 1));
 }
 
-static int add_to_filter(struct iolat_bpf *skel, const struct topology *topo, uint16_t index)
+int programs_follow(struct programs *programs, const struct topology *topo, uint16_t index)
 {
+	struct iolat_bpf *skel = programs->skel;
 	const struct device_info *info = &topo->devices[index].info;
 
 	if (is_hidden(info)) {
@@ -134,13 +134,13 @@ static int add_to_filter(struct iolat_bpf *skel, const struct topology *topo, ui
 	return -E2BIG;
 }
 
-static int fill_filter(struct iolat_bpf *skel, const struct kernel *kernel,
+static int fill_filter(struct programs *programs, const struct kernel *kernel,
 		       const struct topology *topo, struct error *err)
 {
 	for (size_t i = 0; i < topo->count; i++) {
 		const struct device_info *info = &topo->devices[i].info;
 		bool by_sector = info->disk != i && !kernel->bios_know_partition;
-		int ret = by_sector ? 0 : add_to_filter(skel, topo, i);
+		int ret = by_sector ? 0 : programs_follow(programs, topo, i);
 
 		if (ret)
 			return fail(err, -ret, "cannot add %s to the filter; name fewer targets",
@@ -246,7 +246,7 @@ int programs_open(const struct kernel *kernel, const struct topology *topo, uint
 
 	if (ret)
 		return load_failure(-ret, err);
-	return fill_filter(programs->skel, kernel, topo, err) ?: attach(programs, err);
+	return fill_filter(programs, kernel, topo, err) ?: attach(programs, err);
 }
 
 void programs_free(struct programs *programs)
@@ -274,11 +274,6 @@ struct light_globals *programs_light_globals(const struct programs *programs)
 void programs_set_tracing(struct programs *programs, bool on)
 {
 	__atomic_store_n(&programs->skel->bss->tracing, on, __ATOMIC_SEQ_CST);
-}
-
-int programs_follow(struct programs *programs, const struct topology *topo, uint16_t dev)
-{
-	return add_to_filter(programs->skel, topo, dev);
 }
 
 void programs_forget(struct programs *programs, uint16_t dev)

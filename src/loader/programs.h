@@ -29,8 +29,8 @@ uint32_t programs_features(const struct programs *programs); /* those that were 
 struct light_globals *programs_light_globals(const struct programs *programs);
 void programs_set_tracing(struct programs *programs, bool on);
 
-/* Starts following a disk that has appeared. */
-int programs_follow(struct programs *programs, const struct topology *topo, uint16_t dev);
+/* Starts following a device, such as a disk that has appeared. */
+int programs_follow(struct programs *programs, const struct topology *topo, uint16_t index);
 
 /* Stops following a device, so that a new one with its number is not taken for it. */
 void programs_forget(struct programs *programs, uint16_t dev);

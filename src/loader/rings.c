@@ -82,11 +82,10 @@ struct rings *rings_new(const struct ring_layout *layout, ring_record_fn fn, voi
 	rings->heap = xcalloc(rings->count, sizeof(*rings->heap));
 	for (size_t i = 0; i < rings->count; i++) {
 		struct ring *ring = &rings->ring[i];
+		size_t level = i % WIRE_RINGS_PER_CPU;
 
 		ring->cpu = i / WIRE_RINGS_PER_CPU;
-		ring->mask = (layout->first_ring_slots[ring->cpu] >>
-			      ring_shrink[i % WIRE_RINGS_PER_CPU]) -
-			     1;
+		ring->mask = (layout->first_ring_slots[ring->cpu] >> ring_shrink[level]) - 1;
 		ring->slots = layout->slots + base;
 		ring->shared = &layout->rings[i];
 		ring->shared->base = base;
@@ -261,11 +260,6 @@ bool rings_busy(const struct rings *rings)
 	return false;
 }
 
-struct rings_state {
-	struct ring_layout layout;
-	struct rings *rings;
-};
-
 static struct kernel_needs find_needs(const struct topology *topo,
 				      const struct loader_options *options)
 {
@@ -286,10 +280,10 @@ static struct kernel_needs find_needs(const struct topology *topo,
 static int open_rings(struct tracer *tracer, const struct loader_options *options,
 		      struct error *err)
 {
-	struct rings_state *state = tracer->state = xcalloc(1, sizeof(*state));
 	struct kernel_needs needs = find_needs(tracer->topo, options);
 	struct wire_config *config = &tracer->kernel.config;
 	AUTO_FREE bool *online = xcalloc(tracer->nr_cpus, sizeof(*online));
+	struct ring_layout layout;
 	int ret = tracer_probe_kernel(tracer, &needs, err);
 
 	if (ret)
@@ -301,7 +295,7 @@ static int open_rings(struct tracer *tracer, const struct loader_options *option
 		/* A CPU that cannot be taken offline has no such file. */
 		online[cpu] = sysfs_has(dir, ".") && sysfs_number(dir, "online") != 0;
 	}
-	rings_plan(&state->layout, tracer->nr_cpus, online, options->buffer_bytes);
+	rings_plan(&layout, tracer->nr_cpus, online, options->buffer_bytes);
 
 	uint32_t features = FEATURE_THROTTLE | (options->plugs ? FEATURE_PLUGS : 0) |
 			    (needs.scsi ? FEATURE_SCSI : 0) | (needs.nvme ? FEATURE_NVME : 0) |
@@ -309,37 +303,29 @@ static int open_rings(struct tracer *tracer, const struct loader_options *option
 			    (config->nvme_status_offset >= 0 ? FEATURE_NVME_STATUS : 0);
 	struct shared_array arrays[] = {
 		{ "rings", tracer->nr_cpus * WIRE_RINGS_PER_CPU, .writable = true },
-		{ "slots", state->layout.nr_slots, .writable = false },
+		{ "slots", layout.nr_slots, .writable = false },
 	};
 
 	ret = programs_open(&tracer->kernel, tracer->topo, features, arrays, ARRAY_SIZE(arrays),
 			    &tracer->programs, err);
-	if (ret)
-		return ret;
-	state->layout.rings = arrays[0].address;
-	state->layout.slots = arrays[1].address;
-	state->rings = rings_new(&state->layout, decode_record, tracer);
-	return 0;
+	if (!ret) {
+		layout.rings = arrays[0].address;
+		layout.slots = arrays[1].address;
+		tracer->state = rings_new(&layout, decode_record, tracer);
+	}
+	free(layout.first_ring_slots);
+	return ret;
 }
 
 static void close_rings(struct tracer *tracer)
 {
-	struct rings_state *state = tracer->state;
-
-	rings_free(state->rings);
-	free(state->layout.first_ring_slots);
-	free(state);
-}
-
-static struct rings *rings_of(const struct tracer *tracer)
-{
-	return ((struct rings_state *)tracer->state)->rings;
+	rings_free(tracer->state);
 }
 
 static void deliver_until(struct tracer *tracer, uint64_t limit_ns)
 {
 	tracer->read_ns = MAX(tracer->read_ns, limit_ns);
-	rings_deliver(rings_of(tracer), tracer->read_ns);
+	rings_deliver(tracer->state, tracer->read_ns);
 }
 
 static void begin_rings(struct tracer *tracer)
@@ -351,7 +337,7 @@ static void begin_rings(struct tracer *tracer)
 static void read_rings(struct tracer *tracer)
 {
 	uint64_t limit_ns = clock_now_ns() - CLOCK_SKEW_NS - VISIBILITY_NS;
-	uint64_t first_drop_ns = rings_snapshot(rings_of(tracer));
+	uint64_t first_drop_ns = rings_snapshot(tracer->state);
 
 	if (VISIBILITY_NS)
 		clock_sleep_ns(VISIBILITY_NS);
@@ -361,7 +347,7 @@ static void read_rings(struct tracer *tracer)
 		for (uint32_t cpu = 0; cpu < tracer->nr_cpus; cpu++) {
 			struct loss drops = { .cpu = cpu };
 
-			rings_add_drops(rings_of(tracer), cpu, &drops);
+			rings_add_drops(tracer->state, cpu, &drops);
 			tracer_send_loss(tracer, &drops);
 		}
 	}
@@ -370,7 +356,7 @@ static void read_rings(struct tracer *tracer)
 
 static bool are_rings_busy(const struct tracer *tracer)
 {
-	return rings_busy(rings_of(tracer));
+	return rings_busy(tracer->state);
 }
 
 const struct backend rings_backend = {

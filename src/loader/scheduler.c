@@ -12,15 +12,10 @@
 #define VALUE_BYTES 256
 #define SCHEDULER "queue/scheduler"
 
-struct tunable {
-	char *name; /* relative to the disk's folder */
-	char value[VALUE_BYTES];
-};
-
 struct disk {
 	struct topology_device device;
-	struct tunable *tunables;
-	size_t nr_tunables;
+	/* The disk's files that a change of scheduler resets, and what each held. */
+	struct paths names, values;
 };
 
 struct schedulers {
@@ -71,15 +66,14 @@ static int restore_disk(const struct disk *disk, struct error *err)
 
 	int ret = choose(disk, disk->device.info.scheduler, err);
 
-	for (size_t i = 0; i < disk->nr_tunables; i++) {
-		const struct tunable *saved = &disk->tunables[i];
+	for (size_t i = 0; i < disk->names.count; i++) {
+		const char *name = disk->names.path[i], *saved = disk->values.path[i];
 		char now[VALUE_BYTES];
 
-		if (sysfs_text(disk->device.dir, saved->name, now, sizeof(now)) &&
-		    strcmp(now, saved->value) != 0 &&
-		    write_setting(disk, saved->name, saved->value))
-			ret = fail(err, EIO, "cannot set %s of %s back to %s", saved->name,
-				   disk->device.info.name, saved->value);
+		if (sysfs_text(disk->device.dir, name, now, sizeof(now)) &&
+		    strcmp(now, saved) != 0 && write_setting(disk, name, saved))
+			ret = fail(err, EIO, "cannot set %s of %s back to %s", name,
+				   disk->device.info.name, saved);
 	}
 	return ret;
 }
@@ -103,27 +97,23 @@ static void save_disk(struct disk *disk, const struct topology_device *device)
 	paths_add(&files, xasprintf("%s/queue/nr_requests", device->dir));
 	paths_add(&files, xasprintf("%s/queue/wbt_lat_usec", device->dir));
 	paths_add_matches(&files, iosched, "*");
-	disk->tunables = xcalloc(files.count, sizeof(*disk->tunables));
 	for (size_t i = 0; i < files.count; i++) {
-		struct tunable *saved = &disk->tunables[disk->nr_tunables];
 		const char *name = files.path[i] + strlen(device->dir) + 1;
+		char value[VALUE_BYTES];
 
-		if (!sysfs_text(device->dir, name, saved->value, sizeof(saved->value)))
+		if (!sysfs_text(device->dir, name, value, sizeof(value)))
 			continue;
-		saved->name = xstrdup(name);
-		disk->nr_tunables++;
+		paths_add(&disk->names, xstrdup(name));
+		paths_add(&disk->values, xstrdup(value));
 	}
 }
 
 static void free_disks(struct schedulers *schedulers)
 {
-	for (size_t n = 0; n < schedulers->count; n++) {
-		struct disk *disk = &schedulers->disks[n];
-
-		for (size_t i = 0; i < disk->nr_tunables; i++)
-			free(disk->tunables[i].name);
-		free(disk->tunables);
-		free(disk->device.dir);
+	for (size_t i = 0; i < schedulers->count; i++) {
+		paths_free(&schedulers->disks[i].names);
+		paths_free(&schedulers->disks[i].values);
+		free(schedulers->disks[i].device.dir);
 	}
 	free(schedulers->disks);
 	free(schedulers);

@@ -7,35 +7,32 @@
 #include <linux/magic.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/stat.h>
 #include <sys/statfs.h>
 #include <sys/sysmacros.h>
 
+#include "os/layers.h"
 #include "os/sysfs.h"
 #include "util/clock.h"
 
 static void add_devt(struct paths *devices, dev_t dev)
 {
-	paths_add(devices, xasprintf("/sys/dev/block/%u:%u", major(dev), minor(dev)));
+	paths_add(devices, xstrdup(device_folder(dev).s));
 }
 
 /* "TYPE SOURCE OPTIONS" of the file system with this device number; empty if it is not mounted. */
 static char *describe_mount(dev_t dev)
 {
-	FILE *mounts = fopen("/proc/self/mountinfo", "re");
-	AUTO_FREE char *line = NULL;
-	const char *found = NULL;
-	size_t size = 0;
+	CLEANUP(lines_close) struct lines mounts = lines_of("/proc/self/mountinfo");
 
-	while (mounts && !found && getline(&line, &size, mounts) > 0) {
+	while (lines_next(&mounts)) {
+		const char *tail = strstr(mounts.line, " - ");
 		unsigned int maj, min;
 
-		if (sscanf(line, "%*u %*u %u:%u", &maj, &min) == 2 && makedev(maj, min) == dev)
-			found = strstr(line, " - ");
+		if (tail && sscanf(mounts.line, "%*u %*u %u:%u", &maj, &min) == 2 &&
+		    makedev(maj, min) == dev)
+			return xstrdup(tail + 3);
 	}
-	if (mounts)
-		fclose(mounts);
-	return xstrdup(found ? found + 3 : "");
+	return xstrdup("");
 }
 
 /* XFS can keep its log and its real-time section on devices of their own. */
@@ -328,7 +325,7 @@ static bool has_name(const struct topology *topo, const char *name)
 static void add_if_ready(struct topology *topo, const char *path)
 {
 	CLEANUP(paths_free) struct paths lower = { 0 };
-	uint16_t indexes[MAX_LOWER], nr_lower = 0;
+	struct device_info info = { .role = ROLE_TARGET, .disk = topo->count };
 	struct error ignored;
 
 	if (sysfs_number(path, "size") <= 0 || !sysfs_has(path, "queue"))
@@ -340,30 +337,23 @@ static void add_if_ready(struct topology *topo, const char *path)
 	if (!sysfs_has(path, "mq"))
 		clock_sleep_ns(2 * NS_PER_MS);
 	list_lower(path, &lower);
-	for (size_t i = 0; i < lower.count && nr_lower < MAX_LOWER; i++) {
+	for (size_t i = 0; i < lower.count && info.nr_lower < MAX_LOWER; i++) {
 		AUTO_FREE char *dir = realpath(lower.path[i], NULL);
 		AUTO_FREE char *disk_dir = dir ? disk_dir_of(dir) : NULL;
 		const struct topology_device *below = dir ? find_device(topo, disk_dir) : NULL;
 
 		if (!below)
 			return;
-		if (!nr_lower || indexes[nr_lower - 1] != below - topo->devices)
-			indexes[nr_lower++] = below - topo->devices;
+		if (!info.nr_lower || info.lower[info.nr_lower - 1] != below - topo->devices)
+			info.lower[info.nr_lower++] = below - topo->devices;
 	}
-
-	size_t index = topo->count;
-
-	if (add_device(topo, path, ROLE_TARGET, true, &ignored) != (int)index)
+	if (add_device(topo, path, ROLE_TARGET, true, &ignored) != info.disk)
 		return;
-
-	struct topology_device *device = &topo->devices[index];
-
 	if (lower.count > MAX_LOWER)
 		notice("%s lies on more than %d devices; its budget covers only the first",
 		       basename(path), MAX_LOWER);
-	describe(device->dir, device->dir, &device->info);
-	device->info.nr_lower = nr_lower;
-	memcpy(device->info.lower, indexes, nr_lower * sizeof(*indexes));
+	describe(topo->devices[info.disk].dir, topo->devices[info.disk].dir, &info);
+	topo->devices[info.disk].info = info;
 }
 
 void topology_add_new_disks(struct topology *topo)

@@ -8,21 +8,16 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "os/sysfs.h"
 #include "util/clock.h"
 
 #define FILEID_KERNFS 0xfe
 #define MAX_DEPTH 32
 
-/* The mount points of version 1's blkio hierarchy and of version 2; NULL for one that is absent. */
+/* The mount points of version 1's blkio hierarchy and of version 2. An absent one is empty. */
 struct hierarchies {
-	char *blkio, *unified;
+	char blkio[PATH_MAX], unified[PATH_MAX];
 };
-
-static void hierarchies_free(struct hierarchies *found)
-{
-	free(found->blkio);
-	free(found->unified);
-}
 
 static struct hierarchies find_hierarchies(void)
 {
@@ -32,12 +27,10 @@ static struct hierarchies find_hierarchies(void)
 	if (!mounts)
 		return found;
 	for (struct mntent *mount; (mount = getmntent(mounts));) {
-		if (!strcmp(mount->mnt_type, "cgroup") && hasmntopt(mount, "blkio")) {
-			free(found.blkio);
-			found.blkio = xstrdup(mount->mnt_dir);
-		} else if (!found.unified && !strcmp(mount->mnt_type, "cgroup2")) {
-			found.unified = xstrdup(mount->mnt_dir);
-		}
+		if (!strcmp(mount->mnt_type, "cgroup") && hasmntopt(mount, "blkio"))
+			snprintf(found.blkio, sizeof(found.blkio), "%s", mount->mnt_dir);
+		else if (!*found.unified && !strcmp(mount->mnt_type, "cgroup2"))
+			snprintf(found.unified, sizeof(found.unified), "%s", mount->mnt_dir);
 	}
 	endmntent(mounts);
 	return found;
@@ -45,27 +38,26 @@ static struct hierarchies find_hierarchies(void)
 
 int cgroup_open_root(void)
 {
-	CLEANUP(hierarchies_free) struct hierarchies found = find_hierarchies();
-	const char *root = found.blkio ?: found.unified;
+	struct hierarchies found = find_hierarchies();
 
-	return root ? open(root, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+	return open(*found.blkio ? found.blkio : found.unified, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }
 
 static bool cgroup_has(const char *root, const char *path, const char *file)
 {
-	AUTO_FREE char *whole = root ? xasprintf("%s/%s/%s", root, path, file) : NULL;
+	AUTO_FREE char *dir = xasprintf("%s/%s", root, path);
 
-	return whole && !access(whole, F_OK);
+	return *root && sysfs_has(dir, file);
 }
 
 char *cgroup_explain_no_controller(const char *path)
 {
-	CLEANUP(hierarchies_free) struct hierarchies found = find_hierarchies();
+	struct hierarchies found = find_hierarchies();
 
 	if (!*path || cgroup_has(found.blkio, path, ".") || !cgroup_has(found.unified, path, ".") ||
 	    cgroup_has(found.unified, path, "io.stat"))
 		return NULL;
-	if (found.blkio)
+	if (*found.blkio)
 		return xasprintf("cgroup /%s has no io controller: on this machine I/O is charged "
 				 "to the cgroups below %s; name one of those, or use --pid",
 				 path, found.blkio);
@@ -81,9 +73,8 @@ char *cgroup_explain_no_controller(const char *path)
 
 static char *path_of_fd(int fd)
 {
-	char link[32];
+	AUTO_FREE char *link = xasprintf("/proc/self/fd/%d", fd);
 
-	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
 	return realpath(link, NULL);
 }
 
@@ -112,24 +103,19 @@ static char *path_by_handle(int root_fd, uint64_t id)
 /* Tries the cgroups that a process is in. A cgroup's id is also its folder's inode number. */
 static char *path_by_process(int root_fd, uint64_t id, uint32_t pid)
 {
-	AUTO_FREE char *name = xasprintf("/proc/%u/cgroup", pid), *line = NULL;
-	FILE *file = fopen(name, "re");
-	char *found = NULL;
-	size_t size = 0;
+	AUTO_FREE char *name = xasprintf("/proc/%u/cgroup", pid);
+	CLEANUP(lines_close) struct lines lines = lines_of(name);
 
-	if (!file)
-		return NULL;
-	while (!found && getline(&line, &size, file) > 0) {
-		char *path = strstr(line, ":/");
+	while (lines_next(&lines)) {
+		char *path = strstr(lines.line, ":/");
 		struct stat st;
 
-		line[strcspn(line, "\n")] = '\0';
+		lines.line[strcspn(lines.line, "\n")] = '\0';
 		if (path && !strstr(path, "/..") &&
 		    !fstatat(root_fd, path + 2, &st, AT_EMPTY_PATH) && st.st_ino == id)
-			found = xstrdup(path + 1);
+			return xstrdup(path + 1);
 	}
-	fclose(file);
-	return found;
+	return NULL;
 }
 
 static char *search_below(int parent_fd, const char *name, uint64_t id, uint64_t deadline_ns,

@@ -52,30 +52,6 @@ static void add(struct claims *claims, enum claim_kind kind, struct store store,
 	claims->all[claims->count++] = (struct claim){ kind, store, pid, xstrdup(text) };
 }
 
-/* The lines of a file in /proc. */
-struct lines {
-	FILE *file;
-	char *line;
-	size_t size;
-};
-
-static struct lines lines_open(const char *path)
-{
-	return (struct lines){ .file = fopen(path, "re") };
-}
-
-static bool lines_next(struct lines *lines)
-{
-	return lines->file && getline(&lines->line, &lines->size, lines->file) > 0;
-}
-
-static void lines_close(struct lines *lines)
-{
-	if (lines->file)
-		fclose(lines->file);
-	free(lines->line);
-}
-
 /* /proc writes a space in a path as \040. */
 static char *unescape(char *text)
 {
@@ -118,7 +94,7 @@ static bool leads_to(const char *path, struct store store)
  */
 static void read_mounts(struct claims *claims)
 {
-	CLEANUP(lines_close) struct lines lines = lines_open("/proc/self/mountinfo");
+	CLEANUP(lines_close) struct lines lines = lines_of("/proc/self/mountinfo");
 
 	while (lines_next(&lines)) {
 		AUTO_FREE char *point = NULL, *source = NULL;
@@ -140,7 +116,7 @@ static void read_mounts(struct claims *claims)
 
 static void read_swaps(struct claims *claims)
 {
-	CLEANUP(lines_close) struct lines lines = lines_open("/proc/swaps");
+	CLEANUP(lines_close) struct lines lines = lines_of("/proc/swaps");
 	struct store store;
 
 	while (lines_next(&lines)) {
@@ -153,7 +129,7 @@ static void read_swaps(struct claims *claims)
 /* An NFS delegation is left out: it outlasts the client's use, and the kernel recalls it. */
 static void read_locks(struct claims *claims)
 {
-	CLEANUP(lines_close) struct lines lines = lines_open("/proc/locks");
+	CLEANUP(lines_close) struct lines lines = lines_of("/proc/locks");
 
 	while (lines_next(&lines)) {
 		unsigned int high, low;
@@ -178,7 +154,7 @@ static int compare_stores(const void *a, const void *b)
 static void read_mappings(struct claims *claims, int pid, void **seen)
 {
 	AUTO_FREE char *maps = xasprintf("/proc/%d/maps", pid);
-	CLEANUP(lines_close) struct lines lines = lines_open(maps);
+	CLEANUP(lines_close) struct lines lines = lines_of(maps);
 
 	while (lines_next(&lines)) {
 		uint64_t start, end, ino;
@@ -193,8 +169,7 @@ static void read_mappings(struct claims *claims, int pid, void **seen)
 
 		if (tfind(&store, seen, compare_stores))
 			continue;
-		tsearch(memcpy(xcalloc(1, sizeof(store)), &store, sizeof(store)), seen,
-			compare_stores);
+		tsearch(xmemdup(&store, sizeof(store)), seen, compare_stores);
 
 		/* maps gives a device's node, and on btrfs another number than stat() does. */
 		AUTO_FREE char *link =
@@ -294,7 +269,7 @@ struct descriptor {
 static struct descriptor read_descriptor(const struct claim *claim)
 {
 	AUTO_FREE char *path = xasprintf("/proc/%d/fdinfo/%s", claim->pid, claim->text);
-	CLEANUP(lines_close) struct lines lines = lines_open(path);
+	CLEANUP(lines_close) struct lines lines = lines_of(path);
 	struct descriptor descriptor = { LOCK_NONE, false };
 	unsigned int flags;
 
@@ -423,7 +398,7 @@ char *claims_find(struct claims *claims, struct store store, const char *path)
 static int parent_of(int pid)
 {
 	AUTO_FREE char *path = xasprintf("/proc/%d/status", pid);
-	CLEANUP(lines_close) struct lines lines = lines_open(path);
+	CLEANUP(lines_close) struct lines lines = lines_of(path);
 	int parent;
 
 	while (lines_next(&lines))

@@ -41,17 +41,12 @@ struct cpu_times cpu_times_read(void)
 {
 	uint64_t tick_ns = NS_PER_S / sysconf(_SC_CLK_TCK);
 	struct cpu_times times = { 0 };
-	FILE *stat = fopen("/proc/stat", "re");
+	CLEANUP(lines_close) struct lines stat = lines_of("/proc/stat");
 	cpu_set_t allowed;
-	char line[256];
-
-	if (!stat)
-		return times;
-
 	bool all = sched_getaffinity(0, sizeof(allowed), &allowed) != 0;
 
-	while (fgets(line, sizeof(line), stat) && !strncmp(line, "cpu", strlen("cpu"))) {
-		char *at = line + strlen("cpu");
+	while (lines_next(&stat) && !strncmp(stat.line, "cpu", strlen("cpu"))) {
+		char *at = stat.line + strlen("cpu");
 
 		if (!isdigit((unsigned char)*at))
 			continue; /* the sum of all */
@@ -67,7 +62,6 @@ struct cpu_times cpu_times_read(void)
 				strtoull(at, &at, 10) * tick_ns;
 		}
 	}
-	fclose(stat);
 	return times;
 }
 

@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <libgen.h>
 #include <linux/major.h>
 #include <signal.h>
 #include <string.h>
@@ -11,6 +10,7 @@
 #include <sys/sysmacros.h>
 
 #include "os/protected.h"
+#include "os/sysfs.h"
 #include "os/thread.h"
 #include "os/usage.h"
 #include "util/text.h"
@@ -29,8 +29,7 @@ enum {
 
 static bool would_lie_in_dev(const char *path)
 {
-	AUTO_FREE char *copy = xstrdup(path);
-	AUTO_FREE char *dir = realpath(dirname(copy), NULL);
+	AUTO_FREE char *folder = folder_of(path), *dir = realpath(folder, NULL);
 	struct stat dev, parent;
 
 	/* /dev/shm is another file system. */
@@ -101,11 +100,11 @@ static int check_existing(const char *path, const struct stat *st, struct error 
 
 static int check_new(const char *path, struct error *err)
 {
-	AUTO_FREE char *copy = xstrdup(path);
+	AUTO_FREE char *folder = folder_of(path);
 
 	if (would_lie_in_dev(path))
 		return fail(err, EINVAL, "%s: nothing is ever created under /dev", path);
-	if (eaccess(dirname(copy), W_OK | X_OK))
+	if (eaccess(folder, W_OK | X_OK))
 		return fail(err, errno, "cannot write %s: %m", path);
 	return 0;
 }

@@ -15,8 +15,8 @@ struct output {
 	FILE *file;
 	const char *path; /* NULL for standard output */
 	int fd;
-	atomic_int
-		error; /* the errno of the first write that failed; nothing is written after it */
+	/* The errno of the first write that failed. Nothing is written after it. */
+	atomic_int error;
 	struct work_queue *spool;
 	atomic_bool begun;
 	bool created, emptied;

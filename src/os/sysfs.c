@@ -5,7 +5,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <fnmatch.h>
-#include <stdio.h>
+#include <libgen.h>
 #include <string.h>
 
 bool sysfs_text(const char *dir, const char *name, char *text, size_t size)
@@ -32,6 +32,30 @@ bool sysfs_has(const char *dir, const char *name)
 	AUTO_FREE char *path = xasprintf("%s/%s", dir, name);
 
 	return !access(path, F_OK);
+}
+
+struct lines lines_of(const char *path)
+{
+	return (struct lines){ .file = fopen(path, "re") };
+}
+
+bool lines_next(struct lines *lines)
+{
+	return lines->file && getline(&lines->line, &lines->size, lines->file) > 0;
+}
+
+void lines_close(struct lines *lines)
+{
+	if (lines->file)
+		fclose(lines->file);
+	free(lines->line);
+}
+
+char *folder_of(const char *path)
+{
+	AUTO_FREE char *copy = xstrdup(path);
+
+	return xstrdup(dirname(copy));
 }
 
 void paths_add(struct paths *paths, char *path)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Reads the one-line files of sysfs, and lists the entries of a folder. */
+/* Reads the small text files of sysfs and /proc, and lists the entries of a folder. */
 #pragma once
 
 #include "util/base.h"
@@ -11,6 +11,20 @@ bool sysfs_text(const char *dir, const char *name, char *text, size_t size);
 int64_t sysfs_number(const char *dir, const char *name);
 
 bool sysfs_has(const char *dir, const char *name);
+
+/* Reads a file line by line. A file that cannot be opened has no lines. */
+struct lines {
+	FILE *file;
+	char *line; /* with its newline */
+	size_t size;
+};
+
+struct lines lines_of(const char *path);
+bool lines_next(struct lines *lines);
+void lines_close(struct lines *lines);
+
+/* Returns the folder that holds path. The caller frees it. */
+char *folder_of(const char *path);
 
 /* A list of paths. It owns the strings, so paths_add() takes one from malloc(). */
 struct paths {

@@ -51,22 +51,25 @@ int thread_start(struct thread *thread, void (*work)(void *ctx), void *ctx)
 	int code = pthread_create(&thread->thread, NULL, run, thread);
 
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	thread->away = !code;
+	thread->joinable = !code;
 	return -code;
 }
 
-bool thread_is_running(struct thread *thread)
+void thread_start_or_exit(struct thread *thread, void (*work)(void *ctx), void *ctx)
 {
-	if (thread->away && !pthread_tryjoin_np(thread->thread, NULL))
-		thread->away = false;
-	return thread->away;
+	int ret = thread_start(thread, work, ctx);
+
+	if (ret) {
+		fprintf(stderr, "iolat: cannot start a thread: %s\n", strerror(-ret));
+		exit(1);
+	}
 }
 
 void thread_wait(struct thread *thread)
 {
-	if (thread->away)
+	if (thread->joinable)
 		pthread_join(thread->thread, NULL);
-	thread->away = false;
+	thread->joinable = false;
 }
 
 static void serve(void *ctx)
@@ -100,13 +103,7 @@ struct work_queue *work_queue_new(size_t max_weight, void (*work)(void *ctx, voi
 	pthread_mutex_init(&queue->lock, NULL);
 	pthread_cond_init(&queue->changed, NULL);
 	queue->items.item_size = sizeof(struct work_item);
-
-	int ret = thread_start(&queue->thread, serve, queue);
-
-	if (ret) {
-		fprintf(stderr, "iolat: cannot start a thread: %s\n", strerror(-ret));
-		exit(1);
-	}
+	thread_start_or_exit(&queue->thread, serve, queue);
 	return queue;
 }
 
@@ -126,8 +123,7 @@ bool work_queue_is_full(const struct work_queue *queue)
 
 bool work_queue_wait(struct work_queue *queue, uint64_t timeout_ns)
 {
-	uint64_t until_ns = clock_to_unix_ns(clock_now_ns()) + timeout_ns;
-	struct timespec until = { until_ns / NS_PER_S, until_ns % NS_PER_S };
+	struct timespec until = to_timespec(clock_to_unix_ns(clock_now_ns()) + timeout_ns);
 
 	pthread_mutex_lock(&queue->lock);
 	for (int timed_out = 0; queue->items.count && !timed_out;)

@@ -11,7 +11,7 @@ struct thread {
 	pthread_t thread;
 	void (*work)(void *ctx);
 	void *ctx;
-	bool away; /* started, and not yet joined */
+	bool joinable; /* started, and not yet joined */
 };
 
 /*
@@ -20,8 +20,10 @@ struct thread {
  */
 int thread_start(struct thread *thread, void (*work)(void *ctx), void *ctx);
 
-/* Once this returns false, or thread_wait() returns, all that the work wrote may be read. */
-bool thread_is_running(struct thread *thread);
+/* Like a failed allocation, a thread that cannot be started ends the process with status 1. */
+void thread_start_or_exit(struct thread *thread, void (*work)(void *ctx), void *ctx);
+
+/* Once this returns, all that the work wrote may be read. */
 void thread_wait(struct thread *thread);
 
 /*
@@ -33,7 +35,7 @@ void thread_wait(struct thread *thread);
  */
 struct work_queue;
 
-/* Like a failed allocation, a thread that cannot be started ends the process with status 1. */
+/* Starts the thread with thread_start_or_exit(). */
 struct work_queue *work_queue_new(size_t max_weight, void (*work)(void *ctx, void *item),
 				  void *ctx);
 void work_queue_add(struct work_queue *queue, void *item, size_t weight);

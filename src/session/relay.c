@@ -68,7 +68,7 @@ static void send_batches(void *ctx)
 /* The thread starts with the first full batch. If it cannot start, the caller does the work. */
 static void hand_over(struct relay *relay)
 {
-	if (!relay->thread.away && thread_start(&relay->thread, send_batches, relay)) {
+	if (!relay->thread.joinable && thread_start(&relay->thread, send_batches, relay)) {
 		send_batch(&relay->sink, relay->filling);
 		return;
 	}

@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <libgen.h>
 #include <linux/fs.h>
 #include <search.h>
 #include <stdio.h>
@@ -11,7 +10,6 @@
 #include <sys/ioctl.h>
 
 #include "os/protected.h"
-#include "os/sysfs.h"
 #include "os/usage.h"
 
 /* Returns a number from the device's folder in sysfs, or 0 if it is missing. */
@@ -46,13 +44,6 @@ static bool is_in_dev(const char *real, const struct stat *st)
 		return true;
 	return !is_below(real, "/dev/shm") && !stat("/dev", &dev) && !stat("/", &root) &&
 	       dev.st_dev != root.st_dev && st->st_dev == dev.st_dev;
-}
-
-char *folder_of(const char *path)
-{
-	AUTO_FREE char *copy = xstrdup(path);
-
-	return xstrdup(dirname(copy));
 }
 
 /* Whether the nearest folder that exists above a missing path is in /dev. */

@@ -6,6 +6,7 @@
 
 #include "gen/config/options.h"
 #include "os/layers.h"
+#include "os/sysfs.h"
 
 /* Marks the files that iolat has made and named itself, which it may use again unasked. */
 #define SCRATCH_ATTRIBUTE "user.iolat.scratch"
@@ -68,9 +69,6 @@ void targets_free(struct targets *targets);
 
 /* Returns a descriptor or a negative errno. Fails if the path now leads to something else. */
 int target_open(const struct target *target, int flags, struct error *err);
-
-/* Returns the folder that holds path. The caller frees it. */
-char *folder_of(const char *path);
 
 /* Returns the offset of the first hole in a file, or its size if it has none. */
 uint64_t target_first_hole(const struct target *target);
