@@ -5,8 +5,6 @@
  */
 #pragma once
 
-#include <stdio.h>
-
 #include "model/event.h"
 #include "util/error.h"
 

@@ -14,56 +14,40 @@
 /* A backlog of held events is sent in batches, and the rings are emptied between them. */
 #define RELEASE_BATCH 32768
 
-struct device_state {
-	struct diskstat stat;
-	bool has_stat;
-};
-
-struct loader {
-	const struct backend *backend;
-	struct tracer tracer;
-	struct watcher *watcher;
-	struct device_state *devices;
-	size_t nr_targets;	    /* that have not been removed */
-	uint64_t diskstats_read_ns; /* when this thread last finished reading them */
-};
-
-static int print_libbpf(enum libbpf_print_level level, const char *fmt, va_list args) PRINTF(2, 0);
-
-static int print_libbpf(enum libbpf_print_level level, const char *fmt, va_list args)
+static PRINTF(2, 0) int print_libbpf(enum libbpf_print_level level, const char *fmt, va_list args)
 {
 	return vfprintf(stderr, fmt, args);
 }
 
-int tracer_probe_kernel(struct tracer *tracer, const struct kernel_needs *needs, struct error *err)
+int loader_probe_kernel(struct loader *loader, const struct kernel_needs *needs, struct error *err)
 {
-	int ret = kernel_probe(&tracer->kernel, needs, err);
+	int ret = kernel_probe(&loader->kernel, needs, err);
 
-	for (size_t i = 0; i < tracer->topo->count && !tracer->kernel.bios_know_partition; i++)
-		tracer->partition_by_sector |= tracer->topo->devices[i].info.disk != i;
+	for (size_t i = 0; i < loader->topo->count && !loader->kernel.bios_know_partition; i++)
+		loader->partition_by_sector |= loader->topo->devices[i].info.disk != i;
 	return ret;
 }
 
-void tracer_send_fact(struct tracer *tracer, struct event ev)
+void loader_send_fact(struct loader *loader, struct event ev)
 {
-	ev.time_ns = tracer->read_ns;
-	resolver_send_fact(tracer->resolver, &ev);
+	ev.time_ns = loader->read_ns;
+	resolver_send_fact(loader->resolver, &ev);
 }
 
-void tracer_send_loss(struct tracer *tracer, struct loss *loss)
+void loader_send_loss(struct loader *loader, struct loss *loss)
 {
 	if (!loss->types)
 		return;
-	tracer->loss_until_ns = loss->until_ns = clock_now_ns() + CLOCK_SKEW_NS;
-	tracer_send_fact(tracer, (struct event){ .type = EV_LOSS, .loss = loss });
+	loader->loss_until_ns = loss->until_ns = clock_now_ns() + CLOCK_SKEW_NS;
+	loader_send_fact(loader, (struct event){ .type = EV_LOSS, .loss = loss });
 }
 
-void tracer_send_misses(struct tracer *tracer)
+void loader_send_misses(struct loader *loader)
 {
 	struct loss misses = { 0 };
 
-	programs_add_misses(tracer->programs, &misses);
-	tracer_send_loss(tracer, &misses);
+	programs_add_misses(loader->programs, &misses);
+	loader_send_loss(loader, &misses);
 }
 
 int loader_open(struct topology *topo, const struct loader_options *options, struct loader **out,
@@ -76,11 +60,11 @@ int loader_open(struct topology *topo, const struct loader_options *options, str
 	int nr_cpus = libbpf_num_possible_cpus();
 
 	loader->backend = options->light ? &light_backend : &rings_backend;
-	loader->tracer.topo = topo;
-	loader->tracer.nr_cpus = nr_cpus > 0 ? nr_cpus : sysconf(_SC_NPROCESSORS_CONF);
-	loader->tracer.resolver = resolver_new(topo);
+	loader->topo = topo;
+	loader->nr_cpus = nr_cpus > 0 ? nr_cpus : sysconf(_SC_NPROCESSORS_CONF);
+	loader->resolver = resolver_new(topo);
 
-	int ret = loader->backend->open(&loader->tracer, options, err);
+	int ret = loader->backend->open(loader, options, err);
 
 	if (ret)
 		loader_free(loader);
@@ -94,52 +78,50 @@ void loader_free(struct loader *loader)
 	if (!loader)
 		return;
 	watcher_free(loader->watcher);
-	title_finder_free(&loader->tracer.titles);
-	resolver_free(loader->tracer.resolver);
-	loader->backend->close(&loader->tracer);
-	programs_free(loader->tracer.programs);
+	title_finder_free(&loader->titles);
+	resolver_free(loader->resolver);
+	loader->backend->close(loader);
+	programs_free(loader->programs);
 	free(loader->devices);
 	free(loader);
 }
 
 uint32_t loader_features(const struct loader *loader)
 {
-	return programs_features(loader->tracer.programs);
+	return programs_features(loader->programs);
 }
 
 uint64_t loader_sent_ns(const struct loader *loader)
 {
-	return MIN(loader->tracer.read_ns, resolver_held_since_ns(loader->tracer.resolver));
+	return MIN(loader->read_ns, resolver_held_since_ns(loader->resolver));
 }
 
 /* Reads from the kernel, and sends what does not have to wait for a cgroup's name. */
 static void drain(struct loader *loader)
 {
-	struct tracer *tracer = &loader->tracer;
 	/* The bound ensures that this returns even if events come faster than they can be used. */
-	size_t batches = tracer->resolver->held.count / RELEASE_BATCH + 4;
+	size_t batches = loader->resolver->held.count / RELEASE_BATCH + 4;
 
 	do
-		loader->backend->read(tracer);
-	while (resolver_release(tracer->resolver, clock_now_ns(), tracer->read_ns, RELEASE_BATCH) &&
+		loader->backend->read(loader);
+	while (resolver_release(loader->resolver, clock_now_ns(), loader->read_ns, RELEASE_BATCH) &&
 	       --batches);
 }
 
 /* Waits until all that has been read so far has been sent, and goes on reading meanwhile. */
 static void send_held(struct loader *loader)
 {
-	struct tracer *tracer = &loader->tracer;
-	uint64_t until_ns = tracer->read_ns;
+	uint64_t until_ns = loader->read_ns;
 
 	for (;;) {
 		bool more =
-			resolver_release(tracer->resolver, clock_now_ns(), until_ns, RELEASE_BATCH);
+			resolver_release(loader->resolver, clock_now_ns(), until_ns, RELEASE_BATCH);
 
-		if (resolver_held_since_ns(tracer->resolver) > until_ns)
+		if (resolver_held_since_ns(loader->resolver) > until_ns)
 			return;
 		if (!more)
 			clock_sleep_ns(NS_PER_MS);
-		loader->backend->read(tracer);
+		loader->backend->read(loader);
 	}
 }
 
@@ -152,12 +134,11 @@ static bool read_diskstats(struct loader *loader)
 {
 	bool at_rest = true;
 
-	for (size_t i = 0; i < loader->tracer.topo->count; i++) {
+	for (size_t i = 0; i < loader->topo->count; i++) {
 		struct device_state *state = &loader->devices[i];
 		struct diskstat before = state->stat;
 
-		state->has_stat =
-			topology_device_diskstat(&loader->tracer.topo->devices[i], &state->stat);
+		state->has_stat = topology_device_diskstat(&loader->topo->devices[i], &state->stat);
 		if (state->has_stat && (state->stat.field[DS_IN_FLIGHT] ||
 					memcmp(&before, &state->stat, sizeof(before)) != 0))
 			at_rest = false;
@@ -168,55 +149,52 @@ static bool read_diskstats(struct loader *loader)
 
 static void send_diskstat(struct loader *loader, uint16_t dev, const struct diskstat *stat)
 {
-	tracer_send_fact(&loader->tracer,
+	loader_send_fact(loader,
 			 (struct event){ .type = EV_DISKSTAT, .dev = dev, .diskstat = stat });
 }
 
 static void send_diskstats(struct loader *loader)
 {
-	for (size_t i = 0; i < loader->tracer.topo->count; i++)
+	for (size_t i = 0; i < loader->topo->count; i++)
 		if (loader->devices[i].has_stat)
 			send_diskstat(loader, i, &loader->devices[i].stat);
 }
 
 static void send_device(struct loader *loader, uint16_t dev)
 {
-	const struct device_info *info = &loader->tracer.topo->devices[dev].info;
+	const struct device_info *info = &loader->topo->devices[dev].info;
 
 	loader->devices = xreallocarray(loader->devices, dev + 1, sizeof(*loader->devices));
 	loader->devices[dev] = (struct device_state){ 0 };
 	loader->nr_targets += info->role == ROLE_TARGET;
-	tracer_send_fact(&loader->tracer,
-			 (struct event){ .type = EV_DEVICE, .dev = dev, .device = info });
+	loader_send_fact(loader, (struct event){ .type = EV_DEVICE, .dev = dev, .device = info });
 }
 
 static void apply_observation(struct loader *loader, const struct observation *seen)
 {
-	struct tracer *tracer = &loader->tracer;
 
 	switch (seen->type) {
 	case EV_DEVICE:
-		topology_append(tracer->topo, &seen->device);
-		if (programs_follow(tracer->programs, tracer->topo, seen->dev))
+		topology_append(loader->topo, &seen->device);
+		if (programs_follow(loader->programs, loader->topo, seen->dev))
 			notice("%s has appeared, but there is no room to trace it",
 			       seen->device.info.name);
 		send_device(loader, seen->dev);
 		break;
 	case EV_REMOVED:
-		tracer->topo->devices[seen->dev].removed = true;
-		loader->nr_targets -= tracer->topo->devices[seen->dev].info.role == ROLE_TARGET;
-		programs_forget(tracer->programs, seen->dev);
-		tracer_send_fact(tracer, (struct event){ .type = EV_REMOVED, .dev = seen->dev });
+		loader->topo->devices[seen->dev].removed = true;
+		loader->nr_targets -= loader->topo->devices[seen->dev].info.role == ROLE_TARGET;
+		programs_forget(loader->programs, seen->dev);
+		loader_send_fact(loader, (struct event){ .type = EV_REMOVED, .dev = seen->dev });
 		break;
 	case EV_CHANGE:
-		device_apply_change(&tracer->topo->devices[seen->dev].info, &seen->change);
-		tracer_send_fact(tracer, (struct event){ .type = EV_CHANGE,
+		device_apply_change(&loader->topo->devices[seen->dev].info, &seen->change);
+		loader_send_fact(loader, (struct event){ .type = EV_CHANGE,
 							 .dev = seen->dev,
 							 .change = &seen->change });
 		break;
 	case EV_DISKSTAT:
-		/* A reading that is older than the last one would look like counters that wrapped.
-		 */
+		/* A reading older than the last one would look like counters that wrapped. */
 		if (seen->since_ns >= loader->diskstats_read_ns)
 			send_diskstat(loader, seen->dev, &seen->diskstat);
 		break;
@@ -227,29 +205,24 @@ static void apply_observation(struct loader *loader, const struct observation *s
 
 void loader_start(struct loader *loader, const struct event_sink *sink)
 {
-	struct tracer *tracer = &loader->tracer;
 	struct trace_info trace = { .features = loader_features(loader) };
 	struct loss before_start = { 0 };
 	struct utsname uts;
-	int ret = watcher_start(tracer->topo, &loader->watcher);
 
-	if (ret) {
-		notice("cannot start a thread: %s", strerror(-ret));
-		exit(1);
-	}
-	resolver_start(tracer->resolver, sink);
+	loader->watcher = watcher_start(loader->topo);
+	resolver_start(loader->resolver, sink);
 	if (loader->backend == &rings_backend)
-		title_finder_start(&tracer->titles);
+		title_finder_start(&loader->titles);
 	if (!uname(&uts))
 		snprintf(trace.kernel, sizeof(trace.kernel), "%s", uts.release);
 	trace.unix_offset_ns = clock_to_unix_ns(0);
-	programs_add_misses(tracer->programs, &before_start);
-	tracer->read_ns = clock_now_ns();
-	loader->backend->begin(tracer);
-	programs_set_tracing(tracer->programs, true);
-	for (size_t i = 0; i < tracer->topo->count; i++)
+	programs_add_misses(loader->programs, &before_start);
+	loader->read_ns = clock_now_ns();
+	loader->backend->begin(loader);
+	programs_set_tracing(loader->programs, true);
+	for (size_t i = 0; i < loader->topo->count; i++)
 		send_device(loader, i);
-	tracer_send_fact(tracer, (struct event){ .type = EV_START, .trace = &trace });
+	loader_send_fact(loader, (struct event){ .type = EV_START, .trace = &trace });
 
 	/* Whatever completed before tracing began must be in the first readings. */
 	clock_sleep_ns(ACCOUNTING_NS);
@@ -259,25 +232,24 @@ void loader_start(struct loader *loader, const struct event_sink *sink)
 	send_diskstats(loader);
 }
 
-static void send_titles(struct tracer *tracer)
+static void send_titles(struct loader *loader)
 {
-	for (struct process_title title; title_finder_next(&tracer->titles, &title);)
-		tracer_send_fact(tracer, (struct event){ .type = EV_TITLE, .title = &title });
+	for (struct process_title title; title_finder_next(&loader->titles, &title);)
+		loader_send_fact(loader, (struct event){ .type = EV_TITLE, .title = &title });
 }
 
 bool loader_drain(struct loader *loader)
 {
-	const struct tracer *tracer = &loader->tracer;
-	size_t nr_devices = tracer->topo->count;
+	size_t nr_devices = loader->topo->count;
 
 	drain(loader);
-	send_titles(&loader->tracer);
+	send_titles(loader);
 	for (const struct observation *seen;
-	     (seen = watcher_next(loader->watcher, tracer->read_ns, 0));)
+	     (seen = watcher_next(loader->watcher, loader->read_ns, 0));)
 		apply_observation(loader, seen);
-	if (tracer->topo->count > nr_devices)
-		watcher_set_traced(loader->watcher, tracer->topo->count);
-	return loader->nr_targets || tracer->topo->all_disks;
+	if (loader->topo->count > nr_devices)
+		watcher_set_traced(loader->watcher, loader->topo->count);
+	return loader->nr_targets || loader->topo->all_disks;
 }
 
 void loader_settle(struct loader *loader)
@@ -294,7 +266,7 @@ void loader_settle(struct loader *loader)
 static void close_window(struct loader *loader)
 {
 	drain(loader);
-	tracer_send_fact(&loader->tracer, (struct event){ .type = EV_CLOSING });
+	loader_send_fact(loader, (struct event){ .type = EV_CLOSING });
 	clock_sleep_ns(ACCOUNTING_NS);
 	read_diskstats(loader);
 	clock_sleep_ns(loader->backend->request_visible_ns);
@@ -304,7 +276,7 @@ void loader_checkpoint(struct loader *loader)
 {
 	close_window(loader);
 	clock_sleep_ns(CLOCK_SKEW_NS + VISIBILITY_NS);
-	loader->backend->read_all(&loader->tracer);
+	loader->backend->read_all(loader);
 	send_diskstats(loader);
 	send_held(loader);
 }
@@ -316,35 +288,34 @@ static void finish_watching(struct loader *loader, uint64_t timeout_ns)
 
 	while ((seen = watcher_next(loader->watcher, UINT64_MAX, timeout_ns)))
 		if (seen->type != EV_DEVICE && seen->type != EV_DISKSTAT &&
-		    seen->dev < loader->tracer.topo->count)
+		    seen->dev < loader->topo->count)
 			apply_observation(loader, seen);
 }
 
 void loader_stop(struct loader *loader)
 {
-	struct tracer *tracer = &loader->tracer;
 
 	watcher_stop(loader->watcher);
 	close_window(loader);
-	programs_set_tracing(tracer->programs, false);
+	programs_set_tracing(loader->programs, false);
 
 	uint64_t give_up_ns = clock_now_ns() + SETTLE_NS;
 
 	do
 		clock_sleep_ns(2 * CLOCK_SKEW_NS + VISIBILITY_NS);
-	while (loader->backend->is_busy(tracer) && clock_now_ns() < give_up_ns);
+	while (loader->backend->is_busy(loader) && clock_now_ns() < give_up_ns);
 	finish_watching(loader, 0);
-	loader->backend->read_all(tracer);
+	loader->backend->read_all(loader);
 	send_diskstats(loader);
 
 	/* The waits that follow must not lengthen the window. */
 	finish_watching(loader, SETTLE_NS);
-	if (tracer->titles.thread)
-		work_queue_wait(tracer->titles.thread, SETTLE_NS);
-	send_titles(tracer);
-	tracer_send_fact(tracer, (struct event){ .type = EV_END });
-	while (resolver_held_since_ns(tracer->resolver) != UINT64_MAX) {
+	if (loader->titles.thread)
+		work_queue_wait(loader->titles.thread, SETTLE_NS);
+	send_titles(loader);
+	loader_send_fact(loader, (struct event){ .type = EV_END });
+	while (resolver_held_since_ns(loader->resolver) != UINT64_MAX) {
 		clock_sleep_ns(NS_PER_MS);
-		resolver_release(tracer->resolver, clock_now_ns(), tracer->read_ns, SIZE_MAX);
+		resolver_release(loader->resolver, clock_now_ns(), loader->read_ns, SIZE_MAX);
 	}
 }

@@ -17,8 +17,14 @@
 /* The kernel updates a device's `stat` within this time after a C event. */
 #define ACCOUNTING_NS NS_PER_MS
 
-/* What the loader shares with its back end. It belongs to the reader's thread. */
-struct tracer {
+/* The last reading of a device's `stat`. */
+struct device_state {
+	struct diskstat stat;
+	bool has_stat;
+};
+
+/* It belongs to the reader's thread. */
+struct loader {
 	struct topology *topo;
 	uint32_t nr_cpus; /* all possible ones */
 	struct kernel kernel;
@@ -30,34 +36,43 @@ struct tracer {
 	/* The end of the last period in which events may have been lost. */
 	uint64_t loss_until_ns;
 	void *state; /* the back end's own */
+
+	/* Only loader.c uses the rest. */
+	const struct backend *backend;
+	struct watcher *watcher;
+	struct device_state *devices;
+	/* The targets that have not been removed. */
+	size_t nr_targets;
+	/* When this thread last finished reading every device's `stat`. */
+	uint64_t diskstats_read_ns;
 	struct title_finder titles;
 };
 
 struct backend {
-	/* Calls tracer_probe_kernel() and programs_open(). close() follows even if it fails. */
-	int (*open)(struct tracer *tracer, const struct loader_options *options, struct error *err);
-	void (*close)(struct tracer *tracer);
+	/* Calls loader_probe_kernel() and programs_open(). close() follows even if it fails. */
+	int (*open)(struct loader *loader, const struct loader_options *options, struct error *err);
+	void (*close)(struct loader *loader);
 	/* Called just before the programs are switched on, with read_ns set to the present. */
-	void (*begin)(struct tracer *tracer);
+	void (*begin)(struct loader *loader);
 	/* Sends what the programs have written, and any losses, and advances read_ns. */
-	void (*read)(struct tracer *tracer);
+	void (*read)(struct loader *loader);
 	/* The same, with all else that a report needs. It follows the closing `stat` readings. */
-	void (*read_all)(struct tracer *tracer);
+	void (*read_all)(struct loader *loader);
 	/* Whether a program is in the middle of a write. */
-	bool (*is_busy)(const struct tracer *tracer);
+	bool (*is_busy)(const struct loader *loader);
 	/* How long it takes until a request that `stat` shows in flight is visible here. */
 	uint64_t request_visible_ns;
 };
 
 extern const struct backend rings_backend, light_backend;
 
-int tracer_probe_kernel(struct tracer *tracer, const struct kernel_needs *needs, struct error *err);
+int loader_probe_kernel(struct loader *loader, const struct kernel_needs *needs, struct error *err);
 
 /* Sends a fact at the time read_ns. */
-void tracer_send_fact(struct tracer *tracer, struct event ev);
+void loader_send_fact(struct loader *loader, struct event ev);
 
 /* Sends a loss that lasts until now, unless it is empty. */
-void tracer_send_loss(struct tracer *tracer, struct loss *loss);
+void loader_send_loss(struct loader *loader, struct loss *loss);
 
 /* Sends the runs of programs that the kernel has skipped since the last call, as a loss. */
-void tracer_send_misses(struct tracer *tracer);
+void loader_send_misses(struct loader *loader);

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "loader/decode.h"
 
-#define SAME(a, b) _Static_assert((int)(a) == (int)(b), #a " is not " #b)
 SAME(WIRE_COMPLETE, EV_COMPLETE);
 SAME(WIRE_REMAP, EV_REMAP);
 SAME(WIRE_NR_EVENTS, NR_BLOCK_EVENTS);
@@ -46,8 +45,8 @@ static uint16_t partition_at(const struct topology *topo, const struct event *ev
 
 HOT void decode_record(void *ctx, const struct ring_record *record)
 {
-	struct tracer *tracer = ctx;
-	const struct kernel *kernel = &tracer->kernel;
+	struct loader *loader = ctx;
+	const struct kernel *kernel = &loader->kernel;
 	const struct wire_event *wire = record->wire;
 	struct event ev = {
 		.time_ns = record->time_ns,
@@ -94,18 +93,18 @@ HOT void decode_record(void *ctx, const struct ring_record *record)
 		ev.from_dev = wire->from_dev;
 		ev.rq = 0;
 		ev.owner = record->owner;
-		resolver_note_owner(tracer->resolver, ev.owner, ev.time_ns);
+		resolver_note_owner(loader->resolver, ev.owner, ev.time_ns);
 		break;
 	case WIRE_QUEUE:
 	case WIRE_THROTTLE:
 		ev.cookie = wire->cookie;
-		title_finder_note(&tracer->titles, record->owner->pid, ev.time_ns);
+		title_finder_note(&loader->titles, record->owner->pid, ev.time_ns);
 		ev.rq = 0;
 		ev.owner = record->owner;
-		resolver_note_owner(tracer->resolver, ev.owner, ev.time_ns);
+		resolver_note_owner(loader->resolver, ev.owner, ev.time_ns);
 		break;
 	}
-	if (unlikely(tracer->partition_by_sector))
-		ev.dev = partition_at(tracer->topo, &ev);
-	event_send(&tracer->resolver->input, &ev);
+	if (unlikely(loader->partition_by_sector))
+		ev.dev = partition_at(loader->topo, &ev);
+	event_send(&loader->resolver->input, &ev);
 }

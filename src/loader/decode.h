@@ -5,6 +5,9 @@
 #include "loader/backend.h"
 #include "loader/rings.h"
 
+/* Checks that a constant of the BPF programs has the same value as its twin in user space. */
+#define SAME(a, b) _Static_assert((int)(a) == (int)(b), #a " is not " #b)
+
 /* The request flags that have a name. They have had the same bits since before 5.10. */
 #define OPF_SYNC BIT(11)
 #define OPF_META BIT(12)
@@ -21,5 +24,5 @@ static inline uint8_t decode_completion_error(const struct kernel *kernel, uint8
 	return kernel->config.complete_has_errno ? status : kernel->error[status];
 }
 
-/* A ring_record_fn whose context is a struct tracer. It sends the record as an event. */
+/* A ring_record_fn whose context is a struct loader. It sends the record as an event. */
 void decode_record(void *ctx, const struct ring_record *record);

@@ -3,7 +3,6 @@
 
 #include <bpf/btf.h>
 #include <errno.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -205,9 +204,9 @@ static uint32_t find_throttle_function(const struct btf *btf)
 /* 0 if the symbol is missing or addresses are hidden. */
 static uint64_t symbol_address(const char *line_end)
 {
-	CLEANUP(lines_close) struct lines symbols = lines_of("/proc/kallsyms");
+	AUTO_CLOSE_LINES struct line_reader symbols = line_reader_open("/proc/kallsyms");
 
-	while (lines_next(&symbols))
+	while (line_reader_next(&symbols))
 		if (strstr(symbols.line, line_end))
 			return strtoull(symbols.line, NULL, 16);
 	return 0;

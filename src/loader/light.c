@@ -16,7 +16,6 @@
 /* How many times to check whether a CPU has finished adding to a sum. */
 #define MAX_SPINS 1000
 
-#define SAME(a, b) _Static_assert((int)(a) == (int)(b), #a " is not " #b)
 SAME(LIGHT_UNTIMED, TOTALS_UNTIMED);
 SAME(LIGHT_REQUEUES, TOTALS_REQUEUED);
 SAME(LIGHT_ROW_BUCKETS, TOTALS_BUCKETS);
@@ -46,7 +45,7 @@ struct cpu_state {
 };
 
 struct light {
-	struct tracer *tracer;
+	struct loader *loader;
 	uint32_t nr_sets, rows_per_bank; /* powers of two */
 
 	/* Shared with the programs. */
@@ -78,14 +77,14 @@ static void choose_sizes(struct light *light, uint32_t nr_cpus, uint64_t bytes_p
 
 static int configure(const struct light *light, struct error *err)
 {
-	struct tracer *tracer = light->tracer;
-	struct wire_light *config = &tracer->kernel.config.light;
+	struct loader *loader = light->loader;
+	struct wire_light *config = &loader->kernel.config.light;
 
 	config->set_mask = light->nr_sets - 1;
 	config->row_mask = light->rows_per_bank - 1;
-	config->named_flags = OPF_NAMED >> WIRE_FLAGS_SHIFT | tracer->kernel.polled_flag;
-	for (size_t i = 0; i < tracer->topo->count && tracer->partition_by_sector; i++) {
-		const struct device_info *info = &tracer->topo->devices[i].info;
+	config->named_flags = OPF_NAMED >> WIRE_FLAGS_SHIFT | loader->kernel.polled_flag;
+	for (size_t i = 0; i < loader->topo->count && loader->partition_by_sector; i++) {
+		const struct device_info *info = &loader->topo->devices[i].info;
 
 		if (info->disk == i)
 			continue;
@@ -101,40 +100,40 @@ static int configure(const struct light *light, struct error *err)
 	return 0;
 }
 
-static int light_open(struct tracer *tracer, const struct loader_options *options,
+static int light_open(struct loader *loader, const struct loader_options *options,
 		      struct error *err)
 {
-	struct light *light = tracer->state = xcalloc(1, sizeof(*light));
+	struct light *light = loader->state = xcalloc(1, sizeof(*light));
 
-	light->tracer = tracer;
-	light->cpu_states = xcalloc(tracer->nr_cpus, sizeof(*light->cpu_states));
-	choose_sizes(light, tracer->nr_cpus, options->buffer_bytes);
+	light->loader = loader;
+	light->cpu_states = xcalloc(loader->nr_cpus, sizeof(*light->cpu_states));
+	choose_sizes(light, loader->nr_cpus, options->buffer_bytes);
 
 	struct shared_array arrays[] = {
 		{ "light_sets", light->nr_sets, .writable = false },
 		{ "light_entries", light->nr_sets * LIGHT_WAYS, .writable = false },
-		{ "light_cpus", tracer->nr_cpus, .writable = true },
-		{ "light_rows", tracer->nr_cpus * 2 * light->rows_per_bank, .writable = true },
+		{ "light_cpus", loader->nr_cpus, .writable = true },
+		{ "light_rows", loader->nr_cpus * 2 * light->rows_per_bank, .writable = true },
 	};
-	int ret = tracer_probe_kernel(tracer, &(struct kernel_needs){ 0 }, err) ?:
+	int ret = loader_probe_kernel(loader, &(struct kernel_needs){ 0 }, err) ?:
 			  configure(light, err);
 
 	if (!ret)
-		ret = programs_open(&tracer->kernel, tracer->topo, FEATURE_LIGHT, arrays,
-				    ARRAY_SIZE(arrays), &tracer->programs, err);
+		ret = programs_open(&loader->kernel, loader->topo, FEATURE_LIGHT, arrays,
+				    ARRAY_SIZE(arrays), &loader->programs, err);
 	if (ret)
 		return ret;
 	light->sets = arrays[0].address;
 	light->entries = arrays[1].address;
 	light->cpus = arrays[2].address;
 	light->rows = arrays[3].address;
-	light->globals = programs_light_globals(tracer->programs);
+	light->globals = programs_light_globals(loader->programs);
 	return 0;
 }
 
-static void light_close(struct tracer *tracer)
+static void light_close(struct loader *loader)
 {
-	struct light *light = tracer->state;
+	struct light *light = loader->state;
 
 	free(light->cpu_states);
 	free(light);
@@ -151,8 +150,8 @@ static uint64_t delta(const __u64 *counter, uint64_t *seen)
 /* Sends the skipped programs, and the requests for which the programs found no room. */
 static void send_losses(struct light *light)
 {
-	tracer_send_misses(light->tracer);
-	for (uint32_t cpu = 0; cpu < light->tracer->nr_cpus; cpu++) {
+	loader_send_misses(light->loader);
+	for (uint32_t cpu = 0; cpu < light->loader->nr_cpus; cpu++) {
 		struct cpu_state *state = &light->cpu_states[cpu];
 		struct loss loss = { .cpu = cpu };
 
@@ -160,28 +159,28 @@ static void send_losses(struct light *light)
 		loss.dropped[EV_COMPLETE] = delta(&light->cpus[cpu].no_row, &state->no_row_seen);
 		if (loss.dropped[EV_ISSUE] || loss.dropped[EV_COMPLETE])
 			loss.types = BIT(EV_ISSUE) | BIT(EV_COMPLETE);
-		tracer_send_loss(light->tracer, &loss);
+		loader_send_loss(light->loader, &loss);
 	}
 }
 
 /* A light trace meets no cgroups, so the resolver holds nothing back and needs no copies. */
 static void send_fact(const struct light *light, struct event ev)
 {
-	ev.time_ns = light->tracer->read_ns;
-	event_send(&light->tracer->resolver->output, &ev);
+	ev.time_ns = light->loader->read_ns;
+	event_send(&light->loader->resolver->output, &ev);
 }
 
 /* A partition's requests count for its disk as well. Returns that disk, or NO_DEVICE for a disk. */
 static uint16_t enclosing(const struct light *light, uint16_t dev)
 {
-	uint16_t disk = light->tracer->topo->devices[dev].info.disk;
+	uint16_t disk = light->loader->topo->devices[dev].info.disk;
 
 	return disk == dev ? NO_DEVICE : disk;
 }
 
 static void send_row(struct light *light, const struct light_row *row)
 {
-	const struct kernel *kernel = &light->tracer->kernel;
+	const struct kernel *kernel = &light->loader->kernel;
 	uint16_t dev = row->key >> LIGHT_DEV_SHIFT;
 	uint8_t op = row->key >> LIGHT_OP_SHIFT, kind = row->key >> LIGHT_KIND_SHIFT;
 	struct totals totals = {
@@ -245,11 +244,11 @@ static void empty_bank(struct light *light, uint32_t cpu, uint32_t bank)
 /* If a program is still writing to a CPU's bank, its sums stay until that bank's next turn. */
 static void empty_banks(struct light *light, uint32_t bank)
 {
-	for (uint32_t cpu = 0; cpu < light->tracer->nr_cpus; cpu++)
+	for (uint32_t cpu = 0; cpu < light->loader->nr_cpus; cpu++)
 		light->cpu_states[cpu].has_left_bank = has_left_bank(&light->cpus[cpu]);
 	if (VISIBILITY_NS)
 		clock_sleep_ns(VISIBILITY_NS);
-	for (uint32_t cpu = 0; cpu < light->tracer->nr_cpus; cpu++)
+	for (uint32_t cpu = 0; cpu < light->loader->nr_cpus; cpu++)
 		if (light->cpu_states[cpu].has_left_bank)
 			empty_bank(light, cpu, bank);
 }
@@ -271,8 +270,8 @@ static inline void for_each_open(struct light *light, entry_fn fn)
 
 			struct light_entry entry = light->entries[set * LIGHT_WAYS + way];
 
-			if (entry.state != LIGHT_FREE && entry.dev < light->tracer->topo->count &&
-			    !light->tracer->topo->devices[entry.dev].removed)
+			if (entry.state != LIGHT_FREE && entry.dev < light->loader->topo->count &&
+			    !light->loader->topo->devices[entry.dev].removed)
 				fn(light, &entry);
 		}
 	}
@@ -280,7 +279,7 @@ static inline void for_each_open(struct light *light, entry_fn fn)
 
 static void add_open(struct light *light, const struct light_entry *entry)
 {
-	uint64_t now_ns = light->tracer->read_ns;
+	uint64_t now_ns = light->loader->read_ns;
 	bool issued = entry->issue_ns && entry->issue_ns <= now_ns;
 	bool inserted = entry->insert_ns && entry->insert_ns <= now_ns;
 
@@ -322,25 +321,25 @@ static void send_levels(struct light *light, uint16_t dev)
 	struct light_device *device = &light->devices[dev];
 	uint32_t given_up = __atomic_load_n(&light->globals->given_up[dev], __ATOMIC_RELAXED) -
 			    device->given_up;
-	bool after_loss = given_up || light->tracer->loss_until_ns > light->scanned_ns;
+	bool after_loss = given_up || light->loader->loss_until_ns > light->scanned_ns;
 	struct totals lost = { .kind = TOTALS_GIVEN_UP, .op = OP_UNKNOWN, .count = given_up };
 	struct levels levels = {
 		.queued = device->queued.level,
 		.in_flight = device->in_flight.level,
 		.queued_ns = integral_delta(&device->queued, after_loss),
 		.in_flight_ns = integral_delta(&device->in_flight, after_loss),
-		.period_ns = light->tracer->read_ns - light->scanned_ns,
+		.period_ns = light->loader->read_ns - light->scanned_ns,
 	};
 	bool is_busy = levels.queued || levels.in_flight;
 	/* Once a device has been used, its depth is sent periodically even when it is idle. */
 	bool is_due = device->levels_sent_ns &&
-		      light->tracer->read_ns - device->levels_sent_ns >= IDLE_SCAN_NS;
+		      light->loader->read_ns - device->levels_sent_ns >= IDLE_SCAN_NS;
 
 	device->given_up += given_up;
 	if (given_up)
 		send_fact(light, (struct event){ .type = EV_TOTALS, .dev = dev, .totals = &lost });
 	if (is_busy || device->was_busy || is_due || levels.queued_ns || levels.in_flight_ns) {
-		device->levels_sent_ns = light->tracer->read_ns;
+		device->levels_sent_ns = light->loader->read_ns;
 		send_fact(light,
 			  (struct event){ .type = EV_LEVELS, .dev = dev, .levels = &levels });
 	}
@@ -351,7 +350,7 @@ static void send_levels(struct light *light, uint16_t dev)
 
 static void collect(struct light *light, bool must_scan)
 {
-	uint64_t now_ns = light->tracer->read_ns;
+	uint64_t now_ns = light->loader->read_ns;
 	uint32_t bank = light->globals->bank;
 	bool scans = must_scan || light->is_busy || now_ns - light->scanned_ns >= IDLE_SCAN_NS;
 
@@ -364,30 +363,30 @@ static void collect(struct light *light, bool must_scan)
 	empty_banks(light, bank);
 	if (!scans)
 		return;
-	for (size_t dev = 0; dev < light->tracer->topo->count; dev++)
+	for (size_t dev = 0; dev < light->loader->topo->count; dev++)
 		send_levels(light, dev);
 	light->scanned_ns = now_ns;
 }
 
-static void light_begin(struct tracer *tracer)
+static void light_begin(struct loader *loader)
 {
-	struct light *light = tracer->state;
+	struct light *light = loader->state;
 
-	light->scanned_ns = tracer->read_ns;
+	light->scanned_ns = loader->read_ns;
 }
 
-static void light_read(struct tracer *tracer)
+static void light_read(struct loader *loader)
 {
-	send_losses(tracer->state);
-	tracer->read_ns = clock_now_ns();
-	collect(tracer->state, false);
+	send_losses(loader->state);
+	loader->read_ns = clock_now_ns();
+	collect(loader->state, false);
 }
 
-static bool light_is_busy(const struct tracer *tracer)
+static bool light_is_busy(const struct loader *loader)
 {
-	const struct light *light = tracer->state;
+	const struct light *light = loader->state;
 
-	for (uint32_t cpu = 0; cpu < tracer->nr_cpus; cpu++)
+	for (uint32_t cpu = 0; cpu < loader->nr_cpus; cpu++)
 		if (!has_left_bank(&light->cpus[cpu]))
 			return true;
 	return false;
@@ -400,11 +399,11 @@ static void send_open(struct light *light, const struct light_entry *entry)
 		[LIGHT_REQUEUED] = EV_REQUEUE,	[LIGHT_ANSWERED] = EV_COMPLETE,
 		[LIGHT_MET_LATE] = EV_COMPLETE,
 	};
-	const struct kernel *kernel = &light->tracer->kernel;
+	const struct kernel *kernel = &light->loader->kernel;
 	uint64_t last_ns =
 		MAX(MAX(entry->insert_ns, entry->issue_ns), MAX(entry->answer_ns, entry->other_ns));
 	struct open_request open = {
-		.stage_ns = MIN(last_ns, light->tracer->read_ns),
+		.stage_ns = MIN(last_ns, light->loader->read_ns),
 		.sector = entry->sector,
 		.bytes = entry->bytes,
 		.op = kernel->op[entry->op],
@@ -413,19 +412,19 @@ static void send_open(struct light *light, const struct light_entry *entry)
 	};
 
 	open.since_ns = MIN(entry->insert_ns ?: entry->issue_ns ?: last_ns, open.stage_ns);
-	open.uncertain = open.since_ns <= light->tracer->loss_until_ns;
+	open.uncertain = open.since_ns <= light->loader->loss_until_ns;
 	if (last_ns)
 		send_fact(light,
 			  (struct event){ .type = EV_OPEN, .dev = entry->dev, .open = &open });
 }
 
 /* Empties both banks, and also sends the requests that are open. */
-static void light_read_all(struct tracer *tracer)
+static void light_read_all(struct loader *loader)
 {
-	struct light *light = tracer->state;
+	struct light *light = loader->state;
 
 	send_losses(light);
-	tracer->read_ns = clock_now_ns();
+	loader->read_ns = clock_now_ns();
 	empty_banks(light, !light->globals->bank);
 	collect(light, true);
 	for_each_open(light, send_open);

@@ -277,86 +277,86 @@ static struct kernel_needs find_needs(const struct topology *topo,
 	return needs;
 }
 
-static int open_rings(struct tracer *tracer, const struct loader_options *options,
+static int open_rings(struct loader *loader, const struct loader_options *options,
 		      struct error *err)
 {
-	struct kernel_needs needs = find_needs(tracer->topo, options);
-	struct wire_config *config = &tracer->kernel.config;
-	AUTO_FREE bool *online = xcalloc(tracer->nr_cpus, sizeof(*online));
+	struct kernel_needs needs = find_needs(loader->topo, options);
+	struct wire_config *config = &loader->kernel.config;
+	AUTO_FREE bool *online = xcalloc(loader->nr_cpus, sizeof(*online));
 	struct ring_layout layout;
-	int ret = tracer_probe_kernel(tracer, &needs, err);
+	int ret = loader_probe_kernel(loader, &needs, err);
 
 	if (ret)
 		return ret;
 	config->every_owner = options->every_owner;
-	for (uint32_t cpu = 0; cpu < tracer->nr_cpus; cpu++) {
+	for (uint32_t cpu = 0; cpu < loader->nr_cpus; cpu++) {
 		AUTO_FREE char *dir = xasprintf("/sys/devices/system/cpu/cpu%u", cpu);
 
 		/* A CPU that cannot be taken offline has no such file. */
 		online[cpu] = sysfs_has(dir, ".") && sysfs_number(dir, "online") != 0;
 	}
-	rings_plan(&layout, tracer->nr_cpus, online, options->buffer_bytes);
+	rings_plan(&layout, loader->nr_cpus, online, options->buffer_bytes);
 
 	uint32_t features = FEATURE_THROTTLE | (options->plugs ? FEATURE_PLUGS : 0) |
 			    (needs.scsi ? FEATURE_SCSI : 0) | (needs.nvme ? FEATURE_NVME : 0) |
 			    (config->scsi_result_offset >= 0 ? FEATURE_SCSI_STATUS : 0) |
 			    (config->nvme_status_offset >= 0 ? FEATURE_NVME_STATUS : 0);
 	struct shared_array arrays[] = {
-		{ "rings", tracer->nr_cpus * WIRE_RINGS_PER_CPU, .writable = true },
+		{ "rings", loader->nr_cpus * WIRE_RINGS_PER_CPU, .writable = true },
 		{ "slots", layout.nr_slots, .writable = false },
 	};
 
-	ret = programs_open(&tracer->kernel, tracer->topo, features, arrays, ARRAY_SIZE(arrays),
-			    &tracer->programs, err);
+	ret = programs_open(&loader->kernel, loader->topo, features, arrays, ARRAY_SIZE(arrays),
+			    &loader->programs, err);
 	if (!ret) {
 		layout.rings = arrays[0].address;
 		layout.slots = arrays[1].address;
-		tracer->state = rings_new(&layout, decode_record, tracer);
+		loader->state = rings_new(&layout, decode_record, loader);
 	}
 	free(layout.first_ring_slots);
 	return ret;
 }
 
-static void close_rings(struct tracer *tracer)
+static void close_rings(struct loader *loader)
 {
-	rings_free(tracer->state);
+	rings_free(loader->state);
 }
 
-static void deliver_until(struct tracer *tracer, uint64_t limit_ns)
+static void deliver_until(struct loader *loader, uint64_t limit_ns)
 {
-	tracer->read_ns = MAX(tracer->read_ns, limit_ns);
-	rings_deliver(tracer->state, tracer->read_ns);
+	loader->read_ns = MAX(loader->read_ns, limit_ns);
+	rings_deliver(loader->state, loader->read_ns);
 }
 
-static void begin_rings(struct tracer *tracer)
+static void begin_rings(struct loader *loader)
 {
-	deliver_until(tracer, tracer->read_ns);
+	deliver_until(loader, loader->read_ns);
 }
 
 /* A loss is sent before the events that it may affect. */
-static void read_rings(struct tracer *tracer)
+static void read_rings(struct loader *loader)
 {
 	uint64_t limit_ns = clock_now_ns() - CLOCK_SKEW_NS - VISIBILITY_NS;
-	uint64_t first_drop_ns = rings_snapshot(tracer->state);
+	uint64_t first_drop_ns = rings_snapshot(loader->state);
 
 	if (VISIBILITY_NS)
 		clock_sleep_ns(VISIBILITY_NS);
-	tracer_send_misses(tracer);
+	loader_send_misses(loader);
 	if (first_drop_ns) {
-		deliver_until(tracer, MIN(first_drop_ns, limit_ns));
-		for (uint32_t cpu = 0; cpu < tracer->nr_cpus; cpu++) {
+		deliver_until(loader, MIN(first_drop_ns, limit_ns));
+		for (uint32_t cpu = 0; cpu < loader->nr_cpus; cpu++) {
 			struct loss drops = { .cpu = cpu };
 
-			rings_add_drops(tracer->state, cpu, &drops);
-			tracer_send_loss(tracer, &drops);
+			rings_add_drops(loader->state, cpu, &drops);
+			loader_send_loss(loader, &drops);
 		}
 	}
-	deliver_until(tracer, limit_ns);
+	deliver_until(loader, limit_ns);
 }
 
-static bool are_rings_busy(const struct tracer *tracer)
+static bool are_rings_busy(const struct loader *loader)
 {
-	return rings_busy(tracer->state);
+	return rings_busy(loader->state);
 }
 
 const struct backend rings_backend = {

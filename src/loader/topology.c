@@ -22,9 +22,9 @@ static void add_devt(struct paths *devices, dev_t dev)
 /* "TYPE SOURCE OPTIONS" of the file system with this device number; empty if it is not mounted. */
 static char *describe_mount(dev_t dev)
 {
-	CLEANUP(lines_close) struct lines mounts = lines_of("/proc/self/mountinfo");
+	AUTO_CLOSE_LINES struct line_reader mounts = line_reader_open("/proc/self/mountinfo");
 
-	while (lines_next(&mounts)) {
+	while (line_reader_next(&mounts)) {
 		const char *tail = strstr(mounts.line, " - ");
 		unsigned int maj, min;
 

@@ -140,9 +140,9 @@ static void watch(void *ctx)
 	send_observation(watcher, &(struct observation){ .type = EV_END });
 }
 
-int watcher_start(const struct topology *topo, struct watcher **out)
+struct watcher *watcher_start(const struct topology *topo)
 {
-	struct watcher *watcher = *out = xcalloc(1, sizeof(*watcher));
+	struct watcher *watcher = xcalloc(1, sizeof(*watcher));
 
 	watcher->requests = MAILBOX_OF(size_t);
 	watcher->observations = MAILBOX_OF(struct observation);
@@ -152,11 +152,9 @@ int watcher_start(const struct topology *topo, struct watcher **out)
 	watcher->settings_due_ns = watcher->settings_read_ns + SETTINGS_EVERY_NS;
 	for (size_t i = 0; i < topo->count; i++)
 		topology_append(&watcher->topo, &topo->devices[i]);
-
-	int ret = thread_start(&watcher->thread, watch, watcher);
-
-	watcher->is_running = !ret;
-	return ret;
+	watcher->is_running = true;
+	thread_start_or_exit(&watcher->thread, watch, watcher);
+	return watcher;
 }
 
 void watcher_free(struct watcher *watcher)

@@ -21,14 +21,10 @@ struct observation {
 	};
 };
 
-struct watcher;
-
-/* Returns 0 or a negative errno. Call watcher_free() whatever the result. */
-int watcher_start(const struct topology *topo, struct watcher **out);
+struct watcher *watcher_start(const struct topology *topo);
 void watcher_free(struct watcher *watcher); /* accepts NULL */
 
-/* Says that this many devices are being traced. The new ones then get their first `stat` reading.
- */
+/* Says how many devices are being traced. The new ones then get their first `stat` reading. */
 void watcher_set_traced(struct watcher *watcher, size_t nr_devices);
 
 /* Asks for one last poll. An observation of type EV_END follows its results. */

@@ -4,7 +4,6 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <mntent.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -104,9 +103,9 @@ static char *path_by_handle(int root_fd, uint64_t id)
 static char *path_by_process(int root_fd, uint64_t id, uint32_t pid)
 {
 	AUTO_FREE char *name = xasprintf("/proc/%u/cgroup", pid);
-	CLEANUP(lines_close) struct lines lines = lines_of(name);
+	AUTO_CLOSE_LINES struct line_reader lines = line_reader_open(name);
 
-	while (lines_next(&lines)) {
+	while (line_reader_next(&lines)) {
 		char *path = strstr(lines.line, ":/");
 		struct stat st;
 

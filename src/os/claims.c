@@ -94,9 +94,9 @@ static bool leads_to(const char *path, struct store store)
  */
 static void read_mounts(struct claims *claims)
 {
-	CLEANUP(lines_close) struct lines lines = lines_of("/proc/self/mountinfo");
+	AUTO_CLOSE_LINES struct line_reader lines = line_reader_open("/proc/self/mountinfo");
 
-	while (lines_next(&lines)) {
+	while (line_reader_next(&lines)) {
 		AUTO_FREE char *point = NULL, *source = NULL;
 		const char *tail = strstr(lines.line, " - ");
 		unsigned int high, low;
@@ -116,10 +116,10 @@ static void read_mounts(struct claims *claims)
 
 static void read_swaps(struct claims *claims)
 {
-	CLEANUP(lines_close) struct lines lines = lines_of("/proc/swaps");
+	AUTO_CLOSE_LINES struct line_reader lines = line_reader_open("/proc/swaps");
 	struct store store;
 
-	while (lines_next(&lines)) {
+	while (line_reader_next(&lines)) {
 		lines.line[strcspn(lines.line, " \t")] = '\0';
 		if (*lines.line == '/' && identify(unescape(lines.line), &store))
 			add(claims, CLAIM_SWAP, store, 0, "");
@@ -129,9 +129,9 @@ static void read_swaps(struct claims *claims)
 /* An NFS delegation is left out: it outlasts the client's use, and the kernel recalls it. */
 static void read_locks(struct claims *claims)
 {
-	CLEANUP(lines_close) struct lines lines = lines_of("/proc/locks");
+	AUTO_CLOSE_LINES struct line_reader lines = line_reader_open("/proc/locks");
 
-	while (lines_next(&lines)) {
+	while (line_reader_next(&lines)) {
 		unsigned int high, low;
 		char type[16];
 		uint64_t ino;
@@ -154,9 +154,9 @@ static int compare_stores(const void *a, const void *b)
 static void read_mappings(struct claims *claims, int pid, void **seen)
 {
 	AUTO_FREE char *maps = xasprintf("/proc/%d/maps", pid);
-	CLEANUP(lines_close) struct lines lines = lines_of(maps);
+	AUTO_CLOSE_LINES struct line_reader lines = line_reader_open(maps);
 
-	while (lines_next(&lines)) {
+	while (line_reader_next(&lines)) {
 		uint64_t start, end, ino;
 		unsigned int high, low;
 
@@ -269,11 +269,11 @@ struct descriptor {
 static struct descriptor read_descriptor(const struct claim *claim)
 {
 	AUTO_FREE char *path = xasprintf("/proc/%d/fdinfo/%s", claim->pid, claim->text);
-	CLEANUP(lines_close) struct lines lines = lines_of(path);
+	AUTO_CLOSE_LINES struct line_reader lines = line_reader_open(path);
 	struct descriptor descriptor = { LOCK_NONE, false };
 	unsigned int flags;
 
-	while (lines_next(&lines)) {
+	while (line_reader_next(&lines)) {
 		if (sscanf(lines.line, "flags: %o", &flags) == 1)
 			descriptor.writes = (flags & O_ACCMODE) != O_RDONLY;
 		if (strncmp(lines.line, "lock:", 5) != 0)
@@ -398,10 +398,10 @@ char *claims_find(struct claims *claims, struct store store, const char *path)
 static int parent_of(int pid)
 {
 	AUTO_FREE char *path = xasprintf("/proc/%d/status", pid);
-	CLEANUP(lines_close) struct lines lines = lines_of(path);
+	AUTO_CLOSE_LINES struct line_reader lines = line_reader_open(path);
 	int parent;
 
-	while (lines_next(&lines))
+	while (line_reader_next(&lines))
 		if (sscanf(lines.line, "PPid: %d", &parent) == 1)
 			return parent;
 	return 0;

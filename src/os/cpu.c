@@ -41,11 +41,11 @@ struct cpu_times cpu_times_read(void)
 {
 	uint64_t tick_ns = NS_PER_S / sysconf(_SC_CLK_TCK);
 	struct cpu_times times = { 0 };
-	CLEANUP(lines_close) struct lines stat = lines_of("/proc/stat");
+	AUTO_CLOSE_LINES struct line_reader stat = line_reader_open("/proc/stat");
 	cpu_set_t allowed;
 	bool all = sched_getaffinity(0, sizeof(allowed), &allowed) != 0;
 
-	while (lines_next(&stat) && !strncmp(stat.line, "cpu", strlen("cpu"))) {
+	while (line_reader_next(&stat) && !strncmp(stat.line, "cpu", strlen("cpu"))) {
 		char *at = stat.line + strlen("cpu");
 
 		if (!isdigit((unsigned char)*at))

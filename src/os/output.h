@@ -3,7 +3,6 @@
 #pragma once
 
 #include <stdatomic.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "util/error.h"

@@ -34,17 +34,17 @@ bool sysfs_has(const char *dir, const char *name)
 	return !access(path, F_OK);
 }
 
-struct lines lines_of(const char *path)
+struct line_reader line_reader_open(const char *path)
 {
-	return (struct lines){ .file = fopen(path, "re") };
+	return (struct line_reader){ .file = fopen(path, "re") };
 }
 
-bool lines_next(struct lines *lines)
+bool line_reader_next(struct line_reader *lines)
 {
 	return lines->file && getline(&lines->line, &lines->size, lines->file) > 0;
 }
 
-void lines_close(struct lines *lines)
+void line_reader_close(struct line_reader *lines)
 {
 	if (lines->file)
 		fclose(lines->file);

@@ -13,15 +13,17 @@ int64_t sysfs_number(const char *dir, const char *name);
 bool sysfs_has(const char *dir, const char *name);
 
 /* Reads a file line by line. A file that cannot be opened has no lines. */
-struct lines {
+struct line_reader {
 	FILE *file;
 	char *line; /* with its newline */
 	size_t size;
 };
 
-struct lines lines_of(const char *path);
-bool lines_next(struct lines *lines);
-void lines_close(struct lines *lines);
+struct line_reader line_reader_open(const char *path);
+bool line_reader_next(struct line_reader *lines);
+void line_reader_close(struct line_reader *lines);
+
+#define AUTO_CLOSE_LINES CLEANUP(line_reader_close)
 
 /* Returns the folder that holds path. The caller frees it. */
 char *folder_of(const char *path);

@@ -17,7 +17,7 @@ struct fixture {
 	char folder[32];
 	int folder_fd;
 	struct topology topo;
-	struct tracer tracer;
+	struct loader loader;
 	struct resolver *resolver;
 	struct cgroup_names names;
 	size_t nr_named, nr_bios, nr_unnamed_bios;
@@ -56,7 +56,7 @@ static int set_up(void **state)
 	assert_false(mkdirat(f->folder_fd, "root", 0700) || mkdirat(f->folder_fd, "pod", 0700));
 	assert_false(fstatat(f->folder_fd, "pod", &st, 0));
 	f->id = st.st_ino;
-	f->tracer.resolver = f->resolver = resolver_new(&f->topo);
+	f->loader.resolver = f->resolver = resolver_new(&f->topo);
 	close_fd(&f->resolver->root_fd);
 	f->resolver->root_fd = openat(f->folder_fd, "root", O_RDONLY | O_CLOEXEC);
 	resolver_start(f->resolver, &(struct event_sink){ take_event, f });
@@ -81,7 +81,7 @@ static int tear_down(void **state)
 
 static void read_bio(struct fixture *f, uint64_t time_ns, uint64_t cgroup)
 {
-	decode_record(&f->tracer, &(struct ring_record){
+	decode_record(&f->loader, &(struct ring_record){
 					  .time_ns = time_ns,
 					  .wire = &(struct wire_event){ .type = WIRE_QUEUE },
 					  .owner = &(struct owner){ .cgroup = cgroup },
@@ -135,7 +135,7 @@ static void reading_goes_on_during_a_look_up_and_the_name_comes_first(void **sta
 		struct loss loss = { .missed[EV_QUEUE] = i % 2 };
 
 		read_bio(f, now_ns++, f->id);
-		decode_record(&f->tracer, &(struct ring_record){ .time_ns = now_ns,
+		decode_record(&f->loader, &(struct ring_record){ .time_ns = now_ns,
 								 .wire = &issue,
 								 .bios = bios,
 								 .nr_bios = 1 + i % 3 });

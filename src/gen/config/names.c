@@ -2,7 +2,6 @@
 /* Handles option names that are not in the table: unsupported ones, prefixes and typos. */
 #include <ctype.h>
 #include <errno.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "gen/config/options.h"

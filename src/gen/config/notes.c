@@ -4,7 +4,6 @@
  * fio's, and docs/generator.md lists those.
  */
 #include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "gen/config/options.h"

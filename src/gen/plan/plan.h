@@ -2,8 +2,6 @@
 /* Jobs matched with their targets: which clone does I/O where, and how much of it. */
 #pragma once
 
-#include <stdio.h>
-
 #include "gen/plan/target.h"
 
 /* The region of a target in which a clone does its I/O. */

@@ -5,7 +5,6 @@
 #include <fcntl.h>
 #include <linux/fs.h>
 #include <search.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
 
