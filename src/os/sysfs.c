@@ -6,7 +6,6 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <libgen.h>
-#include <string.h>
 
 bool sysfs_text(const char *dir, const char *name, char *text, size_t size)
 {

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "gen/config/options.h"
-#include "gen/data.h"
 #include "gen/engines/engine.h"
 #include "util/text.h"
 

@@ -5,7 +5,6 @@
 #include <errno.h>
 #include <poll.h>
 #include <stdarg.h>
-#include <string.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
