@@ -121,6 +121,7 @@ static void every_field_of_a_fact_is_kept(void **state)
 		{ SETTING_UNKNOWN, 0, 7, [NR_SETTINGS - 1] = SETTING_UNKNOWN },
 		3,
 		{ 4, 5, 0 },
+		"sdb1 ext4 rw,noatime\n",
 	};
 	static const struct job_info job = {
 		1,    2,    3,	  4,	"name",		 "summary",  "libaio",
