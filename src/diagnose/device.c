@@ -35,8 +35,12 @@ static struct service service_from_totals(const struct subject *s, enum op_class
 	double busy_ns = s->summary->duration_ns - (in_flight->capacity ? in_flight->ns_at[0] : 0);
 	double depth = MAX(s->dev->mean_in_flight * s->summary->duration_ns / MAX(busy_ns, 1), 1);
 
+	/* The first I/O was then alone, so if none was fast, the depth adds nothing. */
+	bool began_idle = !s->dev->diskstats.first.field[DS_IN_FLIGHT] && !s->dev->raw->early_bios;
+
 	return (struct service){
-		.min_ns = d2c->min * 2 >= d2c->p50 && depth <= 8 ? d2c->p50 : d2c->p50 / depth,
+		.min_ns = began_idle && d2c->min * 2 >= d2c->p50 && depth > 2 ? d2c->p50 :
+										d2c->p50 / depth,
 		.max_ns = d2c->p50,
 		.usual_ns = d2c->p50,
 		.usual_depth = depth,
@@ -95,6 +99,11 @@ bool rule_slow_device(const struct subject *s, struct finding *f)
 	if (s->shares->count)
 		add_evidence(f, "The device has %s of the time.",
 			     percent(share_fraction(s->shares, SHARE_DEVICE)).s);
+	if (setting_of(s, SETTING_ROTATIONAL) == SETTING_UNKNOWN && slow.min_ns < SLOW_ROTATING_NS)
+		add_evidence(
+			f,
+			"The input does not say whether the disk rotates. If it does, this is within its limit of %s.",
+			text_ns(SLOW_ROTATING_NS).s);
 	f->next = xasprintf("iolat --gen randread,bs=4k,qd=1 %s", s->node);
 	return true;
 }

@@ -111,8 +111,7 @@ static struct subject subject_of(const struct summary *summary, const struct dev
 	for (size_t i = 0; i < dev->nr_samples && !summary->only_slow; i++)
 		samples_add(&s.all_samples, &dev->samples[i]);
 	s.degradation = find_degradation(&s.all_samples);
-	s.samples = SAMPLES_WHERE(&s.all_samples, io->end_ns <= s.degradation.from_ns ||
-							  io->end_ns > s.degradation.until_ns);
+	s.samples = SAMPLES_WHERE(&s.all_samples, !slowdown_covers(&s.degradation, io));
 	s.service = service_times_learn(&s.samples);
 	s.service_ns = smallest_service_ns(&s.service);
 	return s;
@@ -144,7 +143,8 @@ static void examine(struct diagnosis *diagnosis, const struct subject *s)
 static bool explains(const struct summary *summary, const struct finding *cause,
 		     const struct finding *symptom)
 {
-	if (cause == symptom || !strstr(cause->explains, symptom->id))
+	if (cause == symptom || !strstr(cause->explains, symptom->id) ||
+	    cause->from_ns > symptom->until_ns || cause->until_ns < symptom->from_ns)
 		return false;
 	/* What shows on several layers of a stack belongs to the lowest. */
 	if (cause->id == symptom->id)

@@ -28,7 +28,9 @@ enum rank {
 	RANK_SYMPTOM, /* says where the time goes */
 };
 
-/* A stretch of time, or a member of an array, in which one operation is slower than usual. */
+#define MAX_STRETCHES 64
+
+/* Stretches of time, or a member of an array, in which one operation is slower than usual. */
 struct slowdown {
 	double lost_ns; /* over all its I/Os; 0 if there is no slowdown */
 	enum op_class op_class;
@@ -36,18 +38,26 @@ struct slowdown {
 
 	const struct device_summary *array; /* of a member */
 
-	/* Of a stretch only. */
-	uint64_t from_ns, until_ns;
+	/* Of stretches only. The times are those from the first one's start to the last one's end.
+	 */
+	struct stretch {
+		uint64_t from_ns, until_ns;
+	} stretches[MAX_STRETCHES];
+	size_t nr_stretches;
+	uint64_t from_ns, until_ns, total_ns;
 	bool from_the_start, recovered;
-	bool more_data; /* the device moved far more bytes a second than before */
+	bool more_load; /* the device moved far more bytes a second, or new processes filled it */
 	double depth, usual_depth;
 	double iops_before, iops_during;
 };
 
-/* The stretch in which the device itself was slower under like load. */
+/* Whether an I/O ended in one of the stretches. */
+bool slowdown_covers(const struct slowdown *slowdown, const struct sample *io);
+
+/* The stretches in which the device itself was slower under like load. */
 struct slowdown find_degradation(const struct samples *all);
 
-/* The stretch in which synchronous I/O waited longer than its depth explains, for any reason. */
+/* The stretches in which synchronous I/O waited longer than its depth explains, for any reason. */
 struct slowdown find_slowdown(const struct samples *all);
 
 /* What a rule is given: one device, and what has been worked out for all the rules. */
@@ -86,6 +96,9 @@ rule_fn rule_periodic_stall, rule_device_tail;				    /* stalls.c */
 
 /* How a member of an array is slower than its peers, even if its depth might explain that. */
 struct slowdown find_lag(const struct subject *s);
+
+/* The longest time in which the device answered none of its I/O; 0 unless that is a stall. */
+uint64_t longest_silence_ns(const struct subject *s);
 
 /* A verdict that says why this device cannot be called healthy; NULL if nothing speaks against it.
  */

@@ -66,7 +66,7 @@ uint64_t samples_from_ns(const struct samples *set)
 	uint64_t from_ns = UINT64_MAX;
 
 	FOR_EACH_SAMPLE(io, set)
-	from_ns = MIN(from_ns, io->queue_ns);
+		from_ns = MIN(from_ns, io->queue_ns);
 	return from_ns;
 }
 
@@ -84,17 +84,27 @@ unsigned int size_class(uint64_t bytes)
 	return size;
 }
 
+/* Sizes within a factor of two, so that size alone cannot make an I/O three times as slow. */
+static unsigned int size_step(uint64_t bytes)
+{
+	return 63 - __builtin_clzll(bytes | 4096);
+}
+
+unsigned int sample_shape(const struct sample *io)
+{
+	return (size_step(io->bytes) * NR_CLASSES + io->op_class) * 2 +
+	       (io->sequential && io->bytes);
+}
+
 unsigned int sample_load(const struct sample *io)
 {
 	/* A flush has as much to do as was written before it. */
-	uint64_t each_ahead = io->op_class == CLASS_FLUSH ?
-				      io->bytes_ahead / 4 :
-				      io->bytes_ahead / MAX(io->depth - 1, 1U);
-	unsigned int size = MAX(size_class(each_ahead), size_class(io->bytes));
+	uint64_t each_ahead = io->op_class == CLASS_FLUSH ? io->bytes_ahead / 16 :
+							    io->bytes_ahead / MAX(io->nr_ahead, 1U);
 	unsigned int others = io->classes_ahead & ~BIT(io->op_class);
-	bool sequential = io->sequential && io->bytes;
 
-	return ((sample_kind(io) * NR_SIZE_CLASSES + size) * 2 + sequential) << NR_CLASSES | others;
+	return (sample_shape(io) * 64 + size_step(MAX(each_ahead, io->bytes))) << NR_CLASSES |
+	       others;
 }
 
 /*
@@ -133,12 +143,14 @@ static bool is_parallel(const struct samples *kind, const struct service *servic
 static struct service learn(const struct samples *kind)
 {
 	SAMPLES alone = SAMPLES_WHERE(kind, io->depth == 1);
+	SAMPLES seeks = SAMPLES_WHERE(kind, !io->sequential);
 	struct service service = {
 		.usual_ns = SAMPLES_MEDIAN(kind, io->device_ns),
 		.usual_depth = SAMPLES_MEDIAN(kind, io->depth),
 		.usual_bytes = SAMPLES_MEDIAN(kind, io->bytes),
 		.count = SAMPLES_SUM(kind, 1),
-		.nr_alone = alone.count,
+		.usual_seek_ns =
+			seeks.count >= MIN_ALONE ? SAMPLES_MEDIAN(&seeks, io->device_ns) : 0,
 	};
 	double mean_gap_ns = SAMPLES_SUM(kind, io->silent_ns) / service.count;
 	/* A device that wakes from idle may take longer for a lone I/O than for the usual one. */
@@ -170,8 +182,8 @@ struct service_times service_times_learn(const struct samples *all)
 	struct service_times times = { 0 };
 
 	FOR_EACH_SAMPLE(io, all)
-	if (io->issue_ns)
-		samples_add(&kinds[sample_kind(io)], io);
+		if (io->issue_ns)
+			samples_add(&kinds[sample_kind(io)], io);
 	for (int kind = 0; kind < NR_KINDS; kind++) {
 		if (kinds[kind].count)
 			times.of_kind[kind] = learn(&kinds[kind]);

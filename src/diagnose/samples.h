@@ -26,8 +26,8 @@ void samples_add(struct samples *set, const struct sample *sample);
 		struct samples chosen_ = { 0 };                                                    \
                                                                                                    \
 		FOR_EACH_SAMPLE(io, set)                                                           \
-		if (condition)                                                                     \
-			samples_add(&chosen_, io);                                                 \
+			if (condition)                                                             \
+				samples_add(&chosen_, io);                                         \
 		chosen_;                                                                           \
 	})
 
@@ -37,7 +37,7 @@ void samples_add(struct samples *set, const struct sample *sample);
 		double sum_ = 0;                                                                   \
                                                                                                    \
 		FOR_EACH_SAMPLE(io, set)                                                           \
-		sum_ += io->weight * (double)(value);                                              \
+			sum_ += io->weight * (double)(value);                                      \
 		sum_;                                                                              \
 	})
 
@@ -48,7 +48,7 @@ void samples_add(struct samples *set, const struct sample *sample);
 		size_t count_ = 0;                                                                 \
                                                                                                    \
 		FOR_EACH_SAMPLE(io, set)                                                           \
-		values_[count_++] = (struct weighted){ (value), io->weight };                      \
+			values_[count_++] = (struct weighted){ (value), io->weight };              \
 		weighted_quantile(values_, count_, fraction);                                      \
 	})
 
@@ -77,8 +77,8 @@ unsigned int size_class(uint64_t bytes);
 
 /*
  * The I/Os of a device fall into groups whose latencies can be compared. A kind is an operation and
- * a size class. A load is a kind, and what else decides how long the device needs: whether it is
- * sequential, and whether other operations or much larger I/Os were ahead of it.
+ * a size class. A shape is finer: an operation, a size within a factor of two, and whether the I/O
+ * is sequential. A load is a shape, together with the operations and sizes that were ahead of it.
  */
 #define NR_KINDS (NR_CLASSES * NR_SIZE_CLASSES)
 
@@ -92,6 +92,7 @@ static inline unsigned int sample_kind(const struct sample *io)
 	return kind_of(io->op_class, io->bytes);
 }
 
+unsigned int sample_shape(const struct sample *io);
 unsigned int sample_load(const struct sample *io);
 
 /* What the trace shows of the device's time for one kind of I/O. All zero if it has none. */
@@ -100,8 +101,8 @@ struct service {
 	double min_ns, max_ns;
 	/* Medians over all I/Os of the kind, whatever was ahead of them. */
 	double usual_ns, usual_depth, usual_bytes;
-	double count;	 /* of the I/Os */
-	size_t nr_alone; /* samples that had the device to themselves */
+	double usual_seek_ns; /* of those that were not sequential */
+	double count;	      /* of the I/Os */
 };
 
 struct service_times {

@@ -6,11 +6,17 @@
 
 #define MIN_SLOWDOWN 3 /* of the latency */
 #define MIN_PACE_SLOWDOWN                                                                          \
-	1.5		/* of the latency divided by the depth, so that depth explains none        \
-			 */
+	1.5 /* of the latency divided by the depth, so that depth explains none                    \
+	     */
+/* Dividing by the depth is only a rough allowance, so a far deeper load needs more. */
+#define MUCH_DEEPER 4
+#define SAME_RATE 0.15
+#define MIN_DEEP_PACE_SLOWDOWN 2.5
 #define MIN_GROUP 5	/* samples of one load, on each side of a comparison */
 #define MIN_MATCHED 0.5 /* of the slow samples, whose load occurs on the other side too */
-#define MIN_STRETCH_NS (500 * NS_PER_MS)
+#define MIN_STRETCH_NS (200 * NS_PER_MS)
+#define MIN_TOTAL_NS (500 * NS_PER_MS) /* of all the stretches */
+#define STRETCH_END 10 /* a stretch has ended once its score has fallen by this much */
 #define MAX_THROUGHPUT_RISE 2
 /* The slowest member of an array takes all the queueing, however little slower it is. */
 #define MIN_MEMBER_PACE_SLOWDOWN 2.5
@@ -43,7 +49,7 @@ static bool is_synchronous(const struct sample *io)
 }
 
 static const struct measure in_device_at_like_load = { shows_device, sample_load, device_ns };
-static const struct measure whole_wait_by_kind = { is_synchronous, sample_kind, sample_wait_ns };
+static const struct measure whole_wait_by_shape = { is_synchronous, sample_shape, sample_wait_ns };
 
 static double pace_ns(const struct measure *by, const struct sample *io)
 {
@@ -92,7 +98,7 @@ static bool is_slower(const struct samples *slow, const struct samples *usual,
 		log_pace += a.count * (log1p(SAMPLES_MEDIAN(&a, pace_ns(by, io))) -
 				       log1p(SAMPLES_MEDIAN(&b, pace_ns(by, io))));
 	}
-	if (matched < MIN_SAMPLES / 2.0 || matched < MIN_MATCHED * slow->count)
+	if (matched < MIN_GROUP || matched < MIN_MATCHED * slow->count)
 		return false;
 	out->slow_ns = exp(log_slow / matched);
 	out->usual_ns = exp(log_usual / matched);
@@ -131,69 +137,121 @@ static int *score_samples(const struct samples *set, const struct measure *by, d
 	return scores;
 }
 
-/* The run of consecutive samples with the highest total score, by Kadane's algorithm. */
-static struct samples slowest_stretch(const struct samples *set, const struct measure *by,
-				      double fraction)
+/* The I/Os that are in flight together through one stall are no stretch. */
+static void add_stretch(struct slowdown *out, const struct samples *slow, bool is_last)
 {
-	AUTO_FREE int *scores = score_samples(set, by, fraction);
-	size_t first = 0, best_first = 0, best_end = 0;
-	int total = 0, best = 0;
-	struct samples stretch = { 0 };
+	uint64_t from_ns = slow->at[0]->issue_ns ?: slow->at[0]->queue_ns;
+	uint64_t length_ns = samples_until_ns(slow) - from_ns, previous_ns = from_ns, pause_ns = 0;
 
-	for (size_t i = 0; i < set->count; i++) {
-		if (total <= 0) {
-			total = 0;
-			first = i;
-		}
-		total += scores[i];
-		if (total > best) {
-			best = total;
-			best_first = first;
-			best_end = i + 1;
-		}
+	FOR_EACH_SAMPLE(io, slow) {
+		pause_ns = MAX(pause_ns, io->end_ns - MIN(io->end_ns, previous_ns));
+		previous_ns = io->end_ns;
 	}
-	for (size_t i = best_first; i < best_end; i++)
-		samples_add(&stretch, set->at[i]);
-	return stretch;
+	/* A few slow I/Os in a row may be chance, unless the device never recovers. */
+	if (SAMPLES_SUM(slow, 1) < (is_last ? MIN_GROUP : MIN_SAMPLES) ||
+	    length_ns < MAX(MIN_STRETCH_NS, 3 * pause_ns))
+		return;
+	/* The last place takes in all further stretches, and the time between them. */
+	if (out->nr_stretches < MAX_STRETCHES)
+		out->stretches[out->nr_stretches++].from_ns = from_ns;
+	out->from_ns = out->stretches[0].from_ns;
+	out->until_ns = out->stretches[out->nr_stretches - 1].until_ns = from_ns + length_ns;
+	out->total_ns += length_ns;
 }
 
-/* Reads and writes for each second, or their bytes, as far as the set shows them. */
-static double throughput(const struct samples *set, bool in_bytes)
+/* Each stretch runs from where the sum of the scores begins to rise to where it peaks. */
+static void find_stretches(const struct samples *set, const struct measure *by, double fraction,
+			   struct slowdown *out)
+{
+	AUTO_FREE int *scores = score_samples(set, by, fraction);
+	size_t first = 0, end = 0;
+	int total = 0, peak = 0;
+
+	for (size_t i = 0; i < set->count; i++) {
+		total += scores[i];
+		if (total > peak) {
+			peak = total;
+			end = i + 1;
+		}
+		if (total > 0 && total > peak - STRETCH_END && i + 1 < set->count)
+			continue;
+		if (peak >= MIN_GROUP)
+			add_stretch(out, &(struct samples){ set->at + first, end - first },
+				    end == set->count);
+		first = i + 1;
+		total = peak = 0;
+	}
+}
+
+bool slowdown_covers(const struct slowdown *slowdown, const struct sample *io)
+{
+	for (size_t i = 0; i < slowdown->nr_stretches; i++)
+		if (io->end_ns > slowdown->stretches[i].from_ns &&
+		    io->end_ns <= slowdown->stretches[i].until_ns)
+			return true;
+	return false;
+}
+
+/* The reads and writes of a set, or their bytes, for each second of the given time. */
+static double throughput(const struct samples *set, uint64_t ns, bool in_bytes)
 {
 	double amount = SAMPLES_SUM(set, io->op_class > CLASS_WRITE ? 0 : in_bytes ? io->bytes : 1);
 
-	return set->count ?
-		       amount * NS_PER_S / MAX(samples_until_ns(set) - samples_from_ns(set), 1U) :
-		       0;
+	return amount * NS_PER_S / MAX(ns, 1U);
 }
 
-static bool find_in_class(const struct samples *all, const struct samples *set,
-			  const struct measure *by, double fraction, struct slowdown *out)
+static bool has_process(const struct samples *set, uint32_t pid)
 {
-	SAMPLES stretch = slowest_stretch(set, by, fraction);
+	FOR_EACH_SAMPLE(io, set)
+		if (io->owner.pid == pid)
+			return true;
+	return false;
+}
 
-	if (SAMPLES_SUM(&stretch, 1) < MIN_SAMPLES)
-		return false;
+/* Whether processes that were absent before now have most of the time in the device. */
+static bool has_new_owners(const struct samples *during, const struct samples *before)
+{
+	return SAMPLES_SUM(during, has_process(before, io->owner.pid) ? 0 : io->device_ns) * 2 >
+	       SAMPLES_SUM(during, io->device_ns);
+}
 
-	uint64_t from_ns = out->from_ns = samples_from_ns(&stretch);
-	uint64_t until_ns = out->until_ns = samples_until_ns(&stretch);
-	SAMPLES outside = SAMPLES_WHERE(set, io->end_ns <= from_ns || io->end_ns > until_ns);
-	SAMPLES before = SAMPLES_WHERE(all, io->end_ns <= from_ns);
-	SAMPLES during = SAMPLES_WHERE(all, io->end_ns > from_ns && io->end_ns <= until_ns);
-	SAMPLES after = SAMPLES_WHERE(set, io->end_ns > until_ns);
-	/* The I/Os that are in flight together through one stall are no stretch. */
-	uint64_t least_ns = MAX(MIN_STRETCH_NS, 4 * SAMPLES_MEDIAN(&stretch, by->ns(io)));
+static struct slowdown find_in_class(const struct samples *all, enum op_class op_class,
+				     const struct measure *by, double fraction)
+{
+	SAMPLES set = SAMPLES_WHERE(all, io->op_class == op_class && by->takes(io));
+	struct slowdown found = { .op_class = op_class };
 
-	out->from_the_start = before.count < MIN_SAMPLES;
-	out->recovered = after.count >= MIN_SAMPLES;
-	out->iops_before = throughput(&before, false);
-	out->iops_during = throughput(&during, false);
-	out->more_data =
-		throughput(&during, true) > MAX_THROUGHPUT_RISE * throughput(&before, true);
-	out->depth = SAMPLES_MEDIAN(&stretch, io->depth);
-	out->usual_depth = SAMPLES_MEDIAN(&outside, io->depth);
-	return until_ns - from_ns >= least_ns &&
-	       is_slower(&stretch, &outside, by, MIN_PACE_SLOWDOWN, out);
+	find_stretches(&set, by, fraction, &found);
+	if (found.total_ns < MIN_TOTAL_NS)
+		return (struct slowdown){ 0 };
+
+	SAMPLES inside = SAMPLES_WHERE(&set, slowdown_covers(&found, io));
+	SAMPLES outside = SAMPLES_WHERE(&set, !slowdown_covers(&found, io));
+	SAMPLES before = SAMPLES_WHERE(all, io->end_ns <= found.from_ns);
+	SAMPLES during = SAMPLES_WHERE(all, slowdown_covers(&found, io));
+	SAMPLES after = SAMPLES_WHERE(&set, io->end_ns > found.until_ns);
+	uint64_t before_ns = found.from_ns - MIN(found.from_ns, samples_from_ns(&before));
+
+	found.from_the_start = before.count < MIN_SAMPLES;
+	found.recovered = after.count >= MIN_SAMPLES;
+	found.iops_before = throughput(&before, before_ns, false);
+	found.iops_during = throughput(&during, found.total_ns, false);
+	found.more_load = throughput(&during, found.total_ns, true) >
+			  MAX_THROUGHPUT_RISE * throughput(&before, before_ns, true);
+	found.depth = SAMPLES_MEDIAN(&inside, io->depth);
+	found.usual_depth = SAMPLES_MEDIAN(&outside, io->depth);
+	found.more_load |= found.depth >= 2 * found.usual_depth && has_new_owners(&during, &before);
+
+	/* Under a fixed rate, the depth rises because the device is slower. */
+	bool same_rate =
+		fabs(found.iops_during - found.iops_before) <= SAME_RATE * found.iops_before;
+	bool much_deeper = by == &in_device_at_like_load && !same_rate &&
+			   found.depth >= MUCH_DEEPER * found.usual_depth;
+
+	return is_slower(&inside, &outside, by,
+			 much_deeper ? MIN_DEEP_PACE_SLOWDOWN : MIN_PACE_SLOWDOWN, &found) ?
+		       found :
+		       (struct slowdown){ 0 };
 }
 
 static struct slowdown find(const struct samples *all, const struct measure *by)
@@ -202,14 +260,12 @@ static struct slowdown find(const struct samples *all, const struct measure *by)
 	struct slowdown worst = { 0 };
 
 	for (size_t i = 0; i < ARRAY_SIZE(classes); i++) {
-		SAMPLES set = SAMPLES_WHERE(all, io->op_class == classes[i] && by->takes(io));
-		struct slowdown found = { .op_class = classes[i] };
+		struct slowdown found = find_in_class(all, classes[i], by, 0.25);
 
-		/* The second try finds a stretch that has most of the I/Os, as under a fixed rate.
-		 */
-		if ((find_in_class(all, &set, by, 0.25, &found) ||
-		     find_in_class(all, &set, by, 0.04, &found)) &&
-		    found.lost_ns > worst.lost_ns)
+		/* Under a fixed rate, a slow stretch may have most of the I/Os. */
+		if (!found.lost_ns)
+			found = find_in_class(all, classes[i], by, 0.04);
+		if (found.lost_ns > worst.lost_ns)
 			worst = found;
 	}
 	return worst;
@@ -219,12 +275,12 @@ struct slowdown find_degradation(const struct samples *all)
 {
 	struct slowdown found = find(all, &in_device_at_like_load);
 
-	return found.from_the_start || found.more_data ? (struct slowdown){ 0 } : found;
+	return found.from_the_start || found.more_load ? (struct slowdown){ 0 } : found;
 }
 
 struct slowdown find_slowdown(const struct samples *all)
 {
-	return find(all, &whole_wait_by_kind);
+	return find(all, &whole_wait_by_shape);
 }
 
 bool rule_degraded(const struct subject *s, struct finding *f)
@@ -237,7 +293,13 @@ bool rule_degraded(const struct subject *s, struct finding *f)
 	f->op_class = slow->op_class;
 	f->from_ns = slow->from_ns;
 	f->until_ns = slow->until_ns;
-	if (slow->recovered)
+	if (slow->nr_stretches > 1)
+		f->summary = xasprintf(
+			"The device was slower %s%zu times, for %s in all: a %s took %s instead of %s.",
+			slow->nr_stretches == MAX_STRETCHES ? "at least " : "", slow->nr_stretches,
+			text_ns(slow->total_ns).s, class_names[slow->op_class],
+			text_ns(slow->slow_ns).s, text_ns(slow->usual_ns).s);
+	else if (slow->recovered)
 		f->summary = xasprintf("The device was slower for %s: a %s took %s instead of %s.",
 				       text_ns(slow->until_ns - slow->from_ns).s,
 				       class_names[slow->op_class], text_ns(slow->slow_ns).s,
@@ -248,12 +310,12 @@ bool rule_degraded(const struct subject *s, struct finding *f)
 				  text_ns(summary_trace_s(s->summary, slow->from_ns) * NS_PER_S).s,
 				  class_names[slow->op_class], text_ns(slow->usual_ns).s,
 				  text_ns(slow->slow_ns).s);
-	add_evidence(f,
-		     "These are medians of I/Os that were alike in size and in what was ahead of "
-		     "them. The depth was %.0f then and %.0f otherwise, so the load does not "
-		     "explain it. The device went from about %s IOPS to %s.",
-		     slow->depth, slow->usual_depth, text_rate(slow->iops_before).s,
-		     text_rate(slow->iops_during).s);
+	add_evidence(
+		f,
+		"These are medians of I/Os that were alike in size and in what was ahead of "
+		"them. The device went from about %s IOPS with %.0f in flight to %s with %.0f.",
+		text_rate(slow->iops_before).s, slow->usual_depth, text_rate(slow->iops_during).s,
+		slow->depth);
 	add_evidence(f,
 		     "Usual causes are a burst allowance or a write cache that has run out, heat, "
 		     "a rebuild, or another user of shared storage.");

@@ -25,12 +25,15 @@
 #define COMMON_TAIL 0.005      /* of the I/Os */
 #define COMMON_TAIL_SHARE 0.25 /* of the time in the device */
 #define SLOW_RATIO 4
+#define MIN_SILENCE_NS (50 * NS_PER_MS)
+#define SILENT_SHARE 0.1 /* of the run, if each silence is too short to count by itself */
 #define LONG_STALL_NS NS_PER_S
 
 /* Slow I/Os that were in the device together, or one right after another. */
 struct episode {
 	uint64_t from_ns, until_ns;
-	uint64_t silent_ns; /* the longest time in which the device answered nothing */
+	uint64_t first_until_ns; /* when the first of them ended */
+	uint64_t silent_ns;	 /* the longest time in which the device answered nothing */
 	uint32_t depth;
 	bool overtaken;
 };
@@ -64,6 +67,12 @@ static bool is_slow(const struct subject *s, const struct sample *io, double rat
 	if (!io->issue_ns || io->op_class == CLASS_DISCARD || io->op_class == CLASS_OTHER ||
 	    service->count < MIN_SAMPLES)
 		return false;
+	/* Filters may hide I/O that was ahead of it. */
+	if (s->summary->selection && io->depth > io->nr_ahead + 1)
+		return false;
+	/* A seek is slow beside a sequential stream by nature. */
+	if (!io->sequential)
+		ratio *= MAX(service->usual_seek_ns / MAX(service->usual_ns, 1), 1);
 	if (io->silent_ns >= MAX(ratio * service->max_ns, min_ns) + transfer_ns &&
 	    !(io->classes_ahead & BIT(CLASS_DISCARD)))
 		return true;
@@ -71,31 +80,38 @@ static bool is_slow(const struct subject *s, const struct sample *io, double rat
 	       io->device_ns >= MAX(ratio * service->usual_ns, min_ns) + transfer_ns + 2 * queue_ns;
 }
 
+/* Others were answered in the second half of its time, so the machine was running. */
+static bool was_overtaken(const struct sample *io)
+{
+	return io->nr_overtaking > 1 && io->silent_ns < io->device_ns / 2;
+}
+
 static struct episodes list_episodes(const struct samples *slow, bool join_consecutive)
 {
 	struct episodes list = { xcalloc(slow->count, sizeof(*list.at)), 0 };
 	const struct sample *previous = NULL;
 
-	FOR_EACH_SAMPLE(io, slow)
-	{
+	FOR_EACH_SAMPLE(io, slow) {
 		uint64_t until_ns = io->issue_ns + io->device_ns;
 		struct episode *last = list.count ? &list.at[list.count - 1] : NULL;
-		bool overlaps = last && until_ns - io->device_ns / 2 <= last->until_ns;
+		/* One cause lets its I/Os go together, and I/Os that are slow by themselves end
+		 * apart. */
+		bool overlaps = last && until_ns - io->device_ns / 2 <= last->until_ns &&
+				(join_consecutive || !was_overtaken(io) ||
+				 until_ns <= last->first_until_ns + io->device_ns / 10);
 		bool follows = join_consecutive && last && io - previous <= MAX_SAMPLES_BETWEEN + 1;
 
 		previous = io;
 		if (!overlaps && !follows) {
 			last = &list.at[list.count++];
 			last->from_ns = io->issue_ns;
+			last->first_until_ns = until_ns;
 		}
 		last->from_ns = MIN(last->from_ns, io->issue_ns);
 		last->until_ns = MAX(last->until_ns, until_ns);
 		last->silent_ns = MAX(last->silent_ns, io->silent_ns);
 		last->depth = MAX(last->depth, io->depth);
-		/* Others were answered in the second half of its time, so the machine was running.
-		 */
-		last->overtaken |= io->nr_overtaking > 1 && io->silent_ns < io->device_ns / 2 &&
-				   last->silent_ns < io->device_ns / 2;
+		last->overtaken |= was_overtaken(io) && last->silent_ns < io->device_ns / 2;
 	}
 	return list;
 }
@@ -178,11 +194,20 @@ static bool describe_periodic(const struct subject *s, struct finding *f,
 	    ios < MIN_IOS_PER_PERIOD * (list->count - 1))
 		return false;
 	stopped &= silent_ns * 4 >= stall_ns;
+	double typical_ns = stopped ? silent_ns : stall_ns, longest_ns = 0;
+
+	/* Under a sparse load, an I/O meets only the end of a stall. */
+	for (size_t i = 0; i < list->count; i++)
+		longest_ns = MAX(longest_ns, stopped ? at[i].silent_ns : length_ns(&at[i]));
+
+	bool varies = longest_ns > 1.5 * typical_ns;
+
 	f->cost_ns = stall_ns * depth * list->count;
 	f->from_ns = from_ns;
 	f->until_ns = until_ns;
-	f->summary = xasprintf("The device %s every %s, for %s.", stopped ? "stalls" : "slows down",
-			       text_ns(period_ns).s, text_ns(stopped ? silent_ns : stall_ns).s);
+	f->summary = xasprintf("The device %s every %s, for %s%s.",
+			       stopped ? "stalls" : "slows down", text_ns(period_ns).s,
+			       varies ? "up to " : "", text_ns(varies ? longest_ns : typical_ns).s);
 	add_evidence(f, "That happened %zu times; otherwise it serves an I/O in %s.", list->count,
 		     text_ns(s->service_ns).s);
 	if (!stopped)
@@ -201,6 +226,28 @@ static bool describe_periodic(const struct subject *s, struct finding *f,
 	f->next = xasprintf("iolat ios --slower-than %.0fms %s", MAX(silent_ns / 2 / NS_PER_MS, 1),
 			    s->node);
 	return true;
+}
+
+static bool ended_a_silence(const struct subject *s, const struct sample *io)
+{
+	const struct service *service = &s->service.of_kind[sample_kind(io)];
+	/* Behind a deep queue, only the lower bound is near the service time. */
+	double usual_ns =
+		MAX(service->min_ns, service->usual_seek_ns / MAX(service->usual_depth, 1));
+	double transfer_ns = (double)io->bytes * TRANSFER_NS_PER_BYTE;
+
+	return io->op_class <= CLASS_WRITE && service->count >= MIN_SAMPLES &&
+	       io->silent_ns >= MAX(MIN_SILENCE_NS, STALL_OVER_P50 * usual_ns) + transfer_ns;
+}
+
+uint64_t longest_silence_ns(const struct subject *s)
+{
+	SAMPLES ended = SAMPLES_WHERE(&s->all_samples, ended_a_silence(s, io));
+	uint64_t longest_ns = SAMPLES_QUANTILE(&ended, io->silent_ns, 1);
+	bool often = ended.count > 1 &&
+		     SAMPLES_SUM(&ended, io->silent_ns) >= SILENT_SHARE * s->summary->duration_ns;
+
+	return longest_ns >= STALL_MIN_NS || often ? longest_ns : 0;
 }
 
 bool rule_periodic_stall(const struct subject *s, struct finding *f)
@@ -226,7 +273,8 @@ bool rule_periodic_stall(const struct subject *s, struct finding *f)
 struct tail {
 	enum op_class op_class;
 	double count, device_ns, depth; /* sums over its I/Os */
-	double all_count, all_device_ns, usual_ns, least_ns;
+	double all_count, all_device_ns, usual_ns;
+	double least_ns, longest_ns, silent_ns;
 	size_t nr_episodes, nr_overtaken;
 	uint64_t from_ns, until_ns;
 };
@@ -243,6 +291,8 @@ static struct tail measure_tail(const struct subject *s, const struct samples *s
 		.all_count = SAMPLES_SUM(set, 1),
 		.all_device_ns = SAMPLES_SUM(set, io->device_ns),
 		.least_ns = SAMPLES_QUANTILE(&slow, io->device_ns, 0),
+		.longest_ns = SAMPLES_QUANTILE(&slow, io->device_ns, 1),
+		.silent_ns = SAMPLES_QUANTILE(&slow, io->silent_ns, 1),
 		.nr_episodes = episodes.count,
 		.from_ns = samples_from_ns(&slow),
 		.until_ns = samples_until_ns(&slow),
@@ -317,6 +367,21 @@ bool rule_device_tail(const struct subject *s, struct finding *f)
 	f->op_class = worst.op_class;
 	f->from_ns = worst.from_ns;
 	f->until_ns = worst.until_ns;
+	f->next = xasprintf("iolat ios --slower-than %.0fms %s",
+			    MAX(floor(worst.least_ns / NS_PER_MS), 1), s->node);
+	if (worst.silent_ns >= LONG_STALL_NS)
+		f->rank = RANK_CULPRIT;
+	if (worst.nr_episodes < MIN_TAIL_EPISODES) {
+		f->summary = xasprintf("The device stalled: a %s took it %s, and most take %s.",
+				       class_names[worst.op_class], text_ns(worst.longest_ns).s,
+				       text_ns(worst.usual_ns).s);
+		add_evidence(
+			f,
+			"The trace has %zu such stall%s. The device answered nothing for up to %s.",
+			worst.nr_episodes, worst.nr_episodes == 1 ? "" : "s",
+			text_ns(worst.silent_ns).s);
+		return true;
+	}
 	f->summary =
 		xasprintf("The device has a tail: %s of %ss take it %s, and most take %s.",
 			  text_percent(worst.count, worst.all_count).s, class_names[worst.op_class],
@@ -329,7 +394,5 @@ bool rule_device_tail(const struct subject *s, struct finding *f)
 		worst.depth / worst.count, text_percent(worst.device_ns, worst.all_device_ns).s);
 	if (worst.nr_overtaken)
 		add_evidence(f, "%zu times, later requests finished first.", worst.nr_overtaken);
-	f->next = xasprintf("iolat ios --slower-than %.0fms %s",
-			    MAX(floor(worst.least_ns / NS_PER_MS), 1), s->node);
 	return true;
 }

@@ -82,6 +82,16 @@ static char *describe_stall(const struct subject *s)
 			 text_ns(longest_ns).s, text_ns(usual_ns).s);
 }
 
+static char *describe_silence(const struct subject *s)
+{
+	uint64_t silent_ns = longest_silence_ns(s);
+
+	if (!silent_ns)
+		return NULL;
+	return xasprintf("No finding, but a stall: %s answered nothing for %s, with I/O in flight.",
+			 s->dev->info.name, text_ns(silent_ns).s);
+}
+
 static char *describe_slowdown(const struct subject *s)
 {
 	struct slowdown slow = find_slowdown(&s->all_samples);
@@ -89,8 +99,10 @@ static char *describe_slowdown(const struct subject *s)
 	if (!slow.lost_ns)
 		return NULL;
 	return xasprintf(
-		"No finding, but a slowdown: from %s to %s, a %s on %s took %s instead of %s.",
+		"No finding, but a slowdown: %s %s %s %s, a %s on %s took %s instead of %s.",
+		slow.nr_stretches > 1 ? "at times between" : "from",
 		text_ns(summary_trace_s(s->summary, slow.from_ns) * NS_PER_S).s,
+		slow.nr_stretches > 1 ? "and" : "to",
 		text_ns(summary_trace_s(s->summary, slow.until_ns) * NS_PER_S).s,
 		class_names[slow.op_class], s->dev->info.name, text_ns(slow.slow_ns).s,
 		text_ns(slow.usual_ns).s);
@@ -130,6 +142,7 @@ static char *describe_unknown_service(const struct subject *s)
 char *reservation_about(const struct subject *s)
 {
 	return describe_stall(s)	    ?:
+		       describe_silence(s)  ?:
 		       describe_slowdown(s) ?:
 		       describe_lag(s)	    ?:
 					      describe_unknown_service(s);

@@ -21,7 +21,10 @@ struct stream {
 	uint64_t advances; /* writes that extended the stream */
 	uint64_t used;	   /* when it was last written, by the count of all such writes */
 
-	/* The last write that began a page or repeated sectors, and how often its size rose. */
+	uint64_t previous_sector; /* of the last write of any kind */
+	uint32_t previous_bytes;
+
+	/* The last write that repeated sectors, and how often in a row its size has risen. */
 	uint64_t last_sector;
 	uint32_t last_bytes, rising;
 	uint64_t growths; /* third and later writes at one sector, each larger than the last */

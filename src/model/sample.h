@@ -30,14 +30,19 @@ struct sample {
 	uint64_t bytes_ahead;
 	uint32_t bytes;
 	uint32_t depth;		/* I/Os in the device once it was issued, itself included */
+	uint32_t nr_ahead;	/* of those, the ones that finished before it */
 	uint32_t nr_overtaking; /* I/Os that were issued later and finished first */
 	uint8_t op_class;
 	uint8_t classes_ahead; /* BIT(enum op_class) for each I/O that was in the device before it
 				*/
 	bool synchronous;      /* see op_is_synchronous() */
-	bool sequential;       /* it begins where its owner's previous I/O ended */
+	bool sequential;       /* it begins where the device's previous I/O ended */
 	float weight;	       /* the number of I/Os that it stands for: 1 or more */
 	struct owner owner;    /* zeroed if unknown, as for the kernel's own flush command */
+	/* Of its wait, the device was busy for so long with other processes, and with its
+	 * program's. */
+	uint64_t others_ns, siblings_ns;
+	uint64_t fastest_overtaking_ns; /* the shortest time in the device among nr_overtaking */
 	struct blocker blocker;
 };
 

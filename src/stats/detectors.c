@@ -79,11 +79,16 @@ static void retire(struct rewrites *rewrites, const struct stream *stream)
 static void write_again(struct stream *stream, uint64_t sector, uint32_t bytes)
 {
 	struct repeat *repeat = &stream->repeat;
+
+	if (sector != stream->last_sector && sector == stream->previous_sector) {
+		stream->last_sector = sector;
+		stream->last_bytes = stream->previous_bytes;
+		stream->rising = 0;
+	}
+
 	uint32_t first_bytes = sector == stream->last_sector ? stream->last_bytes : bytes;
 
-	stream->rising = sector == stream->last_sector && bytes > stream->last_bytes ?
-				 stream->rising + 1 :
-				 0;
+	stream->rising = bytes > first_bytes ? stream->rising + 1 : 0;
 	stream->growths += stream->rising > 1;
 	stream->last_sector = sector;
 	stream->last_bytes = bytes;
@@ -112,13 +117,10 @@ static void add_sync_write(struct detectors *detectors, uint64_t sector, uint32_
 		retire(&detectors->retired, stream);
 		*stream = (struct stream){ .start = sector, .end = sector };
 	}
-	if (unlikely(sector < stream->end)) {
+	if (unlikely(sector < stream->end))
 		write_again(stream, sector, bytes);
-	} else if (sector % PAGE_SECTORS == 0 || !stream->writes) {
-		stream->last_sector = sector;
-		stream->last_bytes = bytes;
-		stream->rising = 0;
-	}
+	stream->previous_sector = sector;
+	stream->previous_bytes = bytes;
 	stream->advances += end > stream->end;
 	stream->start = MIN(stream->start, sector);
 	stream->end = MAX(stream->end, end);

@@ -40,9 +40,8 @@ struct sampler {
 	uint64_t usual_wait_ns, usual_silent_ns;
 	unsigned int until_usual; /* I/Os until those are next updated */
 	uint64_t last_end_ns, last_alone_ns;
-	struct {
-		uint64_t last_ns, next_sector;
-	} groups[NR_GROUPS];
+	uint64_t group_last_ns[NR_GROUPS];
+	uint64_t next_sector;
 
 	/* Since the last cache flush. */
 	uint64_t unflushed_bytes;
@@ -120,22 +119,27 @@ static uint64_t busy_ns_at(const struct sampler *sampler, size_t age, uint64_t s
 
 static void count_others_in_device(const struct sampler *sampler, struct sample *sample)
 {
-	uint32_t ahead = 0;
 
 	for (size_t age = count_since(sampler, sample->issue_ns); age-- > 0;) {
 		const struct completion *done = recent_at(sampler, age);
 
+		/* A write with FUA may wait for a flush after the device has answered it. */
+		if (done->end_ns > sample->issue_ns + sample->device_ns)
+			break;
 		if (done->issue_ns > sample->issue_ns) {
-			sample->nr_overtaking++;
+			uint64_t ns = done->end_ns - MIN(done->end_ns, done->issue_ns);
+
+			if (!sample->nr_overtaking++ || ns < sample->fastest_overtaking_ns)
+				sample->fastest_overtaking_ns = ns;
 			continue;
 		}
-		ahead++;
+		sample->nr_ahead++;
 		sample->classes_ahead |= BIT(done->op_class);
 		if (done->op_class <= CLASS_WRITE)
 			sample->bytes_ahead += done->bytes;
 	}
 	/* The correlator's depth leaves out what was issued before the trace. */
-	sample->depth = MAX(sample->depth, ahead + 1);
+	sample->depth = MAX(sample->depth, sample->nr_ahead + 1);
 }
 
 static bool is_other(const struct sample *sample, const struct owner *owner)
@@ -173,6 +177,11 @@ static void find_blocker(const struct sampler *sampler, struct sample *sample)
 		const struct completion *done = recent_at(sampler, age);
 		uint64_t busy_ns = busy_ns_at(sampler, age, sample->queue_ns);
 
+		if (is_other(sample, &done->owner)) {
+			sample->others_ns += busy_ns;
+			if (owner_same_program(&done->owner, &sample->owner))
+				sample->siblings_ns += busy_ns;
+		}
 		if (!same_blocker(sample, &done->owner, &vote.leader))
 			continue;
 		blocker->busy_ns += busy_ns;
@@ -197,6 +206,9 @@ static void find_blocker(const struct sampler *sampler, struct sample *sample)
 			       MAX(sample->end_ns - MIN(sample->end_ns, known_from_ns), 1U);
 
 		blocker->busy_ns = MIN(blocker->busy_ns * scale, sample->end_ns - sample->queue_ns);
+		sample->others_ns =
+			MIN(sample->others_ns * scale, sample->end_ns - sample->queue_ns);
+		sample->siblings_ns = MIN(sample->siblings_ns * scale, sample->others_ns);
 		blocker->bytes *= scale;
 		blocker->count = MIN(blocker->count * scale, UINT32_MAX);
 	}
@@ -216,9 +228,12 @@ static void blame_discard(struct sampler *sampler, struct finished io)
 		if (sample->issue_ns < io.issue_ns)
 			continue;
 		sample->classes_ahead |= BIT(CLASS_DISCARD);
-		if (is_other(sample, io.owner) && overlap_ns > sample->blocker.busy_ns)
-			sample->blocker = (struct blocker){ *io.owner, overlap_ns, io.bytes, 1,
-							    CLASS_DISCARD };
+		if (!is_other(sample, io.owner) || overlap_ns <= sample->others_ns)
+			continue;
+		sample->blocker =
+			(struct blocker){ *io.owner, overlap_ns, io.bytes, 1, CLASS_DISCARD };
+		sample->others_ns = overlap_ns;
+		sample->siblings_ns = owner_same_program(io.owner, &sample->owner) ? overlap_ns : 0;
 	}
 }
 
@@ -309,15 +324,15 @@ static __always_inline void consider(struct sampler *sampler, const struct finis
 				     enum op_class op_class)
 {
 	bool synchronous = op_is_synchronous(io->op, io->flags);
-	typeof(*sampler->groups) *group =
-		&sampler->groups[(io->owner->pid * 2 + synchronous) % NR_GROUPS];
+	uint64_t *last_ns = &sampler->group_last_ns[(io->owner->pid * 2 + synchronous) % NR_GROUPS];
 	uint64_t device_ns = 0, silent_ns = 0;
 	/* Each process gets its share of every moment, however little I/O it does. */
-	float importance_ns = (int64_t)(io->end_ns - MIN(io->end_ns, group->last_ns)) + 1;
-	bool sequential = io->sector == group->next_sector;
+	float importance_ns = (int64_t)(io->end_ns - MIN(io->end_ns, *last_ns)) + 1;
+	bool sequential = io->sector == sampler->next_sector;
 
-	group->last_ns = io->end_ns;
-	group->next_sector = io->sector + io->bytes / SECTOR_BYTES;
+	*last_ns = io->end_ns;
+	if (likely(io->bytes))
+		sampler->next_sector = io->sector + io->bytes / SECTOR_BYTES;
 	if (likely(io->issue_ns)) {
 		device_ns = io->answer_ns - io->issue_ns;
 		silent_ns =
