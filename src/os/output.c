@@ -187,14 +187,34 @@ static ssize_t write_from_stdio(void *ctx, const char *bytes, size_t size)
 	return (ssize_t)size;
 }
 
+/* Linux opens the file behind such a name anew, without the O_APPEND of the shell's ">>". */
+static bool names_appending_fd(const char *path)
+{
+	int fd = -1;
+
+	if (!strcmp(path, "/dev/stdout"))
+		fd = STDOUT_FILENO;
+	else if (!strcmp(path, "/dev/stderr"))
+		fd = STDERR_FILENO;
+	else if (sscanf(path, "/dev/fd/%d", &fd) != 1 && sscanf(path, "/proc/self/fd/%d", &fd) != 1)
+		return false;
+
+	int flags = fcntl(fd, F_GETFL);
+
+	return flags >= 0 && (flags & O_APPEND);
+}
+
 int output_open(struct output *out, const char *path, struct error *err)
 {
 	*out = (struct output){ .fd = STDOUT_FILENO };
 	if (!output_is_standard(path)) {
+		bool appends = names_appending_fd(path);
+
 		out->path = path;
 		out->created = access(path, F_OK);
+		out->emptied = appends;
 		out->fd = open(path,
-			       O_WRONLY | O_CLOEXEC | O_NOCTTY |
+			       O_WRONLY | O_CLOEXEC | O_NOCTTY | (appends ? O_APPEND : 0) |
 				       (out->created ? O_CREAT | O_EXCL : 0),
 			       0666);
 	}

@@ -152,6 +152,13 @@ def test_harmless_outputs_are_written(m):
     assert m.sh("iolat report -o /dev/stdout c.txt | cat") == report
 
 
+@pytest.mark.parametrize("output", ["/dev/stdout >>", "/dev/stderr 2>>", "/dev/fd/5 5>>"])
+def test_an_output_that_names_an_appending_descriptor_keeps_the_log(m, output):
+    (m.dir / "c.txt").write_text(CAPTURE)
+    report = m.sh("iolat report c.txt")
+    assert m.sh(f"echo old >log; iolat report c.txt -o {output}log; cat log") == f"old\n{report}"
+
+
 def test_the_report_may_be_added_to_the_file_that_names_the_disk(m):
     log = f"{m.mount(m.loop('64M'))}/log"
     text = m.sh(f"echo old >{log}; iolat -d 0.1 {log} >>{log}; cat {log}")
