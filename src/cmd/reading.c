@@ -176,6 +176,8 @@ enum exit_status reading_send_records(struct reading *reading,
 	const struct input_info *input = reading->input ? &reading->input->info : NULL;
 	uint64_t lost = converter->lost_events;
 	bool damaged = !ret && input && input->damaged;
+	bool serious =
+		damaged || (!ret && input && input->lacks_cpu_0) || lost * 1000 > filter.nr_events;
 
 	to_blk_free(converter);
 	table_destroy(&filter.names);
@@ -183,9 +185,9 @@ enum exit_status reading_send_records(struct reading *reading,
 		reading_output(reading);
 	if (lost)
 		notice("the trace is not exact: %" PRIu64 " events were lost", lost);
+	if (!ret && input)
+		input_warn_of_gaps(input);
 	if (damaged)
 		notice("the input is damaged: %s", input->first_fault);
-	return session_close(&reading->session,
-			     damaged || lost * 1000 > filter.nr_events ? EXIT_LOSSY : EXIT_DONE,
-			     ret, &err);
+	return session_close(&reading->session, serious ? EXIT_LOSSY : EXIT_DONE, ret, &err);
 }

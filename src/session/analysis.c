@@ -6,6 +6,7 @@
 #include "loader/topology.h"
 #include "model/event_types.h"
 #include "report/json/json.h"
+#include "session/input.h"
 #include "util/text.h"
 
 /* Calls one callback of the statistics, and then that of each follower. */
@@ -212,12 +213,7 @@ void analysis_list_open(const struct analysis *analysis, uint64_t now_ns,
 
 static void warn_of_damage(const struct input_info *input)
 {
-	if (input->missing_files)
-		notice("%s is missing%s%s", input->first_missing,
-		       input->missing_files > 1 ? ", with other files" : "",
-		       input->lacks_cpu_0 ? "" : ", unless that CPU was offline");
-	if (*input->hole)
-		notice("%" PRIu64 " events are missing, such as %s", input->skipped, input->hole);
+	input_warn_of_gaps(input);
 	if (input->damaged > 1)
 		notice("the input is damaged in %" PRIu64 " places; the first: %s", input->damaged,
 		       input->first_fault);
@@ -225,8 +221,17 @@ static void warn_of_damage(const struct input_info *input)
 		notice("the input is damaged: %s", input->first_fault);
 }
 
-static void warn_of_loss(const struct loss_summary *loss, const struct input_info *input)
+static bool differs_from_stat(const struct summary *summary)
 {
+	for (size_t i = 0; i < summary->nr_devices; i++)
+		if (summary->devices[i].iostat.agreement == AGREE_NOT)
+			return true;
+	return false;
+}
+
+static void warn_of_loss(const struct summary *summary, const struct input_info *input)
+{
+	const struct loss_summary *loss = &summary->loss;
 	uint64_t incomplete = MAX(loss->incomplete_ios, input->orphans);
 	bool uncounted = (input->by_range || input->damaged) && !loss->dropped_events &&
 			 !loss->missed_programs;
@@ -235,8 +240,10 @@ static void warn_of_loss(const struct loss_summary *loss, const struct input_inf
 		notice("the trace is not exact: %" PRIu64 " I/Os incomplete", incomplete);
 	else if (!uncounted)
 		notice("the trace is not exact: %" PRIu64 " events dropped, %" PRIu64
-		       " programs skipped, %" PRIu64 " I/Os incomplete",
-		       loss->dropped_events, loss->missed_programs, loss->incomplete_ios);
+		       " programs skipped, %" PRIu64 " I/Os incomplete%s",
+		       loss->dropped_events, loss->missed_programs, loss->incomplete_ios,
+		       differs_from_stat(summary) ? "; the counts differ from the kernel's stat" :
+						    "");
 }
 
 static void warn_of_absent_cgroups(const struct analysis *analysis)
@@ -258,7 +265,7 @@ static enum exit_status warn_of_flaws(const struct analysis *analysis,
 	warn_of_absent_cgroups(analysis);
 	warn_of_damage(&analysis->stats->input);
 	if (unseen && !summary->exact)
-		warn_of_loss(&summary->loss, &analysis->stats->input);
+		warn_of_loss(summary, &analysis->stats->input);
 	if (unseen && summary->jobs.pauses.count)
 		notice("the statistics fell behind, and paused the load for %s of its time",
 		       text_percent(summary->jobs.pauses.share, 1).s);

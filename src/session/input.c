@@ -296,6 +296,16 @@ int input_open_memory(const void *data, size_t size, struct input **out, struct 
 	return ret ?: add_source(input, src, false, err);
 }
 
+void input_warn_of_gaps(const struct input_info *input)
+{
+	if (input->missing_files)
+		notice("%s is missing%s%s", input->first_missing,
+		       input->missing_files > 1 ? ", with other files" : "",
+		       input->lacks_cpu_0 ? "" : ", unless that CPU was offline");
+	if (*input->hole)
+		notice("%" PRIu64 " events are missing, such as %s", input->skipped, input->hole);
+}
+
 static int fail_without_events(const struct input *input, struct error *err)
 {
 	const struct source *first = input->files[0].src;
@@ -307,6 +317,10 @@ static int fail_without_events(const struct input *input, struct error *err)
 		bytes += input->files[i].src->produced;
 		binary |= !input->files[i].text;
 	}
+	/* The device may have been busy on the CPUs whose files are missing. */
+	if (input->info.missing_files && !input->info.damaged)
+		return fail(err, ENODATA, "%s%s holds no events, and %s is missing", first->name,
+			    others, input->info.first_missing);
 	if (!bytes && !input->info.damaged)
 		return fail(err, ENODATA, "%s%s is empty", first->name, others);
 	if (input->info.damaged && (input->info.cut || !binary || !bytes))

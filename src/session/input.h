@@ -37,3 +37,6 @@ bool input_exists(const char *operand);
  */
 int input_read_events(struct input *input, const struct event_sink *sink, struct error *err);
 int input_read_records(struct input *input, const struct blk_sink *sink, struct error *err);
+
+/* Names on standard error any missing file of a set, and any hole in the sequence numbers. */
+void input_warn_of_gaps(const struct input_info *input);

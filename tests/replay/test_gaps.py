@@ -46,6 +46,21 @@ def test_a_set_without_its_first_file_names_it(tmp_path):
     assert "bfq.blktrace.0 is MISSING" in iolat("report", base, status=3).out
 
 
+@pytest.mark.parametrize("command", ["events", "ios", "export --to blktrace -o /dev/null"])
+def test_every_command_names_the_missing_first_file(tmp_path, command):
+    base = unpack("bfq", tmp_path)
+    assert "missing" not in iolat(*command.split(), base).err
+    (tmp_path / "bfq.blktrace.0").unlink()
+    assert "bfq.blktrace.0 is missing" in iolat(*command.split(), base, status=3).err
+
+
+def test_a_device_is_not_called_idle_if_the_file_with_its_events_is_missing(tmp_path):
+    base = unpack("baseline", tmp_path)
+    (tmp_path / "baseline.blktrace.0").unlink()
+    err = iolat("report", base, status=1).err
+    assert "baseline.blktrace.0 is missing" in err and "idle" not in err
+
+
 def test_a_gap_among_the_cpus_is_named_and_may_be_an_offline_one(tmp_path):
     unpack("baseline", tmp_path)
     for old, new in (0, 0), (1, 3):
@@ -65,6 +80,7 @@ def test_a_hole_in_the_sequence_numbers_is_named():
     assert "80 events are missing, such as numbers 41 to 120 of CPU 0 on 8,0" in done.err
     assert not done.json["exact"] and done.json["devices"][0]["counts"]["requests"] == 30
     assert "80 events are MISSING" in iolat("report", "-", stdin=cut).out
+    assert "80 events are missing" in iolat("events", "-", stdin=cut).err
 
 
 def test_a_hole_in_a_binary_file_is_named(tmp_path):

@@ -18,7 +18,7 @@ from witness import ROOT, STAT_FIELDS, Skipped, Witness
 IOLAT = Path(os.environ.get("IOLAT", ROOT / "build/iolat"))
 EXIT_LOSSY = 3
 LOSS = r"exact: (\d+) events dropped, (\d+) programs skipped, (\d+) I/Os incomplete"
-LOSS_NOTICE = re.compile(rf"iolat: the trace is not {LOSS}\n")
+LOSS_NOTICE = re.compile(rf"iolat: the trace is not {LOSS}(; the counts differ .*)?\n")
 DISK_NAME = re.compile(r"\b(?:loop\d+|nullb\d+|dm-\d+|nvme\d+(?:c\d+)?n\d+|(?:[sv]|xv)d[a-z]+)")
 
 

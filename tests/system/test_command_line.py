@@ -180,3 +180,13 @@ def test_progress_and_colour_on_a_terminal(m):
     assert re.search(rb"\r0\.\d s, \d+ I/Os, \S+ IOPS", screen) and b"\x1b[1mLatency" in screen
     status, screen = on_terminal(arguments, b"Ctrl-C for the report", NO_COLOR="1")
     assert m.succeeded(status) and b"Latency" in screen and b"\x1b[1m" not in screen
+
+
+@pytest.mark.lossy
+def test_a_trace_that_differs_only_from_stat_says_so(m):
+    dev = m.loop("64M")
+    iostats = f"/sys/block/{dev.removeprefix('/dev/')}/queue/iostats"
+    read = f"dd if={dev} of=/dev/null bs=4k count=50 iflag=direct status=none"
+    unaccounted = f"echo 0 >{iostats}; {read}; echo 1 >{iostats}"
+    done = m.run(f"iolat --json {dev} -- sh -c '{unaccounted}; {read}'", status=None)
+    assert "the counts differ from the kernel's stat" in done.err
