@@ -418,7 +418,7 @@ bool rule_slow_member(const struct subject *s, struct finding *f)
 {
 	struct slowdown slow = find_as_member(s, MIN_MEMBER_PACE_SLOWDOWN);
 
-	if (!slow.lost_ns)
+	if (!slow.array)
 		return false;
 
 	const struct device_info *array = &slow.array->info;

@@ -18,9 +18,9 @@ struct load {
 	struct simulation sim;
 };
 
-#define MODEL(...) .sim.disk = { __VA_ARGS__ }
+#define MODEL(...) .sim.disk = { .service_ns = __VA_ARGS__ }
 #define PROGRAM(...) .sim.programs[0] = { __VA_ARGS__ }
-#define OTHER(...) .sim.programs[1] = { __VA_ARGS__ }
+#define OTHER(...) .sim.programs[1] = { .name = __VA_ARGS__ }
 #define SYNC_WRITES .op = OP_WRITE, .flags = IO_SYNC
 
 static const struct load loads[] = {
@@ -108,13 +108,13 @@ static const struct load loads[] = {
 
 	{ "two neighbours", "noisy-neighbour", .says = "and others delay db",
 	  MODEL(MS, .servers = 1), OTHER("backup", .depth = 16, .from_ns = 500 * MS),
-	  .sim.programs[2] = { "rsync", .depth = 16, .from_ns = 500 * MS } },
+	  .sim.programs[2] = { .name = "rsync", .depth = 16, .from_ns = 500 * MS } },
 	{ "neighbours with the victim's name", "noisy-neighbour",
 	  .says = "a read takes 33.0 ms beside", MODEL(MS, .servers = 1),
 	  OTHER("db", .depth = 16, .from_ns = 500 * MS),
-	  .sim.programs[2] = { "db", .depth = 16, .from_ns = 500 * MS } },
+	  .sim.programs[2] = { .name = "db", .depth = 16, .from_ns = 500 * MS } },
 	{ "four programs that are alike", MODEL(MS, .servers = 1), OTHER("a"),
-	  .sim.programs[2] = { "b" }, .sim.programs[3] = { "c" } },
+	  .sim.programs[2] = { .name = "b" }, .sim.programs[3] = { .name = "c" } },
 	{ "a neighbour on a disk whose latency varies widely", MODEL(400 * US, .noise = 0.9),
 	  OTHER("web", .depth = 16), .sim.ios = 20000 },
 
