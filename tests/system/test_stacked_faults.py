@@ -7,7 +7,8 @@ import pytest
 from checks import MS, gen, trace
 from devices import device_mapper, null_blk, raid, scsi_debug, wait_for
 
-pytestmark = pytest.mark.on("guests")
+# Only the events of parity I/O differ between kernels, so one kernel is enough for the rest.
+pytestmark = pytest.mark.on("6.12")
 
 
 def disks(m, *delays_us):
@@ -44,6 +45,7 @@ def test_a_slow_member_of_raid_5(m):
     assert "read-modify-write" in done.report["findings"][0]["evidence"]
 
 
+@pytest.mark.on("guests")
 def test_parity_and_old_data_are_the_members_time(m):
     dev = raid5(m, disks(m, 5000, 5000, 5000, 5000))
     done = trace(m, dev, gen(dev, "randwrite,number_ios=60"))
