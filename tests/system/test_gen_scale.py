@@ -53,7 +53,7 @@ def test_only_the_reader_gets_a_higher_priority(m):
 def test_a_pause_of_the_load_is_counted_and_printed(m):
     """The reader thread alone is stopped, until the device has stood still for half a second."""
     dev = m.loop()
-    job = "randread,qd=4,rate_iops=50000,number_ios=32000"
+    job = "randread,qd=4,rate_iops=50000,time_based,runtime=50"
     start = int(m.sh(f"echo {reads_of(dev)}"))
     live = m.run(
         f"""
@@ -61,7 +61,7 @@ def test_a_pause_of_the_load_is_counted_and_printed(m):
         until [ {reads_of(dev)} -gt {start + 1000} ]; do sleep 0.02; done
         {sys.executable} {HOLD_THREAD} $! bash -c '
             until [ "${{seen-}}" = {reads_of(dev)} ]; do seen={reads_of(dev)}; sleep 0.5; done'
-        wait $!""",
+        sleep 0.1; kill -INT $!; wait $!""",
         status=None,
     )
     assert "Healthy" not in live.out
@@ -71,7 +71,7 @@ def test_a_pause_of_the_load_is_counted_and_printed(m):
     replay = m.run("iolat report --json run.iolat", status=None)
     job = json.loads(replay.out)["jobs"][0]
     pauses = job["pauses"]
-    assert job["read"]["ios"] == 32000
+    assert job["read"]["ios"] == m.stat(dev)["read_ios"] - start
     assert 450 * MS <= pauses["longest_ns"] <= pauses["total_ns"] < job["runtime_ns"]
     assert pauses["percent"] == pytest.approx(100 * pauses["total_ns"] / job["runtime_ns"])
     assert job["read"]["lat"]["max_ns"] < pauses["longest_ns"]
