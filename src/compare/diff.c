@@ -19,7 +19,8 @@ enum match {
 	/* Both lie on other devices, or neither does. */
 	MATCH_LAYER,
 	MATCH_ORDER,
-	/* A target of one run is a lower device in the other. No target was left to pair it with.
+	/*
+	 * A target of one run is a lower device in the other. No target was left to pair it with.
 	 */
 	MATCH_NAME_IN_OTHER_ROLE,
 	NR_MATCHES

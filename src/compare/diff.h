@@ -115,8 +115,10 @@ struct diff {
 	struct differences settings, load;
 	/* How many of the differences in the load are shares of an operation. */
 	size_t nr_op_shares;
-	/* The generator ran different jobs, which explains a change of the mix or the rate, or a
-	 * slow stretch. */
+	/*
+	 * The generator ran different jobs, which explains a change of the mix or the rate, or a
+	 * slow stretch.
+	 */
 	bool jobs_differ;
 	struct diff_verdict verdict;
 };

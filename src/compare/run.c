@@ -144,7 +144,8 @@ static bool boolean(struct node node)
 	return json_is_true(node.json);
 }
 
-/* Zeroed memory that lasts as long as the run. Each block begins with a link to the previous one.
+/*
+ * Zeroed memory that lasts as long as the run. Each block begins with a link to the previous one.
  */
 static void *allocate(struct node node, size_t count, size_t size)
 {

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Decides the outcome of a comparison and writes its first line. docs/comparing.md has the rules.
+/*
+ * Decides the outcome of a comparison and writes its first line. docs/comparing.md has the rules.
  */
 #include <math.h>
 #include <string.h>

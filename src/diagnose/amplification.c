@@ -51,7 +51,8 @@ static bool file_system_amplifies(const struct subject *s, const struct rewrites
 	bool growing =
 		rewrites->growths >= 2 && rewrites->growths * GROWING_SHARE >= rewrites->writes;
 	bool large_blocks = rewrites->written_bytes / rewrites->writes >= LARGE_BLOCK_BYTES;
-	/* A program that reuses a few freed blocks among others has a journal write for each too.
+	/*
+	 * A program that reuses a few freed blocks among others has a journal write for each too.
 	 */
 	bool file_grows = s->detectors->metadata_writes * 2 >= rewrites->writes &&
 			  rewrites->written_bytes >= ONLY_APPENDS * s->detectors->sync_write_bytes;

@@ -25,7 +25,8 @@ static double limit_ns(const struct subject *s, const struct service *service)
 	return (info->settings[SETTING_ROTATIONAL] > 0 ? SLOW_ROTATING_NS : SLOW_NS) + transfer_ns;
 }
 
-/* A light trace has no samples, and only its histogram and its mean depth bound the service time.
+/*
+ * A light trace has no samples, and only its histogram and its mean depth bound the service time.
  */
 static struct service service_from_totals(const struct subject *s, enum op_class op_class)
 {

@@ -158,9 +158,9 @@ static bool waited_for_nobody(const struct sample *io)
 
 /* What is known of one kind of the victim's I/O. */
 struct baseline {
-	double ns;	     /* its wait when it has the device to itself; 0 if unknown */
-	bool needs_solitude; /* it is several times slower whenever anything else is in the device
-			      */
+	double ns; /* its wait when it has the device to itself; 0 if unknown */
+	/* It is several times as fast when nothing else is in the device. */
+	bool faster_alone;
 };
 
 static struct baseline learn_baseline(const struct subject *s, const struct samples *victim,
@@ -178,14 +178,14 @@ static struct baseline learn_baseline(const struct subject *s, const struct samp
 
 	if (without.count >= MIN_WITHOUT)
 		baseline.ns = SAMPLES_MEDIAN(&without, sample_wait_ns(io));
-	baseline.needs_solitude = alone.count >= MIN_WITHOUT && crowded.count >= MIN_WITHOUT &&
-				  SAMPLES_MEDIAN(&crowded, io->device_ns) >=
-					  MIN_SLOWDOWN * SAMPLES_MEDIAN(&alone, io->device_ns);
+	baseline.faster_alone = alone.count >= MIN_WITHOUT && crowded.count >= MIN_WITHOUT &&
+				SAMPLES_MEDIAN(&crowded, io->device_ns) >=
+					MIN_SLOWDOWN * SAMPLES_MEDIAN(&alone, io->device_ns);
 	return baseline;
 }
 
 /* What the measurement of one victim goes by. */
-struct inquiry {
+struct measurement {
 	const struct subject *s;
 	bool within_program;
 	struct baseline baselines[NR_KINDS];
@@ -196,32 +196,32 @@ struct inquiry {
  * the device was no longer than their latency, and the rest was its own service. That does
  * not hold for a device that is known to serve some I/O at the expense of other I/O.
  */
-static double behind_ns(const struct inquiry *inquiry, const struct sample *io)
+static double behind_ns(const struct measurement *measurement, const struct sample *io)
 {
-	double ns = io->others_ns - (inquiry->within_program ? 0 : io->siblings_ns);
+	double ns = io->others_ns - (measurement->within_program ? 0 : io->siblings_ns);
 
 	if (io->nr_overtaking * 8 <= io->nr_ahead || io->blocker.op_class > CLASS_WRITE ||
-	    inquiry->baselines[sample_kind(io)].needs_solitude)
+	    measurement->baselines[sample_kind(io)].faster_alone)
 		return ns;
 	return MIN(ns, sample_wait_ns(io) - io->device_ns + io->fastest_overtaking_ns);
 }
 
 /* What an I/O would have taken without the others: it still waits for its own program's I/O. */
-static double unhindered_ns(const struct inquiry *inquiry, const struct sample *io)
+static double unhindered_ns(const struct measurement *measurement, const struct sample *io)
 {
-	const struct baseline *baseline = &inquiry->baselines[sample_kind(io)];
-	double wait_ns = sample_wait_ns(io), own_ns = wait_ns - behind_ns(inquiry, io);
+	const struct baseline *baseline = &measurement->baselines[sample_kind(io)];
+	double wait_ns = sample_wait_ns(io), own_ns = wait_ns - behind_ns(measurement, io);
 
 	/* A program with a fixed rate has a queue of its own only because the others slow it. */
-	if (baseline->needs_solitude && own_ns <= MAX_OWN_SHARE * wait_ns)
+	if (baseline->faster_alone && own_ns <= MAX_OWN_SHARE * wait_ns)
 		own_ns = 0;
 	return MAX(MAX(baseline->ns ?: wait_ns, own_ns), 1);
 }
 
 /* The work of all the others, taking them to be like the blocker. */
-static double others_work_ns(const struct inquiry *inquiry, const struct sample *io)
+static double others_work_ns(const struct measurement *measurement, const struct sample *io)
 {
-	return work_ahead_ns(inquiry->s, &io->blocker) * io->others_ns /
+	return work_ahead_ns(measurement->s, &io->blocker) * io->others_ns /
 	       MAX(io->blocker.busy_ns, 1U);
 }
 
@@ -229,41 +229,41 @@ static double others_work_ns(const struct inquiry *inquiry, const struct sample 
  * The I/Os beside a neighbour are chosen by the work that was ahead of them, and not by how long
  * they took. Otherwise a stall of the whole device would be laid on whoever else was using it.
  */
-static bool is_beside(const struct inquiry *inquiry, const struct sample *io)
+static bool is_beside(const struct measurement *measurement, const struct sample *io)
 {
 	const struct blocker *blocker = &io->blocker;
-	const struct baseline *baseline = &inquiry->baselines[sample_kind(io)];
+	const struct baseline *baseline = &measurement->baselines[sample_kind(io)];
 
 	if (!blocker->owner.pid || works_for_all(&blocker->owner) ||
-	    owner_same_program(&blocker->owner, &io->owner) != inquiry->within_program)
+	    owner_same_program(&blocker->owner, &io->owner) != measurement->within_program)
 		return false;
-	if (inquiry->within_program && !is_heavy(blocker))
+	if (measurement->within_program && !is_heavy(blocker))
 		return false;
-	return baseline->needs_solitude || others_work_ns(inquiry, io) >= 2 * baseline->ns;
+	return baseline->faster_alone || others_work_ns(measurement, io) >= 2 * baseline->ns;
 }
 
-static bool is_delayed(const struct inquiry *inquiry, const struct sample *io)
+static bool is_delayed(const struct measurement *measurement, const struct sample *io)
 {
-	return sample_wait_ns(io) >= 2 * unhindered_ns(inquiry, io) &&
-	       (inquiry->baselines[sample_kind(io)].needs_solitude ||
-		behind_ns(inquiry, io) <= WORK_SLACK * others_work_ns(inquiry, io));
+	return sample_wait_ns(io) >= 2 * unhindered_ns(measurement, io) &&
+	       (measurement->baselines[sample_kind(io)].faster_alone ||
+		behind_ns(measurement, io) <= WORK_SLACK * others_work_ns(measurement, io));
 }
 
 static struct harm measure(const struct subject *s, const struct side *victim, bool within_program)
 {
 	SAMPLES own = SAMPLES_WHERE(&s->samples, can_be_victim(io) && belongs(&io->owner, victim));
-	struct inquiry inquiry = { .s = s, .within_program = within_program };
+	struct measurement measurement = { .s = s, .within_program = within_program };
 	struct harm harm = { 0 };
 
 	if (SAMPLES_SUM(&own, 1) < MIN_SAMPLES)
 		return harm;
 	for (unsigned int kind = 0; kind < NR_KINDS; kind++)
 		if (s->service.of_kind[kind].count)
-			inquiry.baselines[kind] = learn_baseline(s, &own, kind);
-	harm.beside = SAMPLES_WHERE(&own, is_beside(&inquiry, io));
+			measurement.baselines[kind] = learn_baseline(s, &own, kind);
+	harm.beside = SAMPLES_WHERE(&own, is_beside(&measurement, io));
 	harm.slowdown =
-		SAMPLES_MEDIAN(&harm.beside, sample_wait_ns(io) / unhindered_ns(&inquiry, io));
-	harm.delayed = SAMPLES_WHERE(&harm.beside, is_delayed(&inquiry, io));
+		SAMPLES_MEDIAN(&harm.beside, sample_wait_ns(io) / unhindered_ns(&measurement, io));
+	harm.delayed = SAMPLES_WHERE(&harm.beside, is_delayed(&measurement, io));
 	if (!harm.delayed.count)
 		return harm;
 
@@ -271,9 +271,10 @@ static struct harm measure(const struct subject *s, const struct side *victim, b
 	uint64_t until_ns = samples_until_ns(&harm.delayed);
 	SAMPLES meanwhile = SAMPLES_WHERE(&own, io->end_ns >= from_ns && io->end_ns <= until_ns);
 
-	harm.lost_ns = SAMPLES_SUM(&harm.delayed, sample_wait_ns(io) - unhindered_ns(&inquiry, io));
+	harm.lost_ns =
+		SAMPLES_SUM(&harm.delayed, sample_wait_ns(io) - unhindered_ns(&measurement, io));
 	harm.seen_alone =
-		SAMPLES_MEDIAN(&harm.delayed, inquiry.baselines[sample_kind(io)].needs_solitude);
+		SAMPLES_MEDIAN(&harm.delayed, measurement.baselines[sample_kind(io)].faster_alone);
 	harm.share = harm.lost_ns / SAMPLES_SUM(&meanwhile, sample_wait_ns(io));
 	harm.run_share = harm.lost_ns / SAMPLES_SUM(&own, sample_wait_ns(io));
 	return harm;
@@ -294,25 +295,25 @@ static bool is_serious(const struct subject *s, const struct harm *harm)
 	       harm->lost_ns >= MIN_RUN_SHARE * s->summary->duration_ns;
 }
 
-static const struct owner *side_of(const struct sample *io, bool of_blockers)
+static const struct owner *owner_of(const struct sample *io, bool of_blockers)
 {
 	return of_blockers ? &io->blocker.owner : &io->owner;
 }
 
 /* The process that has most to do with the delays, in the program that has most to do with them. */
-static struct owner foremost(const struct samples *delayed, bool of_blockers)
+static struct owner heaviest_owner(const struct samples *delayed, bool of_blockers)
 {
 	struct owner best = { 0 };
 	double best_ns = 0;
 
 	/* Trying a few is enough, since a process that matters is among any few. */
 	for (size_t i = 0; i < delayed->count; i += delayed->count / 16 + 1) {
-		const struct owner *owner = side_of(delayed->at[i], of_blockers);
+		const struct owner *owner = owner_of(delayed->at[i], of_blockers);
 		double ns = SAMPLES_SUM(
 			delayed,
 			io->blocker.busy_ns *
-				(owner_same_program(side_of(io, of_blockers), owner) +
-				 0.01 * owner_same_process(side_of(io, of_blockers), owner)));
+				(owner_same_program(owner_of(io, of_blockers), owner) +
+				 0.01 * owner_same_process(owner_of(io, of_blockers), owner)));
 
 		if (ns > best_ns) {
 			best = *owner;
@@ -325,7 +326,7 @@ static struct owner foremost(const struct samples *delayed, bool of_blockers)
 /* Programs that are delayed alike are sharing a full device, and none of them is to blame. */
 static bool is_mutual(const struct subject *s, const struct pair *pair, const struct harm *harm)
 {
-	struct side culprit = { foremost(&harm->delayed, true),
+	struct side culprit = { heaviest_owner(&harm->delayed, true),
 				pair->within_program ? ONE_PROCESS : WHOLE_PROGRAM };
 	CLEANUP(harm_free) struct harm back = measure(s, &culprit, pair->within_program);
 
@@ -399,8 +400,8 @@ static void describe(const struct subject *s, struct finding *f, const struct pa
 						io->op_class == op_class && waited_for_nobody(io));
 	struct short_text beside_text = text_ns(SAMPLES_MEDIAN(&beside, sample_wait_ns(io)));
 
-	f->culprit = party_of(s, foremost(&harm->delayed, true));
-	f->victim = party_of(s, foremost(&harm->delayed, false));
+	f->culprit = party_of(s, heaviest_owner(&harm->delayed, true));
+	f->victim = party_of(s, heaviest_owner(&harm->delayed, false));
 	f->cost_ns = harm->lost_ns;
 	f->op_class = op_class;
 	f->phase = costliest_phase(&beside);

@@ -38,7 +38,8 @@ struct slowdown {
 
 	const struct device_summary *array; /* of a member */
 
-	/* Of stretches only. The times are those from the first one's start to the last one's end.
+	/*
+	 * Of stretches only. The times are those from the first one's start to the last one's end.
 	 */
 	struct stretch {
 		uint64_t from_ns, until_ns;
@@ -100,7 +101,8 @@ struct slowdown find_lag(const struct subject *s);
 /* The longest time in which the device answered none of its I/O; 0 unless that is a stall. */
 uint64_t longest_silence_ns(const struct subject *s);
 
-/* A verdict that says why this device cannot be called healthy; NULL if nothing speaks against it.
+/*
+ * A verdict that says why this device cannot be called healthy; NULL if nothing speaks against it.
  */
 char *reservation_about(const struct subject *s);
 

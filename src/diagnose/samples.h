@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Statistics over a device's sampled I/Os: subsets, weighted quantiles, and like-for-like ratios.
+/*
+ * Statistics over a device's sampled I/Os: subsets, weighted quantiles, and like-for-like ratios.
  */
 #pragma once
 

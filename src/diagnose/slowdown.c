@@ -5,9 +5,8 @@
 #include "diagnose/rules.h"
 
 #define MIN_SLOWDOWN 3 /* of the latency */
-#define MIN_PACE_SLOWDOWN                                                                          \
-	1.5 /* of the latency divided by the depth, so that depth explains none                    \
-	     */
+/* The pace is the latency divided by the depth. A deeper queue alone does not make it slower. */
+#define MIN_PACE_SLOWDOWN 1.5
 /* Dividing by the depth is only a rough allowance, so a far deeper load needs more. */
 #define MUCH_DEEPER 4
 #define SAME_RATE 0.15

@@ -94,8 +94,10 @@ static struct episodes list_episodes(const struct samples *slow, bool join_conse
 	FOR_EACH_SAMPLE(io, slow) {
 		uint64_t until_ns = io->issue_ns + io->device_ns;
 		struct episode *last = list.count ? &list.at[list.count - 1] : NULL;
-		/* One cause lets its I/Os go together, and I/Os that are slow by themselves end
-		 * apart. */
+		/*
+		 * The I/Os that one stall holds up end together. I/Os that are each slow for a
+		 * reason of their own end at different times, and count as separate episodes.
+		 */
 		bool overlaps = last && until_ns - io->device_ns / 2 <= last->until_ns &&
 				(join_consecutive || !was_overtaken(io) ||
 				 until_ns <= last->first_until_ns + io->device_ns / 10);
@@ -134,11 +136,15 @@ static double find_period_ns(const struct subject *s, const struct episodes *lis
 	const struct episode *at = list->at;
 	size_t nr_intervals = list->count - 1, on_time = 0, next_in_turn = 0;
 	double period_ns = EPISODES_MEDIAN(list, nr_intervals, at[i + 1].until_ns - at[i].until_ns);
-	/* Three fall evenly by chance, unless they do so closely and there is no room for a fourth.
+	/*
+	 * Three stalls can be evenly spaced by chance. They count only if their intervals agree
+	 * closely, and the run is too short to have held a fourth.
 	 */
 	bool few = list->count < MIN_STALLS;
-	/* Stalls of one length that follow closely are evenly spaced too, so the pauses must be
-	 * even. */
+	/*
+	 * Stalls of equal length that follow one another closely also end at even intervals. So the
+	 * tolerance applies to the pause between stalls, and not to the whole period.
+	 */
 	double pause_ns = period_ns - EPISODES_MEDIAN(list, list->count, length_ns(&at[i]));
 	double tolerance = PERIOD_TOLERANCE * pause_ns / period_ns / (few ? 3 : 1);
 

@@ -63,7 +63,8 @@ static char *describe_stall(const struct subject *s)
 	double longest_ns = whole->max, usual_ns = whole->p50;
 	bool has_background = s->is_waited_for && s->shares->count < whole->count;
 
-	/* Background writes may queue for long without holding anyone up, and so may a large copy.
+	/*
+	 * Background writes may queue for long without holding anyone up, and so may a large copy.
 	 */
 	if (s->all_samples.count && (has_background || dev->bio_sizes.max > LARGE_IO_BYTES)) {
 		SAMPLES waited =

@@ -11,7 +11,8 @@
 #define FIRST_PAUSE_MS 100
 #define MAX_PAUSE_MS 10000
 
-/* A process keeps its slot for this long, so that two that share one do not take turns at each I/O.
+/*
+ * A process keeps its slot for this long, so that two that share one do not take turns at each I/O.
  */
 #define MIN_TENURE_NS NS_PER_S
 

@@ -15,8 +15,8 @@ struct blocker {
 	uint64_t busy_ns; /* for how long; 0 if there was no other */
 	uint64_t bytes;	  /* of its I/Os that went to the device first */
 	uint32_t count;	  /* of those I/Os */
-	uint8_t op_class; /* of the one that took longest; a flush stands for the writes before it
-			   */
+	/* Of the one that took longest; a flush stands for the writes before it. */
+	uint8_t op_class;
 };
 
 struct sample {
@@ -25,7 +25,8 @@ struct sample {
 		issue_ns; /* 0 if it never went to the device itself, like an fsync's empty write */
 	uint64_t device_ns; /* from issue_ns to the device's answer */
 	uint64_t silent_ns; /* the last part of that, in which the device answered nothing else */
-	/* Of the I/Os that were in the device before it. For a flush: written since the last one.
+	/*
+	 * Of the I/Os that were in the device before it. For a flush: written since the last one.
 	 */
 	uint64_t bytes_ahead;
 	uint32_t bytes;
@@ -33,14 +34,16 @@ struct sample {
 	uint32_t nr_ahead;	/* of those, the ones that finished before it */
 	uint32_t nr_overtaking; /* I/Os that were issued later and finished first */
 	uint8_t op_class;
-	uint8_t classes_ahead; /* BIT(enum op_class) for each I/O that was in the device before it
-				*/
-	bool synchronous;      /* see op_is_synchronous() */
-	bool sequential;       /* it begins where the device's previous I/O ended */
-	float weight;	       /* the number of I/Os that it stands for: 1 or more */
-	struct owner owner;    /* zeroed if unknown, as for the kernel's own flush command */
-	/* Of its wait, the device was busy for so long with other processes, and with its
-	 * program's. */
+	/* BIT(enum op_class) for each I/O that was in the device before it. */
+	uint8_t classes_ahead;
+	bool synchronous;   /* see op_is_synchronous() */
+	bool sequential;    /* it begins where the device's previous I/O ended */
+	float weight;	    /* the number of I/Os that it stands for: 1 or more */
+	struct owner owner; /* zeroed if unknown, as for the kernel's own flush command */
+	/*
+	 * For how much of its wait the device was busy with other processes, and how much of that
+	 * was for other processes of its own program.
+	 */
 	uint64_t others_ns, siblings_ns;
 	uint64_t fastest_overtaking_ns; /* the shortest time in the device among nr_overtaking */
 	struct blocker blocker;

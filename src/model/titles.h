@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The titles of processes, as a stream has given them, in bounded memory. A zeroed struct is empty.
+/*
+ * The titles of processes, as a stream has given them, in bounded memory. A zeroed struct is empty.
  */
 #pragma once
 

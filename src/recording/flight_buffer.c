@@ -51,7 +51,8 @@ struct flight_buffer {
 struct dump {
 	struct chunk **chunks;
 	size_t count;
-	/* While it is made: the buffer's emptied chunker, and the time, for the facts that it adds.
+	/*
+	 * While it is made: the buffer's emptied chunker, and the time, for the facts that it adds.
 	 */
 	struct chunker *chunker;
 	uint64_t time_ns;

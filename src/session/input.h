@@ -12,7 +12,8 @@ struct input {
 	struct capture_file *files;
 	size_t nr_files;
 	bool is_recording;
-	/* Set this to make reading fail for the recording of a light trace, which holds only sums.
+	/*
+	 * Set this to make reading fail for the recording of a light trace, which holds only sums.
 	 */
 	bool needs_ios;
 	char *device_name; /* the base name of the sets, if there is just one */

@@ -54,7 +54,8 @@ static void print_device(struct intervals *intervals, const struct summary *inte
 	intervals->lines++;
 }
 
-/* A file does not say whether its targets were named, so one that has had no I/O yet is left out.
+/*
+ * A file does not say whether its targets were named, so one that has had no I/O yet is left out.
  */
 static bool shows_when_idle(const struct intervals *intervals, const struct summary *interval,
 			    const struct device_summary *dev)

@@ -22,9 +22,9 @@ struct sampler;
 
 /* What the samplers of one stream share. Starts zeroed. */
 struct sampler_pool {
-	size_t nr_large;    /* samplers that have grown beyond SAMPLER_MIN_SAMPLES */
-	uint64_t window_ns; /* samples older than this make room for new ones; 0 keeps the whole run
-			     */
+	size_t nr_large; /* samplers that have grown beyond SAMPLER_MIN_SAMPLES */
+	/* Samples older than this make room for new ones; 0 keeps the whole run. */
+	uint64_t window_ns;
 };
 
 struct sampler *sampler_new(struct sampler_pool *pool);

@@ -13,7 +13,8 @@ struct wall_text {
 /* In local time: "2026-12-26 14:03:07.123 +0100", or "... UTC". wall_time_parse() reads it back. */
 struct wall_text wall_text(uint64_t unix_ns);
 
-/* "2026-12-26 14:03:07.123 to 14:03:09.000 UTC". Both ends are whole if the date or zone differs.
+/*
+ * "2026-12-26 14:03:07.123 to 14:03:09.000 UTC". Both ends are whole if the date or zone differs.
  */
 struct wall_text wall_text_range(uint64_t from_unix_ns, uint64_t until_unix_ns);
 

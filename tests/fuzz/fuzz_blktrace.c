@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* blktrace's binary files, plain or compressed, and the matcher. The last byte picks the command.
+/*
+ * blktrace's binary files, plain or compressed, and the matcher. The last byte picks the command.
  */
 #include "read_input.h"
 

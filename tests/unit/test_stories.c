@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Paths whose figures can be worked out by hand, and those that a guest cannot easily be made to
- * take. */
+/*
+ * Paths whose figures can be worked out by hand, and those that a guest cannot easily be made to
+ * take.
+ */
 #include "story.h"
 
 #define READ(id) .bio = (id), .bytes = 4096

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The correlator against random histories: whole, joined late, with events missing, and nonsense.
+/*
+ * The correlator against random histories: whole, joined late, with events missing, and nonsense.
  */
 #include "correlate/timeline.h"
 #include "history.h"

@@ -19,7 +19,8 @@ struct counts {
 	__u64 ios[NR_GROUPS], merges[NR_GROUPS], sectors[NR_GROUPS];
 	/* Issues less completions. This serves a disk that keeps no stat, or has been removed. */
 	__s64 open;
-	/* The same for the data of writes in a flush sequence, which stat counts only at its end.
+	/*
+	 * The same for the data of writes in a flush sequence, which stat counts only at its end.
 	 */
 	__s64 open_in_sequence;
 };

@@ -97,7 +97,8 @@ static void show_table(struct text_writer *writer, const struct diff_table *tabl
 				     text_rate(table->iops.value[AFTER]) };
 	struct change rate = table->iops;
 
-	/* A device does as many I/Os as it is given, so a lower rate is neither better nor worse.
+	/*
+	 * A device does as many I/Os as it is given, so a lower rate is neither better nor worse.
 	 */
 	if (!table->is_job) {
 		rate.movement = MOVE_NONE;
