@@ -196,7 +196,8 @@ static char *verdict_without_finding(const struct summary *summary)
 	bool few = nr_timed(dev) < MIN_SAMPLES;
 	/* Only a whole view can show health. */
 	bool whole = all->count && !summary->loss.serious && !summary->selection &&
-		     !summary->input.absent && !summary->jobs.pauses.count;
+		     !summary->input.absent && !summary->input.missing_files &&
+		     !*summary->input.hole && !summary->jobs.pauses.count;
 	const char *opening = few ? "Too little I/O to judge" : whole ? "Healthy" : "No finding";
 	bool mixed = summary_is_mixed(summary);
 

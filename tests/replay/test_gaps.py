@@ -79,6 +79,7 @@ def test_a_hole_in_the_sequence_numbers_is_named():
     done = iolat("report", "--json", "-", stdin=cut)
     assert "80 events are missing, such as numbers 41 to 120 of CPU 0 on 8,0" in done.err
     assert not done.json["exact"] and done.json["devices"][0]["counts"]["requests"] == 30
+    assert done.json["verdict"].startswith("No finding")
     assert "80 events are MISSING" in iolat("report", "-", stdin=cut).out
     assert "80 events are missing" in iolat("events", "-", stdin=cut).err
 

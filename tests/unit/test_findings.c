@@ -260,6 +260,74 @@ static void check_load(void **state)
 	summary_free(summary);
 }
 
+/* The command of the finding, when bios of 16 MiB are cut at this limit and served one by one. */
+static char *advice_on_splits(uint32_t limit_kb, uint32_t hardware_kb)
+{
+	CLEANUP(analysis_free) struct analysis analysis;
+	struct device_info disk = { .name = "sda" };
+	struct trace_info trace = { .features = 0 };
+	struct owner owner = { .pid = 1 };
+	const uint32_t bio_bytes = 16 << 20, piece_bytes = limit_kb << 10;
+	const uint64_t rest = 1, front = 2;
+	uint64_t now_ns = 1;
+
+	analysis_init(&analysis, NULL);
+
+	struct event_sink sink = analysis_sink(&analysis);
+
+	disk.settings[SETTING_MAX_SECTORS_KB] = limit_kb;
+	disk.settings[SETTING_MAX_HW_SECTORS_KB] = hardware_kb;
+	event_send(&sink, &(struct event){ .type = EV_DEVICE, .device = &disk });
+	event_send(&sink, &(struct event){ .type = EV_START, .time_ns = now_ns, .trace = &trace });
+	for (int i = 0; i < 30; i++) {
+		event_send(&sink, &(struct event){ .type = EV_QUEUE,
+						   .time_ns = ++now_ns,
+						   .bio = rest,
+						   .bytes = bio_bytes,
+						   .owner = &owner });
+		for (uint32_t at = 0; at < bio_bytes; at += piece_bytes) {
+			static const enum event_type steps[] = { EV_SPLIT, EV_GETRQ, EV_ISSUE,
+								 EV_COMPLETE };
+			bool is_last = at + piece_bytes == bio_bytes;
+			const uint64_t *bio = is_last ? &rest : &front;
+
+			for (size_t step = is_last; step < ARRAY_SIZE(steps); step++) {
+				now_ns += steps[step] == EV_COMPLETE ? MS : 1;
+				event_send(&sink,
+					   &(struct event){ .type = steps[step],
+							    .time_ns = now_ns,
+							    .bio = *bio,
+							    .parent = rest,
+							    .rq = 3,
+							    .bios = bio,
+							    .nr_bios = steps[step] == EV_ISSUE,
+							    .sector = at / SECTOR_BYTES,
+							    .bytes = piece_bytes,
+							    .done_bytes = piece_bytes });
+			}
+		}
+	}
+	event_send(&sink, &(struct event){ .type = EV_END, .time_ns = now_ns });
+
+	CLEANUP(summary_cleanup) struct summary *summary = summary_new(analysis.stats);
+	CLEANUP(diagnosis_free) struct diagnosis diagnosis = diagnose(summary);
+
+	assert_true(summary->exact && diagnosis.count);
+	assert_string_equal(diagnosis.findings->id, "splits");
+	return xstrdup(diagnosis.findings->next);
+}
+
+static void advice_on_splits_raises_the_limit_or_changes_nothing(void **state)
+{
+	AUTO_FREE char *to_the_bio = advice_on_splits(2048, 32767);
+	AUTO_FREE char *to_the_hardware = advice_on_splits(128, 1024);
+	AUTO_FREE char *no_room = advice_on_splits(2048, 2048);
+
+	assert_string_equal(to_the_bio, "echo 16384 >/sys/block/sda/queue/max_sectors_kb");
+	assert_string_equal(to_the_hardware, "echo 1024 >/sys/block/sda/queue/max_sectors_kb");
+	assert_null(strstr(no_room, "echo"));
+}
+
 static void names_cannot_add_to_a_command(void **state)
 {
 	AUTO_FREE char *word = shell_word("/a b;rm -rf $(x)'\n\xff/app@1.service");
@@ -269,12 +337,13 @@ static void names_cannot_add_to_a_command(void **state)
 
 int main(void)
 {
-	struct CMUnitTest tests[ARRAY_SIZE(loads) + 1] = {
+	struct CMUnitTest tests[ARRAY_SIZE(loads) + 2] = {
+		cmocka_unit_test(advice_on_splits_raises_the_limit_or_changes_nothing),
 		cmocka_unit_test(names_cannot_add_to_a_command),
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(loads); i++)
-		tests[i + 1] = (struct CMUnitTest){ loads[i].name, check_load,
+		tests[i + 2] = (struct CMUnitTest){ loads[i].name, check_load,
 						    .initial_state = (void *)&loads[i] };
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
