@@ -75,6 +75,9 @@ A time _T_ is seconds, or has a unit: 500ms, 5m.
 *--light*
 	Keep only counts, depth, D2C and I2C, in the kernel.
 
+*--block-only*
+	Trace the block layer alone, without files, dirtiers or waits.
+
 *--plugs*
 	Count plugs and unplugs too.
 
@@ -94,6 +97,9 @@ A time _T_ is seconds, or has a unit: 500ms, 5m.
 
 *-w*, *--write* _file_
 	Record the trace as well.
+
+*--no-paths*
+	Give inode numbers in place of the paths of files, in reports and recordings.
 
 *--overwrite*
 	Let an output replace other data. Without it, *-w* and *export* replace no

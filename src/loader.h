@@ -16,6 +16,8 @@ struct loader_options {
 	uint64_t buffer_bytes; /* for each CPU; 0 for the default */
 	bool plugs;
 	bool light;	  /* count in the kernel, and send totals in place of block events */
+	bool block_only;  /* leave out files, dirtiers and sleeps */
+	bool no_paths;	  /* name files by their inode numbers alone */
 	bool cookies;	  /* match each bio to an I/O of this process's generator */
 	bool every_owner; /* set the owner of every event to the task that was running */
 	bool all_drivers; /* attach to SCSI and NVMe even if no traced device uses them */

@@ -36,6 +36,8 @@ const struct option_def option_defs[] = {
 	  .help = "stop after T: 30, 30s, 5m", .heading = "Tracing" },
 	{ "light", 0, FLAG(light), LIVE | TOP,
 	  .help = "keep only counts, D2C and I2C, in the kernel" },
+	{ "block-only", 0, FLAG(block_only), LIVE | LISTS | SWEEP | TOP,
+	  .help = "trace the block layer alone: no files, dirtiers or waits" },
 	{ "plugs", 0, FLAG(plugs), LIVE, .help = "count plugs and unplugs too; they add events" },
 	{ "buffer", 0, SIZE(buffer_bytes), LIVE | LISTS | SWEEP | TOP,
 	  .help = "event buffer for each CPU, from 128k to 1g; 9m by default" },
@@ -49,6 +51,8 @@ const struct option_def option_defs[] = {
 	{ "html", 0, TEXT(html, "FILE"), LIVE | REPORT | DIFF | SWEEP,
 	  .help = "draw the report in FILE as well, as one page" },
 	{ "write", 'w', TEXT(record, "FILE"), LIVE, .help = "record the trace in FILE as well" },
+	{ "no-paths", 0, FLAG(no_paths), LIVE | REPORT | IOS | EXPORT | TOP,
+	  .help = "inode numbers in place of paths, in reports and recordings" },
 	{ "overwrite", 0, FLAG(overwrite), LIVE | READS | DIFF | SWEEP,
 	  .help = "let an output replace a recording, or other data" },
 

@@ -274,6 +274,9 @@ struct live_options options_for_live(const struct options *options)
 		.buffer_bytes = options->buffer_bytes,
 		.plugs = options->plugs || options->command == CMD_EVENTS,
 		.light = options->light,
+		.block_only =
+			options->block_only || options->light || options->command == CMD_EVENTS,
+		.no_paths = options->no_paths,
 		.every_owner = options->command == CMD_EVENTS,
 	};
 

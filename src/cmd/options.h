@@ -39,6 +39,8 @@ struct options {
 	bool fio_json; /* json is set too */
 	bool plugs;
 	bool light;
+	bool block_only;
+	bool no_paths;
 	bool dry_run;
 	bool no_trace;
 	bool destroy_data;

@@ -76,6 +76,8 @@ enum event_type {
 	EV_CHANGE,  /* a setting of dev, or its size, has changed */
 	EV_TITLE,   /* at any time after a process's first I/O, and again while it does I/O */
 	EV_TRIGGER, /* in a flight recording: the I/O on dev for which it was saved */
+	EV_FILE, /* names a file before its id is used, and again from time to time: model/files.h
+		  */
 	NR_EVENT_TYPES
 };
 
@@ -105,10 +107,12 @@ enum driver_fault {
 	NR_FAULTS
 };
 
+/* On whose behalf an I/O is done. For writeback that is the task that dirtied the pages. */
 struct owner {
 	uint32_t pid, tid;
 	uint64_t cgroup; /* the bio's, not the task's; 0 if it has none */
 	char comm[16];	 /* any bytes, NUL-terminated */
+	uint64_t file;	 /* an id of model/files.h. It is no part of the task's identity */
 };
 
 /* Events of the given types may be missing between this event's time and until_ns. */
@@ -129,6 +133,8 @@ enum trace_feature {
 	FEATURE_PLUGS = BIT(4),
 	FEATURE_THROTTLE = BIT(5),
 	FEATURE_LIGHT = BIT(6), /* sums, and no block events */
+	FEATURE_FILES = BIT(7),
+	FEATURE_DIRTIERS = BIT(8),
 };
 
 struct trace_info {
@@ -165,6 +171,16 @@ struct number_list {
 struct cgroup_name {
 	uint64_t id;
 	const char *path; /* any bytes; empty once the source has forgotten an idle cgroup */
+};
+
+struct file_name {
+	uint64_t id;
+	uint64_t inode;
+	const char *path; /* absolute, and of any bytes; empty if it is unknown or withheld */
+	/* If iolat's own mounts do not lead to the file: the process in whose mounts the path is.
+	 */
+	uint32_t seen_by;
+	bool deleted;
 };
 
 #define TITLE_BYTES 80
@@ -298,6 +314,7 @@ struct event {
 		const struct open_request *open;
 		const struct process_title *title;
 		const struct trigger *trigger;
+		const struct file_name *file;
 	};
 };
 

@@ -155,7 +155,13 @@ static const struct field_def trigger_fields[] = {
 	ONE(trigger, flags, NUMBER),	    ONE(trigger, unfinished, BOOL),
 	ONE(trigger, last_event, NUMBER),   ONE(trigger, owner.pid, NUMBER),
 	ONE(trigger, owner.tid, NUMBER),    ONE(trigger, owner.cgroup, NUMBER),
-	MANY(trigger, owner.comm, TEXT),
+	MANY(trigger, owner.comm, TEXT),    ONE(trigger, owner.file, NUMBER),
+};
+
+static const struct field_def file_name_fields[] = {
+	ONE(file_name, id, NUMBER),    ONE(file_name, inode, NUMBER),
+	ONE(file_name, path, STRING),  ONE(file_name, seen_by, NUMBER),
+	ONE(file_name, deleted, BOOL),
 };
 
 #define SAVED_WHOLE(type, bytes)                                                                   \
@@ -295,4 +301,6 @@ const struct event_def event_defs[UINT8_MAX + 1] = {
 	[EV_TITLE] = { "title", EVENT_FACT, SAVED_AS(process_title), .kept_by_filter = true },
 	[EV_TRIGGER] = { "trigger", EVENT_FACT, SAVED_AS(trigger), .of_device = true,
 			 .kept_by_filter = true, .is_valid = trigger_is_valid },
+	[EV_FILE] = { "file", EVENT_FACT, SAVED_AS(file_name), .kept_by_filter = true,
+		      .kept_in_flight = true },
 };

@@ -19,7 +19,7 @@ enum field {
 	HAS_DONE = BIT(12),
 	HAS_ERROR = BIT(13),
 	HAS_SOURCE = BIT(14),
-	HAS_MORE = BIT(15), /* fields of a later release */
+	HAS_MORE = BIT(15), /* a length, the owner's new file, and fields of a later release */
 	ALL_FIELDS = BIT(16) - 1,
 };
 
@@ -41,6 +41,7 @@ static uint32_t choose_fields(const struct codec *codec, const struct event *ev)
 	       (lists_bio ? LISTS_BIO : 0) | (ev->nr_bios && !lists_bio ? HAS_LIST : 0) |
 	       (ev->owner ? HAS_OWNER : 0) | (same_kind ? 0 : NEW_KIND) |
 	       (ev->owner && !same_owner(ev->owner, &codec->owner) ? NEW_OWNER : 0) |
+	       (ev->owner && ev->owner->file != codec->owner.file ? HAS_MORE : 0) |
 	       (ev->dev != codec->dev ? NEW_DEV : 0) |
 	       (ev->type == EV_QUEUE && ev->cookie ? HAS_COOKIE : 0) |
 	       (ev->done_bytes != (ev->type == EV_COMPLETE ? ev->bytes : 0) ? HAS_DONE : 0) |
@@ -75,7 +76,7 @@ static uint8_t *put_owner(uint8_t *out, const struct owner *owner)
 
 static void get_owner(struct cursor *in, struct owner *owner)
 {
-	*owner = (struct owner){ 0 };
+	*owner = (struct owner){ .file = owner->file };
 	owner->pid = get_varint(in, UINT32_MAX);
 	owner->tid = get_varint(in, UINT32_MAX);
 	owner->cgroup = get_varint(in, UINT64_MAX);
@@ -118,6 +119,13 @@ static uint8_t *put_rare_fields(struct codec *codec, const struct event *ev, uin
 	if (fields & HAS_SOURCE)
 		out = put_varint(put_varint(put_varint(out, ev->parent), ev->from_sector),
 				 ev->from_dev);
+	if (fields & HAS_MORE) {
+		uint8_t *length = out;
+
+		codec->owner.file = ev->owner->file;
+		out = put_varint(length + 1, ev->owner->file);
+		*length = out - (length + 1);
+	}
 	return out;
 }
 
@@ -151,8 +159,11 @@ static void get_rare_fields(struct codec *codec, struct cursor *in, uint32_t fie
 		ev->from_sector = get_varint(in, UINT64_MAX);
 		ev->from_dev = get_varint(in, UINT16_MAX);
 	}
-	if (fields & HAS_MORE)
-		get_bytes(in, RECORD_MAX_BYTES);
+	if (fields & HAS_MORE) {
+		struct cursor more = get_bytes(in, RECORD_MAX_BYTES);
+
+		codec->owner.file = get_varint(&more, UINT64_MAX);
+	}
 }
 
 static uint8_t *put_block_event(struct codec *codec, const struct event *ev, uint8_t *out)

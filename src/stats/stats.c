@@ -30,6 +30,7 @@ void stats_free(struct stats *stats)
 		device_stats_free(stats->devices[i]);
 	cgroup_names_free(&stats->cgroups);
 	titles_free(&stats->titles);
+	file_names_free(&stats->files);
 	job_stats_free(stats->jobs);
 	budget_stats_free(stats->budgets);
 	free(stats->loss.dropped_on_cpu);
@@ -245,6 +246,9 @@ void stats_feed(struct stats *stats, const struct event *ev)
 		break;
 	case EV_TITLE:
 		titles_set(&stats->titles, ev->title);
+		break;
+	case EV_FILE:
+		file_names_set(&stats->files, ev->file);
 		break;
 	case EV_TRIGGER:
 		stats->trigger = (struct flight_cause){ .io = *ev->trigger, .dev = ev->dev };

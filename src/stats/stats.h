@@ -2,6 +2,7 @@
 /* The accumulators: they count the correlator's I/Os, and keep what the stream says of itself. */
 #pragma once
 
+#include "model/files.h"
 #include "model/titles.h"
 #include "stats/budget.h"
 #include "stats/device.h"
@@ -18,6 +19,7 @@ struct stats {
 	struct series_frame series_frame;
 	struct cgroup_names cgroups;
 	struct titles titles;
+	struct file_names files;
 	struct flight_cause trigger;
 	struct job_stats *jobs;
 	struct budget_stats *budgets;

@@ -363,8 +363,10 @@ struct summary *summary_take(const struct stats *stats, uint64_t now_ns, unsigne
 	state->last_reading_ns = stats->last_reading_ns;
 	for (size_t i = 0; i < stats->nr_devices; i++)
 		state->devices[i] = device_stats_copy(stats->devices[i], now_ns, device_parts);
-	if (parts & SUMMARY_DETAILS)
+	if (parts & SUMMARY_DETAILS) {
 		summary->titles = titles_copy(&stats->titles);
+		summary->files = file_names_copy(&stats->files);
+	}
 	if (parts & SUMMARY_HISTORY && stats->spans)
 		copy_spans(summary, stats->spans);
 	if (parts & SUMMARY_HISTORY && stats->btt)
@@ -513,6 +515,7 @@ struct summary *summary_between(const struct summary *before, const struct summa
 	summary->only_slow = after->only_slow;
 	summary->unnamed_bios = after->unnamed_bios;
 	summary->titles = after->titles;
+	summary->files = after->files;
 	summary->jobs = after->jobs;
 	summary->budgets = after->budgets;
 	summary->loss.by_cause = loss_copy(&after->loss.by_cause);
@@ -539,6 +542,11 @@ struct summary *summary_between(const struct summary *before, const struct summa
 	}
 	derive_figures(summary);
 	return summary;
+}
+
+const struct file *summary_file(const struct summary *summary, uint64_t id)
+{
+	return file_names_find(&summary->files, id);
 }
 
 struct summary *summary_ref(const struct summary *summary)
@@ -581,6 +589,7 @@ void summary_free(struct summary *summary)
 		summary_free(state->whole);
 	} else {
 		titles_free(&summary->titles);
+		file_names_free(&summary->files);
 		jobs_summary_free(&summary->jobs);
 		free(summary->selection);
 	}

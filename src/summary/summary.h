@@ -9,6 +9,7 @@
 #include "model/breakdown.h"
 #include "model/btt.h"
 #include "model/detectors.h"
+#include "model/files.h"
 #include "model/sample.h"
 #include "model/spans.h"
 #include "model/titles.h"
@@ -129,7 +130,8 @@ struct summary {
 	/* By the index in the stream. It includes the unreported disks of ROLE_CARRIER. */
 	struct device_summary **by_index;
 	size_t nr_indexes;
-	struct titles titles; /* among SUMMARY_DETAILS */
+	struct titles titles;	 /* among SUMMARY_DETAILS */
+	struct file_names files; /* likewise; see summary_file() */
 	struct flight_cause trigger;
 	struct jobs_summary jobs;
 	struct budget_summary budgets;
@@ -177,6 +179,9 @@ struct summary *summary_between(const struct summary *before, const struct summa
 /* Adds an owner, who must call summary_free() too. Both are safe on any thread. */
 struct summary *summary_ref(const struct summary *summary);
 void summary_free(struct summary *summary); /* accepts NULL */
+
+/* The file with this id, or NULL if it has no inode or its name is no longer known. */
+const struct file *summary_file(const struct summary *summary, uint64_t id);
 
 static inline void summary_cleanup(struct summary **summary)
 {
