@@ -43,68 +43,125 @@ static uint16_t partition_at(const struct topology *topo, const struct event *ev
 	return ev->dev;
 }
 
-HOT void decode_record(void *ctx, const struct ring_record *record)
+/* What lasts from one record to the next. */
+struct decoder {
+	struct loader *loader;
+	struct merge *merge;
+	/* The last kind of I/O that was decoded, in the kernel's numbers. Most records repeat it.
+	 */
+	uint8_t wire_op;
+	uint16_t wire_flags;
+	struct event ev;
+};
+
+static void decode_kind(struct decoder *decoder, uint8_t op, uint16_t flags)
 {
-	struct loader *loader = ctx;
+	const struct kernel *kernel = &decoder->loader->kernel;
+
+	decoder->wire_op = op;
+	decoder->wire_flags = flags;
+	decoder->ev.op = kernel->op[op];
+	decoder->ev.flags = decode_flags(kernel, op, flags);
+}
+
+static __always_inline void decode_bios(struct decoder *decoder, struct ring_cursor *ring,
+					const struct wire_event *wire)
+{
+	struct event *ev = &decoder->ev;
+
+	ev->nr_bios = wire->bio != 0;
+	ev->bios = &ev->bio;
+	if (unlikely(wire->nr_more) && wire->bio) {
+		ev->nr_bios = merge_read_bios(decoder->merge, ring, wire);
+		ev->bios = decoder->merge->bios;
+	}
+}
+
+/* For an event at which a bio arrives, whose owner is always known. */
+static __always_inline void decode_owner(struct decoder *decoder, const struct ring_cursor *ring)
+{
+	decoder->ev.owner = &ring->owner;
+	resolver_note_owner(decoder->loader->resolver, &ring->owner, decoder->ev.time_ns);
+}
+
+static __always_inline void decode_record(void *ctx, struct ring_cursor *ring,
+					  const struct wire_event *wire, uint64_t time_ns)
+{
+	struct decoder *decoder = ctx;
+	struct loader *loader = decoder->loader;
 	const struct kernel *kernel = &loader->kernel;
-	const struct wire_event *wire = record->wire;
-	struct event ev = {
-		.time_ns = record->time_ns,
-		.type = wire->type,
-		.op = kernel->op[wire->op],
-		.flags = decode_flags(kernel, wire->op, wire->flags),
-		.marks = wire->marks,
-		.dev = wire->dev,
-		.cpu = record->cpu,
-		.sector = wire->sector,
-		.bytes = wire->bytes,
-		.nr_bios = record->nr_bios,
-		.bios = record->bios,
-		.bio = wire->bio,
-		.rq = wire->rq,
-		.owner = kernel->config.every_owner ? record->owner : NULL,
-	};
+	struct event *ev = &decoder->ev;
+
+	if (unlikely(wire->op != decoder->wire_op || wire->flags != decoder->wire_flags))
+		decode_kind(decoder, wire->op, wire->flags);
+	memset(&ev->done_bytes, 0, sizeof(*ev) - offsetof(struct event, done_bytes));
+	ev->time_ns = time_ns;
+	ev->type = wire->type;
+	ev->marks = wire->marks;
+	ev->dev = wire->dev;
+	ev->cpu = ring->cpu;
+	ev->sector = wire->sector;
+	ev->bytes = wire->bytes;
+	ev->bio = wire->bio;
+	ev->rq = wire->rq;
+	if (unlikely(kernel->config.every_owner))
+		ev->owner = &ring->owner;
 
 	switch (wire->type) {
+	case WIRE_QUEUE:
+	case WIRE_THROTTLE:
+		ev->cookie = wire->cookie;
+		ev->rq = 0;
+		title_finder_note(&loader->titles, ring->owner.pid, time_ns);
+		decode_owner(decoder, ring);
+		break;
+	case WIRE_INSERT:
+	case WIRE_ISSUE:
+	case WIRE_REQUEUE:
+	case WIRE_RQ_MERGE:
+		decode_bios(decoder, ring, wire);
+		break;
 	case WIRE_COMPLETE:
-		ev.done_bytes = wire->marks & WIRE_NEVER_ISSUED ?
-					wire->bytes :
-					MIN(wire->done_bytes, wire->bytes);
-		ev.error = decode_completion_error(kernel, wire->status);
+		ev->done_bytes = MIN(wire->done_bytes, wire->bytes);
+		if (unlikely(wire->marks & WIRE_NEVER_ISSUED)) {
+			ev->done_bytes = wire->bytes;
+			decode_bios(decoder, ring, wire);
+		}
+		if (unlikely(wire->status))
+			ev->error = decode_completion_error(kernel, wire->status);
 		break;
 	case WIRE_BIO_DONE:
-		ev.error = kernel->error[wire->status];
+		ev->error = kernel->error[wire->status];
 		break;
 	case WIRE_DRIVER_FAULT:
-		ev.error = wire->status;
+		ev->error = wire->status;
 		break;
 	case WIRE_SPLIT:
-		ev.parent = wire->parent;
-		ev.rq = 0;
+		ev->parent = wire->parent;
+		ev->rq = 0;
 		break;
 	case WIRE_RQ_REMAP:
-		ev.from_dev = NO_DEVICE;
+		ev->from_dev = NO_DEVICE;
 		break;
 	case WIRE_REMAP:
 		if (wire->marks & WIRE_FORWARDED)
-			ev.parent = wire->parent;
+			ev->parent = wire->parent;
 		else
-			ev.from_sector = wire->from_sector;
-		ev.from_dev = wire->from_dev;
-		ev.rq = 0;
-		ev.owner = record->owner;
-		resolver_note_owner(loader->resolver, ev.owner, ev.time_ns);
-		break;
-	case WIRE_QUEUE:
-	case WIRE_THROTTLE:
-		ev.cookie = wire->cookie;
-		title_finder_note(&loader->titles, record->owner->pid, ev.time_ns);
-		ev.rq = 0;
-		ev.owner = record->owner;
-		resolver_note_owner(loader->resolver, ev.owner, ev.time_ns);
+			ev->from_sector = wire->from_sector;
+		ev->from_dev = wire->from_dev;
+		ev->rq = 0;
+		decode_owner(decoder, ring);
 		break;
 	}
 	if (unlikely(loader->partition_by_sector))
-		ev.dev = partition_at(loader->topo, &ev);
-	event_send(&loader->resolver->input, &ev);
+		ev->dev = partition_at(loader->topo, ev);
+	event_send(&loader->resolver->input, ev);
+}
+
+HOT void decode_records(struct loader *loader, struct merge *merge)
+{
+	struct decoder decoder = { .loader = loader, .merge = merge };
+
+	decode_kind(&decoder, 0, 0);
+	merge_run(merge, decode_record, &decoder);
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "loader/backend.h"
-#include "loader/rings.h"
+#include "loader/merge.h"
 
 /* Checks that a constant of the BPF programs has the same value as its twin in user space. */
 #define SAME(a, b) _Static_assert((int)(a) == (int)(b), #a " is not " #b)
@@ -24,5 +24,5 @@ static inline uint8_t decode_completion_error(const struct kernel *kernel, uint8
 	return kernel->config.complete_has_errno ? status : kernel->error[status];
 }
 
-/* A ring_record_fn whose context is a struct loader. It sends the record as an event. */
-void decode_record(void *ctx, const struct ring_record *record);
+/* Runs the merge, and sends each record as an event. */
+void decode_records(struct loader *loader, struct merge *merge);

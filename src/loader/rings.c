@@ -5,12 +5,10 @@
 
 #include "loader/decode.h"
 #include "os/sysfs.h"
-#include "util/heap.h"
 
 #define DEFAULT_BYTES_PER_CPU (9ULL << 20)
 #define DEFAULT_BYTES_IN_ALL (144ULL << 20)
 #define MIN_FIRST_RING_SLOTS 1024
-#define FREE_EVERY_SLOTS 4096
 
 /*
  * A program uses a CPU's later rings only when it has interrupted another that is writing to the
@@ -20,23 +18,14 @@ static const uint8_t ring_shrink[WIRE_RINGS_PER_CPU] = { 0, 2, 4, 4 };
 
 struct ring {
 	struct wire_ring *shared;
-	const union wire_slot *slots;
-	uint64_t mask;
-	uint64_t next, end, freed; /* slot numbers */
-	uint64_t next_ns;
+	struct ring_cursor cursor;
 	uint64_t drops, drops_by_type[WIRE_NR_EVENTS];
-	struct owner owner;
-	uint16_t cpu;
 };
 
 struct rings {
-	ring_record_fn fn;
-	void *ctx;
-	uint64_t delivered_ns; /* no later record gets an earlier time */
 	size_t count;
 	struct ring *ring;
-	void **heap;
-	uint64_t bios[WIRE_MAX_MORE_BIOS + 1];
+	struct merge merge;
 };
 
 static uint64_t slots_per_cpu(uint64_t first_ring_slots)
@@ -70,27 +59,27 @@ void rings_plan(struct ring_layout *layout, uint32_t nr_cpus, const bool *online
 	}
 }
 
-struct rings *rings_new(const struct ring_layout *layout, ring_record_fn fn, void *ctx)
+struct rings *rings_new(const struct ring_layout *layout)
 {
 	struct rings *rings = xcalloc(1, sizeof(*rings));
 	uint32_t base = 0;
 
-	rings->fn = fn;
-	rings->ctx = ctx;
 	rings->count = layout->nr_cpus * WIRE_RINGS_PER_CPU;
 	rings->ring = xcalloc(rings->count, sizeof(*rings->ring));
-	rings->heap = xcalloc(rings->count, sizeof(*rings->heap));
+	rings->merge.heap = xcalloc(rings->count, sizeof(*rings->merge.heap));
 	for (size_t i = 0; i < rings->count; i++) {
 		struct ring *ring = &rings->ring[i];
 		size_t level = i % WIRE_RINGS_PER_CPU;
 
-		ring->cpu = i / WIRE_RINGS_PER_CPU;
-		ring->mask = (layout->first_ring_slots[ring->cpu] >> ring_shrink[level]) - 1;
-		ring->slots = layout->slots + base;
+		ring->cursor.cpu = i / WIRE_RINGS_PER_CPU;
+		ring->cursor.mask =
+			(layout->first_ring_slots[ring->cursor.cpu] >> ring_shrink[level]) - 1;
+		ring->cursor.slots = layout->slots + base;
 		ring->shared = &layout->rings[i];
+		ring->cursor.tail = &ring->shared->tail;
 		ring->shared->base = base;
-		ring->shared->mask = ring->mask;
-		base += ring->mask + 1;
+		ring->shared->mask = ring->cursor.mask;
+		base += ring->cursor.mask + 1;
 	}
 	return rings;
 }
@@ -100,7 +89,7 @@ void rings_free(struct rings *rings)
 	if (!rings)
 		return;
 	free(rings->ring);
-	free(rings->heap);
+	free(rings->merge.heap);
 	free(rings);
 }
 
@@ -111,7 +100,7 @@ uint64_t rings_snapshot(struct rings *rings)
 	for (size_t i = 0; i < rings->count; i++) {
 		struct ring *ring = &rings->ring[i];
 
-		ring->end = __atomic_load_n(&ring->shared->head, __ATOMIC_ACQUIRE);
+		ring->cursor.end = __atomic_load_n(&ring->shared->head, __ATOMIC_ACQUIRE);
 		ring->drops = __atomic_load_n(&ring->shared->drops, __ATOMIC_ACQUIRE);
 		if (ring->drops != ring->shared->drops_seen)
 			first_drop_ns = MIN(first_drop_ns, ring->shared->first_drop_ns);
@@ -139,117 +128,12 @@ void rings_add_drops(struct rings *rings, uint16_t cpu, struct loss *loss)
 	}
 }
 
-static const union wire_slot *next_slot(const struct ring *ring)
+struct merge *rings_merge(struct rings *rings, uint64_t limit_ns)
 {
-	return &ring->slots[ring->next & ring->mask];
-}
-
-/* Whether the ring has a record to deliver; if so, next_ns is its time. */
-static bool peek(struct ring *ring, uint64_t limit_ns)
-{
-	if (ring->next == ring->end)
-		return false;
-	ring->next_ns = next_slot(ring)->event.time_ns;
-	return ring->next_ns < limit_ns;
-}
-
-/* A coarse clock can give two records one time. The earlier stage of an I/O then goes first. */
-static bool goes_first(const void *left, const void *right)
-{
-	const struct ring *a = left, *b = right;
-
-	if (a->next_ns != b->next_ns)
-		return a->next_ns < b->next_ns;
-	return (next_slot(a)->event.type + 1) % (WIRE_OWNER + 1) <
-	       (next_slot(b)->event.type + 1) % (WIRE_OWNER + 1);
-}
-
-static bool lists_bios(const struct wire_event *wire)
-{
-	if (wire->type == WIRE_COMPLETE)
-		return wire->marks & WIRE_NEVER_ISSUED;
-	return BIT(wire->type) &
-	       (BIT(WIRE_INSERT) | BIT(WIRE_ISSUE) | BIT(WIRE_REQUEUE) | BIT(WIRE_RQ_MERGE));
-}
-
-static void read_bios(struct rings *rings, struct ring *ring, struct ring_record *record)
-{
-	uint32_t more = MIN(record->wire->nr_more, WIRE_MAX_MORE_BIOS);
-
-	rings->bios[0] = record->wire->bio;
-	for (uint32_t i = 0; i < more; i += WIRE_BIOS_PER_SLOT, ring->next++)
-		memcpy(&rings->bios[1 + i], next_slot(ring)->bios, sizeof(union wire_slot));
-	record->bios = rings->bios;
-	record->nr_bios = 1 + more;
-}
-
-static void read_owner(struct ring *ring, const struct wire_task *task)
-{
-	ring->owner.pid = task->pid_tgid >> 32;
-	ring->owner.tid = task->pid_tgid;
-	ring->owner.cgroup = task->cgroup;
-	memcpy(ring->owner.comm, task->comm, sizeof(ring->owner.comm) - 1);
-}
-
-static void deliver_one(struct rings *rings, struct ring *ring)
-{
-	const union wire_slot *slot = next_slot(ring);
-
-	ring->next++;
-	__builtin_prefetch(&ring->slots[(ring->next + 16) & ring->mask]);
-	if (slot->event.type == WIRE_OWNER) {
-		read_owner(ring, &slot->owner.task);
-		return;
-	}
-
-	/*
-	 * A record may be older than one already delivered, if it was still being written at the
-	 * last snapshot. It then gets the later time. That is safe: its tracepoint had not returned
-	 * at that time, so no event that it caused can have been delivered.
-	 */
-	struct ring_record record = {
-		.wire = &slot->event,
-		.time_ns = MAX(slot->event.time_ns, rings->delivered_ns),
-		.owner = &ring->owner,
-		.cpu = ring->cpu,
-	};
-
-	if (slot->event.bio && lists_bios(&slot->event))
-		read_bios(rings, ring, &record);
-	rings->delivered_ns = record.time_ns;
-	rings->fn(rings->ctx, &record);
-}
-
-/* The programs read the tail for every record. Changing it rarely saves them cache misses. */
-static void free_slots(struct ring *ring)
-{
-	ring->freed = ring->next;
-	__atomic_store_n(&ring->shared->tail, ring->next, __ATOMIC_RELEASE);
-}
-
-HOT void rings_deliver(struct rings *rings, uint64_t limit_ns)
-{
-	void **heap = rings->heap;
-	size_t count = 0;
-
+	rings->merge.limit_ns = limit_ns;
 	for (size_t i = 0; i < rings->count; i++)
-		if (peek(&rings->ring[i], limit_ns))
-			heap[count++] = &rings->ring[i];
-	heap_build(heap, count, goes_first);
-
-	while (count) {
-		struct ring *ring = heap[0];
-
-		deliver_one(rings, ring);
-		if (!peek(ring, limit_ns)) {
-			free_slots(ring);
-			heap[0] = heap[--count];
-		} else if (ring->next - ring->freed >= FREE_EVERY_SLOTS) {
-			free_slots(ring);
-		}
-		heap_sift_down(heap, count, 0, goes_first);
-	}
-	rings->delivered_ns = MAX(rings->delivered_ns, limit_ns);
+		merge_add(&rings->merge, &rings->ring[i].cursor);
+	return &rings->merge;
 }
 
 bool rings_busy(const struct rings *rings)
@@ -311,7 +195,7 @@ static int open_rings(struct loader *loader, const struct loader_options *option
 	if (!ret) {
 		layout.rings = arrays[0].address;
 		layout.slots = arrays[1].address;
-		loader->state = rings_new(&layout, decode_record, loader);
+		loader->state = rings_new(&layout);
 	}
 	free(layout.first_ring_slots);
 	return ret;
@@ -325,7 +209,7 @@ static void close_rings(struct loader *loader)
 static void deliver_until(struct loader *loader, uint64_t limit_ns)
 {
 	loader->read_ns = MAX(loader->read_ns, limit_ns);
-	rings_deliver(loader->state, loader->read_ns);
+	decode_records(loader, rings_merge(loader->state, loader->read_ns));
 }
 
 static void begin_rings(struct loader *loader)

@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The reading side of the rings: merges them into one sequence, ordered by time. */
+/* The reading side of the rings: their sizes, how far each is written, and their drops. */
 #pragma once
 
-#include "model/event.h"
-#include "wire.h"
+#include "loader/merge.h"
 
 struct ring_layout {
 	uint32_t nr_cpus;	    /* possible ones */
@@ -17,21 +16,9 @@ struct ring_layout {
 void rings_plan(struct ring_layout *layout, uint32_t nr_cpus, const bool *online,
 		uint64_t bytes_per_cpu);
 
-/* A record with what its ring knows about it. Valid only during the callback. */
-struct ring_record {
-	const struct wire_event *wire;
-	uint64_t time_ns;	   /* never less than the record before */
-	const struct owner *owner; /* the last that this ring announced */
-	const uint64_t *bios;	   /* for records that list them */
-	uint32_t nr_bios;
-	uint16_t cpu;
-};
-
-typedef void (*ring_record_fn)(void *ctx, const struct ring_record *record);
-
 struct rings;
 
-struct rings *rings_new(const struct ring_layout *layout, ring_record_fn fn, void *ctx);
+struct rings *rings_new(const struct ring_layout *layout);
 void rings_free(struct rings *rings); /* accepts NULL */
 
 /* Notes how far each ring is written. Returns when the first new drop may have been, or 0. */
@@ -41,10 +28,10 @@ uint64_t rings_snapshot(struct rings *rings);
 void rings_add_drops(struct rings *rings, uint16_t cpu, struct loss *loss);
 
 /*
- * Delivers the snapshot's records from before limit_ns. For the order to be causal, limit_ns must
- * not be later than the moment at which the snapshot began.
+ * Prepares merge_run() for the snapshot's records from before limit_ns. For the order to be causal,
+ * limit_ns must not be later than the moment at which the snapshot began.
  */
-void rings_deliver(struct rings *rings, uint64_t limit_ns);
+struct merge *rings_merge(struct rings *rings, uint64_t limit_ns);
 
 /* Whether a program is in the middle of a record. */
 bool rings_busy(const struct rings *rings);

@@ -79,13 +79,28 @@ static int tear_down(void **state)
 	return 0;
 }
 
+/* Decodes a ring that holds these slots. */
+static void read_slots(struct fixture *f, const union wire_slot slots[2], size_t count,
+		       uint64_t cgroup)
+{
+	static struct merge merge;
+	__u64 tail;
+	struct ring_cursor ring = { slots, 1, .end = count, .tail = &tail, .owner.cgroup = cgroup };
+	void *heap[1];
+
+	merge.heap = heap;
+	merge.delivered_ns = 0;
+	merge.limit_ns = UINT64_MAX;
+	merge_add(&merge, &ring);
+	decode_records(&f->loader, &merge);
+	merge.heap = NULL;
+}
+
 static void read_bio(struct fixture *f, uint64_t time_ns, uint64_t cgroup)
 {
-	decode_record(&f->loader, &(struct ring_record){
-					  .time_ns = time_ns,
-					  .wire = &(struct wire_event){ .type = WIRE_QUEUE },
-					  .owner = &(struct owner){ .cgroup = cgroup },
-				  });
+	union wire_slot queue[2] = { { .event = { .time_ns = time_ns, .type = WIRE_QUEUE } } };
+
+	read_slots(f, queue, 1, cgroup);
 }
 
 /* The clock stands at 0 here, so the resolver never gives up. */
@@ -130,15 +145,14 @@ static void reading_goes_on_during_a_look_up_and_the_name_comes_first(void **sta
 
 	block_lookup(f);
 	for (uint64_t i = 1; i <= 10000; i++) {
-		uint64_t bios[] = { i, i + 1, i + 2 };
-		struct wire_event issue = { .type = WIRE_ISSUE, .bio = i };
+		union wire_slot issue[2] = {
+			{ .event = { now_ns + 1, WIRE_ISSUE, .bio = i, .nr_more = i % 3 } },
+			{ .bios = { i + 1, i + 2 } },
+		};
 		struct loss loss = { .missed[EV_QUEUE] = i % 2 };
 
 		read_bio(f, now_ns++, f->id);
-		decode_record(&f->loader, &(struct ring_record){ .time_ns = now_ns,
-								 .wire = &issue,
-								 .bios = bios,
-								 .nr_bios = 1 + i % 3 });
+		read_slots(f, issue, i % 3 ? 2 : 1, 0);
 		resolver_send_fact(
 			f->resolver,
 			&(struct event){ .type = EV_LOSS, .time_ns = now_ns, .loss = &loss });

@@ -10,20 +10,29 @@ struct bench {
 	struct ring_layout layout;
 	union wire_slot *slots;
 	struct rings *rings;
+	struct merge *merge;
 	uint64_t delivered, last_ns;
 };
 
 /* Each record carries its place in the true order as its sector. */
-static void on_record(void *ctx, const struct ring_record *record)
+static void on_record(void *ctx, struct ring_cursor *ring, const struct wire_event *wire,
+		      uint64_t time_ns)
 {
 	struct bench *bench = ctx;
+	uint32_t nr_bios = wire->type == WIRE_ISSUE ? merge_read_bios(bench->merge, ring, wire) : 0;
 
-	assert_int_equal(record->wire->sector, bench->delivered++);
-	assert_true(record->time_ns >= bench->last_ns);
-	for (uint32_t i = 0; i < record->nr_bios; i++)
-		assert_int_equal(record->bios[i], record->wire->bio + i);
-	assert_int_equal(record->nr_bios, record->wire->bytes);
-	bench->last_ns = record->time_ns;
+	assert_int_equal(wire->sector, bench->delivered++);
+	assert_true(time_ns >= bench->last_ns);
+	for (uint32_t i = 0; i < nr_bios; i++)
+		assert_int_equal(bench->merge->bios[i], wire->bio + i);
+	assert_int_equal(nr_bios, wire->bytes);
+	bench->last_ns = time_ns;
+}
+
+static void deliver(struct bench *bench, uint64_t limit_ns)
+{
+	bench->merge = rings_merge(bench->rings, limit_ns);
+	merge_run(bench->merge, on_record, bench);
 }
 
 static int set_up(void **state)
@@ -34,7 +43,7 @@ static int set_up(void **state)
 	rings_plan(&bench->layout, NR_CPUS, online, 256 << 10);
 	bench->layout.slots = bench->slots = xcalloc(bench->layout.nr_slots, sizeof(*bench->slots));
 	bench->layout.rings = xcalloc(NR_RINGS, sizeof(*bench->layout.rings));
-	bench->rings = rings_new(&bench->layout, on_record, bench);
+	bench->rings = rings_new(&bench->layout);
 	return 0;
 }
 
@@ -85,11 +94,11 @@ static void records_come_out_in_order_across_wraps(void **state)
 			uint64_t limit_ns = n + 1 - random_below(&seed, 4);
 
 			assert_int_equal(rings_snapshot(bench->rings), 0);
-			rings_deliver(bench->rings, limit_ns);
+			deliver(bench, limit_ns);
 			assert_int_equal(bench->delivered, limit_ns - 1);
 		}
 	}
-	rings_deliver(bench->rings, UINT64_MAX);
+	deliver(bench, UINT64_MAX);
 	assert_int_equal(bench->delivered, count);
 }
 
@@ -100,13 +109,13 @@ static void a_preempted_writer_holds_nothing_up(void **state)
 	bench->layout.rings[0].claims = 1;
 	put(bench, 1, 0, 150, 0);
 	rings_snapshot(bench->rings);
-	rings_deliver(bench->rings, 200);
+	deliver(bench, 200);
 	assert_int_equal(bench->delivered, 1);
 	assert_true(rings_busy(bench->rings));
 
 	put(bench, 0, 1, 100, 0);
 	rings_snapshot(bench->rings);
-	rings_deliver(bench->rings, 300);
+	deliver(bench, 300);
 	assert_int_equal(bench->delivered, 2);
 	assert_int_equal(bench->last_ns, 200);
 }
