@@ -78,6 +78,11 @@ enum event_type {
 	EV_TRIGGER, /* in a flight recording: the I/O on dev for which it was saved */
 	EV_FILE, /* names a file before its id is used, and again from time to time: model/files.h
 		  */
+
+	/* model/wait.h has these three. */
+	EV_SLEEP, /* for dev; it comes when the sleep ends, in order with the block events */
+	EV_SLEEPS_LOST,
+	EV_TUNABLE,
 	NR_EVENT_TYPES
 };
 
@@ -135,6 +140,7 @@ enum trace_feature {
 	FEATURE_LIGHT = BIT(6), /* sums, and no block events */
 	FEATURE_FILES = BIT(7),
 	FEATURE_DIRTIERS = BIT(8),
+	FEATURE_WAITS = BIT(9),
 };
 
 struct trace_info {
@@ -202,6 +208,9 @@ struct trigger {
 	bool unfinished;
 	uint8_t last_event; /* if it is unfinished */
 	struct owner owner; /* zeroed if unknown */
+	/* If it is a task's call and not an I/O: enum wait_call, and its main enum wait_cause. */
+	bool is_wait;
+	uint8_t call, cause;
 };
 
 #define MAX_LIMITS 1024 /* cgroups whose limits are kept for one disk */
@@ -315,6 +324,9 @@ struct event {
 		const struct process_title *title;
 		const struct trigger *trigger;
 		const struct file_name *file;
+		const struct sleep *sleep;
+		const struct lost_sleeps *lost_sleeps;
+		const struct tunable *tunable;
 	};
 };
 

@@ -5,6 +5,7 @@
  */
 #include "model/event_types.h"
 
+#include "model/wait.h"
 #include "util/hist.h"
 
 #define MEMBER(type, name) (((struct type *)0)->name)
@@ -156,12 +157,52 @@ static const struct field_def trigger_fields[] = {
 	ONE(trigger, last_event, NUMBER),   ONE(trigger, owner.pid, NUMBER),
 	ONE(trigger, owner.tid, NUMBER),    ONE(trigger, owner.cgroup, NUMBER),
 	MANY(trigger, owner.comm, TEXT),    ONE(trigger, owner.file, NUMBER),
+	ONE(trigger, is_wait, BOOL),	    ONE(trigger, call, NUMBER),
+	ONE(trigger, cause, NUMBER),
 };
 
 static const struct field_def file_name_fields[] = {
 	ONE(file_name, id, NUMBER),    ONE(file_name, inode, NUMBER),
 	ONE(file_name, path, STRING),  ONE(file_name, seen_by, NUMBER),
 	ONE(file_name, deleted, BOOL),
+};
+
+static const struct field_def sleep_fields[] = {
+	ONE(sleep, since_ns, EARLIER),
+	ONE(sleep, until_ns, EARLIER),
+	ONE(sleep, began_ns, EARLIER),
+	ONE(sleep, brief_ns, NUMBER),
+	ONE(sleep, nr_brief, NUMBER),
+	ONE(sleep, call, NUMBER),
+	ONE(sleep, cause, NUMBER),
+	ONE(sleep, role, NUMBER),
+	ONE(sleep, unfinished, BOOL),
+	ONE(sleep, began_earlier, BOOL),
+	ONE(sleep, call_id, NUMBER),
+	ONE(sleep, call_since_ns, EARLIER),
+	ONE(sleep, task.pid, NUMBER),
+	ONE(sleep, task.tid, NUMBER),
+	ONE(sleep, task.cgroup, NUMBER),
+	MANY(sleep, task.comm, TEXT),
+	ONE(sleep, task.file, NUMBER),
+	ONE(sleep, waker.pid, NUMBER),
+	ONE(sleep, waker.tid, NUMBER),
+	MANY(sleep, waker.comm, TEXT),
+	ONE(sleep, request.done_ns, EARLIER),
+	ONE(sleep, request.sector, NUMBER),
+	ONE(sleep, request.dev, NUMBER),
+	MANY(sleep, frame, TEXT),
+};
+
+static const struct field_def lost_sleeps_fields[] = {
+	ONE(lost_sleeps, count, NUMBER),
+};
+
+static const struct field_def tunable_fields[] = {
+	ONE(tunable, dev, NUMBER),
+	MANY(tunable, name, TEXT),
+	MANY(tunable, value, TEXT),
+	MANY(tunable, cgroup, TEXT),
 };
 
 #define SAVED_WHOLE(type, bytes)                                                                   \
@@ -242,7 +283,19 @@ static bool trigger_is_valid(const struct event *ev, size_t nr_jobs)
 	const struct trigger *io = ev->trigger;
 
 	return io->op < NR_OPS && io->last_event < NR_BLOCK_EVENTS && io->since_ns &&
-	       io->since_ns <= io->until_ns && io->until_ns < MAX_FILE_TIME_NS;
+	       io->since_ns <= io->until_ns && io->until_ns < MAX_FILE_TIME_NS &&
+	       io->call < NR_CALLS && io->cause < NR_CAUSES;
+}
+
+static bool sleep_is_valid(const struct event *ev, size_t nr_jobs)
+{
+	const struct sleep *sleep = ev->sleep;
+
+	return sleep->call < NR_CALLS && sleep->cause < NR_CAUSES && sleep->role < NR_TASK_ROLES &&
+	       sleep->call_id && sleep->call_since_ns && sleep->call_since_ns <= sleep->began_ns &&
+	       sleep->began_ns <= sleep->since_ns && sleep->since_ns <= sleep->until_ns &&
+	       sleep->until_ns <= ev->time_ns && sleep->brief_ns <= OWN_IO_QUANTUM_NS &&
+	       sleep->request.done_ns <= sleep->until_ns;
 }
 
 #define SAVED_AS(type)                                                                             \
@@ -303,4 +356,9 @@ const struct event_def event_defs[UINT8_MAX + 1] = {
 			 .kept_by_filter = true, .is_valid = trigger_is_valid },
 	[EV_FILE] = { "file", EVENT_FACT, SAVED_AS(file_name), .kept_by_filter = true,
 		      .kept_in_flight = true },
+	[EV_SLEEP] = { "sleep", EVENT_FACT, SAVED_AS(sleep), .of_device = true,
+		       .kept_by_filter = true, .kept_in_flight = true, .is_valid = sleep_is_valid },
+	[EV_SLEEPS_LOST] = { "sleeps_lost", EVENT_FACT, SAVED_AS(lost_sleeps),
+			     .kept_by_filter = true, .kept_in_flight = true },
+	[EV_TUNABLE] = { "tunable", EVENT_FACT, SAVED_AS(tunable), .kept_by_filter = true },
 };
