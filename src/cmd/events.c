@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* iolat events: blkparse's lines, live or from files. */
 
-#include "blktrace/print.h"
+#include "capture/print.h"
 #include "cmd/reading.h"
 
 struct lines {

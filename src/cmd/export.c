@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* iolat export: any input as one sorted blktrace file, like the one that blkparse -d writes. */
 
-#include "blktrace/capture.h"
+#include "capture/capture.h"
 #include "cmd/reading.h"
 
 struct exporter {

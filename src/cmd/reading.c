@@ -4,7 +4,7 @@
 #include <signal.h>
 #include <sys/stat.h>
 
-#include "blktrace/from_events.h"
+#include "capture/from_events.h"
 #include "cmd/window.h"
 
 static bool is_live(const struct options *options)

@@ -151,9 +151,18 @@ struct trace_info {
 	uint64_t unix_offset_ns;
 };
 
+/* The tracers whose captures iolat reads. */
+enum tracer {
+	TRACER_BLKTRACE,
+	TRACER_FTRACE,
+	TRACER_PERF,
+	TRACER_TRACE_CMD,
+	NR_TRACERS
+};
+
 /* What a file lacks, and what is wrong with it. */
 struct input_info {
-	bool by_range;	    /* blktrace's: events were matched to I/Os by range and order */
+	bool by_range;	    /* a capture: events were matched to I/Os by range and order */
 	bool cut;	    /* it ends before it should */
 	uint32_t absent;    /* BIT(type) for each of Q, G, D and C that it never has */
 	uint64_t damaged;   /* places that could not be read, the cut included */
@@ -166,6 +175,13 @@ struct input_info {
 	bool lacks_cpu_0;	 /* which, unlike the others, cannot have been offline */
 	char hole[128]; /* the widest in the sequence numbers, unless a filter explains them */
 	uint64_t zero_unix_ns; /* the wall clock at time 0 of a capture's records; 0 if unknown */
+	uint8_t tracer;	       /* enum tracer, if by_range */
+	uint32_t tick_ns;      /* the step of the times in text; 0 in a binary file */
+	uint64_t losses;       /* places where the tracer says that it lost events */
+	uint64_t lost_events;  /* in those, as far as it counted them */
+	uint64_t overwritten;  /* older events that had left ftrace's buffer when it was read */
+	uint64_t short_lines;  /* events whose last column, the process or the error, is cut off */
+	uint64_t endless_commands; /* without data, from a kernel that gives those no C */
 };
 
 /* A member of a fact that has any number of items, such as the frames of a stack. */

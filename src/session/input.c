@@ -5,7 +5,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
-#include "blktrace/matcher.h"
+#include "capture/matcher.h"
 #include "recording/recording.h"
 #include "session/relay.h"
 

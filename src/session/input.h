@@ -2,7 +2,7 @@
 /* The input files: a recording or a blktrace capture. Their contents show which it is. */
 #pragma once
 
-#include "blktrace/capture.h"
+#include "capture/capture.h"
 #include "os/sysfs.h"
 
 #define INPUT_MAX_FILES 8192
@@ -34,7 +34,7 @@ bool input_exists(const char *operand);
 
 /*
  * Each reads all the input, once, and fails only if it holds no events. Only a blktrace capture has
- * records; blktrace/from_events.h makes them from events.
+ * records; capture/from_events.h makes them from events.
  */
 int input_read_events(struct input *input, const struct event_sink *sink, struct error *err);
 int input_read_records(struct input *input, const struct blk_sink *sink, struct error *err);

@@ -4,9 +4,9 @@
 
 #include <assert.h>
 
-#include "blktrace/capture.h"
-#include "blktrace/from_events.h"
-#include "blktrace/print.h"
+#include "capture/capture.h"
+#include "capture/from_events.h"
+#include "capture/print.h"
 #include "report.h"
 #include "report/ios.h"
 #include "session/analysis.h"

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Random histories, stripped of their addresses as blktrace would, must give the true timelines. */
-#include "blktrace/from_events.h"
-#include "blktrace/matcher.h"
+#include "capture/from_events.h"
+#include "capture/matcher.h"
 #include "correlate/timeline.h"
 #include "history.h"
 #include "unit.h"

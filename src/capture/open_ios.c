@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "blktrace/open_ios.h"
+#include "capture/open_ios.h"
 
 #define CHUNK_ITEMS 256
 #define BUCKETS_PER_ITEM 4

@@ -6,7 +6,7 @@
  */
 #include <ctype.h>
 
-#include "blktrace/capture.h"
+#include "capture/capture.h"
 
 #define NS_DIGITS 9
 #define MAX_COMMAND_BYTES 256

@@ -2,7 +2,7 @@
 /* A blktrace capture: its files, merged into one stream of records in the order of their times. */
 #pragma once
 
-#include "blktrace/record.h"
+#include "capture/record.h"
 #include "input/damage.h"
 
 /* In a binary file that mixes CPUs, a record may be this many places away from its sorted place. */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Finds out what each device is, and hands records to the parts of the matcher. */
 
-#include "blktrace/matcher_state.h"
+#include "capture/matcher_state.h"
 #include "input/damage.h"
 
 /*

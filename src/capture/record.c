@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "blktrace/record.h"
+#include "capture/record.h"
 
 #include <strings.h>
 

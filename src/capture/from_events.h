@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "blktrace/record.h"
+#include "capture/record.h"
 #include "model/event.h"
 
 #define TO_BLK_OWNER_SLOTS 16384

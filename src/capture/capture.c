@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "blktrace/capture.h"
+#include "capture/capture.h"
 
 #include "util/heap.h"
 

@@ -2,7 +2,7 @@
 /* Prints records as blkparse does, but for escaping the names and messages in them. */
 #pragma once
 
-#include "blktrace/record.h"
+#include "capture/record.h"
 #include "util/error.h"
 
 #define BLK_MAX_FIELD_WIDTH 999

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "blktrace/print.h"
+#include "capture/print.h"
 
 #include "util/text.h"
 

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "blktrace/record.h"
+#include "capture/record.h"
 #include "model/event.h"
 
 /* Beyond these the oldest are forgotten, and the correlator counts them as incomplete. */

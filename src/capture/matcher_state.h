@@ -2,8 +2,8 @@
 /* What the matcher's parts share. */
 #pragma once
 
-#include "blktrace/matcher.h"
-#include "blktrace/open_ios.h"
+#include "capture/matcher.h"
+#include "capture/open_ios.h"
 
 #define REMAP_SLOTS 256
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Records about bios: Q, X, G, M, F, and C on a device without requests. */
-#include "blktrace/matcher_state.h"
+#include "capture/matcher_state.h"
 
 /* These identities are above all that open_ios gives to items. */
 #define UNKNOWN_BIO (1ULL << 32)

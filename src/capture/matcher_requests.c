@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Records about requests: I, D, R and C. */
-#include "blktrace/matcher_state.h"
+#include "capture/matcher_state.h"
 
 #define MAX_DISCARD_STEPS 1024
 

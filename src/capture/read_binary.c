@@ -3,7 +3,7 @@
 #include <byteswap.h>
 #include <endian.h>
 
-#include "blktrace/capture.h"
+#include "capture/capture.h"
 
 #define MAGIC (BLK_IO_TRACE_MAGIC | BLK_IO_TRACE_VERSION)
 #define ACTION_MASK 0xff

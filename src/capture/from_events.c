@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "blktrace/from_events.h"
+#include "capture/from_events.h"
 
 struct to_blk *to_blk_new(const struct blk_sink *sink)
 {
