@@ -11,7 +11,8 @@
 struct sweeper {
 	const struct options *options;
 	struct sweep *sweep;
-	/* The first point is opened early, to hold the target and the user's consent. */
+	/* The first point that writes is opened early, to hold the target and the user's consent.
+	 */
 	struct live *first;
 	struct gen_override first_overrides[NR_SWEEP_KEYS];
 	struct schedulers *schedulers;
@@ -28,7 +29,7 @@ static int open_point(const struct sweeper *sweeper, size_t point, bool traced,
 	options.no_trace = !traced;
 	options.gen.earlier = sweeper->first ? sweeper->first->gen : NULL;
 	options.gen.overrides = overrides;
-	for (enum sweep_key key = VARY_BS; key < NR_SWEEP_KEYS; key++) {
+	for (enum sweep_key key = VARY_SCHEDULER + 1; key < NR_SWEEP_KEYS; key++) {
 		const struct sweep_value *value = sweep_value_at(sweeper->sweep, point, key);
 
 		if (value)
@@ -108,11 +109,14 @@ static int run_points(struct sweeper *sweeper, struct error *err)
 	const struct sweep *sweep = sweeper->sweep;
 	int ret = 0;
 
-	for (size_t point = 0; point < sweep->nr_points && !ret && !sweeper->interrupted; point++) {
+	for (size_t run = 0; run < sweep_count_runs(sweep) && !ret && !sweeper->interrupted;
+	     run++) {
+		size_t point = run % sweep->nr_points;
 		AUTO_FREE char *settings = sweep_describe(sweep, point, NR_SWEEP_KEYS);
 
 		if (text_is_terminal(STDERR_FILENO))
-			notice("point %zu of %zu: %s", point + 1, sweep->nr_points, settings);
+			notice("point %zu of %zu%s: %s", point + 1, sweep->nr_points,
+			       run == point ? "" : ", again", settings);
 		ret = run_point(sweeper, point, err);
 	}
 	return ret;
@@ -144,7 +148,8 @@ static int prepare(struct sweeper *sweeper, struct error *err)
 		return ret;
 	if (!options_generate(options))
 		return fail(err, EINVAL, "sweep needs a job to repeat; add --gen SPEC");
-	ret = open_point(sweeper, 0, false, sweeper->first_overrides, &live, err);
+	ret = open_point(sweeper, sweep_first_writer(sweeper->sweep), false,
+			 sweeper->first_overrides, &live, err);
 	sweeper->first = live;
 	if (!ret && options->dry_run)
 		ret = output_check(NULL, err);

@@ -6,11 +6,17 @@
 #include <math.h>
 #include <string.h>
 
+#include "gen/config/options.h"
 #include "util/text.h"
 
 #define KNEE_SHARE 0.9
+#define KEEPS_UP_SHARE 0.98
+/* Under a rate limit, a disk that has changed shows only in the latency. */
+#define DRIFT_LATENCY_FACTOR 1.5
 
-const char *const sweep_key_names[NR_SWEEP_KEYS] = { "scheduler", "bs", "numjobs", "qd" };
+const char *const sweep_key_names[NR_SWEEP_KEYS] = {
+	"scheduler", "rw", "rwmixread", "bs", "numjobs", "qd", "rate_iops",
+};
 
 static enum sweep_key find_key(const char *name)
 {
@@ -23,23 +29,49 @@ static enum sweep_key find_key(const char *name)
 	return key;
 }
 
-static int parse_value(enum sweep_key key, const char *text, struct sweep_value *value,
-		       struct error *err)
+static bool only(const char *text, const char *allowed)
 {
-	const char *allowed =
-		key == VARY_SCHEDULER ? "abcdefghijklmnopqrstuvwxyz0123456789-_" : "0123456789";
-	bool valid = *text && strlen(text) < sizeof(value->text) &&
-		     (key == VARY_BS || !text[strspn(text, allowed)]);
+	return !text[strspn(text, allowed)];
+}
 
-	if (valid && key != VARY_SCHEDULER)
-		valid = parse_bytes(text, &value->number) && value->number;
-	if (!valid)
-		return fail(err, EINVAL, "--vary %s: '%s' is not %s", sweep_key_names[key], text,
-			    key == VARY_SCHEDULER ? "the name of a scheduler" :
-			    key == VARY_BS	  ? "a size such as 4k" :
-						    "a number above zero");
+static uint64_t pattern_rank(const struct pattern_def *pattern)
+{
+	if (pattern->directions & BIT(DIR_READ))
+		return pattern->directions != BIT(DIR_READ);
+	return pattern->directions == BIT(DIR_WRITE) ? 2 : 3;
+}
+
+/* Returns NULL, or what the text should have been. */
+static const char *parse_value(enum sweep_key key, const char *text, struct sweep_value *value)
+{
+	bool fits = *text && strlen(text) < sizeof(value->text);
+	bool is_number = fits && parse_bytes(text, &value->number);
+
 	snprintf(value->text, sizeof(value->text), "%s", text);
-	return 0;
+	value->rank = value->number;
+	switch (key) {
+	case VARY_SCHEDULER:
+		value->rank = value->number = 0;
+		return fits && only(text, "abcdefghijklmnopqrstuvwxyz0123456789-_") ?
+			       NULL :
+			       "the name of a scheduler";
+	case VARY_RW:
+		if (!pattern_named(text))
+			return "a pattern such as randread";
+		value->rank = pattern_rank(pattern_named(text));
+		return NULL;
+	case VARY_RWMIXREAD:
+		value->rank = 100 - value->number;
+		return is_number && only(text, "0123456789") && value->number <= 100 ?
+			       NULL :
+			       "a number from 0 to 100";
+	case VARY_BS:
+		return is_number && value->number ? NULL : "a size such as 4k";
+	default:
+		return is_number && only(text, "0123456789") && value->number ?
+			       NULL :
+			       "a number above zero";
+	}
 }
 
 static int add_value(struct sweep_axis *axis, enum sweep_key key, const char *text,
@@ -47,18 +79,19 @@ static int add_value(struct sweep_axis *axis, enum sweep_key key, const char *te
 {
 	struct sweep_value value = { 0 };
 	size_t at = axis->count;
-	int ret = parse_value(key, text, &value, err);
+	const char *expected = parse_value(key, text, &value);
 
-	if (ret)
-		return ret;
+	if (expected)
+		return fail(err, EINVAL, "--vary %s: '%s' is not %s", sweep_key_names[key], text,
+			    expected);
 	if (axis->count == MAX_SWEEP_POINTS)
 		return fail(err, E2BIG, "a sweep has at most %d points", MAX_SWEEP_POINTS);
 	for (size_t i = 0; i < axis->count; i++)
-		if (value.number ? axis->values[i].number == value.number :
-				   !strcmp(axis->values[i].text, text))
+		if (sweep_key_is_name(key) ? !strcmp(axis->values[i].text, text) :
+					     axis->values[i].number == value.number)
 			return fail(err, EINVAL, "--vary %s has %s twice", sweep_key_names[key],
 				    text);
-	for (; at && axis->values[at - 1].number > value.number; at--)
+	for (; at && axis->values[at - 1].rank > value.rank; at--)
 		axis->values[at] = axis->values[at - 1];
 	axis->values[at] = value;
 	axis->count++;
@@ -73,11 +106,10 @@ static int add_axis(struct sweep *sweep, const char *word, struct error *err)
 	int ret = 0;
 
 	if (key == NR_SWEEP_KEYS || !rest)
-		return fail(
-			err, EINVAL,
-			"--vary takes qd, bs, numjobs or scheduler with values, as in qd=1,4,16; "
-			"not '%s'",
-			word);
+		return fail(err, EINVAL,
+			    "--vary takes qd, bs, numjobs, rate_iops, rw, rwmixread or scheduler "
+			    "with values, as in qd=1,4,16; not '%s'",
+			    word);
 	if (sweep->axes[key].count)
 		return fail(err, EINVAL, "--vary %s is given twice", sweep_key_names[key]);
 	while (rest && !ret)
@@ -108,6 +140,15 @@ const struct sweep_value *sweep_value_at(const struct sweep *sweep, size_t point
 	for (enum sweep_key inner = key + 1; inner < NR_SWEEP_KEYS; inner++)
 		point /= sweep->axes[inner].count ?: 1;
 	return axis->count ? &axis->values[point % axis->count] : NULL;
+}
+
+size_t sweep_first_writer(const struct sweep *sweep)
+{
+	for (size_t point = 0; sweep->axes[VARY_RW].count && point < sweep->nr_points; point++)
+		if (pattern_named(sweep_value_at(sweep, point, VARY_RW)->text)->directions !=
+		    BIT(DIR_READ))
+			return point;
+	return 0;
 }
 
 char *sweep_describe(const struct sweep *sweep, size_t point, enum sweep_key end)
@@ -183,13 +224,30 @@ static void add_devices(double *figures, const struct run_subjects *devices)
 
 void sweep_add(struct sweep *sweep, const struct run *run)
 {
-	struct sweep_point *point = &sweep->points[sweep->nr_measured++];
+	sweep->has_repeat = sweep->nr_measured == sweep->nr_points;
+
+	struct sweep_point *point =
+		sweep->has_repeat ? &sweep->repeat : &sweep->points[sweep->nr_measured++];
 
 	add_jobs(point->figures, &run->jobs);
 	add_devices(point->figures, &run->devices);
 	point->exact = run->exact;
 	if (run->nr_findings)
 		snprintf(point->finding, sizeof(point->finding), "%s", run->findings[0].id);
+}
+
+static bool differ_by(double factor, double a, double b)
+{
+	return a > factor * b || b > factor * a;
+}
+
+bool sweep_has_drifted(const struct sweep *sweep)
+{
+	const double *first = sweep->points[0].figures, *again = sweep->repeat.figures;
+
+	return sweep->has_repeat &&
+	       (differ_by(1 / KNEE_SHARE, first[FIGURE_IOPS], again[FIGURE_IOPS]) ||
+		differ_by(DRIFT_LATENCY_FACTOR, first[FIGURE_LAT], again[FIGURE_LAT]));
 }
 
 enum sweep_figure sweep_throughput(const struct sweep *sweep)
@@ -200,6 +258,17 @@ enum sweep_figure sweep_throughput(const struct sweep *sweep)
 size_t sweep_count_curves(const struct sweep *sweep)
 {
 	return howmany(sweep->nr_measured, sweep->axes[sweep->inner].count);
+}
+
+/* Whether the job reached its highest rate limit about as well as its lowest. */
+static bool keeps_up(const struct sweep *sweep, const struct sweep_curve *curve)
+{
+	const struct sweep_value *rates = sweep->axes[VARY_RATE_IOPS].values;
+	const struct sweep_point *points = &sweep->points[curve->first];
+	size_t last = curve->count - 1;
+
+	return points[last].figures[FIGURE_IOPS] / rates[last].number >=
+	       KEEPS_UP_SHARE * points[0].figures[FIGURE_IOPS] / rates[0].number;
 }
 
 struct sweep_curve sweep_curve(const struct sweep *sweep, size_t index)
@@ -218,15 +287,17 @@ struct sweep_curve sweep_curve(const struct sweep *sweep, size_t index)
 						    points[i].figures[FIGURE_IOPS] };
 	}
 
-	/* Schedulers have no order, so their knee is simply the best. */
-	double enough = sweep->inner == VARY_SCHEDULER ? best : KNEE_SHARE * best;
+	/* Where the values are not more or less of a load, the knee is simply the best. */
+	double enough = sweep_key_is_load(sweep->inner) ? KNEE_SHARE * best : best;
 
 	while (points[curve.knee].figures[throughput] < enough)
 		curve.knee++;
+	if (sweep->inner == VARY_RATE_IOPS && keeps_up(sweep, &curve))
+		curve.knee = curve.count - 1;
 	for (size_t i = 0; i < curve.count; i++)
 		curve.is_close |=
 			i != curve.knee && points[i].figures[throughput] >= KNEE_SHARE * best;
-	curve.still_rising = sweep->inner != VARY_SCHEDULER && curve.knee == curve.count - 1;
+	curve.still_rising = sweep_key_is_load(sweep->inner) && curve.knee == curve.count - 1;
 	if (sweep->inner == VARY_QD || sweep->inner == VARY_NUMJOBS)
 		curve.has_model = model_fit(samples, curve.count, &curve.model);
 	return curve;

@@ -66,8 +66,9 @@ def test_each_point_runs_the_job_with_its_values(m):
     before = m.stat(dev)
     job = f"--gen randwrite,bsrange=1k-2k,number_ios=100 {dev}"
     result = sweep(m, f"--vary numjobs=3,1 --vary bs=4k,16k {job}")
-    assert m.stat(dev)["write_sectors"] - before["write_sectors"] == 100 * (1 + 3) * (8 + 32)
+    assert m.stat(dev)["write_sectors"] - before["write_sectors"] == 100 * ((1 + 3) * (8 + 32) + 8)
     assert (result["varies"], result["complete"]) == ("numjobs", True)
+    assert result["repeat"]["bytes_per_s"] == pytest.approx(result["repeat"]["iops"] * 4096)
     assert [curve["settings"] for curve in result["curves"]] == [{"bs": 4096}, {"bs": 16384}]
     for curve in result["curves"]:
         assert [(p["value"], p["outstanding"]) for p in curve["points"]] == [(1, 1), (3, 3)]
@@ -88,7 +89,32 @@ def test_the_table_and_a_new_file(m):
     folder = m.mount(m.loop())
     text = m.sh(f"iolat sweep --vary qd=1,2,4,8 -d 0.2 --gen randwrite,size=4m {folder}/new")
     assert re.findall(r"^\d+", text, re.MULTILINE) == ["1", "2", "4", "8"]
-    assert "T_issue" in text and "knee" in text and max(map(len, text.splitlines())) <= 100
+    assert "Run again at the end, qd=1 gave" in text and max(map(len, text.splitlines())) <= 100
+    assert "knee" in text and ("T_issue" in text) != ("The speed changed" in text)
+
+
+def test_patterns_and_mixes_run_from_reads_to_writes(m):
+    dev = m.loop()
+    m.run(f"mkfs.ext4 -q {dev}")
+    arguments = f"--vary rw=randwrite,read --gen randread,number_ios=100 {dev}"
+    before = m.stat(dev)
+    assert "--destroy-data" in m.run(f"iolat sweep {arguments}", status=2).err
+    (curve,) = sweep(m, f"--destroy-data {arguments}")["curves"]
+    assert [point["value"] for point in curve["points"]] == ["read", "randwrite"]
+    assert m.stat(dev)["write_sectors"] - before["write_sectors"] == 100 * 8
+
+    # The file is made by the first point, and its data needs no consent at the later ones.
+    job = f"--gen randrw,size=1m {m.mount(m.loop())}/new"
+    (curve,) = sweep(m, f"--vary rwmixread=0,100,70 {job}")["curves"]
+    assert [point["value"] for point in curve["points"]] == [100, 70, 0]
+    assert all(point["d2c_mean_ns"] for point in curve["points"]) and not curve["still_rising"]
+
+
+def test_each_point_has_its_rate(m):
+    job = f"--gen randread,rate_iops=1,number_ios=21 {m.loop()}"
+    (curve,) = sweep(m, f"--vary rate_iops=400,200 {job}")["curves"]
+    for point, rate in zip(curve["points"], (200, 400), strict=True):
+        assert point["value"] == rate and 2 < point["iops"] <= rate * 21 / 20
 
 
 def tuned_loop(m):
@@ -140,6 +166,9 @@ def test_the_scheduler_is_restored_after_an_error(m):
         ("--gen read", "needs --vary"),
         ("--vary qd=1,2", "needs a job"),
         ("--vary size=1,2 --gen read", "takes qd, bs"),
+        ("--vary rw=read,seek --gen read", "not a pattern"),
+        ("--vary rwmixread=50,101 --gen randrw", "from 0 to 100"),
+        ("--vary rwmixread=50,70 --gen write", "use randrw"),
         ("--vary qd=1,,2 --gen read", "not a number"),
         ("--vary bs=4k,4096 --gen read", "twice"),
         ("--vary scheduler=../x --gen read", "not the name"),

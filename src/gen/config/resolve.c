@@ -187,6 +187,10 @@ static int apply_overrides(const struct job_config *config, bool spec, struct jo
 	/* bsrange and bssplit would win over bs. */
 	if (overrides(config, "bs"))
 		memset(job->bs, 0, sizeof(job->bs));
+	if (!ret && overrides(config, "rwmixread") && powerof2(job->pattern->directions))
+		return fail(err, EINVAL,
+			    "job %s has rw=%s, so its rwmixread cannot vary; use randrw or rw",
+			    job->name, job->pattern->name);
 	if (ret || !overrides(config, "qd"))
 		return ret;
 	/* Every depth is measured with one engine, depth 1 too. */

@@ -76,7 +76,9 @@ function pointTip(varies, curve, point) {
     `mean lat ${asTime(point.lat_mean_ns)}`].join("\n");
 }
 
-const isKnee = (curve, point) => point.value === curve.knee && !curve.still_rising;
+const isKnee = (curve, point) => point.value === curve.knee && !curve.still_rising && !curve.drifted;
+const isName = (varies) => varies === "scheduler" || varies === "rw";
+const kneeWord = (varies) => (isName(varies) || varies === "rwmixread" ? "best" : "knee");
 
 function latencyChart(varies, curves, keys) {
   const measured = (curve) => curve.points.filter((point) => point.lat_mean_ns);
@@ -110,7 +112,7 @@ function throughputChart(varies, curves, keys) {
     y: linearAxis(0, largest(curves.flatMap((curve) => curve.points.map((p) => p[key]))), format, unit),
   });
   for (const curve of curves) {
-    if (varies !== "scheduler") plot.line(curve.points.map((point, at) => [at, point[key]]), curve);
+    if (!isName(varies)) plot.line(curve.points.map((point, at) => [at, point[key]]), curve);
     curve.points.forEach((point, at) => plot.dot(at, point[key], curve,
       pointTip(varies, curve, point), isKnee(curve, point) ? 7 : 4));
   }
@@ -119,7 +121,7 @@ function throughputChart(varies, curves, keys) {
 
 function curveTable(varies, curve) {
   const { model } = curve, time = (ns) => (ns === null ? "–" : asTime(ns));
-  const mark = varies === "scheduler" ? " (best)" : " (knee)";
+  const mark = ` (${kneeWord(varies)})`;
   return [heading(curve.label || "The points"),
     table([varies, "IOPS", "a second", "lat", "Q2G", "queued", "D2C", "Q2C p99", "in flight", "finding"],
       curve.points.map((p) => [asValue(varies, p.value) + (isKnee(curve, p) ? mark : ""),
@@ -132,14 +134,22 @@ function curveTable(varies, curve) {
       `error ${asPercent(model.rms_error)} RMS, ${asPercent(model.worst_error)} at worst.`)];
 }
 
-function drawSweep({ varies, complete, curves: plain }) {
-  const curves = plain.map((curve, index) => ({ ...curve, hue: HUES[index % HUES.length],
+function repeatNote(first, repeat, drifted) {
+  const figures = (point) => `${asNumber(point.iops)} IOPS at ${asTime(point.lat_mean_ns ?? 0)}`;
+  return html("p", { class: drifted ? "alert" : "note" },
+    `Run again at the end, the first point gave ${figures(repeat)}; at first, ${figures(first)}.` +
+    (drifted ? " The speed changed during the sweep, so no point is marked." : ""));
+}
+
+function drawSweep({ varies, complete, repeat, drifted, curves: plain }) {
+  const curves = plain.map((curve, index) => ({ ...curve, drifted, hue: HUES[index % HUES.length],
     dash: DASHES[index % DASHES.length],
     label: Object.entries(curve.settings).map(([key, v]) => `${key}=${asValue(key, v)}`).join(" ") }));
   const keys = curves.filter((curve) => curve.label);
   showPage(`A sweep of ${varies}`, 0,
     !complete && html("p", { class: "alert" }, "The sweep stopped before its last point."),
-    note(`A large dot marks the ${varies === "scheduler" ? "best" : "knee"}.`),
+    repeat && repeatNote(curves[0].points[0], repeat, drifted),
+    !drifted && note(`A large dot marks the ${kneeWord(varies)}.`),
     curves.length && [latencyChart(varies, curves, keys), throughputChart(varies, curves, keys)],
     curves.flatMap((curve) => curveTable(varies, curve)));
 }

@@ -17,9 +17,12 @@ static const char *const figure_keys[NR_SWEEP_FIGURES] = {
 	[FIGURE_OUTSTANDING] = "outstanding",
 };
 
-static json_t *json_value(const struct sweep_value *value)
+static json_t *json_value(const struct sweep *sweep, size_t point, enum sweep_key key)
 {
-	return value->number ? json_integer((json_int_t)value->number) : json_string(value->text);
+	const struct sweep_value *value = sweep_value_at(sweep, point, key);
+
+	return sweep_key_is_name(key) ? json_string(value->text) :
+					json_integer((json_int_t)value->number);
 }
 
 static json_t *json_settings(const struct sweep *sweep, size_t point, enum sweep_key end)
@@ -28,17 +31,15 @@ static json_t *json_settings(const struct sweep *sweep, size_t point, enum sweep
 
 	for (enum sweep_key key = 0; key < end; key++)
 		if (sweep->axes[key].count)
-			json_put(settings, sweep_key_names[key],
-				 json_value(sweep_value_at(sweep, point, key)));
+			json_put(settings, sweep_key_names[key], json_value(sweep, point, key));
 	return settings;
 }
 
-static json_t *json_point(const struct sweep *sweep, size_t index)
+static json_t *json_point(const struct sweep *sweep, size_t index, const struct sweep_point *point)
 {
-	const struct sweep_point *point = &sweep->points[index];
-	json_t *object = json_pack(
-		"{so sb ss?}", "value", json_value(sweep_value_at(sweep, index, sweep->inner)),
-		"exact", point->exact, "finding", *point->finding ? point->finding : NULL);
+	json_t *object =
+		json_pack("{so sb ss?}", "value", json_value(sweep, index, sweep->inner), "exact",
+			  point->exact, "finding", *point->finding ? point->finding : NULL);
 
 	for (int i = 0; i < NR_SWEEP_FIGURES; i++)
 		json_put(object, figure_keys[i],
@@ -58,14 +59,13 @@ static json_t *json_curve(const struct sweep *sweep, const struct sweep_curve *c
 {
 	json_t *points = json_array();
 
-	for (size_t i = 0; i < curve->count; i++)
-		json_array_append_new(points, json_point(sweep, curve->first + i));
-	return json_pack(
-		"{so so so sb so}", "settings", json_settings(sweep, curve->first, sweep->inner),
-		"points", points, "knee",
-		json_value(sweep_value_at(sweep, curve->first + curve->knee, sweep->inner)),
-		"still_rising", curve->still_rising, "model",
-		curve->has_model ? json_model(&curve->model) : json_null());
+	for (size_t i = curve->first; i < curve->first + curve->count; i++)
+		json_array_append_new(points, json_point(sweep, i, &sweep->points[i]));
+	return json_pack("{so so so sb so}", "settings",
+			 json_settings(sweep, curve->first, sweep->inner), "points", points, "knee",
+			 json_value(sweep, curve->first + curve->knee, sweep->inner),
+			 "still_rising", curve->still_rising, "model",
+			 curve->has_model ? json_model(&curve->model) : json_null());
 }
 
 json_t *json_sweep(const struct sweep *sweep)
@@ -77,6 +77,9 @@ json_t *json_sweep(const struct sweep *sweep)
 
 		json_array_append_new(curves, json_curve(sweep, &curve));
 	}
-	return json_pack("{si ss sb so}", "schema", 1, "varies", sweep_key_names[sweep->inner],
-			 "complete", sweep->nr_measured == sweep->nr_points, "curves", curves);
+	return json_pack("{si ss sb so so? sb}", "schema", 1, "varies",
+			 sweep_key_names[sweep->inner], "complete",
+			 sweep->nr_measured == sweep->nr_points, "curves", curves, "repeat",
+			 sweep->has_repeat ? json_point(sweep, 0, &sweep->repeat) : NULL, "drifted",
+			 sweep_has_drifted(sweep));
 }

@@ -34,10 +34,12 @@ static void show_knee(struct text_writer *writer, const struct sweep *sweep,
 	const char *key = sweep_key_names[sweep->inner];
 	const char *knee = sweep_value_at(sweep, curve->first + curve->knee, sweep->inner)->text;
 	const char *what = sweep_throughput(sweep) == FIGURE_IOPS ? "IOPS" : "bandwidth";
+	const char *margin = curve->is_close ? ", but by less than 10%" : "";
 
-	if (sweep->inner == VARY_SCHEDULER)
-		writer_phrase(writer, "", "%s gave the most IOPS%s.", knee,
-			      curve->is_close ? ", but by less than 10%" : "");
+	if (sweep_key_is_name(sweep->inner))
+		writer_phrase(writer, "", "%s gave the most IOPS%s.", knee, margin);
+	else if (!sweep_key_is_load(sweep->inner))
+		writer_phrase(writer, "", "%s=%s gave the most IOPS%s.", key, knee, margin);
 	else if (curve->still_rising)
 		writer_phrase(writer, "", "No knee: %s is still rising at %s=%s.", what, key, knee);
 	else
@@ -85,7 +87,8 @@ static void show_curve(struct text_writer *writer, const struct sweep *sweep,
 		       const struct sweep_curve *curve)
 {
 	AUTO_FREE char *settings = sweep_describe(sweep, curve->first, sweep->inner);
-	const char *mark = sweep->inner == VARY_SCHEDULER ? " <- best" : " <- knee";
+	const char *mark = sweep_key_is_load(sweep->inner) ? " <- knee" : " <- best";
+	bool judged = !sweep_has_drifted(sweep);
 
 	if (*settings)
 		writer_line(writer, "With %s:", settings);
@@ -93,12 +96,31 @@ static void show_curve(struct text_writer *writer, const struct sweep *sweep,
 		    "queued", "D2C", "Q2C p99", "in flight", "", "");
 	for (size_t i = 0; i < curve->count; i++)
 		show_point(writer, sweep, curve->first + i,
-			   i == curve->knee && !curve->still_rising ? mark : "");
-	if (curve->count > 1)
+			   judged && i == curve->knee && !curve->still_rising ? mark : "");
+	if (judged && curve->count > 1)
 		show_knee(writer, sweep, curve);
-	if (sweep->inner == VARY_QD || sweep->inner == VARY_NUMJOBS)
+	if (judged && (sweep->inner == VARY_QD || sweep->inner == VARY_NUMJOBS))
 		show_model(writer, curve);
 	show_findings(writer, sweep, curve);
+}
+
+static void show_repeat(struct text_writer *writer, const struct sweep *sweep)
+{
+	AUTO_FREE char *settings = sweep_describe(sweep, 0, NR_SWEEP_KEYS);
+	const double *first = sweep->points[0].figures, *again = sweep->repeat.figures;
+
+	writer_phrase(writer, "",
+		      "Run again at the end, %s gave %s IOPS at %s; at first, %s at %s.", settings,
+		      text_rate(again[FIGURE_IOPS]).s, time_text(again[FIGURE_LAT]).s,
+		      text_rate(first[FIGURE_IOPS]).s, time_text(first[FIGURE_LAT]).s);
+	writer_end(writer);
+	if (!sweep_has_drifted(sweep))
+		return;
+	writer_alert(writer, "The speed changed during the sweep, so no point is named as the %s.",
+		     sweep_key_is_load(sweep->inner) ? "knee" : "best");
+	writer_line(
+		writer,
+		"A cache or burst credits may have run out, or other work came and went. Try longer runs.");
 }
 
 void report_sweep_text(const struct sweep *sweep, FILE *out, bool colour)
@@ -112,6 +134,8 @@ void report_sweep_text(const struct sweep *sweep, FILE *out, bool colour)
 			writer_line(&writer, "%s", "");
 		show_curve(&writer, sweep, &curve);
 	}
+	if (sweep->has_repeat)
+		show_repeat(&writer, sweep);
 	if (sweep->nr_measured < sweep->nr_points)
 		writer_alert(&writer, "The sweep stopped after %zu of its %zu points.",
 			     sweep->nr_measured, sweep->nr_points);
