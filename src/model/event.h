@@ -83,6 +83,9 @@ enum event_type {
 	EV_SLEEP, /* for dev; it comes when the sleep ends, in order with the block events */
 	EV_SLEEPS_LOST,
 	EV_TUNABLE,
+
+	EV_JOB_STEADY, /* when the steady state is reached, or its jobs have ended without it */
+	EV_CPU_IDLE,   /* for each CPU, when the last job has ended */
 	NR_EVENT_TYPES
 };
 
@@ -332,6 +335,8 @@ struct event {
 		const struct job_pause *job_pause;
 		const struct job_target *job_target;
 		const struct job_period *job_period;
+		const struct job_steady *job_steady;
+		const struct cpu_idle *cpu_idle;
 		const struct input_info *input;
 		const struct io_limit *limit;
 		const struct totals *totals;

@@ -99,6 +99,7 @@ static const struct field_def job_end_fields[] = {
 	ONE(job_end, major_faults, NUMBER), ONE(job_end, minor_faults, NUMBER),
 	ONE(job_end, read_ns, NUMBER),	    ONE(job_end, write_ns, NUMBER),
 	MANY(job_end, short_ios, NUMBERS),  ONE(job_end, cpu_wait_ns, NUMBER),
+	MANY(job_end, submits, NUMBERS),    MANY(job_end, reaps, NUMBERS),
 };
 
 static const struct field_def job_pause_fields[] = {
@@ -118,6 +119,31 @@ static const struct field_def job_period_fields[] = {
 	ONE(job_period, reader_ns, NUMBER),
 	ONE(job_period, busy_ns, NUMBER),
 	ONE(job_period, idle_ns, NUMBER),
+};
+
+static const struct field_def job_steady_fields[] = {
+	ONE(job_steady, job, NUMBER),
+	ONE(job_steady, of_bytes, BOOL),
+	ONE(job_steady, of_slope, BOOL),
+	ONE(job_steady, in_percent, BOOL),
+	ONE(job_steady, attained, BOOL),
+	ONE(job_steady, falling, BOOL),
+	ONE(job_steady, duration_s, NUMBER),
+	ONE(job_steady, nr_seconds, NUMBER),
+	ONE(job_steady, limit, NUMBER),
+	ONE(job_steady, measure, NUMBER),
+	ONE(job_steady, criterion, NUMBER),
+	ONE(job_steady, mean_iops, NUMBER),
+	ONE(job_steady, mean_bytes_per_s, NUMBER),
+	MANY(job_steady, iops, NUMBERS),
+	MANY(job_steady, bytes_per_s, NUMBERS),
+};
+
+static const struct field_def cpu_idle_fields[] = {
+	ONE(cpu_idle, cpu, NUMBER),
+	ONE(cpu_idle, listed, BOOL),
+	ONE(cpu_idle, idle_ns, NUMBER),
+	ONE(cpu_idle, period_ns, NUMBER),
 };
 
 static const struct field_def totals_fields[] = {
@@ -212,7 +238,7 @@ SAVED_WHOLE(device_info, 1992);
 SAVED_WHOLE(trace_info, 88);
 SAVED_WHOLE(job_info, 2668);
 SAVED_WHOLE(job_io, 64);
-SAVED_WHOLE(job_end, 104);
+SAVED_WHOLE(job_end, 216);
 
 static bool job_is_valid(const struct event *ev, size_t nr_jobs)
 {
@@ -361,4 +387,6 @@ const struct event_def event_defs[UINT8_MAX + 1] = {
 	[EV_SLEEPS_LOST] = { "sleeps_lost", EVENT_FACT, SAVED_AS(lost_sleeps),
 			     .kept_by_filter = true, .kept_in_flight = true },
 	[EV_TUNABLE] = { "tunable", EVENT_FACT, SAVED_AS(tunable), .kept_by_filter = true },
+	[EV_JOB_STEADY] = { "job_steady", EVENT_FACT, SAVED_AS(job_steady) },
+	[EV_CPU_IDLE] = { "cpu_idle", EVENT_FACT, SAVED_AS(cpu_idle) },
 };

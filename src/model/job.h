@@ -65,6 +65,14 @@ struct job_io {
 	uint64_t reaped_ns;
 };
 
+#define NR_BATCH_LEVELS 7
+
+/* The levels are 0, 1 to 4, up to 8, 16, 32 and 64, and more. */
+static inline unsigned int job_batch_level(unsigned int count)
+{
+	return count <= 4 ? count > 0 : MIN(31 - __builtin_clz(count - 1), NR_BATCH_LEVELS - 1);
+}
+
 /* What one clone used from the end of its ramp_time on. It follows the clone's last job_io. */
 struct job_end {
 	uint16_t job;
@@ -77,6 +85,8 @@ struct job_end {
 	uint64_t read_ns, write_ns;
 	uint64_t short_ios[2]; /* transfers that left a rest to submit: reads, then writes */
 	uint64_t cpu_wait_ns;  /* on a run queue */
+	/* The calls of an engine that takes batches, by job_batch_level() of their operations. */
+	uint64_t submits[NR_BATCH_LEVELS], reaps[NR_BATCH_LEVELS];
 };
 
 /* A clone submitted nothing, because the thread that takes its timings had fallen behind. */
@@ -90,6 +100,36 @@ struct job_pause {
 struct job_target {
 	uint32_t target;
 	uint32_t major, minor;
+};
+
+#define STEADY_SCALE 1000000
+#define MAX_STEADY_SAMPLES 300
+
+/* The outcome of steadystate for a job, or for the group that it opens. */
+struct job_steady {
+	uint16_t job;
+	bool of_bytes, of_slope, in_percent; /* what the criterion measures */
+	bool attained;
+	bool falling; /* the slope is negative */
+	uint32_t duration_s;
+	uint32_t nr_seconds; /* in the window. Until they equal duration_s, nothing is judged. */
+	/*
+	 * These three are multiplied by STEADY_SCALE. The measure is the slope or the largest
+	 * deviation, and the criterion is the same in the unit of the limit.
+	 */
+	uint64_t limit, measure, criterion;
+	uint64_t mean_iops, mean_bytes_per_s;
+	/* The window's last seconds, oldest first. */
+	uint64_t iops[MAX_STEADY_SAMPLES], bytes_per_s[MAX_STEADY_SAMPLES];
+};
+
+#define MAX_IDLE_CPUS 8192
+
+/* For idle-prof: how long a CPU was idle, or waited for I/O, while the jobs ran. */
+struct cpu_idle {
+	uint32_t cpu;
+	bool listed; /* the report shows each CPU, and not only their mean */
+	uint64_t idle_ns, period_ns;
 };
 
 /* What a traced run with the generator used in the period that ends at the event's time. */

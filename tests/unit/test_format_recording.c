@@ -132,7 +132,26 @@ static void every_field_of_a_fact_is_kept(void **state)
 		{ 1, OP_READ, false, 0, 76, 1, 0, 0, 1, 511, 0, 9, 9, 6000 },
 		{ 0, OP_FLUSH, false, 0, 1, 0, 0, 0, 1, UINT64_MAX - 700, 1, 1, 2, 3 },
 	};
-	static const struct job_end end = { 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, { 13, 14 }, 15 };
+	static const struct job_end end = { 1,
+					    2,
+					    3,
+					    4,
+					    5,
+					    6,
+					    7,
+					    8,
+					    9,
+					    10,
+					    11,
+					    12,
+					    { 13, 14 },
+					    15,
+					    { 16, [6] = 17 },
+					    { 18, [6] = 19 } };
+	static const struct job_steady steady = {
+		1, true, true, true, true, true, 2, 3, 4, 5, 6, 7, 8, { 9, [299] = 10 }, { 11 }
+	};
+	static const struct cpu_idle idle = { 1, true, 2, 1ULL << 40 };
 	static const struct job_pause pause = { 1, 2, 1ULL << 40 };
 	static const struct job_target target = { 1, 259, 1 << 19 };
 	static const struct job_period period = { 1, 2, 3, 1ULL << 40 };
@@ -150,6 +169,8 @@ static void every_field_of_a_fact_is_kept(void **state)
 	for (size_t i = 0; i < ARRAY_SIZE(ios); i++)
 		assert_fact_kept(trip, EV_JOB_IO, &ios[i], sizeof(ios[i]));
 	assert_fact_kept(trip, EV_JOB_END, &end, sizeof(end));
+	assert_fact_kept(trip, EV_JOB_STEADY, &steady, sizeof(steady));
+	assert_fact_kept(trip, EV_CPU_IDLE, &idle, sizeof(idle));
 	assert_fact_kept(trip, EV_JOB_PAUSE, &pause, sizeof(pause));
 	assert_fact_kept(trip, EV_JOB_TARGET, &target, sizeof(target));
 	assert_fact_kept(trip, EV_JOB_PERIOD, &period, sizeof(period));
