@@ -3,12 +3,14 @@
 #   make                 build/iolat; offline, installs nothing
 #   make demo            install what the build needs, then run the main job on a scratch device
 #   make check           install what the tests need, then lint, unit tests and system tests
-#   make check-kernels   the system tests on Debian's 5.10, 6.1 and 6.12, in QEMU
+#   make check-kernels   the system tests on Debian's kernels from 5.10 to the newest, in QEMU
+#   make check-distros   `make demo` and `make check` in fresh trees of Debian's releases
 #   make bench           cost beside other tools
 #   make soak            100 million I/Os, for flat memory and exact counts
 #   make tsan            the threaded parts under ThreadSanitizer; `make check` includes it
 #   make golden          rewrite tests/replay/golden after a change of output that is meant
 #   make static          build/static/iolat: one file to copy to other machines
+#   make arm64           build/arm64/static/iolat: the same for arm64, cross-built
 #   make install         honours PREFIX and DESTDIR; so does uninstall
 #   make deb             build/iolat.deb
 #
@@ -33,14 +35,15 @@ LTO := $(if $(findstring clang,$(shell $(CC) --version)),,-flto=auto)
 SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
 LDLIBS := -lbpf -lelf -lz -lzstd -laio -luring -lblkid -lext2fs -llzma -lmd -ljansson \
 	-lncursesw -ltinfo -lm
-BPF_FLAGS := -target bpf -O2 -g -Wall $(if $(WERROR),-Werror) -I. -Ibpf \
-	-idirafter /usr/include/$(shell $(CC) -print-multiarch)
+# Without -mcpu, clang 20 and later use atomic instructions that Linux 5.10 refuses.
+BPF_FLAGS := -target bpf -mcpu=v2 -O2 -g -Wall $(if $(WERROR),-Werror) -I. -Ibpf \
+	-idirafter /usr/include/$(shell uname -m)-linux-gnu
 
 SOURCES := $(wildcard src/*.c src/*/*.c src/*/*/*.c)
 UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
 UNIT_SUPPORT := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
 UNIT_TESTS := $(UNIT_SOURCES:%.c=$(B)/%)
-USER_C := $(SOURCES) $(filter-out %.bpf.c,$(wildcard tests/*/*.c bench/*.c))
+USER_C := $(SOURCES) $(filter-out %.bpf.c,$(wildcard tests/*/*.c bench/*.c packaging/*.c))
 ALL_C := $(USER_C) $(wildcard src/*.h src/*/*.h src/*/*/*.h tests/*/*.h tests/*/*.bpf.c bpf/*.[ch]) vmlinux.h
 PYTHON_SCRIPTS := scripts/check-includes
 SCRIPTS := .ci/run $(filter-out $(PYTHON_SCRIPTS), \
@@ -49,8 +52,8 @@ SCRIPTS := .ci/run $(filter-out $(PYTHON_SCRIPTS), \
 BENCHMARKS = $(filter-out bench/soak.py,$(shell grep -l '^def main' bench/*.py))
 SKELETON := $(B)/skel/iolat.skel.h
 
-.PHONY: all static install uninstall deb demo check check-kernels bench soak lint format unit \
-	witness golden tsan system guests check-programs clean
+.PHONY: all static arm64 install uninstall deb demo check check-kernels check-distros bench soak \
+	lint format unit witness golden tsan system guests check-programs clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -61,19 +64,37 @@ $(B)/iolat: $(SOURCES:%.c=$(B)/obj/%.o)
 
 static: $(B)/static/iolat
 
-$(B)/static/iolat: $(SOURCES:%.c=$(B)/obj/%.o)
+$(B)/static/iolat: $(SOURCES:%.c=$(B)/obj/%.o) $(B)/obj/packaging/static_libelf.o
 	@mkdir -p $(@D)
 	$(CC) -static -s -Wl,--gc-sections -pthread $(WARNINGS) $(CFLAGS) -g0 $(LTO) $(LDFLAGS) \
 		-o $@ $^ $(LDLIBS) -lcom_err
 
-$(B)/obj/%.o: %.c
+# The libraries come with the arm64 guest's kernel.
+ARM64_ROOT = $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/iolat-kernels/arm64/root
+
+arm64:
+	python3 -B tests/vm/kernels.py arm64
+	$(MAKE) B=$(B)/arm64 CC="aarch64-linux-gnu-gcc --sysroot=$(ARM64_ROOT)" LDFLAGS=-static \
+		static witness
+
+TOO_OLD = $(shell scripts/old-libraries $(CC) $(CPPFLAGS))
+
+$(B)/libraries-checked:
+	$(if $(TOO_OLD),$(error iolat needs libbpf 0.8 and liburing 2.3 or later, with their headers \
+		(missing or older here: $(TOO_OLD)). The one file that `make static` builds on \
+		Debian 12 or Ubuntu 24.04 runs here as it is))
+	@mkdir -p $(@D)
+	@touch $@
+
+$(B)/obj/%.o: %.c | $(B)/libraries-checked
 	@mkdir -p $(@D)
 	$(COMPILE) $(LTO) -c -o $@ $<
 
 # Linking through bpftool drops the DWARF and keeps the BTF.
-$(SKELETON): bpf/iolat.bpf.c $(wildcard bpf/*.h) vmlinux.h
+$(SKELETON): bpf/iolat.bpf.c $(wildcard bpf/*.h) vmlinux.h | $(B)/libraries-checked
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_FLAGS) -c -o $(@D)/unlinked.o $<
+	scripts/check-bpf-object $(@D)/unlinked.o
 	$(BPFTOOL) gen object $(@D)/iolat.bpf.o $(@D)/unlinked.o
 	$(BPFTOOL) gen skeleton $(@D)/iolat.bpf.o name iolat_bpf >$@
 
@@ -111,9 +132,14 @@ $(B)/iolat.deb: $(TO_INSTALL) scripts/make-deb
 	scripts/make-deb $(B)/deb $@
 
 demo:
-	scripts/install-deps build
-	$(MAKE) all
-	$(SUDO) $(B)/iolat demo
+	@scripts/install-deps build
+	@$(MAKE) --silent $(B)/libraries-checked
+	@echo "Compiling the BPF programs."
+	@$(MAKE) --silent $(SKELETON)
+	@echo "Compiling $(B)/iolat."
+	@$(MAKE) --silent $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc)) all
+	@echo "Running $(strip $(SUDO) $(B))/iolat demo."
+	@$(SUDO) $(B)/iolat demo
 
 check:
 	scripts/install-deps build test
@@ -125,6 +151,10 @@ check:
 check-kernels:
 	scripts/install-deps build test guests
 	$(MAKE) guests
+
+check-distros:
+	scripts/install-deps distros
+	$(SUDO) scripts/check-distros
 
 bench:
 	scripts/install-deps build bench
@@ -182,7 +212,7 @@ witness: $(B)/witness/witness $(B)/witness/witness.bpf.o
 
 $(B)/witness/witness: tests/witness/witness.c tests/witness/counts.h
 	@mkdir -p $(@D)
-	$(CC) $(LANGUAGE) $(WARNINGS) $(CFLAGS) $(LDFLAGS) -o $@ $< -lbpf
+	$(CC) $(LANGUAGE) $(WARNINGS) $(CFLAGS) $(LDFLAGS) -o $@ $< -lbpf -lelf -lz
 
 $(B)/witness/witness.bpf.o: tests/witness/witness.bpf.c tests/witness/counts.h
 	@mkdir -p $(@D)
@@ -229,9 +259,9 @@ tsan: $(B)/tsan/iolat witness $(VENV)/ready
 		[ ! -e "$$report" ] || { $(SUDO) cat "$$report"; status=1; }; \
 	done; exit $$status
 
-guests: all static witness $(VENV)/ready
+guests: all static arm64 witness $(VENV)/ready
 	$(VENV)/bin/python -B tests/vm/kernels.py
-	$(VENV)/bin/python -B -m pytest $(PYTEST_FLAGS) --machines=5.10,6.1,6.12
+	$(VENV)/bin/python -B -m pytest $(PYTEST_FLAGS) --machines=5.10,6.1,6.12,newest,arm64,8cpu
 
 include tests/fuzz/fuzz.mk
 

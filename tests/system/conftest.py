@@ -6,20 +6,21 @@ import os
 import pytest
 import together
 import witness
+from guest import SETUPS, Guest
 from machine import Machine, run_here
 
-GUESTS = ("5.10", "6.1", "6.12")
+GUESTS = ("5.10", "6.1", "6.12")  # what "guests" means in an `on` mark
 # The only reasons for which a test may skip in CI.
 EXPECTED_SKIPS = ("../shared is absent",)
 
 
 def pytest_addoption(parser):
-    parser.addoption("--machines", default="host", help="host, 5.10, 6.1 or 6.12, with commas")
+    parser.addoption("--machines", default="host", help=f"of host,{','.join(SETUPS)}")
 
 
 def pytest_generate_tests(metafunc):
     if "site" in metafunc.fixturenames:
-        metafunc.parametrize("site", ("host", *GUESTS), indirect=True, scope="session")
+        metafunc.parametrize("site", ("host", *SETUPS), indirect=True, scope="session")
 
 
 def site_of(item):
@@ -72,8 +73,6 @@ def site(request, tmp_path_factory):
         with witness.on_host() as watching:
             yield "host", folder, run_here, watching
     else:
-        from guest import Guest
-
         with Guest(request.param, folder) as guest:
             yield request.param, folder, guest.run, witness.in_guest(guest.run)
 

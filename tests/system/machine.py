@@ -13,6 +13,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
+from guest import SETUPS
 from witness import ROOT, STAT_FIELDS, Skipped, Witness
 
 IOLAT = Path(os.environ.get("IOLAT", ROOT / "build/iolat"))
@@ -65,6 +66,7 @@ class Machine:
 
     def __init__(self, name, parent: Path, runner, witness: Witness, lossy=False):
         self.name, self._runner, self.witness, self.lossy = name, runner, witness, lossy
+        self.iolat = SETUPS[name].build / "static/iolat" if name == "arm64" else IOLAT
         self.dir = Path(tempfile.mkdtemp(dir=parent))
         self.undo = ExitStack()
         self._start, self._disks, self._losses = witness.first(), set(), set()
@@ -115,7 +117,9 @@ class Machine:
         its notice of the loss is taken out of `err`. That status still ends the script, so give
         each command that traces, or reads a recording, a call of its own.
         """
-        head = f"PATH={IOLAT.parent}:$PATH:/usr/sbin:/sbin; cd {self.dir}; set -e -o pipefail\n"
+        head = (
+            f"PATH={self.iolat.parent}:$PATH:/usr/sbin:/sbin; cd {self.dir}; set -e -o pipefail\n"
+        )
         code, out, err = self._runner(os.fsencode(head + script), timeout)
         # Strict decoding: everything that iolat prints must be valid UTF-8.
         result = Result(code, out.decode(), err.decode())

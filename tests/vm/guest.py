@@ -5,13 +5,13 @@ import os
 import select
 import subprocess
 import warnings
+from dataclasses import dataclass
 from pathlib import Path
 
 import kernels
 
-BOOT_SECONDS = 60
+BOOT_SECONDS = 120
 BOOT_TRIES = 3
-WITNESS = Path(__file__).resolve().parents[2] / "build/witness/witness"
 DISK_BYTES = 1 << 30
 NVME_BAD_SECTOR = 1_900_000
 
@@ -33,11 +33,39 @@ inject-error.0.iotype=read,inject-error.0.errno=5,inject-error.0.sector={NVME_BA
 """
 
 
+# Always emulated: a nested machine can offer a /dev/kvm that boots nothing.
+X86 = "qemu-system-x86_64 -cpu Westmere"
+ARM64 = "qemu-system-aarch64 -machine virt -cpu cortex-a72"
+THREADS = "-accel tcg,thread=multi"
+TWO_NODES = " ".join(
+    f"-object memory-backend-ram,id=memory{n},size=1G -numa node,memdev=memory{n},cpus={cpus}"
+    for n, cpus in enumerate(("0-3", "4-7"))
+)
+
+
+@dataclass(frozen=True)
+class Setup:
+    kernel: str  # in kernels.KERNELS
+    qemu: str = f"{X86} {THREADS} -smp 2"
+    console: str = "ttyS0"
+    build: Path = kernels.ROOT / "build"  # has the programs that run on this machine
+
+
+SETUPS = {
+    **{name: Setup(name) for name in ("5.10", "6.1", "6.12", "newest")},
+    "arm64": Setup("arm64", f"{ARM64} {THREADS} -smp 2", "ttyAMA0", kernels.ROOT / "build/arm64"),
+    "8cpu": Setup("6.12", f"{X86} {THREADS} -smp 8,sockets=2 {TWO_NODES}"),
+    # Its clock advances 1 ns for each instruction, so a time there is a count of instructions.
+    "counting": Setup("6.12", f"{X86} -accel tcg -icount shift=0,sleep=off -smp 1"),
+}
+
+
 class Guest:
     """`share` is the one folder that the guest can write to; it has the same path there."""
 
-    def __init__(self, version: str, share: Path) -> None:
-        self.tree, self.share = kernels.CACHE / version, share
+    def __init__(self, name: str, share: Path) -> None:
+        self.setup = SETUPS[name]
+        self.tree, self.share = kernels.CACHE / self.setup.kernel, share
         self.qemu: subprocess.Popen[bytes] | None = None
         if not self.tree.exists():
             raise FileNotFoundError(f"no kernel in {self.tree}; make check-kernels fetches it")
@@ -81,13 +109,13 @@ class Guest:
                 self.stop()
 
     def _start_qemu(self) -> None:
-        # Always emulated: a nested machine can offer a /dev/kvm that boots nothing.
-        cpu = "-accel tcg,thread=multi -cpu Westmere"
         kernel_options = (
-            "console=ttyS0 quiet panic=-1 mitigations=off tsc=reliable cryptomgr.notests "
+            f"console={self.setup.console} quiet panic=-1 mitigations=off tsc=reliable "
+            "cryptomgr.notests maxcpus=1 "  # init.sh starts the other CPUs
             # With fixed addresses, QEMU translates each program once and not at every start.
             "norandmaps rcupdate.rcu_expedited=1 init_on_alloc=0 "
-            f"modules={self.tree}/lib/modules share={self.share} witness={WITNESS}"
+            f"tree={self.tree} project={kernels.ROOT} share={self.share} "
+            f"witness={self.setup.build}/witness/witness"
         )
         image = self.share / "nvme.img"
         image.touch()
@@ -95,13 +123,13 @@ class Guest:
         mapping = "security_model=none,multidevs=remap"
         self.qemu = subprocess.Popen(
             [
-                *f"qemu-system-x86_64 {cpu} -smp 2 -m 2G -nodefaults -no-reboot".split(),
+                *f"{self.setup.qemu} -m 2G -nodefaults -no-reboot".split(),
                 *("-blockdev", f"node-name=image,driver=file,filename={image},cache.no-flush=on"),
                 *f"-display none -nic none {NVME}".split(),
                 *("-serial", f"file:{self.share}/console"),
                 *("-chardev", "stdio,id=agent", "-device", "virtio-serial"),
                 *("-device", "virtserialport,chardev=agent"),
-                *("-kernel", str(next(self.tree.glob("boot/vmlinuz-*")))),
+                *("-kernel", str(kernels.image(self.tree))),
                 *("-initrd", f"{self.share}/initrd", "-append", kernel_options),
                 *("-virtfs", f"local,path=/,mount_tag=host,readonly=on,{mapping}"),
                 *("-virtfs", f"local,path={self.share},mount_tag=share,{mapping}"),

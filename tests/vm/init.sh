@@ -1,23 +1,42 @@
 #!/busybox sh
 # SPDX-License-Identifier: GPL-2.0-or-later
 # The guest's first process. It runs on the host's files, read-only under a layer of memory, and
-# can write to one shared folder. The kernel's command line sets `modules`, `share` and `witness`.
+# can write to one shared folder. The kernel's command line sets `tree`, `project`, `share` and
+# `witness`.
 # shellcheck shell=dash disable=SC2154
 set -e
-/busybox mkdir -p /bin /host /memory /new
+/busybox mkdir -p /bin /host /memory /new /sys
 /busybox --install -s /bin
 export PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
+
+# QEMU 7.2 can panic a guest that patches code while another CPU runs it, as switching a busy
+# tracepoint on or off does. A tracepoint that has two users takes further ones without a patch.
+# So the scheduler's get two, which record nothing, before the other CPUs start.
+mount -t sysfs sysfs /sys
+mount -t tracefs tracing /sys/kernel/tracing
+if [ -e /sys/devices/system/cpu/cpu1 ]; then
+	for user in /sys/kernel/tracing/instances/first /sys/kernel/tracing/instances/second; do
+		mkdir $user
+		echo 0 >$user/tracing_on
+		echo sched_switch sched_waking sched_wakeup >$user/set_event
+	done
+	for cpu in /sys/devices/system/cpu/cpu[1-9]*; do echo 1 >"$cpu/online"; done
+fi
 for module in /*.ko; do insmod "$module"; done
 
 nine="trans=virtio,version=9p2000.L,msize=512000"
 mount -t 9p -o "$nine,ro,cache=loose" host /host
 mount -t tmpfs memory /memory
 mkdir /memory/upper /memory/work
-mount -t overlay -o lowerdir=/host,upperdir=/memory/upper,workdir=/memory/work root /new
+# Another architecture has its own programs, and sees only the project of the host's files.
+files=/host
+[ ! -d "/host$tree/root" ] || files=/host$tree/root
+mount -t overlay -o "lowerdir=$files,upperdir=/memory/upper,workdir=/memory/work" root /new
 
 cd /new
-mkdir -p usr/lib/modules
-mount --bind "/host$modules" usr/lib/modules
+mkdir -p lib/modules ".$project"
+[ "$files" = /host ] || mount --bind "/host$project" ".$project"
+mount --bind "/host$tree/lib/modules" lib/modules
 mount -t proc proc proc
 mount -t sysfs sysfs sys
 mount -t devtmpfs dev dev
