@@ -41,6 +41,14 @@ struct kobject {
 	struct kobject *parent;
 };
 
+typedef struct {
+	int counter;
+} atomic_t;
+
+struct mutex {
+	int unused;
+};
+
 struct gendisk {
 	int major;
 	int first_minor;
@@ -51,6 +59,7 @@ struct gendisk {
 struct block_device {
 	__u32 bd_dev;
 	struct gendisk *bd_disk;
+	struct mutex bd_mutex;
 };
 
 struct kernfs_node {
@@ -86,13 +95,16 @@ struct bio {
 	unsigned short bi_flags;
 	__u8 bi_status;
 	struct bvec_iter bi_iter;
-	void (*bi_end_io)(struct bio *);
+	atomic_t __bi_remaining;
+	atomic_t __bi_cnt;
 	void *bi_private;
 	struct blkcg_gq *bi_blkg;
+	struct blkcg *bi_blkcg;
 };
 
 struct request_queue {
 	struct gendisk *disk;
+	const void *mq_ops;
 	struct kobject kobj;
 };
 
@@ -106,6 +118,7 @@ struct request {
 	struct bio *biotail;
 	struct gendisk *rq_disk;
 	enum mq_rq_state state;
+	unsigned long deadline;
 };
 
 struct ns_common {

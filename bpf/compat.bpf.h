@@ -72,34 +72,71 @@ static __always_inline __u32 bio_devt(struct bio *bio)
 	return bdev ? bdev->bd_dev : 0;
 }
 
-/* Before 5.14, bio_endio() passed over the tracepoint for a bio that is chained to another. */
+/*
+ * Before 5.14, "block: fix trace completion for chained bio", bio_endio() passed over the
+ * tracepoint for a bio that is chained to another. That matters only on a disk without requests.
+ * The same release removed bd_mutex, which therefore stands for the old behaviour.
+ *
+ * The address of bio_chain_endio() may be hidden, so a chained bio is known by its parent: a bio
+ * that waits for it and for itself, on the same disk or on none yet.
+ */
 static __always_inline bool bio_ends_silently(struct bio *bio)
 {
-	return config.chain_endio && (__u64)BPF_CORE_READ(bio, bi_end_io) == config.chain_endio;
-}
+	if (!bpf_core_field_exists(struct block_device, bd_mutex) || bio_disk(bio)->queue->mq_ops)
+		return false;
 
-/* 0 without CONFIG_BLK_CGROUP, and for a bio that belongs to no cgroup. */
-static __always_inline __u64 bio_cgroup(struct bio *bio)
-{
-	struct blkcg_gq *blkg = bpf_core_field_exists(bio->bi_blkg) ? bio->bi_blkg : NULL;
+	struct bio *parent = BPF_CORE_READ(bio, bi_private);
 
-	return blkg ? blkg->blkcg->css.cgroup->kn->id : 0;
+	if (!parent || !(BPF_CORE_READ(parent, bi_flags) & config.bio_chain_flag) ||
+	    BPF_CORE_READ(parent, __bi_remaining.counter) < 2 ||
+	    BPF_CORE_READ(parent, __bi_cnt.counter) != 1)
+		return false;
+
+	struct gendisk *disk = bpf_core_field_exists(bio->bi_bdev) ?
+				       BPF_CORE_READ(parent, bi_bdev, bd_disk) :
+				       BPF_CORE_READ(parent, bi_disk);
+
+	return !disk || disk == bio_disk(bio);
 }
 
 /*
- * 5.15, "block: add an explicit ->disk backpointer to the request_queue". On 5.10 the queue's
- * kobject hangs below the disk's. The result is only fit for bpf_probe_read_kernel().
+ * 0 without CONFIG_BLK_CGROUP, and for a bio that belongs to no cgroup. A proposed change replaces
+ * bi_blkg with bi_blkcg.
+ */
+static __always_inline __u64 bio_cgroup(struct bio *bio)
+{
+	struct blkcg *blkcg = NULL;
+
+	if (bpf_core_field_exists(bio->bi_blkg)) {
+		struct blkcg_gq *blkg = bio->bi_blkg;
+
+		blkcg = blkg ? blkg->blkcg : NULL;
+	} else if (bpf_core_field_exists(bio->bi_blkcg)) {
+		blkcg = bio->bi_blkcg;
+	}
+	return blkcg ? blkcg->css.cgroup->kn->id : 0;
+}
+
+/*
+ * 5.15, "block: add an explicit ->disk backpointer to the request_queue". Before that, the queue's
+ * kobject hangs below that of the disk's struct device, which 5.11 moved from the gendisk to its
+ * block_device. The result is only fit for bpf_probe_read_kernel().
  */
 static __always_inline struct gendisk *queue_disk(struct request_queue *q)
 {
 	if (bpf_core_field_exists(q->disk))
 		return BPF_CORE_READ(q, disk);
-	if (config.disk_device_offset < 0)
-		return NULL;
 
 	char *kobj = (char *)BPF_CORE_READ(q, kobj.parent);
 
-	return kobj ? (void *)(kobj - config.disk_device_offset) : NULL;
+	if (kobj && config.disk_device_offset >= 0)
+		return (void *)(kobj - config.disk_device_offset);
+	if (!kobj || config.bdev_device_offset < 0)
+		return NULL;
+
+	struct block_device *bdev = (void *)(kobj - config.bdev_device_offset);
+
+	return BPF_CORE_READ(bdev, bd_disk);
 }
 
 /*
@@ -114,6 +151,15 @@ static __always_inline struct gendisk *request_disk(struct request *rq)
 	struct gendisk *disk = rq->rq_disk;
 
 	return disk && disk->queue == rq->q ? disk : NULL;
+}
+
+/*
+ * Whether the driver holds the request. From 5.12, NVMe marks a request as complete when it refuses
+ * it for a path that is down; only starting it would have set its deadline.
+ */
+static __always_inline bool request_is_issued(struct request *rq)
+{
+	return rq->state != MQ_RQ_IDLE && rq->deadline;
 }
 
 /* The completion tracepoint passed a negative errno before it passed a blk_status_t. */

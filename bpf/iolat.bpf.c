@@ -133,7 +133,7 @@ int on_requeue(__u64 *ctx)
 	struct wire_event *ev = begin_request(&w, WIRE_REQUEUE, rq);
 
 	if (ev) {
-		if (rq->state == MQ_RQ_IDLE)
+		if (!request_is_issued(rq))
 			ev->marks = WIRE_NEVER_ISSUED;
 		ring_commit_with_bios(&w, ev, WIRE_REQUEUE, rq);
 	}
@@ -153,7 +153,7 @@ int on_complete(__u64 *ctx)
 	ev->status = completion_status(ctx[1]);
 	if (rq->rq_flags & config.rq_flush_seq_flag)
 		ev->marks = WIRE_FLUSH_STEP;
-	if (rq->state == MQ_RQ_IDLE && done_bytes >= rq->__data_len) {
+	if (!request_is_issued(rq) && done_bytes >= rq->__data_len) {
 		/* There may have been no D to list its bios. */
 		ev->marks |= WIRE_NEVER_ISSUED;
 		ring_commit_with_bios(&w, ev, WIRE_COMPLETE, rq);
@@ -326,7 +326,11 @@ int on_nvme_sq(__u64 *ctx)
 	return emit_driver(WIRE_DRIVER_DONE, ctx[0], 0);
 }
 
-/* NVMe has no tracepoint for timeouts, but the driver ends them with one of these. */
+/*
+ * NVMe has no tracepoint for timeouts. The driver asks the device to abort such a command, or
+ * cancels it as it resets the controller. It also cancels every command of a path that drops, so a
+ * cancelled command has timed out only if its deadline has passed.
+ */
 #define NVME_ABORT_REQUESTED 0x7
 #define NVME_HOST_ABORTED 0x371
 #define NVME_STATUS_CODE 0x7ff
@@ -342,8 +346,11 @@ int on_nvme_complete(__u64 *ctx)
 	if (!status)
 		return 0;
 
-	bool aborted = status == NVME_ABORT_REQUESTED || status == NVME_HOST_ABORTED;
+	struct request *rq = (struct request *)ctx[0];
+	bool is_overdue = (__s64)(bpf_jiffies64() - BPF_CORE_READ(rq, deadline)) >= 0;
+	bool timed_out =
+		status == NVME_ABORT_REQUESTED || (status == NVME_HOST_ABORTED && is_overdue);
 
 	return emit_driver(WIRE_DRIVER_FAULT, ctx[0],
-			   aborted ? WIRE_FAULT_TIMEOUT : WIRE_FAULT_ERROR);
+			   timed_out ? WIRE_FAULT_TIMEOUT : WIRE_FAULT_ERROR);
 }

@@ -191,16 +191,16 @@ struct wire_light {
  * that do not apply.
  */
 struct wire_config {
-	__u64 chain_endio; /* the address of bio_chain_endio(), if chained bios end silently */
 	__u32 queue_first; /* 1 << type, for each tracepoint whose first argument is the queue */
 	__u32 merge_bio_third; /* the bio merge tracepoints pass (queue, request, bio) */
 	__u32 complete_has_errno;
 	__u32 bio_traced_flag;	  /* BIO_TRACE_COMPLETION, as a mask */
+	__u32 bio_chain_flag;	  /* BIO_CHAIN */
 	__u32 rq_flush_seq_flag;  /* RQF_FLUSH_SEQ */
 	__s32 scsi_result_offset; /* in struct scsi_cmnd; -1 if unknown */
 	__s32 nvme_status_offset; /* in struct nvme_request; -1 if unknown */
-	/* The offset of the struct device within struct gendisk, or -1 if there is none. */
-	__s32 disk_device_offset;
+	/* The offset of the struct device within struct gendisk and block_device, or -1. */
+	__s32 disk_device_offset, bdev_device_offset;
 	__u32 has_hidden_disks;
 	/* Report the current task at every event, and not only when a bio arrives. */
 	__u32 every_owner;

@@ -181,6 +181,9 @@ A time _T_ is seconds, or has a unit: 500ms, 5m.
 *--vary* _key_=_value_,...
 	sweep: qd, bs, numjobs or scheduler. Several make a grid.
 
+*-v*, *--verbose*
+	Say what was probed, loaded and attached, for a bug report.
+
 *-h*, *--help*; *-V*, *--version*
 	Print the help, or the version.
 

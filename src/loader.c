@@ -16,13 +16,18 @@
 
 static PRINTF(2, 0) int print_libbpf(enum libbpf_print_level level, const char *fmt, va_list args)
 {
-	return vfprintf(stderr, fmt, args);
+	/* Warnings include the verifier's log. The debugging messages list every relocation. */
+	bool wanted = getenv("IOLAT_DEBUG") || (is_verbose && level != LIBBPF_DEBUG);
+
+	return wanted ? vfprintf(stderr, fmt, args) : 0;
 }
 
 int loader_probe_kernel(struct loader *loader, const struct kernel_needs *needs, struct error *err)
 {
 	int ret = kernel_probe(&loader->kernel, needs, err);
 
+	if (!ret && !loader->kernel.bios_know_cgroup)
+		notice("this kernel's bios name no cgroup, so no I/O is charged to one");
 	for (size_t i = 0; i < loader->topo->count && !loader->kernel.bios_know_partition; i++)
 		loader->partition_by_sector |= loader->topo->devices[i].info.disk != i;
 	return ret;
@@ -55,7 +60,7 @@ int loader_open(struct topology *topo, const struct loader_options *options, str
 {
 	struct loader *loader = xcalloc(1, sizeof(*loader));
 
-	libbpf_set_print(getenv("IOLAT_DEBUG") ? print_libbpf : NULL);
+	libbpf_set_print(print_libbpf);
 
 	int nr_cpus = libbpf_num_possible_cpus();
 
@@ -167,6 +172,8 @@ static void send_device(struct loader *loader, uint16_t dev)
 	loader->devices = xreallocarray(loader->devices, dev + 1, sizeof(*loader->devices));
 	loader->devices[dev] = (struct device_state){ 0 };
 	loader->nr_targets += info->role == ROLE_TARGET;
+	verbose("tracing %s (%u:%u), which takes %s", info->name, info->major, info->minor,
+		info->bio_based ? "bios" : "requests");
 	loader_send_fact(loader, (struct event){ .type = EV_DEVICE, .dev = dev, .device = info });
 }
 

@@ -19,6 +19,7 @@ int main(int argc, char **argv)
 
 	if (options_parse(&options, argc, argv, &err))
 		return exit_with(EXIT_REFUSED, &err);
+	is_verbose = options.verbose;
 	/* Short texts go straight to stdout. Holding them until the end keeps a failure's errno. */
 	if (!isatty(STDOUT_FILENO))
 		setvbuf(stdout, buffer, _IOFBF, sizeof(buffer));

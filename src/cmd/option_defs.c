@@ -114,6 +114,8 @@ const struct option_def option_defs[] = {
 	  .help = "sweep: qd, bs, numjobs or scheduler, and its values" },
 
 	{ "help", 'h', FLAG(help), ANY, .help = "print this help", .heading = "About iolat" },
+	{ "verbose", 'v', FLAG(verbose), ANY,
+	  .help = "say what was probed, loaded and attached, for a bug report" },
 	{ "version", 'V', FLAG(version), ANY, .help = "print the version" },
 };
 

@@ -45,6 +45,7 @@ struct options {
 	bool no_trace;
 	bool destroy_data;
 	bool help;
+	bool verbose;
 	bool version;
 
 	/* Writing and reading files. */

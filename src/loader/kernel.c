@@ -2,12 +2,13 @@
 #include "loader/kernel.h"
 
 #include <bpf/btf.h>
+#include <bpf/libbpf.h>
 #include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/utsname.h>
 
 #include "model/event_types.h"
-#include "os/sysfs.h"
 
 #define VMLINUX_BTF "/sys/kernel/btf/vmlinux"
 #define FIRST_PID_NAMESPACE 0xeffffffcU
@@ -22,14 +23,19 @@ static const struct btf_type *resolved(const struct btf *btf, uint32_t id)
 	return btf__type_by_id(btf, btf__resolve_type(btf, id));
 }
 
-/* The byte offset of the first member with this name, however deeply it is nested; or -1. */
+/*
+ * The byte offset of the member with this name, or -1. A direct member comes before a nested one:
+ * until 5.18, struct scsi_cmnd has both `req.result` and `result`.
+ */
 static int offset_within(const struct btf *btf, const struct btf_type *type, const char *name)
 {
-	for (int i = 0; btf_is_composite(type) && i < btf_vlen(type); i++) {
-		const struct btf_member *member = &btf_members(type)[i];
-		int inner = strcmp(btf__name_by_offset(btf, member->name_off), name) ?
-				    offset_within(btf, resolved(btf, member->type), name) :
-				    0;
+	int nr_members = btf_is_composite(type) ? btf_vlen(type) : 0;
+
+	for (int i = 0; i < nr_members; i++)
+		if (!strcmp(btf__name_by_offset(btf, btf_members(type)[i].name_off), name))
+			return btf_member_bit_offset(type, i) / 8;
+	for (int i = 0; i < nr_members; i++) {
+		int inner = offset_within(btf, resolved(btf, btf_members(type)[i].type), name);
 
 		if (inner >= 0)
 			return btf_member_bit_offset(type, i) / 8 + inner;
@@ -37,15 +43,16 @@ static int offset_within(const struct btf *btf, const struct btf_type *type, con
 	return -1;
 }
 
-/*
- * For types that a kernel may lack. CO-RE would look for those in the BTF of every module, which is
- * slow and needs CAP_SYS_ADMIN.
- */
-static int member_offset(const struct btf *btf, const char *type_name, const char *member)
+int kernel_member_offset(const struct btf *btf, const char *type_name, const char *member)
 {
 	int id = btf__find_by_name_kind(btf, type_name, BTF_KIND_STRUCT);
+	int offset = id < 0 ? -1 : offset_within(btf, btf__type_by_id(btf, id), member);
 
-	return id < 0 ? -1 : offset_within(btf, btf__type_by_id(btf, id), member);
+	if (offset < 0)
+		verbose("probed: %s has no member %s", type_name, member);
+	else
+		verbose("probed: %s has %s at byte %d", type_name, member, offset);
+	return offset;
 }
 
 static int driver_member_offset(struct btf *vmlinux, const char *module, const char *type_name,
@@ -54,7 +61,7 @@ static int driver_member_offset(struct btf *vmlinux, const char *module, const c
 	/* A module's BTF extends the kernel's, so this also finds a driver that is built in. */
 	CLEANUP(free_btf) struct btf *btf = btf__load_module_btf(module, vmlinux);
 
-	return member_offset(btf ?: vmlinux, type_name, member);
+	return kernel_member_offset(btf ?: vmlinux, type_name, member);
 }
 
 /* The prototype of a block tracepoint, whose first parameter is not passed to programs. */
@@ -84,7 +91,11 @@ static int probe_tracepoints(const struct btf *btf, struct wire_config *config, 
 
 		const struct btf_type *first = resolved(btf, argument(btf, proto, 0)->type);
 
-		if (!strcmp(btf__name_by_offset(btf, first->name_off), "request_queue"))
+		const char *first_name = btf__name_by_offset(btf, first->name_off);
+
+		verbose("probed: block_%s has %d arguments, and the first is a %s",
+			event_defs[type].name, btf_vlen(proto) - 1, first_name);
+		if (!strcmp(first_name, "request_queue"))
 			config->queue_first |= BIT(type);
 		if (type == EV_BACK_MERGE)
 			config->merge_bio_third = btf_vlen(proto) == 4;
@@ -158,6 +169,8 @@ static void probe_enumerators(const struct btf *btf, struct kernel *kernel)
 				kernel->config.rq_flush_seq_flag = BIT(value);
 			else if (!strcmp(name, "BIO_TRACE_COMPLETION"))
 				kernel->config.bio_traced_flag = BIT(value);
+			else if (!strcmp(name, "BIO_CHAIN"))
+				kernel->config.bio_chain_flag = BIT(value);
 			else if (!strcmp(name, "BIO_ZONE_WRITE_PLUGGING"))
 				has_zone_plugging = true;
 		}
@@ -175,19 +188,20 @@ static uint32_t own_pid_namespace(void)
 
 static struct wire_join probe_cookies(const struct btf *btf)
 {
-	int uring_result = member_offset(btf, "io_kiocb", "cqe");
+	int uring_result = kernel_member_offset(btf, "io_kiocb", "cqe");
 
 	/* The cookie is the first member of both struct io_event and struct io_cqe. */
 	return (struct wire_join){
 		.cookie_tag = job_cookie_tag(getpid()),
 		.pid = getpid(),
 		.pid_namespace = own_pid_namespace(),
-		.aio_cookie = member_offset(btf, "aio_kiocb", "ki_res"),
-		.uring_cookie = uring_result >= 0 ? uring_result :
-						    member_offset(btf, "io_kiocb", "user_data"),
-		.blkdev_dio_bio = member_offset(btf, "blkdev_dio", "bio"),
-		.simple_dio_bio = member_offset(btf, "iomap_dio_simple", "bio"),
-		.iomap_waiter = member_offset(btf, "iomap_dio", "waiter"),
+		.aio_cookie = kernel_member_offset(btf, "aio_kiocb", "ki_res"),
+		.uring_cookie = uring_result >= 0 ?
+					uring_result :
+					kernel_member_offset(btf, "io_kiocb", "user_data"),
+		.blkdev_dio_bio = kernel_member_offset(btf, "blkdev_dio", "bio"),
+		.simple_dio_bio = kernel_member_offset(btf, "iomap_dio_simple", "bio"),
+		.iomap_waiter = kernel_member_offset(btf, "iomap_dio", "waiter"),
 	};
 }
 
@@ -199,17 +213,6 @@ static uint32_t find_throttle_function(const struct btf *btf)
 		id < 0 ? NULL : resolved(btf, btf__type_by_id(btf, id)->type);
 
 	return proto && btf_vlen(proto) == 1 && proto->type ? id : 0;
-}
-
-/* 0 if the symbol is missing or addresses are hidden. */
-static uint64_t symbol_address(const char *line_end)
-{
-	AUTO_CLOSE_LINES struct line_reader symbols = line_reader_open("/proc/kallsyms");
-
-	while (line_reader_next(&symbols))
-		if (strstr(symbols.line, line_end))
-			return strtoull(symbols.line, NULL, 16);
-	return 0;
 }
 
 int kernel_probe(struct kernel *kernel, const struct kernel_needs *needs, struct error *err)
@@ -228,12 +231,21 @@ int kernel_probe(struct kernel *kernel, const struct kernel_needs *needs, struct
 			    " (%m); build iolat with a newer libbpf");
 
 	struct wire_config *config = &kernel->config;
+	struct utsname uts;
 
-	*kernel =
-		(struct kernel){ .bios_know_partition = member_offset(btf, "bio", "bi_bdev") >= 0 };
+	if (!uname(&uts))
+		verbose("Linux %s %s on %s, with %u types in its BTF; libbpf %s", uts.release,
+			uts.version, uts.machine, btf__type_cnt(btf), libbpf_version_string());
+
+	*kernel = (struct kernel){ .bios_know_partition =
+					   kernel_member_offset(btf, "bio", "bi_bdev") >= 0 };
 	probe_enumerators(btf, kernel);
 	kernel->throttle_function = find_throttle_function(btf);
-	config->disk_device_offset = member_offset(btf, "gendisk", "__dev");
+	config->disk_device_offset = kernel_member_offset(btf, "gendisk", "__dev");
+	config->bdev_device_offset = kernel_member_offset(btf, "block_device", "bd_device");
+	kernel->queues_know_disk = kernel_member_offset(btf, "request_queue", "disk") >= 0 ||
+				   config->disk_device_offset >= 0 ||
+				   config->bdev_device_offset >= 0;
 	if (own_pid_namespace() != FIRST_PID_NAMESPACE)
 		config->pid_namespace = own_pid_namespace();
 	if (needs->cookies)
@@ -242,8 +254,7 @@ int kernel_probe(struct kernel *kernel, const struct kernel_needs *needs, struct
 		needs->scsi ? driver_member_offset(btf, "scsi_mod", "scsi_cmnd", "result") : -1;
 	config->nvme_status_offset =
 		needs->nvme ? driver_member_offset(btf, "nvme_core", "nvme_request", "status") : -1;
-	/* BTF cannot show that bio_endio() is the old one, so the old struct bio stands for it. */
-	if (needs->bio_based && !kernel->bios_know_partition)
-		config->chain_endio = symbol_address(" bio_chain_endio\n");
+	kernel->bios_know_cgroup = kernel_member_offset(btf, "bio", "bi_blkg") >= 0 ||
+				   kernel_member_offset(btf, "bio", "bi_blkcg") >= 0;
 	return probe_tracepoints(btf, config, err);
 }

@@ -22,11 +22,20 @@ struct kernel {
 	uint16_t polled_flag;	    /* in wire_event.flags */
 	uint32_t throttle_function; /* the BTF id of the one that on_throttle follows, or 0 */
 	bool bios_know_partition;   /* otherwise only the sector tells */
+	bool bios_know_cgroup;
+	bool queues_know_disk; /* plugs and the drivers' phases need that */
 };
 
 /* Lookups that take time are made only for what will be traced. */
 struct kernel_needs {
-	bool scsi, nvme, bio_based, cookies;
+	bool scsi, nvme, cookies;
 };
 
 int kernel_probe(struct kernel *kernel, const struct kernel_needs *needs, struct error *err);
+
+/*
+ * The byte offset of a struct's member, or -1. This is for types that a kernel may lack. CO-RE
+ * would look for those in the BTF of every module, which is slow and needs CAP_SYS_ADMIN.
+ */
+struct btf;
+int kernel_member_offset(const struct btf *btf, const char *type_name, const char *member);

@@ -184,9 +184,17 @@ static int attach(struct programs *programs, struct error *err)
 
 		if (!is_wanted(programs, def))
 			continue;
+
+		const char *point = bpf_program__section_name(programs->attached[i].program);
+
+		verbose("loaded %s, of %zu instructions", def->name,
+			bpf_program__insn_cnt(programs->attached[i].program));
 		programs->attached[i].link = bpf_program__attach(programs->attached[i].program);
-		if (programs->attached[i].link)
+		if (programs->attached[i].link) {
+			verbose("attached %s to %s", def->name, point);
 			continue;
+		}
+		verbose("cannot attach %s to %s: %m", def->name, point);
 		if (!(def->feature & ~FEATURE_LIGHT))
 			return fail(err, errno, "cannot attach to block_%s: %m",
 				    event_defs[def->type].name);
@@ -212,6 +220,8 @@ static bool allows_fexit(uint32_t function_id)
 	AUTO_CLOSE int fd = bpf_prog_load(BPF_PROG_TYPE_TRACING, NULL, "GPL", nothing,
 					  ARRAY_SIZE(nothing), &options);
 
+	if (fd < 0)
+		verbose("probed: fexit programs are refused: %m");
 	return fd >= 0;
 }
 
@@ -223,8 +233,7 @@ static int load_failure(int code, struct error *err)
 			"no permission to load BPF programs; run as root, or with CAP_BPF and CAP_PERFMON");
 	if (code == ENOMEM)
 		return fail(err, code, "no memory for the buffers; try a smaller --buffer");
-	return fail(err, code,
-		    "the kernel refused the BPF programs (%s); IOLAT_DEBUG=1 shows its reasons",
+	return fail(err, code, "the kernel refused the BPF programs (%s); -v shows its reasons",
 		    strerror(code));
 }
 
@@ -238,6 +247,9 @@ int programs_open(const struct kernel *kernel, const struct topology *topo, uint
 	if (features & FEATURE_THROTTLE &&
 	    !(kernel->throttle_function && allows_fexit(kernel->throttle_function)))
 		programs->features &= ~FEATURE_THROTTLE;
+	if (!kernel->queues_know_disk)
+		programs->features &=
+			~(FEATURE_PLUGS | FEATURE_SCSI | FEATURE_NVME | FEATURE_NVME_STATUS);
 	programs->skel = iolat_bpf__open();
 	if (!programs->skel)
 		return load_failure(errno, err);

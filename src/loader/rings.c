@@ -156,7 +156,6 @@ static struct kernel_needs find_needs(const struct topology *topo,
 
 		needs.scsi |= info->driver == DRIVER_SCSI;
 		needs.nvme |= info->driver == DRIVER_NVME;
-		needs.bio_based |= info->bio_based;
 	}
 	return needs;
 }

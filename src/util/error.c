@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "util/error.h"
 
+#include <errno.h>
 #include <stdarg.h>
 
 #include "util/text.h"
@@ -31,14 +32,12 @@ void stderr_put(const char *text)
 		fputs(text, stderr);
 }
 
-void notice(const char *fmt, ...)
+static PRINTF(1, 0) void put_line(const char *fmt, va_list args)
 {
+	int code = errno;
 	char line[2048];
-	va_list args;
 
-	va_start(args, fmt);
 	vsnprintf(line, sizeof(line), fmt, args);
-	va_end(args);
 
 	AUTO_FREE char *safe = text_escape(line);
 
@@ -47,4 +46,26 @@ void notice(const char *fmt, ...)
 		xasprintf("%siolat: %s\n", text_is_terminal(STDERR_FILENO) ? "\r\033[K" : "", safe);
 
 	stderr_put(text);
+	errno = code;
+}
+
+void notice(const char *fmt, ...)
+{
+	va_list args;
+
+	va_start(args, fmt);
+	put_line(fmt, args);
+	va_end(args);
+}
+
+bool is_verbose;
+
+void verbose(const char *fmt, ...)
+{
+	va_list args;
+
+	va_start(args, fmt);
+	if (is_verbose)
+		put_line(fmt, args);
+	va_end(args);
 }

@@ -24,6 +24,10 @@ void error_set(struct error *err, const char *fmt, ...) PRINTF(2, 3);
 /* One line on standard error, after "iolat: ". Names in it are escaped for the terminal. */
 void notice(const char *fmt, ...) PRINTF(1, 2);
 
+/* With -v, a notice() of what was probed, loaded or attached. Otherwise nothing. */
+void verbose(const char *fmt, ...) PRINTF(1, 2);
+extern bool is_verbose; /* set before any thread starts */
+
 /* Writes text to standard error as it is. Like notice(), it may be called from any thread. */
 void stderr_put(const char *text);
 
