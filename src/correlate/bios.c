@@ -2,21 +2,6 @@
 /* The life of a bio: queued, split, placed in a request, ended. */
 #include "correlate/state.h"
 
-struct bio *bio_new(struct timeline *tl, uint64_t key, const struct event *ev)
-{
-	struct bio *bio = table_add(&tl->bios, key, sizeof(*bio));
-
-	bio->origin = bio;
-	bio->open_pieces = bio->holds = bio->io.nr_pieces = 1;
-	bio->first_ns = tl->now_ns;
-	bio->sector = bio->io.sector = ev->sector;
-	bio->bytes = bio->io.bytes = ev->bytes;
-	bio->io.dev = ev->dev;
-	bio->io.op = ev->op;
-	bio->io.flags = ev->flags;
-	return bio;
-}
-
 static bool is_on_bio_based(struct timeline *tl, const struct bio *origin)
 {
 	return origin->io.queue_ns && tl->devices[origin->io.dev].bio_based;
@@ -133,6 +118,8 @@ HOT void bio_on_queue(struct timeline *tl, const struct event *ev)
 	bio_begin(tl, bio, ev);
 	if (unlikely(tl->held.nr_allocated))
 		held_release(tl, bio);
+	bio->plain = bio_starts_plain(ev) && bio->io.op == ev->op && !bio->io.held_ns &&
+		     !bio->extra_of && !tl->devices[ev->dev].bio_based;
 }
 
 /* The bio under this key, if it can still be split or placed on the event's disk. */
@@ -140,6 +127,8 @@ static struct bio *find_unplaced(struct timeline *tl, uint64_t key, const struct
 {
 	struct bio *bio = table_find(&tl->bios, key);
 
+	if (bio)
+		bio->plain = false;
 	if (bio && unlikely(bio->rq || bio->getrq_ns || bio->merged || bio->announced ||
 			    disk_of(tl, bio->origin->io.dev) != disk_of(tl, ev->dev))) {
 		bio_give_up(tl, bio, COUNTER_CONTRADICTION);

@@ -111,6 +111,7 @@ static struct request *find_request(struct timeline *tl, const struct event *ev,
 
 	if (!rq)
 		return NULL;
+	rq->plain = false;
 
 	bool same_kind = (rq->io.op == OP_PASSTHROUGH) == (ev->op == OP_PASSTHROUGH) &&
 			 (rq->io.op == OP_FLUSH) == (ev->op == OP_FLUSH);
@@ -181,6 +182,7 @@ static void set_bios(struct timeline *tl, struct request *rq, const struct event
 			continue;
 		}
 		bio->rq = rq;
+		bio->plain = false;
 		bio->next_in_rq = NULL;
 		*link = bio;
 		link = &bio->next_in_rq;

@@ -152,6 +152,7 @@ static void on_forward(struct timeline *tl, const struct event *ev)
 		    !(tl->devices[ev->dev].bio_based ||
 		      tl->devices[bio->origin->io.dev].bio_based))) {
 		/* From a partition to its disk, or from a failed path to another. */
+		bio->plain = false;
 		bio->sector = ev->sector;
 		if (bio->origin == bio)
 			bio->io.sector = ev->sector;

@@ -30,6 +30,7 @@ struct bio {
 	bool announced;	     /* a clone's A has been seen, but not yet its Q */
 
 	/* As an origin. */
+	bool plain; /* it is in no request yet, and nothing unusual has happened: see plain.c */
 	bool broken;
 	bool silent;	/* the kernel will not report its end */
 	bool handed_on; /* its address now stands for a bio on a lower device */
@@ -75,6 +76,7 @@ struct request {
 	bool data_done;	 /* its data is written; a flush sequence will complete it again */
 	bool lost_track; /* it is not known which of its bios have ended */
 	bool broken;
+	bool plain; /* only plain.c has changed it, but for the driver's stages */
 };
 
 struct held {
@@ -100,6 +102,7 @@ struct disk_state {
 
 struct timeline {
 	struct io_observer out;
+	struct plain_observer plain;
 	struct table bios, requests, held;
 	uint64_t now_ns;
 	uint64_t distrust_until_ns; /* what began by then may lack events without showing it */
@@ -133,8 +136,37 @@ static inline enum completeness classify(const struct timeline *tl, bool broken,
 	return tl->loss_until_ns ? IO_INCOMPLETE : IO_BEGAN_EARLIER;
 }
 
+static __always_inline struct bio *bio_new(struct timeline *tl, uint64_t key,
+					   const struct event *ev)
+{
+	struct bio *bio = table_add(&tl->bios, key, sizeof(*bio));
+
+	bio->origin = bio;
+	bio->open_pieces = bio->holds = bio->io.nr_pieces = 1;
+	bio->first_ns = tl->now_ns;
+	bio->sector = bio->io.sector = ev->sector;
+	bio->bytes = bio->io.bytes = ev->bytes;
+	bio->io.dev = ev->dev;
+	bio->io.op = ev->op;
+	bio->io.flags = ev->flags;
+	return bio;
+}
+
+/* Whether a Q may be that of a plain I/O. */
+static inline bool bio_starts_plain(const struct event *ev)
+{
+	return ev->op <= OP_WRITE && ev->bytes && !(ev->flags & IO_PREFLUSH);
+}
+
+/* plain.c */
+void plain_on_queue(struct timeline *tl, const struct event *ev);
+void plain_on_getrq(struct timeline *tl, const struct event *ev);
+void plain_on_insert(struct timeline *tl, const struct event *ev);
+void plain_on_issue(struct timeline *tl, const struct event *ev);
+void plain_on_complete(struct timeline *tl, const struct event *ev);
+struct plain_observer plain_expand(struct io_observer *observer); /* makes its five calls */
+
 /* bios.c */
-struct bio *bio_new(struct timeline *tl, uint64_t key, const struct event *ev);
 void bio_begin(struct timeline *tl, struct bio *bio, const struct event *ev);
 void bio_end_piece(struct timeline *tl, struct bio *bio, const struct io_request *rq, int error);
 void bio_end(struct timeline *tl, struct bio *origin, const struct io_request *rq);
@@ -146,7 +178,8 @@ void bio_on_split(struct timeline *tl, const struct event *ev);
 void bio_on_done(struct timeline *tl, const struct event *ev);
 
 /* timeline.c */
-void held_release(struct timeline *tl, struct bio *bio); /* at its Q */
+void timeline_handle(struct timeline *tl, const struct event *ev); /* the general path */
+void held_release(struct timeline *tl, struct bio *bio);	   /* at its Q */
 
 /* requests.c */
 void request_give_up(struct timeline *tl, struct request *rq, enum counter why);

@@ -8,6 +8,7 @@ struct timeline *timeline_new(const struct io_observer *observer)
 	struct timeline *tl = xcalloc(1, sizeof(*tl));
 
 	tl->out = *observer;
+	tl->plain = plain_expand(&tl->out);
 	table_init(&tl->bios, sizeof(struct bio));
 	table_init(&tl->requests, sizeof(struct request));
 	table_init(&tl->held, sizeof(struct held));
@@ -16,6 +17,11 @@ struct timeline *timeline_new(const struct io_observer *observer)
 		TAILQ_INIT(&tl->devices[dev].open_bios);
 	}
 	return tl;
+}
+
+void timeline_observe_plain(struct timeline *tl, const struct plain_observer *observer)
+{
+	tl->plain = *observer;
 }
 
 void timeline_free(struct timeline *tl)
@@ -253,13 +259,32 @@ static void (*const handlers[NR_BLOCK_EVENTS])(struct timeline *, const struct e
 	[EV_THROTTLE] = on_throttle,
 };
 
+__attribute_noinline__ void timeline_handle(struct timeline *tl, const struct event *ev)
+{
+	if (unlikely(is_fuller_than(tl, 4)))
+		make_room(tl);
+	handlers[ev->type](tl, ev);
+}
+
+static void (*const plain_handlers[NR_BLOCK_EVENTS])(struct timeline *, const struct event *) = {
+	[EV_QUEUE] = plain_on_queue,
+	[EV_GETRQ] = plain_on_getrq,
+	[EV_INSERT] = plain_on_insert,
+	[EV_ISSUE] = plain_on_issue,
+	[EV_COMPLETE] = plain_on_complete,
+	[EV_COMPLETE + 1 ... NR_BLOCK_EVENTS - 1] = timeline_handle,
+};
+
+HOT void timeline_feed_block(struct timeline *tl, const struct event *ev)
+{
+	tl->now_ns = MAX(tl->now_ns, ev->time_ns);
+	plain_handlers[ev->type](tl, ev);
+}
+
 void timeline_feed(struct timeline *tl, const struct event *ev)
 {
 	if (likely(ev->type < NR_BLOCK_EVENTS)) {
-		tl->now_ns = MAX(tl->now_ns, ev->time_ns);
-		if (unlikely(is_fuller_than(tl, 4)))
-			make_room(tl);
-		handlers[ev->type](tl, ev);
+		timeline_feed_block(tl, ev);
 	} else if (ev->type == EV_DEVICE) {
 		tl->devices[ev->dev].disk = ev->device->disk;
 		tl->devices[ev->dev].has_parity = device_has_parity(ev->device);

@@ -16,8 +16,14 @@ struct timeline;
 struct timeline *timeline_new(const struct io_observer *observer);
 void timeline_free(struct timeline *tl); /* accepts NULL */
 
+/* From now on, plain I/O goes to this observer, and not to the other. */
+void timeline_observe_plain(struct timeline *tl, const struct plain_observer *observer);
+
 /* Takes the whole stream. At EV_END it reports the unfinished I/Os. */
 void timeline_feed(struct timeline *tl, const struct event *ev);
+
+/* The same for a block event alone. It is quicker. */
+void timeline_feed_block(struct timeline *tl, const struct event *ev);
 
 /* Lists what is unfinished now, and goes on following it. */
 void timeline_list_open(const struct timeline *tl,

@@ -123,6 +123,14 @@ void breakdown_to_waterfall(const struct breakdown *breakdown, uint64_t ns[NR_BA
 void shares_add_bio(const struct io_bio *bio, const struct io_request *last,
 		    const struct device_info *device, uint64_t ns[NR_SUMMED_PARTS]);
 
+/* The same for the request of a plain I/O, which has only three segments. */
+static inline void shares_add_plain(const struct io_request *rq, uint64_t ns[NR_SUMMED_PARTS])
+{
+	ns[SHARE_GET_REQUEST] += rq->at[STAGE_GETRQ] - rq->at[STAGE_QUEUE];
+	ns[SHARE_QUEUED] += rq->at[STAGE_ISSUE] - rq->at[STAGE_GETRQ];
+	ns[SHARE_DEVICE] += rq->at[STAGE_COMPLETE] - rq->at[STAGE_ISSUE];
+}
+
 /* The sums of the parts of all latencies that fall in one bucket of a histogram. */
 struct breakdown_bucket {
 	uint64_t count;

@@ -136,6 +136,19 @@ struct io_observer {
 	void (*unfinished)(void *ctx, const struct io_open *io);
 };
 
+/*
+ * Takes a plain I/O in two calls, in place of five calls of a struct io_observer. A plain I/O is a
+ * read or a write of some bytes, as one bio in one request, with a Q, a G and one D. It has no
+ * preflush, and was not held, split, merged or requeued.
+ */
+struct plain_observer {
+	void *ctx;
+	/* Stands for depth() and issue(). The request was queued if it has an I. */
+	void (*issue)(void *ctx, const struct io_request *rq);
+	/* Stands for depth(), request() and bio(). The I/O is whole, and has succeeded. */
+	void (*end)(void *ctx, const struct io_bio *bio, const struct io_request *rq);
+};
+
 enum phase {
 	PHASE_Q2G,
 	PHASE_G2I,

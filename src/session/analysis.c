@@ -89,6 +89,11 @@ static void connect_stages(struct analysis *analysis)
 	analysis->first = observer;
 	timeline_free(analysis->timeline);
 	analysis->timeline = timeline_new(&observer);
+	if (!analysis->nr_followers && !analysis->stats->selection) {
+		struct plain_observer plain = stats_plain_observer(analysis->stats);
+
+		timeline_observe_plain(analysis->timeline, &plain);
+	}
 }
 
 void analysis_init(struct analysis *analysis, const struct analysis_options *options)
@@ -129,13 +134,20 @@ void analysis_free(struct analysis *analysis)
 	stats_free(analysis->stats);
 }
 
-static void feed(void *ctx, const struct event *ev)
+static __attribute_noinline__ void feed_fact(struct analysis *analysis, const struct event *ev)
+{
+	timeline_feed(analysis->timeline, ev);
+	pass_fact(analysis, ev);
+}
+
+static HOT void feed(void *ctx, const struct event *ev)
 {
 	struct analysis *analysis = ctx;
 
-	timeline_feed(analysis->timeline, ev);
-	if (ev->type >= NR_BLOCK_EVENTS)
-		pass_fact(analysis, ev);
+	if (likely(ev->type < NR_BLOCK_EVENTS))
+		timeline_feed_block(analysis->timeline, ev);
+	else
+		feed_fact(analysis, ev);
 }
 
 static void feed_filtered(void *ctx, const struct event *ev)

@@ -26,8 +26,6 @@ static void add_read_ahead(struct detectors *detectors, const struct io_request 
 
 HOT void detectors_add_issue(struct detectors *detectors, const struct io_request *rq)
 {
-	if (rq->op > OP_WRITE || !rq->bytes)
-		return;
 	if (unlikely(rq->flags & IO_READAHEAD))
 		add_read_ahead(detectors, rq);
 
@@ -203,6 +201,14 @@ HOT void detectors_add_request(struct detectors *detectors, const struct io_requ
 		add_write(detectors, rq->sector, rq->bytes, rq->flags, rq->owner);
 }
 
+HOT void detectors_add_data(struct detectors *detectors, const struct io_bio *bio)
+{
+	if (bio->op == OP_WRITE)
+		add_write(detectors, bio->sector, bio->bytes, bio->flags, &bio->owner);
+	else if (bio->bytes <= PAGE_BYTES && !(bio->flags & (IO_READAHEAD | IO_META)))
+		add_page_read(detectors, bio->sector);
+}
+
 HOT void detectors_add_bio(struct detectors *detectors, const struct io_bio *bio,
 			   const struct io_request *last)
 {
@@ -212,10 +218,7 @@ HOT void detectors_add_bio(struct detectors *detectors, const struct io_bio *bio
 		return;
 	if (unlikely(bio->nr_pieces > 1) && last && bio->completeness == IO_WHOLE && bio->end_ns)
 		add_split(detectors, bio, last);
-	if (bio->op == OP_WRITE)
-		add_write(detectors, bio->sector, bio->bytes, bio->flags, &bio->owner);
-	else if (bio->bytes <= PAGE_BYTES && !(bio->flags & (IO_READAHEAD | IO_META)))
-		add_page_read(detectors, bio->sector);
+	detectors_add_data(detectors, bio);
 }
 
 struct rewrites detectors_rewrites(const struct detectors *detectors)

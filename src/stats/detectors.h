@@ -7,10 +7,14 @@
 /* `sector` is that of the first failure, or UINT64_MAX if it is not known. */
 void detectors_add_failures(struct detectors *detectors, uint64_t count, enum io_op op,
 			    uint64_t sector, int error);
+/* Only for a read or a write of some bytes. */
 void detectors_add_issue(struct detectors *detectors, const struct io_request *rq);
 void detectors_add_request(struct detectors *detectors, const struct io_request *rq);
 void detectors_add_bio(struct detectors *detectors, const struct io_bio *bio,
 		       const struct io_request *last);
+
+/* Does all that the last two would do for a plain I/O. */
+void detectors_add_data(struct detectors *detectors, const struct io_bio *bio);
 
 /* Call it before each change of depth, with the depths that held until then. */
 static inline void detectors_add_depth(struct detectors *detectors, uint64_t time_ns,

@@ -130,11 +130,10 @@ static uint64_t divide(uint64_t dividend, uint64_t divisor)
 					    (uint32_t)dividend / (uint32_t)divisor;
 }
 
-static void add_position(struct device_stats *dev, enum io_op op, uint64_t sector, uint32_t bytes)
+/* For an I/O that moves data. */
+static __always_inline void add_position(struct device_stats *dev, enum io_op op, uint64_t sector,
+					 uint32_t bytes)
 {
-	if (!moves_data(op, bytes))
-		return;
-
 	uint64_t previous = dev->next_sector - 1;
 
 	if (dev->next_sector && sector == previous)
@@ -151,6 +150,14 @@ static void add_position(struct device_stats *dev, enum io_op op, uint64_t secto
 }
 
 void device_add_issue(struct device_stats *dev, const struct io_request *rq)
+{
+	if (moves_data(rq->op, rq->bytes))
+		add_position(dev, rq->op, rq->sector, rq->bytes);
+	if (rq->op <= OP_WRITE && rq->bytes)
+		detectors_add_issue(&dev->detectors, rq);
+}
+
+HOT void device_add_plain_issue(struct device_stats *dev, const struct io_request *rq)
 {
 	add_position(dev, rq->op, rq->sector, rq->bytes);
 	detectors_add_issue(&dev->detectors, rq);
@@ -215,13 +222,18 @@ static uint64_t q2c_ns(const struct io_bio *bio)
 	return bio->end_ns - bio->queue_ns;
 }
 
-static void rank_slow(struct device_stats *dev, const struct io_bio *bio,
-		      const struct io_request *last, const struct cgroup_names *cgroups)
+static inline bool is_among_slowest(const struct device_stats *dev, const struct io_bio *bio)
+{
+	return dev->nr_slowest < NR_SLOWEST ||
+	       q2c_ns(bio) > q2c_ns(&dev->slowest[NR_SLOWEST - 1].bio);
+}
+
+static __attribute_noinline__ void rank_slow(struct device_stats *dev, const struct io_bio *bio,
+					     const struct io_request *last,
+					     const struct cgroup_names *cgroups)
 {
 	size_t at = MIN(dev->nr_slowest, NR_SLOWEST - 1);
 
-	if (likely(dev->nr_slowest == NR_SLOWEST && q2c_ns(bio) <= q2c_ns(&dev->slowest[at].bio)))
-		return;
 	dev->slowest = dev->slowest ?: xcalloc(NR_SLOWEST, sizeof(*dev->slowest));
 	dev->nr_slowest = at + 1;
 	for (; at && q2c_ns(&dev->slowest[at - 1].bio) < q2c_ns(bio); at--)
@@ -253,7 +265,8 @@ void device_add_bio(struct device_stats *dev, const struct io_bio *bio,
 	owners_add_bio(&dev->owners, bio, cgroups);
 	if (dev->info.bio_based) {
 		count_ios(dev, kind, bio->op, bio->flags, 1, bio->bytes);
-		add_position(dev, bio->op, bio->sector, bio->bytes);
+		if (moves_data(bio->op, bio->bytes))
+			add_position(dev, bio->op, bio->sector, bio->bytes);
 		sampler_add_bio(dev->sampler, bio);
 	}
 	if (unlikely(bio->error && !bio->had_request)) {
@@ -279,7 +292,69 @@ void device_add_bio(struct device_stats *dev, const struct io_bio *bio,
 
 	shares_add_bio(bio, last, &dev->info,
 		       breakdown_hist_add(shares, bio->held_ns + q2c_ns(bio))->part_ns);
-	rank_slow(dev, bio, last, cgroups);
+	if (unlikely(is_among_slowest(dev, bio)))
+		rank_slow(dev, bio, last, cgroups);
+}
+
+static __always_inline void add_phase(struct kind_stats *kind, const struct io_request *rq,
+				      enum phase phase)
+{
+	hist_add(&kind->phases[phase],
+		 rq->at[phase_defs[phase].to] - rq->at[phase_defs[phase].from]);
+}
+
+/* The phases that io_request_phases() gives for a plain request. */
+static __always_inline void add_plain_phases(struct kind_stats *kind, const struct io_request *rq)
+{
+	const uint64_t *at = rq->at;
+
+	add_phase(kind, rq, PHASE_Q2G);
+	add_phase(kind, rq, PHASE_Q2D);
+	add_phase(kind, rq, PHASE_D2C);
+	if (at[STAGE_INSERT]) {
+		add_phase(kind, rq, PHASE_G2I);
+		add_phase(kind, rq, PHASE_I2D);
+		add_phase(kind, rq, PHASE_I2C);
+	} else {
+		add_phase(kind, rq, PHASE_G2D);
+	}
+	if (at[STAGE_DRIVER_START]) {
+		add_phase(kind, rq, PHASE_D2S);
+		if (at[STAGE_DRIVER_DONE] >= at[STAGE_DRIVER_START])
+			add_phase(kind, rq, PHASE_SCSI);
+	}
+	if (at[STAGE_DRIVER_DONE]) {
+		add_phase(kind, rq, PHASE_S2C);
+		if (!at[STAGE_DRIVER_START])
+			add_phase(kind, rq, PHASE_NVME);
+	}
+}
+
+HOT void device_add_plain(struct device_stats *dev, const struct io_bio *bio,
+			  const struct io_request *rq, const struct cgroup_names *cgroups)
+{
+	struct kind_stats *kind = dev->kinds[rq->op][rq->flags & NAMED_FLAGS];
+
+	if (unlikely(!kind))
+		kind = device_kind(dev, rq->op, rq->flags, rq->bytes);
+	add_plain_phases(kind, rq);
+	hist_add(&kind->phases[PHASE_Q2C], q2c_ns(bio));
+	count_ios(dev, kind, rq->op ? OP_WRITE : OP_READ, rq->flags, 1, rq->bytes);
+	log2_hist_add(&dev->request_sizes, rq->bytes);
+	log2_hist_add(&dev->bio_sizes, rq->bytes);
+	dev->raw.inserted += rq->at[STAGE_INSERT] != 0;
+	dev->raw.bios++;
+
+	struct breakdown_hist *shares = op_is_synchronous(rq->op, rq->flags) ?
+						&dev->synchronous_shares :
+						&dev->background_shares;
+
+	shares_add_plain(rq, breakdown_hist_add(shares, q2c_ns(bio))->part_ns);
+	sampler_add_plain(dev->sampler, rq);
+	detectors_add_data(&dev->detectors, bio);
+	owners_add_bio(&dev->owners, bio, cgroups);
+	if (unlikely(is_among_slowest(dev, bio)))
+		rank_slow(dev, bio, rq, cgroups);
 }
 
 void device_add_neighbour(struct device_stats *dev, const struct io_bio *bio,

@@ -85,6 +85,10 @@ void device_add_issue(struct device_stats *dev, const struct io_request *rq);
 void device_add_request(struct device_stats *dev, const struct io_request *rq);
 void device_add_bio(struct device_stats *dev, const struct io_bio *bio,
 		    const struct io_request *last, const struct cgroup_names *cgroups);
+/* These two count an I/O of a struct plain_observer, just as the three above would. */
+void device_add_plain_issue(struct device_stats *dev, const struct io_request *rq);
+void device_add_plain(struct device_stats *dev, const struct io_bio *bio,
+		      const struct io_request *rq, const struct cgroup_names *cgroups);
 /* A bio that a filter left out because it is someone else's. */
 void device_add_neighbour(struct device_stats *dev, const struct io_bio *bio,
 			  const struct cgroup_names *cgroups);

@@ -427,6 +427,26 @@ HOT void sampler_add_request(struct sampler *sampler, const struct io_request *r
 		     });
 }
 
+HOT void sampler_add_plain(struct sampler *sampler, const struct io_request *rq)
+{
+	enum op_class op_class = rq->op == OP_READ ? CLASS_READ : CLASS_WRITE;
+	struct finished io = {
+		.queue_ns = rq->at[STAGE_QUEUE],
+		.issue_ns = rq->at[STAGE_ISSUE],
+		.answer_ns = rq->at[STAGE_COMPLETE],
+		.end_ns = rq->at[STAGE_COMPLETE],
+		.sector = rq->sector,
+		.bytes = rq->bytes,
+		.depth = rq->depth,
+		.op = rq->op,
+		.flags = rq->flags,
+		.owner = rq->owner,
+	};
+
+	consider(sampler, &io, op_class);
+	remember(sampler, &io, op_class);
+}
+
 static struct finished finished_bio(const struct io_bio *bio)
 {
 	return (struct finished){

@@ -31,6 +31,7 @@ struct sampler *sampler_new(struct sampler_pool *pool);
 void sampler_free(struct sampler *sampler); /* accepts NULL */
 
 void sampler_add_request(struct sampler *sampler, const struct io_request *rq);
+void sampler_add_plain(struct sampler *sampler, const struct io_request *rq);
 void sampler_add_bio(struct sampler *sampler, const struct io_bio *bio); /* if it has no request */
 
 /* A bio that a filter left out. It is never sampled, but others may have waited behind it. */

@@ -38,11 +38,12 @@ void stats_free(struct stats *stats)
 }
 
 /* A partition's I/O counts for its disk as well, if that is reported. */
-static struct device_stats *enclosing(const struct stats *stats, const struct device_stats *dev)
+static inline struct device_stats *enclosing(const struct stats *stats,
+					     const struct device_stats *dev)
 {
 	struct device_stats *disk = stats->devices[dev->info.disk];
 
-	return disk != dev && disk->info.role != ROLE_CARRIER ? disk : NULL;
+	return unlikely(disk != dev) && disk->info.role != ROLE_CARRIER ? disk : NULL;
 }
 
 #define FOR_EACH_ROW(row, stats, index)                                                            \
@@ -61,30 +62,65 @@ static HOT void on_request(void *stats, const struct io_request *rq)
 		device_add_request(row, rq);
 }
 
-static HOT void on_bio(void *ctx, const struct io_bio *bio, const struct io_request *last)
+/* What a bio counts for besides its device. */
+static __always_inline void add_bio_to_run(struct stats *stats, const struct io_bio *bio,
+					   const struct io_request *last)
 {
-	struct stats *stats = ctx;
 	const struct device_info *info = &stats->devices[bio->dev]->info;
 
-	FOR_EACH_ROW(row, stats, bio->dev)
-		device_add_bio(row, bio, last, &stats->cgroups);
 	if (info->role == ROLE_TARGET)
 		budget_stats_add_bio(stats->budgets, bio, last, info);
 }
 
+static HOT void on_bio(void *ctx, const struct io_bio *bio, const struct io_request *last)
+{
+	struct stats *stats = ctx;
+
+	FOR_EACH_ROW(row, stats, bio->dev)
+		device_add_bio(row, bio, last, &stats->cgroups);
+	add_bio_to_run(stats, bio, last);
+}
+
+static __always_inline void change_depth(struct stats *stats, struct device_stats *row,
+					 uint64_t time_ns, int queued, int in_flight)
+{
+	if (unlikely(time_ns >= row->series.next_ns))
+		series_advance(&row->series, row, &stats->series_frame, time_ns);
+	detectors_add_depth(&row->detectors, time_ns, row->queued.level, row->in_flight.level);
+	if (queued)
+		depth_hist_move(&row->queued, time_ns, queued);
+	if (in_flight)
+		depth_hist_move(&row->in_flight, time_ns, in_flight);
+}
+
 static HOT void on_depth(void *stats, uint16_t dev, uint64_t time_ns, int queued, int in_flight)
 {
-	FOR_EACH_ROW(row, stats, dev) {
-		if (unlikely(time_ns >= row->series.next_ns))
-			series_advance(&row->series, row, &((struct stats *)stats)->series_frame,
-				       time_ns);
-		detectors_add_depth(&row->detectors, time_ns, row->queued.level,
-				    row->in_flight.level);
-		if (queued)
-			depth_hist_move(&row->queued, time_ns, queued);
-		if (in_flight)
-			depth_hist_move(&row->in_flight, time_ns, in_flight);
+	FOR_EACH_ROW(row, stats, dev)
+		change_depth(stats, row, time_ns, queued, in_flight);
+}
+
+static HOT void on_plain_issue(void *stats, const struct io_request *rq)
+{
+	FOR_EACH_ROW(row, stats, rq->dev) {
+		change_depth(stats, row, rq->at[STAGE_ISSUE], rq->at[STAGE_INSERT] ? -1 : 0, 1);
+		device_add_plain_issue(row, rq);
 	}
+}
+
+static HOT void on_plain_end(void *ctx, const struct io_bio *bio, const struct io_request *rq)
+{
+	struct stats *stats = ctx;
+
+	FOR_EACH_ROW(row, stats, bio->dev) {
+		change_depth(stats, row, bio->end_ns, 0, -1);
+		device_add_plain(row, bio, rq, &stats->cgroups);
+	}
+	add_bio_to_run(stats, bio, rq);
+}
+
+struct plain_observer stats_plain_observer(struct stats *stats)
+{
+	return (struct plain_observer){ stats, on_plain_issue, on_plain_end };
 }
 
 static void on_counter(void *stats, uint16_t dev, enum counter what, enum io_op op,

@@ -36,6 +36,7 @@ struct stats *stats_new(void);
 void stats_free(struct stats *stats); /* accepts NULL */
 
 struct io_observer stats_observer(struct stats *stats);
+struct plain_observer stats_plain_observer(struct stats *stats);
 
 /* Takes the events that are not block events, each after the correlator has seen it. */
 void stats_feed(struct stats *stats, const struct event *ev);

@@ -7,9 +7,26 @@
 
 void hist_free(struct hist *hist)
 {
-	for (size_t row = 0; row < HIST_ROWS; row++)
-		free(hist->rows[row]);
+	for (size_t row = 0; hist->count && row < HIST_ROWS; row++)
+		if (hist->rows[row])
+			free(hist->rows[row]);
 	*hist = (struct hist){ 0 };
+}
+
+__attribute_noinline__ void hist_add_any(struct hist *hist, uint64_t value)
+{
+	struct hist_place place = hist_place(value);
+	uint64_t **row = &hist->rows[place.row];
+
+	if (unlikely(!*row))
+		*row = xcalloc(HIST_ROW_BUCKETS, sizeof(**row));
+	(*row)[place.column]++;
+	if (unlikely(value < hist->min || !hist->count))
+		hist->min = value;
+	hist->max = MAX(hist->max, value);
+	hist->count++;
+	hist->sum += value;
+	hist->sum_of_squares += (unsigned __int128)value * value;
 }
 
 void hist_merge(struct hist *into, const struct hist *from)

@@ -39,21 +39,24 @@ static inline struct hist_place hist_place(uint64_t value)
 				    (value >> shift) % HIST_ROW_BUCKETS };
 }
 
-static inline void hist_add(struct hist *hist, uint64_t value)
-{
-	struct hist_place place = hist_place(value);
-	uint64_t **row = &hist->rows[place.row];
+/* Adds any value. hist_add() leaves to it those that are very small, or need more than counting. */
+void hist_add_any(struct hist *hist, uint64_t value);
 
-	if (unlikely(!*row))
-		*row = xcalloc(HIST_ROW_BUCKETS, sizeof(**row));
-	(*row)[place.column]++;
-	if (unlikely(value < hist->min || !hist->count))
-		hist->min = value;
-	if (unlikely(value > hist->max))
-		hist->max = value;
-	hist->count++;
-	hist->sum += value;
-	hist->sum_of_squares += (unsigned __int128)value * value;
+static __always_inline void hist_add(struct hist *hist, uint64_t value)
+{
+	if (likely(value >= HIST_ROW_BUCKETS && value >= hist->min && value <= hist->max)) {
+		uint64_t top_bit = 63 ^ __builtin_clzll(value);
+		uint64_t *row = hist->rows[top_bit - HIST_ROW_BITS + 1];
+
+		if (likely(row)) {
+			row[(value >> (top_bit - HIST_ROW_BITS)) - HIST_ROW_BUCKETS]++;
+			hist->count++;
+			hist->sum += value;
+			hist->sum_of_squares += (unsigned __int128)value * value;
+			return;
+		}
+	}
+	hist_add_any(hist, value);
 }
 
 /* The value that `parts` in `whole` of the samples do not exceed, by nearest rank; 0 if empty. */
