@@ -247,11 +247,16 @@ $(B)/tsan/%.o: %.c
 $(B)/tsan/iolat: $(SOURCES:%.c=$(B)/tsan/%.o)
 	$(CC) -pthread -fsanitize=thread -o $@ $^ $(LDLIBS)
 
+$(B)/tsan/test_rings: $(patsubst %,$(B)/tsan/%.o,tests/unit/test_rings src/loader/rings \
+		src/loader/chunks src/util/base)
+	$(CC) -pthread -fsanitize=thread -o $@ $^ -lcmocka
+
 # Reports go to files, so that none is lost in a test that ignores standard error. The sanitizer
 # cannot run with as much address randomisation as some kernels use, so setarch turns that off.
 TSAN_REPORTS := $(abspath $(B)/tsan/report)
 
-tsan: $(B)/tsan/iolat witness $(VENV)/ready
+tsan: $(B)/tsan/iolat $(B)/tsan/test_rings witness $(VENV)/ready
+	setarch -R $(B)/tsan/test_rings
 	rm -f $(TSAN_REPORTS).*
 	$(SUDO) env CI=$(CI) IOLAT=$(abspath $<) TSAN_OPTIONS=log_path=$(TSAN_REPORTS) setarch -R \
 		$(VENV)/bin/python -B -m pytest $(PYTEST_FLAGS) tests/system/test_threads.py; \

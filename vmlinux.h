@@ -27,6 +27,12 @@ enum {
 enum bpf_map_type {
 	BPF_MAP_TYPE_HASH = 1,
 	BPF_MAP_TYPE_ARRAY = 2,
+	BPF_MAP_TYPE_STACK = 23,
+	BPF_MAP_TYPE_RINGBUF = 27,
+};
+
+enum bpf_func_id {
+	BPF_FUNC_get_current_task_btf = 158,
 };
 
 #define BPF_F_MMAPABLE (1U << 10)
@@ -140,6 +146,7 @@ struct pid {
 };
 
 struct task_struct {
+	char comm[16];
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
 };

@@ -18,6 +18,10 @@
 const volatile struct wire_config config;
 
 #define ONCE(x) (*(volatile typeof(x) *)&(x))
+#ifndef likely
+#define likely(x) __builtin_expect(!!(x), 1)
+#define unlikely(x) __builtin_expect(!!(x), 0)
+#endif
 
 /* An array that the loader sizes and maps. */
 #define SHARED_ARRAY(name, element)                                                                \

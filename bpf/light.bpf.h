@@ -3,7 +3,30 @@
  * The programs of a light trace. They send no events: I and D note the time in the request's entry,
  * and the last C adds the request to its CPU's sums. With direct issue only D and C ever run.
  *
- * The kernel hands a request from one stage to the next, so its entry has one user at a time.
+ * Memory ordering
+ *
+ * BPF has no barrier instruction before 6.15, and on arm64 its atomic add orders nothing. Data
+ * changes hands in four ways.
+ *
+ * 1. An entry goes from one stage of its request to the next, perhaps on another CPU. The kernel
+ *    hands over the request itself in order, and the entry with it.
+ *
+ * 2. A way, with its entry, goes from one request to another. The old owner's accesses must precede
+ *    its release of the way: see order_accesses(). The new owner only stores to the entry at first,
+ *    and only after a branch on its load of the way. No CPU lets a store pass such a load.
+ *
+ * 3. A bank goes from the programs to the loader, which switches `bank` and must then find the CPU
+ *    without users. On x86-64 both sides make an atomic change before their load, and the store
+ *    that ends a use follows the sums. Elsewhere the loader runs light_users() on that CPU. The
+ *    cross call is ordered in both directions, and falls between two instructions of that CPU. If
+ *    it counts no user, the sums before it are complete and visible, and later programs see the
+ *    new `bank`.
+ *
+ * 4. The bank goes back. The loader clears it before it stores `bank` with a release, and the
+ *    address of all that a program reads in a bank depends on its load of `bank`.
+ *
+ * The loader also scans the open entries while they change. It may see one half written, so it
+ * checks every value, and uses them only for the depth and the unfinished requests.
  */
 #pragma once
 
@@ -15,7 +38,17 @@ SHARED_ARRAY(light_entries, struct light_entry);
 SHARED_ARRAY(light_cpus, struct light_cpu);
 SHARED_ARRAY(light_rows, struct light_row);
 
+/* It stays empty: only its locks are used. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 1024);
+	__type(key, __u32);
+	__type(value, __u32);
+} light_locks SEC(".maps");
+
 struct light_globals light;
+
+#define ENOENT 2
 
 #define HASH_FACTOR 0x9e3779b97f4a7c15ULL
 
@@ -131,11 +164,28 @@ static __always_inline struct light_entry *claim_entry(struct place *at)
 	return NULL;
 }
 
+/*
+ * Orders the loads and stores before it against the stores after it, or returns false. A deletion
+ * takes and releases its bucket's lock even if the key is missing, and in the kernel's memory model
+ * an unlock that is followed by a lock on the same CPU gives this order.
+ */
+static __always_inline bool order_accesses(void)
+{
+	barrier();
+	if (config.light.stores_keep_order)
+		return true;
+
+	__u32 cpu = bpf_get_smp_processor_id();
+
+	return (int)bpf_map_delete_elem(&light_locks, &cpu) == -ENOENT &&
+	       (int)bpf_map_delete_elem(&light_locks, &cpu) == -ENOENT;
+}
+
+/* A way that cannot be released now stays with its request, until that next ends. */
 static __always_inline void release_entry(struct place *at, struct light_entry *entry)
 {
 	entry->state = LIGHT_FREE;
-	barrier();
-	if (!at->is_resident)
+	if (!at->is_resident && order_accesses())
 		__sync_fetch_and_add(at->way, -at->key);
 }
 
@@ -397,6 +447,15 @@ static __always_inline void finish(const struct light_entry *entry, __u64 end_ns
 		__sync_fetch_and_add(&cpu->no_row, 1);
 	barrier();
 	ONCE(cpu->users)--;
+}
+
+/* The loader runs this on a CPU of its choice. */
+SEC("raw_tp")
+int light_users(void *ctx)
+{
+	struct light_cpu *cpu = this_cpu();
+
+	return cpu ? ONCE(cpu->users) : 0;
 }
 
 /* Whether the entry is from the current use of the request, and no D or R was missed. */

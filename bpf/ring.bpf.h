@@ -1,94 +1,40 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/*
- * The writing side of the rings: ring_begin(), fill in the event, ring_commit().
- *
- * A program owns a ring from begin to commit, so each ring has one writer and is sorted by time.
- * Nothing here wakes the reader, takes a spinlock or needs the fetching atomics that 5.10 lacks.
- */
+/* Writes events to the rings: ring_begin(), fill in the event, ring_commit(). */
 #pragma once
 
 #include "compat.bpf.h"
 
 SHARED_ARRAY(rings, struct wire_ring);
 SHARED_ARRAY(slots, union wire_slot);
+SHARED_ARRAY(pool, struct wire_pool);
+
+/* Holds links. The chunk that was freed last is the most likely to be in a cache. */
+struct {
+	__uint(type, BPF_MAP_TYPE_STACK);
+	__uint(max_entries, 1); /* set by the loader */
+	__uint(value_size, sizeof(__u32));
+} free_chunks SEC(".maps");
+
+/* It carries no data, and only ends the loader's poll(). */
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, 65536); /* the largest page */
+} doorbell SEC(".maps");
+
+#define RING_FUNCTION __noinline
+#define RING_LOAD(x) ONCE(x)
+#define RING_STORE(x, value) (ONCE(x) = (value))
+#define RING_ADD(x, value) __sync_fetch_and_add(&(x), value)
+
+#include "ring_writer.h"
 
 #define MAX_PID_LEVELS 33
 
-struct writer {
-	struct wire_ring *ring;
-	__u32 ring_index;
-	__u64 time_ns;
-};
-
-static __always_inline union wire_slot *ring_next_slot(struct wire_ring *ring)
+/* The loader runs this on a CPU to order that CPU's stores. ring_writer.h says why. */
+SEC("raw_tp")
+int fence(void *ctx)
 {
-	__u64 cursor = ring->cursor;
-	__u32 key = ring->base + (cursor & ring->mask);
-
-	if (cursor - ONCE(ring->tail) > ring->mask)
-		return NULL;
-	ring->cursor = cursor + 1;
-	return bpf_map_lookup_elem(&slots, &key);
-}
-
-/* A plain store: an atomic one would wait for the record to reach the cache. */
-static __always_inline void ring_release(struct wire_ring *ring)
-{
-	barrier();
-	ONCE(ring->releases) = ring->releases + 1;
-}
-
-static __always_inline void ring_count_drop(struct wire_ring *ring, enum wire_type type)
-{
-	__sync_fetch_and_add(&ring->drops_by_type[type], 1);
-	__sync_fetch_and_add(&ring->drops, 1);
-}
-
-/* Drops the event, and counts the drop. */
-static __always_inline void ring_abort(struct writer *w, enum wire_type type)
-{
-	if (w->ring->drops == ONCE(w->ring->drops_seen))
-		w->ring->first_drop_ns = w->time_ns;
-	ring_count_drop(w->ring, type);
-	ring_release(w->ring);
-}
-
-static __always_inline void ring_commit(struct writer *w)
-{
-	barrier();
-	ONCE(w->ring->head) = w->ring->cursor;
-	ring_release(w->ring);
-}
-
-/*
- * All programs that compete for a ring run on the same CPU. Each adds 1 to the claims, and owns the
- * ring if it then counts exactly one user. Otherwise it has interrupted or preempted the owner, so
- * it takes its claim back and tries the next ring.
- */
-static __always_inline bool ring_claim(struct writer *w, enum wire_type type)
-{
-	__u32 first = bpf_get_smp_processor_id() * WIRE_RINGS_PER_CPU;
-
-#pragma nounroll
-	for (__u32 level = 0;; level++) {
-		__u32 key = first + level;
-
-		w->ring_index = key;
-		w->ring = bpf_map_lookup_elem(&rings, &key);
-		if (!w->ring)
-			return false;
-		__sync_fetch_and_add(&w->ring->claims, 1);
-		if (wire_ring_users(w->ring) == 1)
-			break;
-		__sync_fetch_and_add(&w->ring->claims, -1);
-		if (level == WIRE_RINGS_PER_CPU - 1) {
-			ring_count_drop(w->ring, type);
-			return false;
-		}
-	}
-	w->ring->cursor = w->ring->head;
-	w->time_ns = bpf_ktime_get_ns();
-	return true;
+	return 0;
 }
 
 /* The number that the loader's PID namespace has for a struct pid; 0 if it lies outside. */
@@ -115,22 +61,47 @@ static __always_inline __u64 visible_pid_tgid(void)
 	return tgid << 32 | (__u32)visible_number((__u64)BPF_CORE_READ(task, thread_pid));
 }
 
-/* Announces the current task and the bio's cgroup, unless the ring's last owner is the same. */
-static __always_inline bool ring_put_owner(struct writer *w, struct bio *bio)
+/* 5.11, "bpf: Implement get_current_task_btf and RET_PTR_TO_BTF_ID". It saves a copy by a helper.
+ */
+static __always_inline void read_current_comm(__u64 *comm)
 {
-	struct wire_task *last = &w->ring->task;
-	struct wire_task task = { .pid_tgid = bpf_get_current_pid_tgid(), .cgroup = last->cgroup };
+	if (!bpf_core_enum_value_exists(enum bpf_func_id, BPF_FUNC_get_current_task_btf)) {
+		bpf_get_current_comm(comm, 2 * sizeof(*comm));
+		return;
+	}
 
+	__u64 *words = (__u64 *)bpf_get_current_task_btf()->comm;
+
+	comm[0] = words[0];
+	comm[1] = words[1];
+}
+
+static __always_inline void read_current_owner(struct wire_task *task, struct bio *bio,
+					       __u64 last_cgroup)
+{
+	task->pid_tgid = bpf_get_current_pid_tgid();
 	/*
 	 * Without this, clang merges the two loads into one, and 5.10 refuses a load that can be
 	 * from two kinds of pointer.
 	 */
-	barrier_var(task.cgroup);
-	if (bio)
-		task.cgroup = bio_cgroup(bio);
-	bpf_get_current_comm(task.comm, sizeof(task.comm));
-	if (task.pid_tgid == last->pid_tgid && task.cgroup == last->cgroup &&
-	    task.comm[0] == last->comm[0] && task.comm[1] == last->comm[1])
+	barrier_var(last_cgroup);
+	task->cgroup = bio ? bio_cgroup(bio) : last_cgroup;
+	read_current_comm(task->comm);
+}
+
+/* Announces an owner, unless the ring's last one is the same. */
+static __always_inline bool ring_put_owner(struct writer *w, struct bio *bio,
+					   const struct wire_task *other)
+{
+	struct wire_task *last = &w->ring->task;
+	struct wire_task task;
+
+	if (other)
+		task = *other;
+	else
+		read_current_owner(&task, bio, last->cgroup);
+	if (likely(task.pid_tgid == last->pid_tgid && task.cgroup == last->cgroup &&
+		   task.comm[0] == last->comm[0] && task.comm[1] == last->comm[1]))
 		return true;
 
 	union wire_slot *slot = ring_next_slot(w->ring);
@@ -140,38 +111,47 @@ static __always_inline bool ring_put_owner(struct writer *w, struct bio *bio)
 	slot->owner.time_ns = w->time_ns;
 	slot->owner.type = WIRE_OWNER;
 	slot->owner.task = task;
-	if (config.pid_namespace)
+	if (config.pid_namespace && !other)
 		slot->owner.task.pid_tgid = visible_pid_tgid();
 	*last = task;
 	/*
 	 * Publish the owner at once. It must stay in the ring even if the event does not fit, since
 	 * later events rely on it.
 	 */
-	barrier();
-	ONCE(w->ring->head) = w->ring->cursor;
+	ring_publish(w->ring);
+	/* An idle loader must look up the names of a new process and its cgroup before they go. */
+	ring_wake_if_due();
 	return true;
 }
 
 /*
  * Returns a zeroed event, or NULL if it was dropped. If a bio is given, a record of its owner is
- * written first.
+ * written first: the current task and the bio's cgroup, or else `other`. The numbers in `other` are
+ * those of the loader's PID namespace.
  */
-static __always_inline struct wire_event *ring_begin(struct writer *w, enum wire_type type,
-						     __u16 dev, struct bio *owned)
+static __always_inline struct wire_event *ring_begin_as(struct writer *w, enum wire_type type,
+							__u16 dev, struct bio *owned,
+							const struct wire_task *other)
 {
 	if (dev == WIRE_NO_DEVICE || !ring_claim(w, type))
 		return NULL;
 
-	bool needs_owner = owned || config.every_owner;
+	bool needs_owner = owned || other || unlikely(config.every_owner);
 	union wire_slot *slot =
-		!needs_owner || ring_put_owner(w, owned) ? ring_next_slot(w->ring) : NULL;
+		!needs_owner || ring_put_owner(w, owned, other) ? ring_next_slot(w->ring) : NULL;
 
-	if (!slot) {
+	if (unlikely(!slot)) {
 		ring_abort(w, type);
 		return NULL;
 	}
 	slot->event = (struct wire_event){ .time_ns = w->time_ns, .type = type, .dev = dev };
 	return &slot->event;
+}
+
+static __always_inline struct wire_event *ring_begin(struct writer *w, enum wire_type type,
+						     __u16 dev, struct bio *owned)
+{
+	return ring_begin_as(w, type, dev, owned, NULL);
 }
 
 enum walk {
@@ -227,7 +207,7 @@ static __always_inline void ring_commit_with_bios(struct writer *w, struct wire_
 {
 	struct bio *first = rq->bio;
 
-	if (first && first != rq->biotail && first->bi_next) {
+	if (unlikely(first != rq->biotail) && first && first->bi_next) {
 		w->ring->next_bio = (__u64)first->bi_next;
 		w->ring->walked = 0;
 

@@ -90,6 +90,7 @@ union wire_slot {
 	struct wire_event event;
 	struct wire_owner owner;
 	__u64 bios[WIRE_BIOS_PER_SLOT];
+	__u32 link; /* see WIRE_CHUNK_SLOTS */
 };
 
 _Static_assert(sizeof(union wire_slot) == 48 && sizeof(struct wire_event) == 48, "slot size");
@@ -97,40 +98,41 @@ _Static_assert(sizeof(union wire_slot) == 48 && sizeof(struct wire_event) == 48,
 /* A program takes the first ring of its CPU that no program it interrupted is writing to. */
 #define WIRE_RINGS_PER_CPU 4
 
-/* Slot number n of a ring is slots[base + (n & mask)]. */
+/*
+ * The slots are cut into chunks, which all rings share. A ring is a list of chunks: the programs
+ * add a free one when the last is full, and the loader frees those that it has read.
+ *
+ * The first slot of a chunk holds no record, but a link: the position of the next chunk's second
+ * slot, or 0 if there is no next chunk yet. A position is an index into the slots. One that is a
+ * multiple of WIRE_CHUNK_SLOTS always means the end of a chunk, and never the start of another.
+ */
+#define WIRE_CHUNK_SLOTS 256
+
 struct wire_ring {
 	/* Written by the programs. */
 	__u32 claims;	       /* atomically, by all who try to take the ring */
 	__u16 releases;	       /* by its owner alone */
 	__u16 walked;	       /* bios listed so far for the event being written */
-	__u64 head;	       /* slots before this one are complete */
-	__u64 cursor;	       /* the next slot of the event being written */
+	__u32 head;	       /* the position behind the last complete record */
+	__u32 cursor;	       /* the position behind the record being written */
+	__u64 drops;	       /* events that found no room */
 	__u64 next_bio;	       /* of the list being written */
 	struct wire_task task; /* the last WIRE_OWNER */
 
-	/* Written by the loader. */
-	__u64 tail; /* slots before this one are free again */
-	__u64 drops_seen;
-	__u32 base;
-	__u32 mask;
-	__u64 unused[5];
-
-	/* Written by the programs when an event does not fit. */
-	__u64 drops;
+	__u64 drops_seen;    /* written by the loader */
 	__u64 first_drop_ns; /* no later than the first drop beyond drops_seen */
 	/* Room for all 32 types of block event, padded to whole cache lines. */
 	__u64 drops_by_type[38];
 };
 
-/* Counts the ring's owner, plus any programs that are trying to claim it. */
-static inline __u16 wire_ring_users(const volatile struct wire_ring *ring)
-{
-	__u32 claims = ring->claims;
+/* These count chunks since the start. The free ones themselves are in the map free_chunks. */
+struct wire_pool {
+	__u64 taken;	/* by the programs */
+	__u64 supplied; /* by the loader */
+	__u64 wake_at;	/* the programs wake the loader once this many are taken */
+};
 
-	return claims - ring->releases;
-}
-
-_Static_assert(sizeof(struct wire_ring) == 448, "rings must not share cache lines");
+_Static_assert(sizeof(struct wire_ring) == 384, "rings must not share cache lines");
 
 /* The traced devices: an open-addressed table. */
 #define WIRE_TABLE_BITS 14
@@ -180,7 +182,8 @@ struct wire_partition {
 /* For bpf/light.bpf.h. */
 struct wire_light {
 	__u32 set_mask, row_mask;
-	__u32 named_flags; /* those of wire_event.flags that tell kinds of I/O apart */
+	__u32 stores_keep_order; /* see STORES_KEEP_ORDER */
+	__u32 named_flags;	 /* those of wire_event.flags that tell kinds of I/O apart */
 	/* The number of partitions that must be recognized by sector. */
 	__u32 nr_partitions;
 	struct wire_partition partitions[WIRE_LIGHT_PARTITIONS];

@@ -66,6 +66,7 @@ int loader_open(struct topology *topo, const struct loader_options *options, str
 
 	loader->backend = options->light ? &light_backend : &rings_backend;
 	loader->topo = topo;
+	loader->wake_fd = -1;
 	loader->nr_cpus = nr_cpus > 0 ? nr_cpus : sysconf(_SC_NPROCESSORS_CONF);
 	loader->resolver = resolver_new(topo);
 
@@ -94,6 +95,18 @@ void loader_free(struct loader *loader)
 uint32_t loader_features(const struct loader *loader)
 {
 	return programs_features(loader->programs);
+}
+
+uint64_t loader_pause_ns(const struct loader *loader)
+{
+	bool holds_events = resolver_held_since_ns(loader->resolver) != UINT64_MAX;
+
+	return loader->is_idle && !holds_events ? LOADER_IDLE_NS : loader->backend->read_every_ns;
+}
+
+int loader_wake_fd(const struct loader *loader)
+{
+	return loader->wake_fd;
 }
 
 uint64_t loader_sent_ns(const struct loader *loader)
@@ -234,7 +247,7 @@ void loader_start(struct loader *loader, const struct event_sink *sink)
 	/* Whatever completed before tracing began must be in the first readings. */
 	clock_sleep_ns(ACCOUNTING_NS);
 	read_diskstats(loader);
-	clock_sleep_ns(CLOCK_SKEW_NS + VISIBILITY_NS);
+	clock_sleep_ns(CLOCK_SKEW_NS);
 	drain(loader);
 	send_diskstats(loader);
 }
@@ -282,7 +295,7 @@ static void close_window(struct loader *loader)
 void loader_checkpoint(struct loader *loader)
 {
 	close_window(loader);
-	clock_sleep_ns(CLOCK_SKEW_NS + VISIBILITY_NS);
+	clock_sleep_ns(CLOCK_SKEW_NS);
 	loader->backend->read_all(loader);
 	send_diskstats(loader);
 	send_held(loader);
@@ -309,7 +322,7 @@ void loader_stop(struct loader *loader)
 	uint64_t give_up_ns = clock_now_ns() + SETTLE_NS;
 
 	do
-		clock_sleep_ns(2 * CLOCK_SKEW_NS + VISIBILITY_NS);
+		clock_sleep_ns(2 * CLOCK_SKEW_NS);
 	while (loader->backend->is_busy(loader) && clock_now_ns() < give_up_ns);
 	finish_watching(loader, 0);
 	loader->backend->read_all(loader);

@@ -5,12 +5,8 @@
 #include "loader/topology.h"
 #include "model/event.h"
 
-/*
- * How often to call loader_drain(). At any event rate that one reader can keep up with, the rings
- * take longer than this to fill.
- */
-#define LOADER_DRAIN_EVERY_MS 10
-#define LOADER_LIGHT_EVERY_MS 50
+/* The pause between two calls of loader_drain() while there is no I/O. */
+#define LOADER_IDLE_NS (100 * NS_PER_MS)
 
 struct loader_options {
 	uint64_t buffer_bytes; /* for each CPU; 0 for the default */
@@ -45,6 +41,13 @@ void loader_start(struct loader *loader, const struct event_sink *sink);
 
 /* Sends what has happened so far. Returns false once every named target has been removed. */
 bool loader_drain(struct loader *loader);
+
+/*
+ * Call loader_drain() again after this time, or as soon as the descriptor is readable: the rings
+ * are then filling up, or I/O has begun again. The descriptor may be -1.
+ */
+uint64_t loader_pause_ns(const struct loader *loader);
+int loader_wake_fd(const struct loader *loader);
 
 /* Every block event from before this time has been sent. */
 uint64_t loader_sent_ns(const struct loader *loader);

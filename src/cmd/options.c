@@ -284,6 +284,7 @@ struct live_options options_for_live(const struct options *options)
 		.targets = options->operands.word,
 		.nr_targets = options->operands.count,
 		.duration_ns = options->duration_ns,
+		.interval_ns = options->interval_ns,
 		.gen = gen,
 		.loader = loader,
 		.no_trace = options->no_trace,

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * The interface between the loader and its two back ends. The rings (rings.c) carry every block
+ * The interface between the loader and its two back ends. The rings (full.c) carry every block
  * event to user space. A light trace (light.c) counts in the kernel and sends only totals.
  */
 #pragma once
@@ -35,6 +35,9 @@ struct loader {
 	uint64_t read_ns;
 	/* The end of the last period in which events may have been lost. */
 	uint64_t loss_until_ns;
+	/* The last read found nothing, so the next can wait longer. */
+	bool is_idle;
+	int wake_fd; /* see loader_wake_fd() */
 	void *state; /* the back end's own */
 
 	/* Only loader.c uses the rest. */
@@ -60,6 +63,8 @@ struct backend {
 	void (*read_all)(struct loader *loader);
 	/* Whether a program is in the middle of a write. */
 	bool (*is_busy)(const struct loader *loader);
+	/* How often to read while there is I/O. */
+	uint64_t read_every_ns;
 	/* How long it takes until a request that `stat` shows in flight is visible here. */
 	uint64_t request_visible_ns;
 };

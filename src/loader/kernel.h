@@ -6,13 +6,13 @@
 #include "wire.h"
 
 /*
- * BPF has no store barrier before 6.15. Where stores can pass each other, a reader gives what a
- * program has written this long to become visible.
+ * Whether other CPUs see a program's stores in their order. If not, the loader must see to that:
+ * bpf/ring_writer.h and bpf/light.bpf.h say how.
  */
 #if defined(__x86_64__)
-#define VISIBILITY_NS 0
+#define STORES_KEEP_ORDER true
 #else
-#define VISIBILITY_NS (100 * NS_PER_US)
+#define STORES_KEEP_ORDER false
 #endif
 
 struct kernel {

@@ -13,8 +13,9 @@
 #define MAX_SETS (MAX_LEVEL / LIGHT_WAYS)
 #define IDLE_SCAN_NS (100 * NS_PER_MS)
 
-/* How many times to check whether a CPU has finished adding to a sum. */
+/* How many times to check whether a CPU has finished adding to a sum, or to ask it. */
 #define MAX_SPINS 1000
+#define MAX_CALLS 8
 
 SAME(LIGHT_UNTIMED, TOTALS_UNTIMED);
 SAME(LIGHT_REQUEUES, TOTALS_REQUEUED);
@@ -41,7 +42,6 @@ struct light_device {
 /* The reader's own state for one CPU. */
 struct cpu_state {
 	uint64_t no_entry_seen, no_row_seen;
-	bool has_left_bank;
 };
 
 struct light {
@@ -81,6 +81,7 @@ static int configure(const struct light *light, struct error *err)
 	struct wire_light *config = &loader->kernel.config.light;
 
 	config->set_mask = light->nr_sets - 1;
+	config->stores_keep_order = STORES_KEEP_ORDER;
 	config->row_mask = light->rows_per_bank - 1;
 	config->named_flags = OPF_NAMED >> WIRE_FLAGS_SHIFT | loader->kernel.polled_flag;
 	for (size_t i = 0; i < loader->topo->count && loader->partition_by_sector; i++) {
@@ -217,11 +218,24 @@ static void send_row(struct light *light, const struct light_row *row)
 	send_fact(light, (struct event){ .type = EV_TOTALS, .dev = dev, .totals = &totals });
 }
 
-/* A program that begins after the banks were swapped takes the other bank. */
-static bool has_left_bank(const struct light_cpu *cpu)
+/*
+ * A program that begins after the banks were swapped takes the other bank. bpf/light.bpf.h has the
+ * argument for the order of these accesses.
+ */
+static bool has_left_bank(const struct light *light, uint32_t cpu)
 {
-	for (int spin = 0; spin < MAX_SPINS; spin++)
-		if (!__atomic_load_n(&cpu->users, __ATOMIC_ACQUIRE))
+	for (int tries = STORES_KEEP_ORDER ? MAX_SPINS : MAX_CALLS; tries; tries--)
+		if (!(STORES_KEEP_ORDER ?
+			      __atomic_load_n(&light->cpus[cpu].users, __ATOMIC_ACQUIRE) :
+			      programs_run_on(light->loader->programs, "light_users", cpu)))
+			return true;
+	return false;
+}
+
+static bool has_rows(const struct light *light, uint32_t cpu, uint32_t bank)
+{
+	for (size_t word = 0; word < light->rows_per_bank / 64; word++)
+		if (__atomic_load_n(&light->cpus[cpu].used[bank][word], __ATOMIC_RELAXED))
 			return true;
 	return false;
 }
@@ -245,11 +259,7 @@ static void empty_bank(struct light *light, uint32_t cpu, uint32_t bank)
 static void empty_banks(struct light *light, uint32_t bank)
 {
 	for (uint32_t cpu = 0; cpu < light->loader->nr_cpus; cpu++)
-		light->cpu_states[cpu].has_left_bank = has_left_bank(&light->cpus[cpu]);
-	if (VISIBILITY_NS)
-		clock_sleep_ns(VISIBILITY_NS);
-	for (uint32_t cpu = 0; cpu < light->loader->nr_cpus; cpu++)
-		if (light->cpu_states[cpu].has_left_bank)
+		if (has_rows(light, cpu, bank) && has_left_bank(light, cpu))
 			empty_bank(light, cpu, bank);
 }
 
@@ -358,8 +368,6 @@ static void collect(struct light *light, bool must_scan)
 	__atomic_store_n(&light->globals->bank, !bank, __ATOMIC_SEQ_CST);
 	if (scans)
 		for_each_open(light, add_open);
-	if (VISIBILITY_NS)
-		clock_sleep_ns(VISIBILITY_NS);
 	empty_banks(light, bank);
 	if (!scans)
 		return;
@@ -377,9 +385,12 @@ static void light_begin(struct loader *loader)
 
 static void light_read(struct loader *loader)
 {
-	send_losses(loader->state);
+	struct light *light = loader->state;
+
+	send_losses(light);
 	loader->read_ns = clock_now_ns();
-	collect(loader->state, false);
+	collect(light, false);
+	loader->is_idle = !light->is_busy;
 }
 
 static bool light_is_busy(const struct loader *loader)
@@ -387,7 +398,7 @@ static bool light_is_busy(const struct loader *loader)
 	const struct light *light = loader->state;
 
 	for (uint32_t cpu = 0; cpu < loader->nr_cpus; cpu++)
-		if (!has_left_bank(&light->cpus[cpu]))
+		if (!has_left_bank(light, cpu))
 			return true;
 	return false;
 }
@@ -437,6 +448,7 @@ const struct backend light_backend = {
 	.read = light_read,
 	.read_all = light_read_all,
 	.is_busy = light_is_busy,
+	.read_every_ns = 50 * NS_PER_MS,
 	/* A request is first seen at I or D. Until then it may sit in a task's plug. */
 	.request_visible_ns = 2 * NS_PER_MS,
 };

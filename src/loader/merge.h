@@ -5,24 +5,19 @@
  */
 #pragma once
 
+#include "loader/chunks.h"
 #include "model/event.h"
 #include "util/heap.h"
 #include "wire.h"
 
-/* The programs read the tail for every record. Changing it rarely saves them cache misses. */
-#define MERGE_FREE_EVERY_SLOTS 4096
-
 /* The reader's place in one ring. */
 struct ring_cursor {
-	const union wire_slot *slots;
-	uint64_t mask;
-	uint64_t next, end; /* slot numbers; the slots between them are complete */
-	__u64 *tail;	    /* tells the programs which slots are free again */
+	struct chunk_reader slots;
 	uint16_t cpu;
 
 	/* The rest belongs to the merge, and starts zeroed. */
 	struct owner owner; /* the last that this ring announced */
-	uint64_t next_ns, freed;
+	uint64_t next_ns;
 };
 
 /* It starts zeroed, but for the heap. */
@@ -41,17 +36,21 @@ struct merge {
 typedef void (*merge_record_fn)(void *ctx, struct ring_cursor *ring, const struct wire_event *wire,
 				uint64_t time_ns);
 
-static inline const union wire_slot *cursor_slot(const struct ring_cursor *ring)
+/* Takes a further slot of the record that is being delivered. Every record is whole. */
+static inline const union wire_slot *cursor_take(struct ring_cursor *ring)
 {
-	return &ring->slots[ring->next & ring->mask];
+	chunk_reader_peek(&ring->slots);
+	return ring->slots.at++;
 }
 
 /* Whether the ring has a record from before limit_ns; if so, next_ns is its time. */
 static inline bool cursor_peek(struct ring_cursor *ring, uint64_t limit_ns)
 {
-	if (ring->next == ring->end)
+	const union wire_slot *slot = chunk_reader_peek(&ring->slots);
+
+	if (!slot)
 		return false;
-	ring->next_ns = cursor_slot(ring)->event.time_ns;
+	ring->next_ns = slot->event.time_ns;
 	return ring->next_ns < limit_ns;
 }
 
@@ -69,8 +68,8 @@ static inline uint32_t merge_read_bios(struct merge *merge, struct ring_cursor *
 	uint32_t more = MIN(wire->nr_more, WIRE_MAX_MORE_BIOS);
 
 	merge->bios[0] = wire->bio;
-	for (uint32_t i = 0; i < more; i += WIRE_BIOS_PER_SLOT, ring->next++)
-		memcpy(&merge->bios[1 + i], cursor_slot(ring)->bios, sizeof(union wire_slot));
+	for (uint32_t i = 0; i < more; i += WIRE_BIOS_PER_SLOT)
+		memcpy(&merge->bios[1 + i], cursor_take(ring)->bios, sizeof(union wire_slot));
 	return 1 + more;
 }
 
@@ -82,13 +81,6 @@ static inline void cursor_set_owner(struct ring_cursor *ring, const struct wire_
 	memcpy(ring->owner.comm, task->comm, sizeof(ring->owner.comm) - 1);
 }
 
-/* The release keeps the reads of the slots before the store that lets a program overwrite them. */
-static inline void cursor_free_slots(struct ring_cursor *ring)
-{
-	ring->freed = ring->next;
-	__atomic_store_n(ring->tail, ring->next, __ATOMIC_RELEASE);
-}
-
 /* A coarse clock can give two records one time. The earlier stage of an I/O then goes first. */
 static inline bool cursor_goes_first(const void *left, const void *right)
 {
@@ -96,8 +88,8 @@ static inline bool cursor_goes_first(const void *left, const void *right)
 
 	if (likely(a->next_ns != b->next_ns))
 		return a->next_ns < b->next_ns;
-	return (cursor_slot(a)->event.type + 1) % (WIRE_OWNER + 1) <
-	       (cursor_slot(b)->event.type + 1) % (WIRE_OWNER + 1);
+	return (a->slots.at->event.type + 1) % (WIRE_OWNER + 1) <
+	       (b->slots.at->event.type + 1) % (WIRE_OWNER + 1);
 }
 
 /* The time up to which the first ring's records precede those of all the others. */
@@ -118,12 +110,11 @@ static __always_inline void merge_run(struct merge *merge, merge_record_fn fn, v
 	heap_build(merge->heap, merge->count, cursor_goes_first);
 	while (merge->count) {
 		struct ring_cursor *ring = merge->heap[0];
-		const union wire_slot *slot = cursor_slot(ring);
+		const union wire_slot *slot = ring->slots.at;
 		uint64_t until_ns = merge_lead_until_ns(merge);
-		uint64_t end = MIN(ring->end, ring->freed + MERGE_FREE_EVERY_SLOTS);
 
 		do {
-			ring->next++;
+			ring->slots.at = slot + 1;
 			__builtin_prefetch((const char *)slot + 16 * sizeof(*slot));
 			if (unlikely(slot->event.type == WIRE_OWNER)) {
 				cursor_set_owner(ring, &slot->owner.task);
@@ -137,15 +128,12 @@ static __always_inline void merge_run(struct merge *merge, merge_record_fn fn, v
 				time_ns = MAX(time_ns, slot->event.time_ns);
 				fn(ctx, ring, &slot->event, time_ns);
 			}
-			slot = cursor_slot(ring);
-		} while (ring->next < end && slot->event.time_ns < until_ns);
+			slot = ring->slots.at;
+		} while (slot != ring->slots.end && slot->event.time_ns < until_ns);
 
-		if (!cursor_peek(ring, merge->limit_ns)) {
-			cursor_free_slots(ring);
+		if (!cursor_peek(ring, merge->limit_ns))
 			merge->heap[0] = merge->heap[--merge->count];
-		} else if (ring->next >= end) {
-			cursor_free_slots(ring);
-		}
+		chunks_recycle(ring->slots.chunks);
 		heap_sift_down(merge->heap, merge->count, 0, cursor_goes_first);
 	}
 	merge->delivered_ns = MAX(time_ns, merge->limit_ns);

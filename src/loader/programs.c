@@ -17,7 +17,7 @@ void bpf_object__destroy_skeleton(struct bpf_object_skeleton *s);
 #include "model/event_types.h"
 
 #define MAX_LATE_HIDDEN_DISKS 1024
-#define MAX_MAPPINGS 4
+#define MAX_MAPPINGS 8
 
 static const struct program_def {
 	const char *name;
@@ -154,6 +154,8 @@ static int map_array(struct programs *programs, struct shared_array *array)
 	const struct bpf_map *map = bpf_object__find_map_by_name(programs->skel->obj, array->name);
 	size_t size = (size_t)array->nr_entries * bpf_map__value_size(map);
 
+	if (bpf_map__type(map) != BPF_MAP_TYPE_ARRAY)
+		return 0;
 	/* Populated now, so that the reader takes no page faults under load. */
 	array->address = mmap(NULL, size, PROT_READ | (array->writable ? PROT_WRITE : 0),
 			      MAP_SHARED | MAP_POPULATE, bpf_map__fd(map), 0);
@@ -281,6 +283,25 @@ uint32_t programs_features(const struct programs *programs)
 struct light_globals *programs_light_globals(const struct programs *programs)
 {
 	return &programs->skel->bss->light;
+}
+
+int programs_map_fd(const struct programs *programs, const char *name)
+{
+	return bpf_object__find_map_fd_by_name(programs->skel->obj, name);
+}
+
+uint32_t programs_run_on(const struct programs *programs, const char *name, uint32_t cpu)
+{
+	const struct bpf_program *program =
+		bpf_object__find_program_by_name(programs->skel->obj, name);
+	LIBBPF_OPTS(bpf_test_run_opts, run, .flags = BPF_F_TEST_RUN_ON_CPU, .cpu = cpu);
+
+	/* Without the call, records could be read before they are written. */
+	if (bpf_prog_test_run_opts(bpf_program__fd(program), &run) && errno != ENXIO) {
+		notice("cannot run a BPF program on CPU %u: %m", cpu);
+		exit(EXIT_FAILURE);
+	}
+	return run.retval;
 }
 
 void programs_set_tracing(struct programs *programs, bool on)

@@ -8,7 +8,7 @@
 
 struct programs;
 
-/* A BPF array that is mapped into this process. */
+/* A BPF map that the loader sizes. If it is an array, it is mapped into this process. */
 struct shared_array {
 	const char *name;
 	uint32_t nr_entries;
@@ -27,6 +27,14 @@ void programs_free(struct programs *programs); /* accepts NULL */
 
 uint32_t programs_features(const struct programs *programs); /* those that were attached */
 struct light_globals *programs_light_globals(const struct programs *programs);
+int programs_map_fd(const struct programs *programs, const char *name);
+
+/*
+ * Interrupts a CPU to run a program there, and returns its result, or 0 if that CPU is offline.
+ * What either CPU has stored before is then visible to the other.
+ */
+uint32_t programs_run_on(const struct programs *programs, const char *name, uint32_t cpu);
+
 void programs_set_tracing(struct programs *programs, bool on);
 
 /* Starts following a device, such as a disk that has appeared. */

@@ -1,28 +1,44 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The reading side of the rings: their sizes, how far each is written, and their drops. */
+/*
+ * The reading side of the rings: their memory, how far each is written, and their drops. It makes
+ * no system call of its own, so that tests can play the kernel.
+ */
 #pragma once
 
 #include "loader/merge.h"
 
 struct ring_layout {
-	uint32_t nr_cpus;	    /* possible ones */
-	uint32_t nr_slots;	    /* in all */
-	uint32_t *first_ring_slots; /* for each CPU; a power of two */
-	struct wire_ring *rings;    /* shared with the programs */
+	uint32_t nr_cpus; /* possible ones */
+	uint32_t nr_chunks;
+
+	/* Shared with the programs. */
+	struct wire_ring *rings;
 	const union wire_slot *slots;
+	struct wire_pool *pool;
+
+	void *ctx;
+	/* Pushes a link on the map free_chunks. */
+	void (*free_chunk)(void *ctx, uint32_t link);
+	/* Makes all that a CPU has stored so far visible here. NULL if stores keep their order. */
+	void (*fence)(void *ctx, uint32_t cpu);
 };
 
-/* Sets the sizes. bytes_per_cpu is 0 for the default. The caller frees first_ring_slots. */
-void rings_plan(struct ring_layout *layout, uint32_t nr_cpus, const bool *online,
-		uint64_t bytes_per_cpu);
+/* Returns nr_chunks. bytes_per_cpu is 0 for the default. */
+uint32_t rings_plan(uint32_t nr_cpus, uint32_t nr_online, uint64_t bytes_per_cpu);
 
 struct rings;
 
 struct rings *rings_new(const struct ring_layout *layout);
 void rings_free(struct rings *rings); /* accepts NULL */
 
-/* Notes how far each ring is written. Returns when the first new drop may have been, or 0. */
+/*
+ * Notes how far each ring is written, and tells the programs when to wake the reader next. Returns
+ * when the first new drop may have been, or 0.
+ */
 uint64_t rings_snapshot(struct rings *rings);
+
+/* Whether the snapshot found nothing to read. A new owner then wakes the reader at once. */
+bool rings_are_idle(const struct rings *rings);
 
 /* Adds one CPU's drops since the last call, up to the snapshot. */
 void rings_add_drops(struct rings *rings, uint16_t cpu, struct loss *loss);

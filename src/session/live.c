@@ -11,6 +11,8 @@
 /* How long a load that has been told to stop may take. I/O that hangs must not hang the report. */
 #define GRACE_NS (5 * NS_PER_S)
 
+#define GEN_DRAIN_EVERY_NS (10 * NS_PER_MS)
+
 /* /proc/stat counts in ticks of 10 ms, so it says little about a shorter period. */
 #define CPU_PERIOD_NS NS_PER_S
 #define MIN_CPU_PERIOD_NS (100 * NS_PER_MS)
@@ -185,16 +187,25 @@ static void read_signals(struct live *live)
 	}
 }
 
-static void wait_for_next_drain(struct live *live, uint64_t deadline_ns)
+/* The next whole number of intervals after the start, at which an output is due. */
+static uint64_t until_interval_ns(const struct live *live, uint64_t start_ns)
+{
+	uint64_t interval_ns = live->options.interval_ns;
+
+	return interval_ns ? interval_ns - (clock_now_ns() - start_ns) % interval_ns : UINT64_MAX;
+}
+
+static void wait_for_next_drain(struct live *live, uint64_t start_ns, uint64_t deadline_ns)
 {
 	struct pollfd fds[] = {
 		{ .fd = live->signal_fd, .events = POLLIN },
 		{ .fd = live->gen ? gen_wake_fd(live->gen) : -1, .events = POLLIN },
+		{ .fd = live->loader ? loader_wake_fd(live->loader) : -1, .events = POLLIN },
 	};
 	uint64_t left_ns = deadline_ns - MIN(deadline_ns, clock_now_ns());
-	int every_ms = live->options.loader.light && !live->gen ? LOADER_LIGHT_EVERY_MS :
-								  LOADER_DRAIN_EVERY_MS;
-	struct timespec timeout = { .tv_nsec = every_ms * NS_PER_MS };
+	uint64_t pause_ns =
+		live->gen || !live->loader ? GEN_DRAIN_EVERY_NS : loader_pause_ns(live->loader);
+	struct timespec timeout = { .tv_nsec = MIN(pause_ns, until_interval_ns(live, start_ns)) };
 
 	if (!live->give_up_ns)
 		timeout.tv_nsec = MIN((uint64_t)timeout.tv_nsec, left_ns);
@@ -249,7 +260,7 @@ static bool read_until_done(struct live *live, live_tick_fn *on_tick, void *ctx)
 
 	send_cpu_period(live, 0);
 	for (;;) {
-		wait_for_next_drain(live, deadline_ns);
+		wait_for_next_drain(live, start_ns, deadline_ns);
 
 		uint64_t now_ns = clock_now_ns();
 

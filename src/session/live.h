@@ -12,6 +12,7 @@ struct live_options {
 	const char *const *targets;
 	size_t nr_targets;
 	uint64_t duration_ns; /* 0 for no limit */
+	uint64_t interval_ns; /* a tick comes at each multiple of this; 0 if none is needed */
 	/* There is a generated load if this has a spec or a job file. */
 	struct gen_options gen;
 	struct loader_options loader;
