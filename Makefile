@@ -157,7 +157,7 @@ check-distros:
 	$(SUDO) scripts/check-distros
 
 bench:
-	scripts/install-deps build bench
+	scripts/install-deps build bench guests
 	$(MAKE) all
 	@status=0; for script in $(BENCHMARKS); do \
 		echo "$$script"; $(SUDO) python3 -B $$script $(B)/iolat || status=1; \

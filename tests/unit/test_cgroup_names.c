@@ -84,8 +84,9 @@ static void read_slots(struct fixture *f, const union wire_slot slots[2], size_t
 		       uint64_t cgroup)
 {
 	static struct merge merge;
-	__u64 tail;
-	struct ring_cursor ring = { slots, 1, .end = count, .tail = &tail, .owner.cgroup = cgroup };
+	struct chunks chunks = { .slots = slots };
+	struct ring_cursor ring = { .slots = { slots, slots + count, slots + count, &chunks },
+				    .owner.cgroup = cgroup };
 	void *heap[1];
 
 	merge.heap = heap;
