@@ -86,6 +86,11 @@ enum event_type {
 
 	EV_JOB_STEADY, /* when the steady state is reached, or its jobs have ended without it */
 	EV_CPU_IDLE,   /* for each CPU, when the last job has ended */
+
+	/* model/replay.h has these three. */
+	EV_REPLAY,
+	EV_REPLAY_STREAM,
+	EV_REPLAY_IO,
 	NR_EVENT_TYPES
 };
 
@@ -335,6 +340,9 @@ struct event {
 		const struct job_pause *job_pause;
 		const struct job_target *job_target;
 		const struct job_period *job_period;
+		const struct replay_info *replay;
+		const struct replay_stream *replay_stream;
+		const struct replay_io *replay_io;
 		const struct job_steady *job_steady;
 		const struct cpu_idle *cpu_idle;
 		const struct input_info *input;

@@ -5,6 +5,7 @@
  */
 #include "model/event_types.h"
 
+#include "model/replay.h"
 #include "model/wait.h"
 #include "util/hist.h"
 
@@ -231,6 +232,60 @@ static const struct field_def tunable_fields[] = {
 	MANY(tunable, cgroup, TEXT),
 };
 
+static const struct field_def replay_info_fields[] = {
+	ONE(replay_info, job, NUMBER),
+	MANY(replay_info, trace, TEXT),
+	MANY(replay_info, device, TEXT),
+	MANY(replay_info, selection, TEXT),
+	ONE(replay_info, speed, NUMBER),
+	ONE(replay_info, timed, BOOL),
+	ONE(replay_info, of_requests, BOOL),
+	ONE(replay_info, fit, NUMBER),
+	ONE(replay_info, block_bytes, NUMBER),
+	MANY(replay_info, ios, NUMBERS),
+	MANY(replay_info, bytes, NUMBERS),
+	MANY(replay_info, omitted, NUMBERS),
+	ONE(replay_info, background_ios, NUMBER),
+	ONE(replay_info, lost_events, NUMBER),
+	ONE(replay_info, damaged_places, NUMBER),
+	ONE(replay_info, length_ns, NUMBER),
+	ONE(replay_info, idle_cut_ns, NUMBER),
+	ONE(replay_info, end_ns, NUMBER),
+	ONE(replay_info, in_flight_ns, NUMBER),
+	ONE(replay_info, max_depth, NUMBER),
+	ONE(replay_info, shared_ios, NUMBER),
+	ONE(replay_info, synchronous.count, NUMBER),
+	ONE(replay_info, synchronous.mean_ns, NUMBER),
+	ONE(replay_info, synchronous.p50_ns, NUMBER),
+	ONE(replay_info, synchronous.p99_ns, NUMBER),
+};
+
+static const struct field_def replay_stream_fields[] = {
+	ONE(replay_stream, job, NUMBER),
+	ONE(replay_stream, lane, NUMBER),
+	ONE(replay_stream, shared, BOOL),
+	ONE(replay_stream, pid, NUMBER),
+	ONE(replay_stream, tid, NUMBER),
+	MANY(replay_stream, comm, TEXT),
+	MANY(replay_stream, title, TEXT),
+	ONE(replay_stream, ios, NUMBER),
+	ONE(replay_stream, bytes, NUMBER),
+	ONE(replay_stream, max_depth, NUMBER),
+	ONE(replay_stream, synchronous.count, NUMBER),
+	ONE(replay_stream, synchronous.mean_ns, NUMBER),
+	ONE(replay_stream, synchronous.p50_ns, NUMBER),
+	ONE(replay_stream, synchronous.p99_ns, NUMBER),
+};
+
+static const struct field_def replay_io_fields[] = {
+	ONE(replay_io, job, NUMBER),	    ONE(replay_io, stream, NUMBER),
+	ONE(replay_io, op_class, NUMBER),   ONE(replay_io, synchronous, BOOL),
+	ONE(replay_io, realigned, BOOL),    ONE(replay_io, depth, NUMBER),
+	ONE(replay_io, bytes, NUMBER),	    ONE(replay_io, start_ns, EARLIER),
+	ONE(replay_io, latency_ns, NUMBER), ONE(replay_io, late_ns, NUMBER),
+	ONE(replay_io, held_ns, NUMBER),
+};
+
 #define SAVED_WHOLE(type, bytes)                                                                   \
 	_Static_assert(sizeof(struct type) == (bytes), "list the new field of " #type " above")
 
@@ -324,6 +379,27 @@ static bool sleep_is_valid(const struct event *ev, size_t nr_jobs)
 	       sleep->request.done_ns <= sleep->until_ns;
 }
 
+static bool replay_is_valid(const struct event *ev, size_t nr_jobs)
+{
+	const struct replay_info *replay = ev->replay;
+
+	return replay->job < nr_jobs && replay->fit < NR_FITS && (replay->speed || !replay->timed);
+}
+
+static bool replay_stream_is_valid(const struct event *ev, size_t nr_jobs)
+{
+	return ev->replay_stream->job < nr_jobs && ev->replay_stream->lane < NR_LANES;
+}
+
+static bool replay_io_is_valid(const struct event *ev, size_t nr_jobs)
+{
+	const struct replay_io *io = ev->replay_io;
+
+	return io->job < nr_jobs && io->op_class < NR_REPLAY_CLASSES &&
+	       io->held_ns <= io->late_ns && io->start_ns < MAX_FILE_TIME_NS &&
+	       io->latency_ns < MAX_FILE_TIME_NS;
+}
+
 #define SAVED_AS(type)                                                                             \
 	.size = sizeof(struct type), .fields = type##_fields, .nr_fields = ARRAY_SIZE(type##_fields)
 
@@ -375,6 +451,11 @@ const struct event_def event_defs[UINT8_MAX + 1] = {
 	[EV_JOB_PAUSE] = { "job_pause", EVENT_FACT, SAVED_AS(job_pause) },
 	[EV_JOB_TARGET] = { "job_target", EVENT_FACT, SAVED_AS(job_target) },
 	[EV_JOB_PERIOD] = { "job_period", EVENT_FACT, SAVED_AS(job_period) },
+	[EV_REPLAY] = { "replay", EVENT_FACT, SAVED_AS(replay_info), .is_valid = replay_is_valid },
+	[EV_REPLAY_STREAM] = { "replay_stream", EVENT_FACT, SAVED_AS(replay_stream),
+			       .is_valid = replay_stream_is_valid },
+	[EV_REPLAY_IO] = { "replay_io", EVENT_FACT, SAVED_AS(replay_io),
+			   .is_valid = replay_io_is_valid },
 	[EV_CHANGE] = { "change", EVENT_FACT, SAVED_AS(device_change), .of_device = true,
 			.kept_by_filter = true, .kept_in_flight = true },
 	[EV_TITLE] = { "title", EVENT_FACT, SAVED_AS(process_title), .kept_by_filter = true },
