@@ -8,6 +8,7 @@
 #define __VMLINUX_H__ /* libbpf's headers test for it */
 
 typedef unsigned char __u8;
+typedef signed char __s8;
 typedef short __s16;
 typedef unsigned short __u16;
 typedef int __s32;
@@ -27,6 +28,7 @@ enum {
 enum bpf_map_type {
 	BPF_MAP_TYPE_HASH = 1,
 	BPF_MAP_TYPE_ARRAY = 2,
+	BPF_MAP_TYPE_LRU_HASH = 9,
 	BPF_MAP_TYPE_STACK = 23,
 	BPF_MAP_TYPE_RINGBUF = 27,
 };
@@ -35,6 +37,8 @@ enum bpf_func_id {
 	BPF_FUNC_get_current_task_btf = 158,
 };
 
+#define BPF_ANY 0
+#define BPF_RB_NO_WAKEUP 1
 #define BPF_F_MMAPABLE (1U << 10)
 
 enum mq_rq_state {
@@ -66,6 +70,10 @@ struct block_device {
 	__u32 bd_dev;
 	struct gendisk *bd_disk;
 	struct mutex bd_mutex;
+	struct address_space *bd_mapping;
+	struct super_block *bd_super;
+	void *bd_holder;
+	const struct blk_holder_ops *bd_holder_ops;
 };
 
 struct kernfs_node {
@@ -91,6 +99,15 @@ struct blkcg_gq {
 struct bvec_iter {
 	__u64 bi_sector;
 	unsigned int bi_size;
+	unsigned int bi_idx;
+};
+
+struct bio_vec {
+	struct page *bv_page;
+};
+
+struct bio_set {
+	unsigned int front_pad;
 };
 
 struct bio {
@@ -106,6 +123,8 @@ struct bio {
 	void *bi_private;
 	struct blkcg_gq *bi_blkg;
 	struct blkcg *bi_blkcg;
+	struct bio_vec *bi_io_vec;
+	struct bio_set *bi_pool;
 };
 
 struct request_queue {
@@ -125,6 +144,61 @@ struct request {
 	struct gendisk *rq_disk;
 	enum mq_rq_state state;
 	unsigned long deadline;
+};
+
+struct hlist_head {
+	struct hlist_node *first;
+};
+
+struct hlist_bl_node {
+	struct hlist_bl_node **pprev;
+};
+
+struct qstr {
+	__u32 len;
+	__u64 hash_len;
+	const unsigned char *name;
+};
+
+struct dentry {
+	struct hlist_bl_node d_hash;
+	struct dentry *d_parent;
+	struct qstr d_name;
+	struct super_block *d_sb;
+};
+
+struct super_block {
+	__u32 s_dev;
+	unsigned long s_magic;
+	struct dentry *s_root;
+};
+
+struct address_space {
+	struct inode *host;
+};
+
+struct inode {
+	unsigned short i_mode;
+	struct super_block *i_sb;
+	unsigned long i_ino;
+	unsigned int i_nlink;
+	__u32 i_rdev;
+	__u32 i_generation;
+	struct hlist_head i_dentry;
+	struct address_space i_data;
+	struct block_device *i_bdev;
+};
+
+struct file {
+	struct address_space *f_mapping;
+};
+
+struct kiocb {
+	struct file *ki_filp;
+};
+
+struct css_set {
+	struct cgroup_subsys_state *subsys[1];
 };
 
 struct ns_common {
@@ -149,6 +223,9 @@ struct task_struct {
 	char comm[16];
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
+	unsigned int flags;
+	void *stack;
+	struct css_set *cgroups;
 };
 
 #pragma clang attribute pop

@@ -3,6 +3,7 @@
  * One program for each tracepoint. They keep no state about I/O: each filters by device and writes
  * one record, and src/correlate/ joins the records. Kernel addresses serve only as identities.
  */
+#include "files.bpf.h"
 #include "filter.bpf.h"
 #include "join.bpf.h"
 #include "light.bpf.h"
@@ -16,12 +17,8 @@ static __always_inline void put_opf(struct wire_event *ev, __u32 opf)
 	ev->flags = opf >> WIRE_FLAGS_SHIFT;
 }
 
-static __always_inline struct wire_event *begin_bio(struct writer *w, enum wire_type type,
-						    __u16 dev, struct bio *bio)
+static __always_inline struct wire_event *put_bio(struct wire_event *ev, struct bio *bio)
 {
-	bool arrives = type == WIRE_QUEUE || type == WIRE_REMAP || type == WIRE_THROTTLE;
-	struct wire_event *ev = ring_begin(w, type, dev, arrives ? bio : NULL);
-
 	if (ev) {
 		put_opf(ev, bio->bi_opf);
 		ev->sector = bio->bi_iter.bi_sector;
@@ -29,6 +26,25 @@ static __always_inline struct wire_event *begin_bio(struct writer *w, enum wire_
 		ev->bio = (__u64)bio;
 	}
 	return ev;
+}
+
+/* For a bio that arrives from above, with the file and the owner that find_origin() gave. */
+static __always_inline struct wire_event *begin_new_bio(struct writer *w, enum wire_type type,
+							__u16 dev, struct bio *bio,
+							const struct origin *origin)
+{
+	const struct wire_task *owner = origin->task.comm[0] ? &origin->task : NULL;
+	struct wire_event *ev = put_bio(ring_begin_as(w, type, dev, bio, owner), bio);
+
+	if (ev)
+		ev->file = origin->file;
+	return ev;
+}
+
+static __always_inline struct wire_event *begin_bio(struct writer *w, enum wire_type type,
+						    __u16 dev, struct bio *bio)
+{
+	return put_bio(ring_begin(w, type, dev, type == WIRE_REMAP ? bio : NULL), bio);
 }
 
 static __always_inline struct wire_event *begin_request(struct writer *w, enum wire_type type,
@@ -71,14 +87,19 @@ int on_queue(__u64 *ctx)
 {
 	struct bio *bio = (struct bio *)ARG(ctx, WIRE_QUEUE, 0);
 	__u16 dev = bio_device(bio);
+	__u16 below = dev == WIRE_NO_DEVICE ? bio_device_below(bio) : dev;
+	struct origin origin = {};
 
+	if (below == WIRE_NO_DEVICE)
+		return 0;
+	/* The searches come before the clock is read, so that they do not count towards Q2G. */
+	find_origin(bio, below, &origin);
 	if (dev == WIRE_NO_DEVICE)
 		return 0;
 
-	/* This comes before the clock is read, so that the search does not count towards Q2G. */
 	__u64 cookie = bio_cookie(bio);
 	struct writer w;
-	struct wire_event *ev = begin_bio(&w, WIRE_QUEUE, dev, bio);
+	struct wire_event *ev = begin_new_bio(&w, WIRE_QUEUE, dev, bio, &origin);
 
 	if (ev) {
 		ev->cookie = cookie;
@@ -243,7 +264,17 @@ int on_rq_remap(__u64 *ctx)
 SEC("fexit/__blk_throtl_bio")
 int on_throttle(__u64 *ctx)
 {
-	return (__u8)ctx[1] ? emit_bio(WIRE_THROTTLE, (struct bio *)ctx[0]) : 0;
+	struct bio *bio = (struct bio *)ctx[0];
+	__u16 dev = (__u8)ctx[1] ? bio_device(bio) : WIRE_NO_DEVICE;
+	struct origin origin = {};
+	struct writer w;
+
+	if (dev == WIRE_NO_DEVICE)
+		return 0;
+	find_origin(bio, dev, &origin);
+	if (begin_new_bio(&w, WIRE_THROTTLE, dev, bio, &origin))
+		ring_commit(&w);
+	return 0;
 }
 
 static __always_inline int emit_plug(enum wire_type type, __u64 q, __u32 depth, __u8 marks)

@@ -6,6 +6,8 @@
 #include <linux/types.h>
 #endif
 
+#include "files_wire.h"
+
 /* The block events have the numbers of enum event_type. */
 enum wire_type {
 	WIRE_QUEUE,
@@ -67,6 +69,7 @@ struct wire_event {
 		__u32 done_bytes; /* C, unless it was never issued: it then completes whole */
 		__u32 nr_more;	  /* I, D, R, rq_merge, C never issued: bios in the next slots */
 		__u32 from_dev;	  /* A */
+		__u32 file;	  /* Q and WIRE_THROTTLE: a tag */
 	};
 };
 
@@ -210,5 +213,6 @@ struct wire_config {
 	/* The loader's PID namespace, or 0 if that is the initial one. */
 	__u32 pid_namespace;
 	struct wire_join join;
+	struct wire_files files;
 	struct wire_light light;
 };

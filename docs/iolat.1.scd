@@ -145,6 +145,9 @@ A time _T_ is seconds, or has a unit: 500ms, 5m.
 *--pid* _pid_,..., *--comm* _name_, *--cgroup* _path_
 	Only the I/O of these. The depth stays that of the whole device.
 
+*--file* _path_
+	Only the I/O of this file, or of those below this folder.
+
 *--op* _op_,...
 	Only read, write, discard, flush or other.
 

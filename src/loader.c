@@ -28,6 +28,8 @@ int loader_probe_kernel(struct loader *loader, const struct kernel_needs *needs,
 
 	if (!ret && !loader->kernel.bios_know_cgroup)
 		notice("this kernel's bios name no cgroup, so no I/O is charged to one");
+	if (needs->files)
+		file_finder_configure(&loader->kernel.config.files, loader->topo);
 	for (size_t i = 0; i < loader->topo->count && !loader->kernel.bios_know_partition; i++)
 		loader->partition_by_sector |= loader->topo->devices[i].info.disk != i;
 	return ret;
@@ -72,6 +74,8 @@ int loader_open(struct topology *topo, const struct loader_options *options, str
 
 	int ret = loader->backend->open(loader, options, err);
 
+	if (!ret && loader_features(loader) & FEATURE_FILES)
+		ret = file_finder_open(&loader->files, loader->programs, loader->resolver, err);
 	if (ret)
 		loader_free(loader);
 	else
@@ -85,6 +89,7 @@ void loader_free(struct loader *loader)
 		return;
 	watcher_free(loader->watcher);
 	title_finder_free(&loader->titles);
+	file_finder_free(&loader->files);
 	resolver_free(loader->resolver);
 	loader->backend->close(loader);
 	programs_free(loader->programs);
@@ -262,6 +267,7 @@ bool loader_drain(struct loader *loader)
 {
 	size_t nr_devices = loader->topo->count;
 
+	file_finder_tick(&loader->files, loader->read_ns);
 	drain(loader);
 	send_titles(loader);
 	for (const struct observation *seen;

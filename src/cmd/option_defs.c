@@ -85,6 +85,8 @@ const struct option_def option_defs[] = {
 	  .help = "only the I/O of programs of this name" },
 	{ "cgroup", 0, NAMES(cgroups, "PATH"), LIVE | REPORT | IOS | TOP,
 	  .help = "only the I/O of this cgroup and those below it" },
+	{ "file", 0, NAMES(files, "PATH"), LIVE | REPORT | IOS | TOP,
+	  .help = "only the I/O of this file, or of those below this folder" },
 	{ "op", 0, WORDS(ops, "OP,..."), LIVE | READS | TOP,
 	  .help = "only read, write, discard, flush or other" },
 	{ "since", 0, TEXT(since, "T"), READS | DIFF,

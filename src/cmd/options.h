@@ -52,7 +52,7 @@ struct options {
 	const char *record;
 	const char *export_to;
 	const char *since, *until, *slower_than;
-	struct words ops, pids, comms, cgroups;
+	struct words ops, pids, comms, cgroups, files;
 	const char *line_format, *hex_mask;
 	struct words action_formats, masks;
 	bool overwrite;

@@ -67,6 +67,7 @@ int reading_open(struct reading *reading, const struct options *options, struct 
 	ret = ret ?: results_open(&session->results, options_for_results(options), err);
 	if (ret)
 		return ret;
+	reading->no_paths = options->no_paths;
 	if (session->live)
 		reading->lines = lines_open(session);
 	else if (options->command != CMD_REPORT || options->btt || *session->selection.text)
@@ -87,8 +88,23 @@ FILE *reading_output(struct reading *reading)
 	return reading->lines ?: direct;
 }
 
-int reading_send_events(struct reading *reading, struct event_sink sink, struct error *err)
+static void drop_paths(void *next, const struct event *ev)
 {
+	struct event bare = *ev;
+	struct file_name name;
+
+	if (ev->type == EV_FILE) {
+		name = (struct file_name){ ev->file->id, ev->file->inode, "",
+					   .deleted = ev->file->deleted };
+		bare.file = &name;
+	}
+	event_send(next, &bare);
+}
+
+int reading_send_events(struct reading *reading, struct event_sink next, struct error *err)
+{
+	struct event_sink sink =
+		reading->no_paths ? (struct event_sink){ drop_paths, &next } : next;
 	int ret = reading->input ? window_read_events(&reading->session.selection, reading->input,
 						      &sink, err) :
 				   session_run(&reading->session, sink, err);

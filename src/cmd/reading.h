@@ -9,7 +9,8 @@ struct reading {
 	struct session session;
 	struct input *input; /* NULL if the session is live */
 	FILE *lines;	     /* NULL unless it is */
-	bool delivered;	     /* a stream was sent, even if the load then failed */
+	bool no_paths;
+	bool delivered; /* a stream was sent, even if the load then failed */
 };
 
 /* Makes every check that can refuse the command. Call reading_free() whatever the result. */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The options that choose I/O: --since, --until, --op, --pid, --comm, --cgroup, --slower-than. */
+/* The options that choose I/O: --since, --op, --pid, --cgroup, --file and the like. */
 #include <ctype.h>
 
 #include "cmd/options.h"
@@ -171,6 +171,10 @@ int selection_parse(const struct options *options, struct filter_spec *spec, str
 		spec->comms[spec->nr_comms++] = options->comms.word[i];
 		describe(spec, "comm", options->comms.word[i]);
 	}
+	spec->files = options->files.word;
+	spec->nr_files = options->files.count;
+	for (size_t i = 0; i < spec->nr_files; i++)
+		describe(spec, "file", *spec->files[i] ? spec->files[i] : "/");
 
 	int ret = take_lists(spec, "op", &options->ops, take_op, err);
 

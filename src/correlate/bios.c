@@ -13,8 +13,13 @@ void bio_begin(struct timeline *tl, struct bio *bio, const struct event *ev)
 	bio->io.queue_ns = tl->now_ns;
 	if (ev->owner)
 		bio->io.owner = *ev->owner;
-	if (bio->upper)
+	if (bio->upper) {
+		/* The kernel cannot trace a forwarded bio, or one with pages of its own, to its
+		 * file. */
+		if (!bio->io.owner.file && bio->upper->io.owner.file)
+			bio->io.owner = bio->upper->io.owner;
 		stack_lower_began(tl, bio->upper);
+	}
 	if (unlikely(bio->extra_of))
 		stack_extra_changed(tl, bio->extra_of, 1);
 	if (!is_on_bio_based(tl, bio))

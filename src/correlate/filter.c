@@ -2,6 +2,7 @@
 #include "correlate/filter.h"
 
 #include "model/event_types.h"
+#include "model/files.h"
 #include "util/table.h"
 
 /* A cgroup that the stream has named. */
@@ -16,7 +17,8 @@ struct filter {
 	uint64_t zero_ns; /* the stream's time when the trace's own clock showed 0 */
 	uint64_t now_ns;
 	uint64_t since_ns, until_ns; /* in the stream's time */
-	bool opened, met_cgroup;
+	bool opened, met_cgroup, met_file;
+	struct file_names files;
 	struct table cgroups;
 	bool takes_every_cgroup; /* the root was chosen, so even those without a name are */
 	void (*take_neighbour)(void *ctx, const struct io_bio *bio);
@@ -61,8 +63,10 @@ struct filter *filter_new(const struct filter_spec *spec)
 
 void filter_free(struct filter *filter)
 {
-	if (filter)
-		table_destroy(&filter->cgroups);
+	if (!filter)
+		return;
+	table_destroy(&filter->cgroups);
+	file_names_free(&filter->files);
 	free(filter);
 }
 
@@ -94,6 +98,25 @@ bool filter_lacks_cgroups(const struct filter *filter)
 	return filter->spec->nr_cgroups && !filter->met_cgroup;
 }
 
+static bool takes_file(const struct filter *filter, uint64_t id)
+{
+	const struct file *file = file_names_find(&filter->files, id);
+
+	for (size_t i = 0; file && *file->path && i < filter->spec->nr_files; i++) {
+		size_t length = strlen(filter->spec->files[i]);
+
+		if (!strncmp(file->path, filter->spec->files[i], length) &&
+		    (!file->path[length] || file->path[length] == '/'))
+			return true;
+	}
+	return false;
+}
+
+bool filter_lacks_files(const struct filter *filter)
+{
+	return filter->spec->nr_files && !filter->met_file;
+}
+
 void filter_feed(struct filter *filter, const struct event *ev)
 {
 	const struct filter_spec *spec = filter->spec;
@@ -107,6 +130,9 @@ void filter_feed(struct filter *filter, const struct event *ev)
 		filter->until_ns = spec->until_ns ? filter->zero_ns + spec->until_ns : UINT64_MAX;
 	} else if (ev->type == EV_CGROUP && spec->nr_cgroups) {
 		match_cgroup(filter, ev->cgroup);
+	} else if (ev->type == EV_FILE && spec->nr_files) {
+		file_names_set(&filter->files, ev->file, ev->time_ns);
+		filter->met_file |= takes_file(filter, ev->file->id);
 	}
 }
 
@@ -130,6 +156,8 @@ static bool takes_cgroup(const struct filter *filter, uint64_t id)
 static bool takes_owner(const struct filter *filter, const struct owner *owner)
 {
 	if (filter->spec->nr_cgroups && !takes_cgroup(filter, owner ? owner->cgroup : 0))
+		return false;
+	if (filter->spec->nr_files && !takes_file(filter, owner ? owner->file : 0))
 		return false;
 	return filter_spec_takes_owner(filter->spec, owner);
 }
@@ -202,7 +230,7 @@ bool filter_takes_open(const struct filter *filter, const struct io_open *io)
 static bool picks_ios(const struct filter_spec *spec)
 {
 	return spec->classes || spec->nr_pids || spec->nr_comms || spec->nr_cgroups ||
-	       spec->slower_than_ns;
+	       spec->nr_files || spec->slower_than_ns;
 }
 
 static void repeat_counter(const struct filter *filter, uint16_t dev, enum counter what, uint8_t op,

@@ -26,7 +26,8 @@ struct filter_spec {
 	uint32_t pids[FILTER_MAX_VALUES];
 	const char *comms[FILTER_MAX_VALUES];
 	struct filter_path cgroups[FILTER_MAX_VALUES]; /* each with those below it */
-	size_t nr_pids, nr_comms, nr_cgroups;
+	const char *const *files; /* absolute, with no slash at the end; each with those below it */
+	size_t nr_pids, nr_comms, nr_cgroups, nr_files;
 	char text[512]; /* the options, as they were given; empty if there were none */
 };
 
@@ -74,6 +75,9 @@ struct io_observer filter_observer(struct filter *filter, const struct io_observ
 
 /* Whether cgroups were asked for, and the stream has named none of them. */
 bool filter_lacks_cgroups(const struct filter *filter);
+
+/* Whether files were asked for, and the stream has named none of them. */
+bool filter_lacks_files(const struct filter *filter);
 
 /* Whether a bio that was left out might have been chosen, had its cgroup had a path. */
 bool filter_lacks_only_a_path(const struct filter *filter, const struct io_bio *bio);

@@ -7,6 +7,7 @@
 
 #include "loader.h"
 #include "loader/cgroups.h"
+#include "loader/files.h"
 #include "loader/programs.h"
 #include "loader/titles.h"
 #include "util/clock.h"
@@ -31,6 +32,7 @@ struct loader {
 	bool partition_by_sector;
 	struct programs *programs;
 	struct resolver *resolver;
+	struct file_finder files;
 	/* Everything before this time has been read. The resolver may still hold some of it. */
 	uint64_t read_ns;
 	/* The end of the last period in which events may have been lost. */

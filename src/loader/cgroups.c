@@ -266,6 +266,32 @@ static void hold_block_event(void *ctx, const struct event *ev)
 		held->copy = xmemdup(ev->bios, ev->nr_bios * sizeof(*ev->bios));
 }
 
+/* Returns one block, which has the fact's strings behind its struct. */
+static void *copy_fact(const struct event *ev)
+{
+	const struct event_def *def = &event_defs[ev->type];
+	const struct field_def *field, *end = def->fields + def->nr_fields;
+	size_t size = def->size;
+
+	for (field = def->fields; field < end; field++)
+		if (field->kind == FIELD_STRING)
+			size += strlen(*(char *const *)((const char *)ev->fact + field->offset)) +
+				1;
+
+	char *copy = xcalloc(1, size), *next = mempcpy(copy, ev->fact, def->size);
+
+	for (field = def->fields; field < end; field++) {
+		if (field->kind != FIELD_STRING)
+			continue;
+
+		char **string = (char **)(copy + field->offset);
+
+		*string = strcpy(next, *string);
+		next += strlen(next) + 1;
+	}
+	return copy;
+}
+
 void resolver_send_fact(struct resolver *resolver, const struct event *ev)
 {
 	if (!resolver->held.count) {
@@ -274,10 +300,9 @@ void resolver_send_fact(struct resolver *resolver, const struct event *ev)
 	}
 
 	struct held_event *held = hold(resolver, ev);
-	size_t size = event_defs[ev->type].size;
 
-	if (size)
-		held->ev.fact = held->copy = xmemdup(ev->fact, size);
+	if (event_defs[ev->type].size)
+		held->ev.fact = held->copy = copy_fact(ev);
 }
 
 void resolver_look_up(struct resolver *resolver, const struct owner *owner, uint64_t time_ns)

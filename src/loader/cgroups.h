@@ -70,7 +70,7 @@ static inline void resolver_note_owner(struct resolver *resolver, const struct o
 		resolver_look_up(resolver, owner, time_ns);
 }
 
-/* Sends a fact in its place among the events. If it is held, only a shallow copy is made. */
+/* Sends a fact in its place among the events. If it is held, its strings are copied with it. */
 void resolver_send_fact(struct resolver *resolver, const struct event *ev);
 
 /*

@@ -113,6 +113,8 @@ static __always_inline void decode_record(void *ctx, struct ring_cursor *ring,
 		ev->cookie = wire->cookie;
 		ev->rq = 0;
 		title_finder_note(&loader->titles, ring->owner.pid, time_ns);
+		ring->owner.file =
+			file_finder_id(&loader->files, wire->file, ring->owner.pid, time_ns);
 		decode_owner(decoder, ring);
 		break;
 	case WIRE_INSERT:
@@ -150,6 +152,7 @@ static __always_inline void decode_record(void *ctx, struct ring_cursor *ring,
 			ev->from_sector = wire->from_sector;
 		ev->from_dev = wire->from_dev;
 		ev->rq = 0;
+		ring->owner.file = 0; /* the correlator knows the bio from above */
 		decode_owner(decoder, ring);
 		break;
 	}

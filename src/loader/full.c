@@ -22,7 +22,9 @@ static struct kernel_needs find_needs(const struct topology *topo,
 {
 	struct kernel_needs needs = { .scsi = options->all_drivers,
 				      .nvme = options->all_drivers,
-				      .cookies = options->cookies };
+				      .cookies = options->cookies,
+				      .files = !options->block_only,
+				      .paths = !options->no_paths };
 
 	for (size_t i = 0; i < topo->count; i++) {
 		const struct device_info *info = &topo->devices[i].info;
@@ -88,8 +90,9 @@ static int open_rings(struct loader *loader, const struct loader_options *option
 		return ret;
 	config->every_owner = options->every_owner;
 
-	uint32_t features = FEATURE_THROTTLE | (options->plugs ? FEATURE_PLUGS : 0) |
-			    (needs.scsi ? FEATURE_SCSI : 0) | (needs.nvme ? FEATURE_NVME : 0) |
+	uint32_t features = FEATURE_THROTTLE | loader->kernel.file_features |
+			    (options->plugs ? FEATURE_PLUGS : 0) | (needs.scsi ? FEATURE_SCSI : 0) |
+			    (needs.nvme ? FEATURE_NVME : 0) |
 			    (config->scsi_result_offset >= 0 ? FEATURE_SCSI_STATUS : 0) |
 			    (config->nvme_status_offset >= 0 ? FEATURE_NVME_STATUS : 0);
 	struct shared_array arrays[] = {

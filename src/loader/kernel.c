@@ -9,6 +9,7 @@
 #include <sys/utsname.h>
 
 #include "model/event_types.h"
+#include "os/sysfs.h"
 
 #define VMLINUX_BTF "/sys/kernel/btf/vmlinux"
 #define FIRST_PID_NAMESPACE 0xeffffffcU
@@ -147,11 +148,28 @@ static void fill_errors(struct kernel *kernel, bool has_zone_plugging)
 	memcpy(kernel->error + sizeof(early) - has_zone_plugging, late, sizeof(late));
 }
 
+static void note_file_enumerator(struct wire_files *files, const char *name, uint8_t value)
+{
+	if (!strcmp(name, "PG_locked"))
+		files->page_locked = BIT(value);
+	else if (!strcmp(name, "PG_writeback"))
+		files->page_writeback = BIT(value);
+	else if (!strcmp(name, "PG_uptodate"))
+		files->page_uptodate = BIT(value);
+	else if (!strcmp(name, "PG_swapbacked"))
+		files->page_swapbacked = BIT(value);
+	else if (!strcmp(name, "BIO_CLONED"))
+		files->cloned_flag = BIT(value);
+	else if (!strcmp(name, "io_cgrp_id"))
+		files->io_controller = value;
+}
+
 /* Several of these enums are anonymous, so CO-RE cannot relocate them. */
 static void probe_enumerators(const struct btf *btf, struct kernel *kernel)
 {
 	bool has_zone_plugging = false;
 
+	kernel->config.files.io_controller = -1;
 	memset(kernel->op, OP_UNKNOWN, sizeof(kernel->op));
 	kernel->config.rq_flush_seq_flag = BIT(4); /* for as long as it was a macro */
 	for (uint32_t id = 1; id < btf__type_cnt(btf); id++) {
@@ -173,6 +191,8 @@ static void probe_enumerators(const struct btf *btf, struct kernel *kernel)
 				kernel->config.bio_chain_flag = BIT(value);
 			else if (!strcmp(name, "BIO_ZONE_WRITE_PLUGGING"))
 				has_zone_plugging = true;
+			else
+				note_file_enumerator(&kernel->config.files, name, value);
 		}
 	}
 	fill_errors(kernel, has_zone_plugging);
@@ -203,6 +223,59 @@ static struct wire_join probe_cookies(const struct btf *btf)
 		.simple_dio_bio = kernel_member_offset(btf, "iomap_dio_simple", "bio"),
 		.iomap_waiter = kernel_member_offset(btf, "iomap_dio", "waiter"),
 	};
+}
+
+static int either_offset(const struct btf *btf, const char *type, const char *one,
+			 const char *other)
+{
+	return MAX(kernel_member_offset(btf, type, one), kernel_member_offset(btf, type, other));
+}
+
+static struct wire_btrfs probe_btrfs(struct btf *vmlinux)
+{
+	CLEANUP(free_btf) struct btf *module = btf__load_module_btf("btrfs", vmlinux);
+	const struct btf *btf = module ?: vmlinux;
+	struct wire_btrfs at = {
+		.inode_vfs = kernel_member_offset(btf, "btrfs_inode", "vfs_inode"),
+		.inode_root = MAX(kernel_member_offset(btf, "btrfs_inode", "root"), 0),
+		.bio_bio = kernel_member_offset(btf, "btrfs_bio", "bio"),
+		.bio_inode = kernel_member_offset(btf, "btrfs_bio", "inode"),
+		.bio_private = kernel_member_offset(btf, "btrfs_bio", "private"),
+		.stripe_context = kernel_member_offset(btf, "btrfs_io_stripe", "bioc"),
+		.context_bio = kernel_member_offset(btf, "btrfs_io_context", "orig_bio"),
+		.buffer_log_index = kernel_member_offset(btf, "extent_buffer", "log_index"),
+	};
+	int64_t size = sysfs_number("/sys/kernel/slab/btrfs_inode", "object_size");
+	int inode = btf__find_by_name_kind(vmlinux, "inode", BTF_KIND_STRUCT);
+
+	/* Without BTF for modules: a btrfs inode starts with its root, and ends with the VFS's. */
+	if (at.inode_vfs < 0 && size > 0 && inode > 0)
+		at.inode_vfs = size - btf__type_by_id(vmlinux, inode)->size;
+	return at;
+}
+
+static void probe_files(struct btf *btf, struct kernel *kernel)
+{
+	struct wire_files *files = &kernel->config.files;
+
+	files->page_compound = either_offset(btf, "page", "compound_head", "compound_info");
+	files->page_mapping = kernel_member_offset(btf, "page", "mapping");
+	files->page_index = either_offset(btf, "page", "index", "__folio_index");
+	files->page_private = kernel_member_offset(btf, "page", "private");
+	files->dentry_alias = kernel_member_offset(btf, "dentry", "d_alias");
+	files->blkdev_dio_bio = kernel_member_offset(btf, "blkdev_dio", "bio");
+	files->simple_dio_bio = kernel_member_offset(btf, "iomap_dio_simple", "bio");
+	files->btrfs = probe_btrfs(btf);
+	if (files->page_compound < 0 || files->page_mapping < 0 || files->dentry_alias < 0 ||
+	    !files->page_writeback)
+		return;
+	kernel->file_features = FEATURE_FILES;
+	kernel->has_folios = btf__find_by_name_kind(btf, "btf_trace_writeback_dirty_folio",
+						    BTF_KIND_TYPEDEF) > 0;
+	if (files->page_index >= 0 &&
+	    (kernel->has_folios ||
+	     btf__find_by_name_kind(btf, "btf_trace_writeback_dirty_page", BTF_KIND_TYPEDEF) > 0))
+		kernel->file_features |= FEATURE_DIRTIERS;
 }
 
 /* It must be bool f(struct bio *). */
@@ -248,6 +321,9 @@ int kernel_probe(struct kernel *kernel, const struct kernel_needs *needs, struct
 				   config->bdev_device_offset >= 0;
 	if (own_pid_namespace() != FIRST_PID_NAMESPACE)
 		config->pid_namespace = own_pid_namespace();
+	if (needs->files)
+		probe_files(btf, kernel);
+	config->files.paths = needs->paths;
 	if (needs->cookies)
 		config->join = probe_cookies(btf);
 	config->scsi_result_offset =

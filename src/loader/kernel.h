@@ -21,7 +21,10 @@ struct kernel {
 	uint8_t error[256];	    /* from blk_status_t to errno */
 	uint16_t polled_flag;	    /* in wire_event.flags */
 	uint32_t throttle_function; /* the BTF id of the one that on_throttle follows, or 0 */
-	bool bios_know_partition;   /* otherwise only the sector tells */
+	/* FEATURE_FILES and FEATURE_DIRTIERS, as far as they were asked for and can be had. */
+	uint32_t file_features;
+	bool has_folios;
+	bool bios_know_partition; /* otherwise only the sector tells */
 	bool bios_know_cgroup;
 	bool queues_know_disk; /* plugs and the drivers' phases need that */
 };
@@ -29,6 +32,7 @@ struct kernel {
 /* Lookups that take time are made only for what will be traced. */
 struct kernel_needs {
 	bool scsi, nvme, cookies;
+	bool files, paths;
 };
 
 int kernel_probe(struct kernel *kernel, const struct kernel_needs *needs, struct error *err);

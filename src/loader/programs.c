@@ -18,11 +18,15 @@ void bpf_object__destroy_skeleton(struct bpf_object_skeleton *s);
 
 #define MAX_LATE_HIDDEN_DISKS 1024
 #define MAX_MAPPINGS 8
+#define FILE_NAMES_BYTES (2 << 20)
+#define MAX_DIRTY_PARTS 65536
+#define MAX_UPPER_BIOS 16384
+#define MAX_UPPER_DEVICES 8192
 
 static const struct program_def {
 	const char *name;
-	enum event_type type;
-	uint32_t feature; /* 0 if every full trace needs it */
+	enum event_type type; /* NR_BLOCK_EVENTS if it sends no block event */
+	uint32_t feature;     /* 0 if every full trace needs it */
 } program_defs[] = {
 	{ "on_queue", EV_QUEUE, 0 },
 	{ "on_getrq", EV_GETRQ, 0 },
@@ -46,6 +50,8 @@ static const struct program_def {
 	{ "on_nvme_sq", EV_DRIVER_DONE, FEATURE_NVME },
 	{ "on_nvme_complete", EV_DRIVER_FAULT, FEATURE_NVME_STATUS },
 	{ "on_throttle", EV_THROTTLE, FEATURE_THROTTLE },
+	{ "on_dirty_folio", NR_BLOCK_EVENTS, FEATURE_DIRTIERS },
+	{ "on_dirty_page", NR_BLOCK_EVENTS, FEATURE_DIRTIERS },
 	{ "light_insert", EV_INSERT, FEATURE_LIGHT },
 	{ "light_issue", EV_ISSUE, FEATURE_LIGHT },
 	{ "light_complete", EV_COMPLETE, FEATURE_LIGHT },
@@ -83,6 +89,23 @@ static bool is_wanted(const struct programs *programs, const struct program_def 
 			      !(programs->features & FEATURE_LIGHT);
 }
 
+static void configure_files(struct programs *programs, const struct kernel *kernel)
+{
+	struct iolat_bpf *skel = programs->skel;
+	struct wire_files *files = &skel->rodata->config.files;
+
+	files->enabled = !!(programs->features & FEATURE_FILES);
+	files->dirtiers = !!(programs->features & FEATURE_DIRTIERS);
+	files->has_untraced_uppers &= files->enabled;
+	bpf_program__set_autoload(
+		kernel->has_folios ? skel->progs.on_dirty_page : skel->progs.on_dirty_folio, false);
+	bpf_map__set_max_entries(skel->maps.file_names,
+				 files->enabled ? FILE_NAMES_BYTES : getpagesize());
+	bpf_map__set_max_entries(skel->maps.dirtiers, files->dirtiers ? MAX_DIRTY_PARTS : 1);
+	bpf_map__set_max_entries(skel->maps.upper_bios, files->has_stacks ? MAX_UPPER_BIOS : 1);
+	bpf_map__set_max_entries(skel->maps.upper_devices, files->enabled ? MAX_UPPER_DEVICES : 1);
+}
+
 static int configure(struct programs *programs, const struct kernel *kernel,
 		     const struct topology *topo)
 {
@@ -101,6 +124,7 @@ static int configure(struct programs *programs, const struct kernel *kernel,
 			bpf_object__find_program_by_name(skel->obj, def->name);
 		bpf_program__set_autoload(programs->attached[i].program, is_wanted(programs, def));
 	}
+	configure_files(programs, kernel);
 	return bpf_map__set_max_entries(skel->maps.hidden_disks, MAX(nr_hidden, 1));
 }
 
@@ -184,7 +208,8 @@ static int attach(struct programs *programs, struct error *err)
 	for (size_t i = 0; i < NR_PROGRAMS; i++) {
 		const struct program_def *def = &program_defs[i];
 
-		if (!is_wanted(programs, def))
+		if (!is_wanted(programs, def) ||
+		    !bpf_program__autoload(programs->attached[i].program))
 			continue;
 
 		const char *point = bpf_program__section_name(programs->attached[i].program);
@@ -319,6 +344,24 @@ void programs_forget(struct programs *programs, uint16_t dev)
 	}
 }
 
+int programs_file_names_fd(const struct programs *programs)
+{
+	return bpf_map__fd(programs->skel->maps.file_names);
+}
+
+void programs_add_upper(struct programs *programs, uint32_t devt, uint16_t dev)
+{
+	bpf_map_update_elem(bpf_map__fd(programs->skel->maps.upper_devices), &devt, &dev,
+			    BPF_NOEXIST);
+}
+
+void programs_set_file_epoch(struct programs *programs, uint32_t epoch)
+{
+	/* A store would take the cache line from the CPUs that read it. */
+	if (programs->skel->bss->file_epoch != epoch)
+		programs->skel->bss->file_epoch = epoch;
+}
+
 void programs_add_misses(struct programs *programs, struct loss *loss)
 {
 	for (size_t i = 0; i < NR_PROGRAMS; i++) {
@@ -326,7 +369,7 @@ void programs_add_misses(struct programs *programs, struct loss *loss)
 		uint32_t size = sizeof(info);
 		uint64_t *known = &programs->attached[i].misses;
 
-		if (!programs->attached[i].link ||
+		if (!programs->attached[i].link || program_defs[i].type == NR_BLOCK_EVENTS ||
 		    bpf_obj_get_info_by_fd(bpf_program__fd(programs->attached[i].program), &info,
 					   &size) ||
 		    info.recursion_misses == *known)

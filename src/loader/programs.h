@@ -43,5 +43,10 @@ int programs_follow(struct programs *programs, const struct topology *topo, uint
 /* Stops following a device, so that a new one with its number is not taken for it. */
 void programs_forget(struct programs *programs, uint16_t dev);
 
+/* For loader/files.c. A device number that leads to the traced device `dev` is an upper one. */
+int programs_file_names_fd(const struct programs *programs);
+void programs_add_upper(struct programs *programs, uint32_t devt, uint16_t dev);
+void programs_set_file_epoch(struct programs *programs, uint32_t epoch);
+
 /* Adds the runs that the kernel has skipped since the last call. */
 void programs_add_misses(struct programs *programs, struct loss *loss);

@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "model/breakdown.h"
+#include "model/files.h"
 
 #define NR_SLOWEST 10
 #define NR_OLDEST 32
@@ -33,6 +34,7 @@ struct device_counters {
 	uint64_t bios, early_bios, incomplete_bios, unmeasured_bios, failed_early;
 	uint64_t split_bios, late_pieces, links[LINK_INFERRED + 1];
 	uint64_t inserted, requeued;
+	uint64_t unowned_writeback_bytes; /* of files, for which no dirtier was found */
 	uint64_t sequential; /* reads and writes that began where the previous one ended */
 	uint64_t regions[CLASS_WRITE + 1][NR_REGIONS]; /* of reads and of writes */
 	uint64_t errors[NR_ERRNOS];
@@ -80,6 +82,7 @@ enum owners_view {
 	OWNERS_BY_PROCESS,
 	OWNERS_BY_NAME,
 	OWNERS_BY_CGROUP,
+	OWNERS_BY_FILE,
 	OWNERS_NEIGHBOURS, /* by process */
 	NR_OWNERS_VIEWS
 };
@@ -87,6 +90,7 @@ enum owners_view {
 struct owners_row {
 	struct owner owner; /* only what the view tells apart; nothing in the row of the others */
 	const char *cgroup; /* a process's first; empty if unknown */
+	struct file *file;  /* by file: NULL unless it has an inode whose name was seen */
 	struct owners_totals totals;
 	uint64_t bios, bytes;
 	uint64_t missed_bios; /* up to so many more of its bios are in the row of the others */
@@ -94,7 +98,7 @@ struct owners_row {
 	struct dist q2c;
 };
 
-/* Most bios first; they add up to all bios. */
+/* Most bios first, or by file, the greatest share of bytes or wait. They add up to all bios. */
 struct owners_rows {
 	struct owners_row *row;
 	size_t count;

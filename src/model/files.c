@@ -62,7 +62,7 @@ static struct file **set_of(const struct file_names *names, uint64_t id)
 	return &names->files[(id >> (64 - FILE_SET_BITS)) * FILE_SET_SIZE];
 }
 
-void file_names_set(struct file_names *names, const struct file_name *name)
+void file_names_set(struct file_names *names, const struct file_name *name, uint64_t time_ns)
 {
 	names->files = names->files ?: xcalloc(MAX_FILE_NAMES, sizeof(struct file *));
 
@@ -81,6 +81,7 @@ void file_names_set(struct file_names *names, const struct file_name *name)
 	}
 	memmove(set + 1, set, at * sizeof(struct file *));
 	set[0] = file_new(&merged);
+	set[0]->named_ns = time_ns;
 	file_drop(old);
 }
 
@@ -95,6 +96,14 @@ const struct file *file_names_find(const struct file_names *names, uint64_t id)
 		if (set[i]->name.id == id)
 			return set[i];
 	return NULL;
+}
+
+void file_names_keep(struct file_names *names, const struct file_names *from, uint64_t id)
+{
+	const struct file *file = file_names_find(from, id);
+
+	if (file)
+		file_names_set(names, &file->name, file->named_ns);
 }
 
 struct file_names file_names_copy(const struct file_names *names)

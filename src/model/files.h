@@ -26,6 +26,8 @@ enum file_kind {
 #define FILE_HAS_INODE 8 /* the id is that of one file, and not only of a kind */
 /* The id of a flush or a discard that is not the journal's. Its kind is FILE_UNKNOWN. */
 #define FILE_NO_DATA 16
+/* In the table by file, where 0 stands for the others, this stands for the id 0. */
+#define FILE_NOT_FOUND 32
 
 extern const char *const file_kind_names[NR_FILE_KINDS];
 
@@ -37,6 +39,7 @@ static inline enum file_kind file_kind_of(uint64_t id)
 /* An EV_FILE that has been kept. It never changes, and any thread may hold or drop it. */
 struct file {
 	atomic_uint references;
+	uint64_t named_ns;
 	struct file_name name;
 	char path[]; /* name.path points here */
 };
@@ -68,9 +71,12 @@ struct file_names {
 void file_names_free(struct file_names *names);
 
 /* Takes an EV_FILE. One without a path leaves an earlier path of that file in place. */
-void file_names_set(struct file_names *names, const struct file_name *name);
+void file_names_set(struct file_names *names, const struct file_name *name, uint64_t time_ns);
 
 /* NULL if it is not known. Valid until the next file_names_set(), unless it is held. */
 const struct file *file_names_find(const struct file_names *names, uint64_t id);
+
+/* Puts a file of another table into this one, if that has it. */
+void file_names_keep(struct file_names *names, const struct file_names *from, uint64_t id);
 
 struct file_names file_names_copy(const struct file_names *names);

@@ -29,7 +29,7 @@ struct positions {
 struct span {
 	uint64_t start_ns;
 	uint64_t until_ns[NR_BARS]; /* the end of each bar; an absent one has no length */
-	uint64_t cookie, sector;
+	uint64_t cookie, sector, file;
 	uint32_t bytes, pid;
 	uint16_t dev;
 	uint8_t op, flags;

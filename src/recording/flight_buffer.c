@@ -4,6 +4,7 @@
 #include <sys/queue.h>
 
 #include "model/cgroups.h"
+#include "model/files.h"
 #include "model/titles.h"
 #include "util/queue.h"
 
@@ -42,6 +43,7 @@ struct flight_buffer {
 	struct known_device *devices;
 	size_t nr_devices;
 	struct cgroup_names cgroups;
+	struct file_names files;
 	struct titles titles;
 	/* The EV_CHANGEs in the buffer. Each is applied to `devices` when its piece is dropped. */
 	struct queue changes;
@@ -99,6 +101,7 @@ void flight_buffer_free(struct flight_buffer *buffer)
 		free(buffer->devices[i].limits);
 	free(buffer->devices);
 	cgroup_names_free(&buffer->cgroups);
+	file_names_free(&buffer->files);
 	titles_free(&buffer->titles);
 	free(buffer);
 }
@@ -158,6 +161,9 @@ static void remember_fact(struct flight_buffer *buffer, const struct event *ev)
 		break;
 	case EV_CGROUP:
 		cgroup_names_set(&buffer->cgroups, ev->cgroup);
+		break;
+	case EV_FILE:
+		file_names_set(&buffer->files, ev->file, ev->time_ns);
 		break;
 	case EV_LIMIT:
 		remember_limit(&buffer->devices[ev->dev], ev->limit);
@@ -225,6 +231,23 @@ static void add_fact(struct dump *dump, struct event ev)
 		add_chunk(dump, chunker_cut(dump->chunker));
 }
 
+/*
+ * A file is named again each second while it does I/O, so only recent names are needed, and that of
+ * an I/O which has been hanging. Each set's oldest goes first.
+ */
+static void add_file_names(struct dump *dump, const struct file_names *names,
+			   const struct event *trigger)
+{
+	for (size_t i = MAX_FILE_NAMES; names->files && i--;) {
+		const struct file *file = names->files[i];
+
+		if (file && (file->named_ns + 2 * NS_PER_S >= dump->time_ns ||
+			     (trigger && trigger->type == EV_TRIGGER &&
+			      trigger->trigger->owner.file == file->name.id)))
+			add_fact(dump, (struct event){ .type = EV_FILE, .file = &file->name });
+	}
+}
+
 static void add_opening(struct dump *dump, const struct flight_buffer *buffer,
 			const struct loss *loss, const struct event *trigger)
 {
@@ -248,6 +271,7 @@ static void add_opening(struct dump *dump, const struct flight_buffer *buffer,
 			add_fact(dump, (struct event){ .type = EV_LIMIT,
 						       .dev = i,
 						       .limit = &buffer->devices[i].limits[at] });
+	add_file_names(dump, &buffer->files, trigger);
 	if (trigger)
 		add_fact(dump, *trigger);
 	if (loss->types)

@@ -111,6 +111,13 @@ static void put_cells(const struct ios_printer *printer, const struct line *line
 	for (int phase = 0; phase <= PHASE_Q2C; phase++)
 		number_cell(&cells, phase_defs[phase].name, "_ns", line->ns[phase],
 			    line->phases & BIT(phase));
+
+	const struct file *file = file_names_find(&printer->files, owner->file);
+
+	text_cell(&cells, "file_kind",
+		  owner->file ? file_kind_names[file_kind_of(owner->file)] : NULL);
+	number_cell(&cells, "inode", "", file ? file->name.inode : 0, file);
+	text_cell(&cells, "path", file ? file->path : NULL);
 	fputs_unlocked(printer->form == IOS_JSON ? "}\n" : "\n", printer->out);
 }
 
@@ -147,7 +154,16 @@ static void put_text(const struct ios_printer *printer, const struct line *line)
 	}
 	fprintf(out, " %-10s", rq->error ? error_name(rq->error) : line->state);
 	put_count(out, 7, rq->owner ? rq->owner->pid : 0, rq->owner);
-	fprintf(out, " %s\n", comm);
+	if (!printer->has_files) {
+		fprintf(out, " %s\n", comm);
+		return;
+	}
+
+	uint64_t id = rq->owner && rq->owner->file != FILE_NO_DATA ? rq->owner->file : 0;
+	AUTO_FREE char *label = file_label(id, file_names_find(&printer->files, id));
+	AUTO_FREE char *file = text_escape(id ? label : "-");
+
+	fprintf(out, " %-15s %s\n", comm, file);
 }
 
 void ios_print_head(const struct ios_printer *printer)
@@ -160,7 +176,8 @@ void ios_print_head(const struct ios_printer *printer)
 		"SECTOR", "BYTES", "BIOS", "DEPTH", "REQ");
 	for (size_t i = 0; i < ARRAY_SIZE(text_phases); i++)
 		fprintf(printer->out, " %7s_us", phase_defs[text_phases[i]].label);
-	fprintf(printer->out, " %-10s %7s %s\n", "STATE", "PID", "COMM");
+	fprintf(printer->out, " %-10s %7s %s\n", "STATE", "PID",
+		printer->has_files ? "COMM            FILE" : "COMM");
 }
 
 static void print_line(const struct ios_printer *printer, struct line *line)
@@ -251,6 +268,10 @@ void ios_printer_feed(struct ios_printer *printer, const struct event *ev)
 		printer->device_names[ev->dev] = xstrdup(ev->device->name);
 	else if (ev->type == EV_CGROUP)
 		cgroup_names_set(&printer->cgroups, ev->cgroup);
+	else if (ev->type == EV_FILE)
+		file_names_set(&printer->files, ev->file, ev->time_ns);
+	else if (ev->type == EV_START)
+		printer->has_files = ev->trace->features & FEATURE_FILES;
 }
 
 void ios_printer_free(struct ios_printer *printer)
@@ -258,4 +279,5 @@ void ios_printer_free(struct ios_printer *printer)
 	for (size_t i = 0; i < MAX_DEVICES; i++)
 		free(printer->device_names[i]);
 	cgroup_names_free(&printer->cgroups);
+	file_names_free(&printer->files);
 }

@@ -4,6 +4,7 @@
 
 #include "correlate/filter.h"
 #include "model/cgroups.h"
+#include "model/files.h"
 
 enum ios_form {
 	IOS_TEXT,
@@ -17,9 +18,12 @@ struct ios_printer {
 	const struct filter *filter;
 	char *device_names[MAX_DEVICES];
 	struct cgroup_names cgroups;
+	struct file_names files;
+	bool has_files;
 };
 
-/* Takes the whole stream, for the names of devices and cgroups. ios_printer_free() frees those. */
+/* Takes the whole stream, for the names of devices, cgroups and files. ios_printer_free() frees
+ * those. */
 void ios_printer_feed(struct ios_printer *printer, const struct event *ev);
 void ios_printer_free(struct ios_printer *printer);
 

@@ -2,6 +2,7 @@
 /* A device's bios by process, by name and by cgroup, in the text and the JSON report. */
 #include <inttypes.h>
 
+#include "report/files.h"
 #include "report/json/json.h"
 #include "report/text/sections.h"
 
@@ -14,6 +15,7 @@ static const struct view_def {
 	[OWNERS_BY_PROCESS] = { "processes", "By process" },
 	[OWNERS_BY_NAME] = { "names", "By name" },
 	[OWNERS_BY_CGROUP] = { "cgroups", "By cgroup" },
+	[OWNERS_BY_FILE] = { "files", NULL },
 	[OWNERS_NEIGHBOURS] = { "neighbours", "Neighbours, left out of the rest" },
 };
 
@@ -86,7 +88,7 @@ static bool tells_nothing(const struct device_summary *dev, enum owners_view vie
 }
 
 /* Percentiles cannot be combined across rows, so those of the sum stay 0. */
-static void add_to_rest(struct owners_row *rest, const struct owners_row *row)
+void owners_add_to_rest(struct owners_row *rest, const struct owners_row *row)
 {
 	struct dist *q2c = &rest->q2c;
 	double sum_ns = q2c->mean * q2c->count + row->q2c.mean * row->q2c.count;
@@ -95,6 +97,7 @@ static void add_to_rest(struct owners_row *rest, const struct owners_row *row)
 	q2c->count += row->q2c.count;
 	q2c->mean = q2c->count ? sum_ns / q2c->count : 0;
 	q2c->max = MAX(q2c->max, row->q2c.max);
+	owners_totals_add(&rest->totals, &row->totals);
 	rest->bios += row->bios;
 	rest->bytes += row->bytes;
 	rest->wait_share += row->wait_share;
@@ -109,7 +112,7 @@ static void text_rows(struct text_writer *writer, const struct owners_rows *rows
 
 	for (const struct owners_row *row = rows->row; row < rows->row + rows->count; row++) {
 		if (is_others(row, view) || ++nr_own > ROWS_SHOWN) {
-			add_to_rest(&rest, row);
+			owners_add_to_rest(&rest, row);
 			continue;
 		}
 		text_row(writer, row, view);
@@ -129,7 +132,9 @@ static void text_rows(struct text_writer *writer, const struct owners_rows *rows
 void text_owners(struct text_writer *writer, const struct device_summary *dev)
 {
 	for (int view = 0; view < NR_OWNERS_VIEWS; view++) {
-		if (tells_nothing(dev, view))
+		if (view == OWNERS_BY_FILE)
+			text_files(writer, dev);
+		if (view == OWNERS_BY_FILE || tells_nothing(dev, view))
 			continue;
 		writer_heading(writer, "%-*s %10s %10s %7s %9s %9s %9s", NAME_COLUMNS + 2,
 			       view_defs[view].title, "bios", "bytes", "of wait", "mean Q2C", "p99",
@@ -138,8 +143,8 @@ void text_owners(struct text_writer *writer, const struct device_summary *dev)
 	}
 }
 
-static void put_row(json_t *object, const struct summary *summary, const struct owners_row *row,
-		    enum owners_view view)
+static void put_owner(json_t *object, const struct summary *summary, const struct owners_row *row,
+		      enum owners_view view)
 {
 	bool named = is_named(&row->owner);
 
@@ -153,6 +158,15 @@ static void put_row(json_t *object, const struct summary *summary, const struct 
 		json_put(object, "cgroup", json_name_or_null(row->cgroup));
 		json_put_count(object, "cgroup_id", row->owner.cgroup);
 	}
+}
+
+static void put_row(json_t *object, const struct summary *summary, const struct owners_row *row,
+		    enum owners_view view)
+{
+	if (view == OWNERS_BY_FILE)
+		json_put_file_row(object, row);
+	else
+		put_owner(object, summary, row, view);
 	json_put_count(object, "bios", row->bios);
 	json_put_count(object, "bytes", row->bytes);
 	json_put_count(object, "missed_bios", row->missed_bios);

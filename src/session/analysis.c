@@ -270,11 +270,20 @@ static void warn_of_absent_cgroups(const struct analysis *analysis)
 		       analysis->stats->unnamed_bios);
 }
 
+static void warn_of_absent_files(const struct analysis *analysis)
+{
+	if (analysis->filter && filter_lacks_files(analysis->filter))
+		notice(analysis->stats->trace.features & FEATURE_FILES ?
+			       "--file chose nothing: no I/O of a file with such a path reached the device" :
+			       "--file chose nothing: this trace has no files");
+}
+
 /* Set `unseen` unless the user has a text report on the screen, which states its own losses. */
 static enum exit_status warn_of_flaws(const struct analysis *analysis,
 				      const struct summary *summary, bool unseen)
 {
 	warn_of_absent_cgroups(analysis);
+	warn_of_absent_files(analysis);
 	warn_of_damage(&analysis->stats->input);
 	if (unseen && !summary->exact)
 		warn_of_loss(summary, &analysis->stats->input);

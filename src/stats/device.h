@@ -47,7 +47,8 @@ struct device_stats {
 	struct series_stats series;
 	struct detectors detectors;
 	struct owners owners;
-	struct io_limit *limits; /* the first MAX_LIMITS */
+	struct file_names *slow_files; /* keeps the names of the slowest I/Os' files; may be NULL */
+	struct io_limit *limits;       /* the first MAX_LIMITS */
 	size_t nr_limits;
 	bool limits_left_out;
 

@@ -10,6 +10,8 @@
 
 #define UNLISTED_BITS 12
 #define ADMISSION_SHARE 512
+#define RECENT_FILES 256
+#define BULK_BYTES (128 << 10)
 #define KEPT_ENTRIES (OWNERS_MAX_ENTRIES - OWNERS_MAX_ENTRIES / 4)
 
 static const struct owner nobody;
@@ -17,6 +19,7 @@ static const struct owner nobody;
 static void entry_free(struct owners_entry *entry)
 {
 	free(entry->cgroup);
+	file_drop(entry->file);
 	hist_free(&entry->q2c);
 }
 
@@ -29,6 +32,7 @@ static void owners_table_free(struct owners_table *table)
 	free(table->entries);
 	free(table->copies);
 	free(table->unlisted);
+	free(table->recent);
 }
 
 void owners_free(struct owners *owners)
@@ -38,6 +42,7 @@ void owners_free(struct owners *owners)
 	if (owners->neighbours)
 		owners_free(owners->neighbours);
 	free(owners->neighbours);
+	file_drop(owners->only_name);
 }
 
 /* The members of an owner that identify it in this view. The others are zeroed. */
@@ -47,6 +52,8 @@ static inline struct owner identity(const struct owner *owner, enum owners_view 
 
 	if (view == OWNERS_BY_CGROUP)
 		id.cgroup = owner->cgroup;
+	else if (view == OWNERS_BY_FILE)
+		id.file = owner->file;
 	else
 		memcpy(id.comm, owner->comm, sizeof(id.comm));
 	return id;
@@ -56,6 +63,8 @@ static inline bool is_same(const struct owner *a, const struct owner *b, enum ow
 {
 	if (view == OWNERS_BY_CGROUP)
 		return a->cgroup == b->cgroup;
+	if (view == OWNERS_BY_FILE)
+		return a->file == b->file;
 	return (view == OWNERS_BY_NAME || a->pid == b->pid) &&
 	       !memcmp(a->comm, b->comm, sizeof(a->comm));
 }
@@ -66,7 +75,7 @@ static inline uint64_t key_of(const struct owner *owner, enum owners_view view)
 	uint64_t comm[2];
 
 	memcpy(comm, id.comm, sizeof(comm));
-	return (comm[0] * 31 + comm[1]) * UINT32_MAX + id.cgroup + id.pid;
+	return (comm[0] * 31 + comm[1]) * UINT32_MAX + id.cgroup + id.pid + id.file;
 }
 
 /* Two owners may have one key, so this goes through the bucket itself. */
@@ -99,7 +108,7 @@ static struct owners_entry *add_entry(struct owners_table *table, const struct o
 	struct owners_entry *entry = table_add(&table->index, key, sizeof(*entry));
 
 	entry->owner = identity(owner, view);
-	if (view != OWNERS_BY_NAME) {
+	if (view != OWNERS_BY_NAME && view != OWNERS_BY_FILE) {
 		entry->owner.cgroup = owner->cgroup;
 		entry->cgroup = *cgroup ? xstrdup(cgroup) : NULL;
 	}
@@ -208,6 +217,20 @@ static bool is_heavy(struct owners_weight weight, const struct owners_weight *to
 	       weight.wait_ns > total->wait_ns / ADMISSION_SHARE;
 }
 
+/*
+ * Among a million small files, one of a few MiB is far from heavy. So that its bytes are right all
+ * the same, a file also gets an entry for one large bio, or for two bios close together.
+ */
+static bool is_busy_file(struct owners_table *table, uint64_t id, struct owners_weight weight)
+{
+	table->recent = table->recent ?: xcalloc(RECENT_FILES, sizeof(*table->recent));
+
+	uint32_t hash = id >> 32, *slot = &table->recent[hash % RECENT_FILES], before = *slot;
+
+	*slot = hash;
+	return weight.bytes >= BULK_BYTES || before == hash || !(id & FILE_HAS_INODE);
+}
+
 /* The entry that is to count `weight` more for this owner: its own, or that of the others. */
 static struct owners_entry *entry_for(struct owners *owners, enum owners_view view,
 				      const struct owner *owner, struct owners_weight weight,
@@ -223,9 +246,10 @@ static struct owners_entry *entry_for(struct owners *owners, enum owners_view vi
 			table->unlisted = xcalloc(BIT(UNLISTED_BITS), sizeof(*table->unlisted));
 
 		struct owners_weight *sum = unlisted_sum(table, key_of(owner, view));
+		bool busy = view == OWNERS_BY_FILE && is_busy_file(table, owner->file, weight);
 
 		add_weight(&weight, *sum);
-		if (!is_heavy(weight, &owners->total)) {
+		if (!busy && !is_heavy(weight, &owners->total)) {
 			*sum = weight;
 			return &table->others;
 		}
@@ -284,10 +308,60 @@ static void add_unusual_bio(struct owners *owners, const struct io_bio *bio,
 	count_bio(process, bio);
 }
 
+static void update_file(struct owners_entry *entry, const struct file_names *names)
+{
+	const struct file *file = file_names_find(names, entry->owner.file);
+
+	if (likely(file == entry->file) || !file ||
+	    (entry->file && *entry->file->path && !*file->path))
+		return;
+	file_drop(entry->file);
+	entry->file = file_hold(file);
+}
+
+/* Adds the row of the only file so far, which is the sum of the processes. */
+static void add_only_file(struct owners_table *files, const struct owners *owners)
+{
+	const struct owners_table *processes = &owners->tables[OWNERS_BY_PROCESS];
+	struct owners_entry *entry =
+		add_entry(files, &(struct owner){ .file = owners->only_file }, OWNERS_BY_FILE, "");
+
+	merge_entry(entry, &processes->others);
+	for (size_t i = 0; i < processes->count; i++)
+		merge_entry(entry, processes->entries[i]);
+	entry->file = file_hold(owners->only_name);
+}
+
+static void add_to_file(struct owners *owners, const struct io_bio *bio, uint64_t id)
+{
+	struct owners_table *files = &owners->tables[OWNERS_BY_FILE];
+	struct owners_entry *entry = owners->last_file;
+
+	if (unlikely(!files->count)) {
+		if (!owners->only_file) {
+			owners->only_file = id;
+			owners->only_name = file_hold(file_names_find(owners->file_names, id));
+			return;
+		}
+		add_only_file(files, owners);
+		owners->only_file = 0;
+	}
+	if (!entry || entry->owner.file != id)
+		entry = owners->last_file =
+			entry_for(owners, OWNERS_BY_FILE, &(struct owner){ .file = id },
+				  bio_weight(bio), &(struct cgroup_names){ 0 });
+	update_file(entry, owners->file_names);
+	count_bio(entry, bio);
+}
+
 HOT void owners_add_bio(struct owners *owners, const struct io_bio *bio,
 			const struct cgroup_names *cgroups)
 {
+	uint64_t file = bio->owner.file ?: FILE_NOT_FOUND;
+
 	add_weight(&owners->total, bio_weight(bio));
+	if (file != owners->only_file && owners->file_names)
+		add_to_file(owners, bio, file);
 	if (!owners->last || !is_same(&owners->last->owner, &bio->owner, OWNERS_BY_PROCESS))
 		owners->last =
 			find(&owners->tables[OWNERS_BY_PROCESS], &bio->owner, OWNERS_BY_PROCESS);
@@ -312,12 +386,16 @@ bool owners_have_process(const struct owners *owners, const struct owner *proces
 }
 
 static struct owners_entry entry_copy(const struct owners_entry *entry,
-				      const struct cgroup_names *cgroups)
+				      const struct cgroup_names *cgroups,
+				      const struct file_names *files)
 {
 	const char *path = entry->cgroup ?: cgroup_name_of(cgroups, entry->owner.cgroup);
 	struct owners_entry copy = *entry;
 
 	copy.cgroup = *path ? xstrdup(path) : NULL;
+	file_hold(copy.file);
+	if (files)
+		update_file(&copy, files);
 	copy.q2c = (struct hist){ 0 };
 	hist_merge(&copy.q2c, &entry->q2c);
 	return copy;
@@ -325,7 +403,11 @@ static struct owners_entry entry_copy(const struct owners_entry *entry,
 
 struct owners owners_copy(const struct owners *owners, const struct cgroup_names *cgroups)
 {
-	struct owners copy = { .total = owners->total };
+	struct owners copy = { .total = owners->total, .only_file = owners->only_file };
+
+	if (copy.only_file)
+		copy.only_name = file_hold(file_names_find(owners->file_names, copy.only_file) ?:
+						   owners->only_name);
 
 	for (size_t view = 0; view < ARRAY_SIZE(owners->tables); view++) {
 		const struct owners_table *from = &owners->tables[view];
@@ -335,10 +417,10 @@ struct owners owners_copy(const struct owners *owners, const struct cgroup_names
 		to->entries = xcalloc(to->count, sizeof(struct owners_entry *));
 		to->copies = xcalloc(to->count, sizeof(*to->copies));
 		for (size_t i = 0; i < to->count; i++) {
-			to->copies[i] = entry_copy(from->entries[i], cgroups);
+			to->copies[i] = entry_copy(from->entries[i], cgroups, owners->file_names);
 			to->entries[i] = &to->copies[i];
 		}
-		to->others = entry_copy(&from->others, cgroups);
+		to->others = entry_copy(&from->others, cgroups, NULL);
 		if (from->unlisted)
 			to->unlisted =
 				xmemdup(from->unlisted, BIT(UNLISTED_BITS) * sizeof(*to->unlisted));
@@ -348,6 +430,16 @@ struct owners owners_copy(const struct owners *owners, const struct cgroup_names
 		*copy.neighbours = owners_copy(owners->neighbours, cgroups);
 	}
 	return copy;
+}
+
+const struct file *owners_file(const struct owners *owners, uint64_t id)
+{
+	const struct owners_table *files = &owners->tables[OWNERS_BY_FILE];
+
+	for (size_t i = 0; i < files->count; i++)
+		if (files->entries[i]->owner.file == id)
+			return files->entries[i]->file;
+	return id == owners->only_file ? owners->only_name : NULL;
 }
 
 /* Adds an entry to the sum of its row. `missed` counts if it is the first of that row. */
@@ -363,6 +455,7 @@ static void gather(struct owners_table *sums, enum owners_view view,
 	}
 	if (sum->owner.cgroup == entry->owner.cgroup && !sum->cgroup && entry->cgroup)
 		sum->cgroup = xstrdup(entry->cgroup);
+	sum->file = sum->file ?: file_hold(entry->file);
 	merge_entry(sum, entry);
 }
 
@@ -378,7 +471,10 @@ static struct owners_table sums_of(const struct owners *owners, enum owners_view
 		gather(&sums, view, &own->others, none);
 	for (size_t i = 0; i < own->count; i++)
 		gather(&sums, view, own->entries[i], own->entries[i]->missed);
-	for (size_t i = 0; own != processes && i < processes->count; i++) {
+	if (view == OWNERS_BY_FILE && owners->only_file)
+		add_only_file(&sums, owners);
+	for (size_t i = 0; own != processes && view != OWNERS_BY_FILE && i < processes->count;
+	     i++) {
 		const struct owners_entry *process = processes->entries[i];
 		uint64_t key = key_of(&process->owner, view);
 
@@ -432,6 +528,34 @@ static int most_bios_first(const void *left, const void *right)
 	       (a->totals.first_ns < b->totals.first_ns);
 }
 
+static double data_bytes(const struct owners_row *row)
+{
+	return row->totals.bytes[CLASS_READ] + row->totals.bytes[CLASS_WRITE];
+}
+
+static int greatest_share_first(const void *left, const void *right, void *total_bytes)
+{
+	const struct owners_row *a = left, *b = right;
+	double bytes = *(double *)total_bytes;
+	double x = MAX(a->wait_share, data_bytes(a) / bytes),
+	       y = MAX(b->wait_share, data_bytes(b) / bytes);
+
+	return (x < y) - (x > y) ?: most_bios_first(left, right);
+}
+
+static void sort_rows(struct owners_rows *rows, enum owners_view view)
+{
+	double total_bytes = 1;
+
+	for (size_t i = 0; i < rows->count; i++)
+		total_bytes += data_bytes(&rows->row[i]);
+	if (view == OWNERS_BY_FILE)
+		qsort_r(rows->row, rows->count, sizeof(*rows->row), greatest_share_first,
+			&total_bytes);
+	else
+		qsort(rows->row, rows->count, sizeof(*rows->row), most_bios_first);
+}
+
 /* The sum of the Q2C of all bios, the neighbours' included. */
 static unsigned __int128 time_waited(const struct owners *owners)
 {
@@ -475,6 +599,7 @@ struct owners_rows owners_summarize(const struct owners *owners, enum owners_vie
 		rows.row[rows.count++] = (struct owners_row){
 			.owner = sum->owner,
 			.cgroup = xstrdup(sum->cgroup ?: ""),
+			.file = file_hold(sum->file),
 			.totals = sum->totals,
 			.bios = weight.bios,
 			.bytes = weight.bytes,
@@ -483,7 +608,7 @@ struct owners_rows owners_summarize(const struct owners *owners, enum owners_vie
 			.q2c = hist_dist(&sum->q2c),
 		};
 	}
-	qsort(rows.row, rows.count, sizeof(*rows.row), most_bios_first);
+	sort_rows(&rows, view);
 	return rows;
 }
 
@@ -492,6 +617,7 @@ void owners_rows_free(struct owners_rows *rows)
 	for (size_t i = 0; i < rows->count; i++) {
 		dist_free(&rows->row[i].q2c);
 		free((char *)rows->row[i].cgroup);
+		file_drop(rows->row[i].file);
 	}
 	free(rows->row);
 }

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * A device's bios by the process, the name and the cgroup that queued them, in bounded memory.
+ * A device's bios by their process, its name, their cgroup and their file, in bounded memory.
  * Whoever has 1% of the bios, the bytes or the time waited is always listed. A zeroed struct is
  * empty.
  */
@@ -20,6 +20,7 @@ struct owners_entry {
 	struct table_entry entry;
 	struct owner owner; /* only what its table tells apart, and a process's first cgroup */
 	char *cgroup;	    /* NULL if it had no name when the entry was made */
+	struct file *file;  /* held; by file only */
 	bool many_cgroups;  /* a process whose bios are in the table of cgroups as well */
 	struct owners_weight missed; /* at most this much went to the others before it was listed */
 	struct owners_totals totals;
@@ -34,6 +35,7 @@ struct owners_table {
 	struct owners_entry others;
 	/* The weights of the unlisted owners, by hash. NULL until the table is full. */
 	struct owners_weight *unlisted;
+	uint32_t *recent; /* by file: the hashes of the latest unlisted ones */
 };
 
 /*
@@ -41,9 +43,15 @@ struct owners_table {
  * what cannot be derived from the listed processes.
  */
 struct owners {
-	struct owners_table tables[OWNERS_BY_CGROUP + 1];
+	struct owners_table tables[OWNERS_BY_FILE + 1];
 	struct owners_weight total;
 	struct owners_entry *last; /* the process of the last bio, if that is listed */
+	/* NULL in a trace without files, which then has no table by file. */
+	const struct file_names *file_names;
+	/* Until a second file comes, the table by file is empty: its one row would be the total. */
+	uint64_t only_file;
+	struct file *only_name;
+	struct owners_entry *last_file;
 	struct owners *neighbours; /* those whom a filter left out; NULL if there are none */
 };
 
@@ -55,6 +63,9 @@ void owners_add_neighbour(struct owners *owners, const struct io_bio *bio,
 
 /* Whether the process has a row of its own, if only among the neighbours. */
 bool owners_have_process(const struct owners *owners, const struct owner *process);
+
+/* The file of a row of a copy, or NULL. */
+const struct file *owners_file(const struct owners *owners, uint64_t id);
 
 /* A copy that owns the paths of its cgroups. It can be summarized, but not added to. */
 struct owners owners_copy(const struct owners *owners, const struct cgroup_names *cgroups);

@@ -111,6 +111,7 @@ static struct span span_of(const struct io_bio *bio, const struct io_request *la
 		.cookie = bio->cookie,
 		.sector = bio->sector,
 		.bytes = bio->bytes,
+		.file = bio->owner.file,
 		.pid = bio->owner.pid,
 		.dev = bio->dev,
 		.op = bio->op,

@@ -31,6 +31,7 @@ void stats_free(struct stats *stats)
 	cgroup_names_free(&stats->cgroups);
 	titles_free(&stats->titles);
 	file_names_free(&stats->files);
+	file_names_free(&stats->slow_files);
 	job_stats_free(stats->jobs);
 	budget_stats_free(stats->budgets);
 	free(stats->loss.dropped_on_cpu);
@@ -231,6 +232,14 @@ static void add_change(struct stats *stats, const struct event *ev)
 	}
 }
 
+static void count_files(struct stats *stats, struct device_stats *dev)
+{
+	if (!(stats->trace.features & FEATURE_FILES))
+		return;
+	dev->owners.file_names = &stats->files;
+	dev->slow_files = &stats->slow_files;
+}
+
 void stats_feed(struct stats *stats, const struct event *ev)
 {
 	switch (ev->type) {
@@ -239,9 +248,12 @@ void stats_feed(struct stats *stats, const struct event *ev)
 		stats->devices[ev->dev]->sampler = sampler_new(&stats->samplers);
 		stats->devices[ev->dev]->queued.since_ns = stats->start_ns;
 		stats->devices[ev->dev]->in_flight.since_ns = stats->start_ns;
+		count_files(stats, stats->devices[ev->dev]);
 		break;
 	case EV_START:
 		stats->trace = *ev->trace;
+		for (size_t i = 0; i < stats->nr_devices; i++)
+			count_files(stats, stats->devices[i]);
 		stats->start_ns = stats->series_frame.start_ns = ev->time_ns;
 		/* fall through */
 	case EV_CLOSING:
@@ -284,7 +296,7 @@ void stats_feed(struct stats *stats, const struct event *ev)
 		titles_set(&stats->titles, ev->title);
 		break;
 	case EV_FILE:
-		file_names_set(&stats->files, ev->file);
+		file_names_set(&stats->files, ev->file, ev->time_ns);
 		break;
 	case EV_TRIGGER:
 		stats->trigger = (struct flight_cause){ .io = *ev->trigger, .dev = ev->dev };

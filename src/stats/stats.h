@@ -19,7 +19,7 @@ struct stats {
 	struct series_frame series_frame;
 	struct cgroup_names cgroups;
 	struct titles titles;
-	struct file_names files;
+	struct file_names files, slow_files;
 	struct flight_cause trigger;
 	struct job_stats *jobs;
 	struct budget_stats *budgets;

@@ -366,6 +366,7 @@ struct summary *summary_take(const struct stats *stats, uint64_t now_ns, unsigne
 	if (parts & SUMMARY_DETAILS) {
 		summary->titles = titles_copy(&stats->titles);
 		summary->files = file_names_copy(&stats->files);
+		summary->slow_files = file_names_copy(&stats->slow_files);
 	}
 	if (parts & SUMMARY_HISTORY && stats->spans)
 		copy_spans(summary, stats->spans);
@@ -516,6 +517,7 @@ struct summary *summary_between(const struct summary *before, const struct summa
 	summary->unnamed_bios = after->unnamed_bios;
 	summary->titles = after->titles;
 	summary->files = after->files;
+	summary->slow_files = after->slow_files;
 	summary->jobs = after->jobs;
 	summary->budgets = after->budgets;
 	summary->loss.by_cause = loss_copy(&after->loss.by_cause);
@@ -546,7 +548,12 @@ struct summary *summary_between(const struct summary *before, const struct summa
 
 const struct file *summary_file(const struct summary *summary, uint64_t id)
 {
-	return file_names_find(&summary->files, id);
+	const struct summary *whole = summary->state->whole ?: summary;
+	const struct file *file = file_names_find(&summary->files, id);
+
+	for (size_t i = 0; !file && id & FILE_HAS_INODE && i < whole->nr_indexes; i++)
+		file = owners_file(&whole->state->devices[i]->owners, id);
+	return file ?: file_names_find(&summary->slow_files, id);
 }
 
 struct summary *summary_ref(const struct summary *summary)
@@ -590,6 +597,7 @@ void summary_free(struct summary *summary)
 	} else {
 		titles_free(&summary->titles);
 		file_names_free(&summary->files);
+		file_names_free(&summary->slow_files);
 		jobs_summary_free(&summary->jobs);
 		free(summary->selection);
 	}

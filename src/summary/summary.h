@@ -130,8 +130,8 @@ struct summary {
 	/* By the index in the stream. It includes the unreported disks of ROLE_CARRIER. */
 	struct device_summary **by_index;
 	size_t nr_indexes;
-	struct titles titles;	 /* among SUMMARY_DETAILS */
-	struct file_names files; /* likewise; see summary_file() */
+	struct titles titles;		     /* among SUMMARY_DETAILS */
+	struct file_names files, slow_files; /* likewise; see summary_file() */
 	struct flight_cause trigger;
 	struct jobs_summary jobs;
 	struct budget_summary budgets;

@@ -176,10 +176,11 @@ static void top_marks_a_late_process_and_sums_the_rest(void **state)
 
 	const struct board_device *disk = board->devices[0];
 
-	assert_string_equal(disk->processes[0].name, ">= db (9999)");
-	assert_in_range(disk->processes[0].ios_per_s, 6990, 7000);
-	assert_float_equal(disk->processes[0].ios_per_s + board_others(disk, 1).ios_per_s, 10000,
-			   0.01);
+	assert_string_equal(disk->processes.rows[0].name, ">= db (9999)");
+	assert_in_range(disk->processes.rows[0].ios_per_s, 6990, 7000);
+	assert_float_equal(disk->processes.rows[0].ios_per_s +
+				   board_others(&disk->processes, 1).ios_per_s,
+			   10000, 0.01);
 	board_free(board);
 }
 

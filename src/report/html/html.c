@@ -4,10 +4,13 @@
 #include <string.h>
 
 #include "report/comparison.h"
+#include "report/files.h"
 #include "report/html/by_owner.h"
 #include "report/json/json.h"
 #include "report/renderers.h"
+#include "report/text/sections.h"
 
+#define MAX_FILES 20
 #define MAX_FINDINGS 32
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name to declare
@@ -214,6 +217,40 @@ static json_t *json_positions(const struct positions *positions, uint64_t start_
 			 json_position_list(positions->burst, positions->nr_burst, start_ns));
 }
 
+/* Null if the I/O is not known to be for any file or kind. */
+static json_t *json_file_label(const struct summary *summary, uint64_t id)
+{
+	AUTO_FREE char *label = file_label(id, summary_file(summary, id));
+
+	return id && id != FILE_NO_DATA ? json_name(label) : json_null();
+}
+
+/* Each row is [label, bios, bytes read, bytes written, share of the wait, mean Q2C, longest]. */
+static json_t *json_file_rows(const struct owners_rows *rows)
+{
+	struct owners_row rest = { 0 };
+	json_t *list = json_array();
+
+	for (size_t i = 0; files_tell_something(rows) && i <= rows->count; i++) {
+		const struct owners_row *row = i < rows->count ? &rows->row[i] : &rest;
+
+		if (row != &rest && (!row->owner.file || json_array_size(list) == MAX_FILES)) {
+			owners_add_to_rest(&rest, row);
+		} else if (row->bios) {
+			AUTO_FREE char *label = files_row_name(row);
+
+			json_array_append_new(list,
+					      json_pack("[oIIIfoI]", json_name(label),
+							as_integer(row->bios),
+							as_integer(row->totals.bytes[CLASS_READ]),
+							as_integer(row->totals.bytes[CLASS_WRITE]),
+							row->wait_share, json_whole(row->q2c.mean),
+							as_integer(row->q2c.max)));
+		}
+	}
+	return list;
+}
+
 static json_t *json_span(const struct span *span, const struct summary *summary)
 {
 	json_t *bars = json_array();
@@ -225,13 +262,13 @@ static json_t *json_span(const struct span *span, const struct summary *summary)
 		if (span->until_ns[bar] > at)
 			json_array_append_new(bars, json_pack("[sI]", bar_names[bar],
 							      since(span->until_ns[bar], at)));
-	return json_pack("{sI so so ss sI sI so so sI}", "start_ns",
+	return json_pack("{sI so so ss sI sI so so sI so}", "start_ns",
 			 since(span->start_ns, summary->start_ns), "legs", bars, "device",
 			 json_name(summary->by_index[span->dev]->info.name), "op",
 			 op_label(span->op, span->flags, span->bytes).s, "sector",
 			 (json_int_t)span->sector, "bytes", (json_int_t)span->bytes, "comm",
 			 json_name(span->comm), "title", json_title(summary, &owner), "pid",
-			 (json_int_t)span->pid);
+			 (json_int_t)span->pid, "file", json_file_label(summary, span->file));
 }
 
 static json_t *json_slow_spans(const struct slow_spans *slow_spans, const struct summary *summary)
@@ -308,6 +345,7 @@ static size_t add_devices(json_t *list, const json_t *root, const struct report 
 
 		json_put(device, "spots", json_positions(dev->positions, summary->start_ns));
 		json_put(device, "members", json_members(summary, &dev->info));
+		json_put(device, "files", json_file_rows(&dev->owners[OWNERS_BY_FILE]));
 		json_put(device, "by_owner", json_by_owner(summary, report->diagnosis, dev));
 		omitted += !offer(list, device, room);
 	}

@@ -113,6 +113,13 @@ function shapes(device, end) {
     pair(spots && burstChart(spots.burst), sizes)] : [];
 }
 
+function fileTable({ files }) {
+  return files.length ? [heading("By file"),
+    table(["file", "bios", "read", "written", "of wait", "mean Q2C", "max"],
+      files.map(([label, bios, read, written, share, mean, max]) => [[label, "path"], asCount(bios),
+        asBytes(read), asBytes(written), `${(100 * share).toFixed(1)}%`, asTime(mean), asTime(max)]))] : [];
+}
+
 const lengthOf = (io) => sum(io.legs.map(([, ns]) => ns));
 const ownerOf = (io) => `${io.title ?? io.comm} (${io.pid})`;
 const legKeys = (ios) => partKeys(ios.flatMap((io) => io.legs.map(([name]) => name)));
@@ -121,6 +128,7 @@ const legKeys = (ios) => partKeys(ios.flatMap((io) => io.legs.map(([name]) => na
 function drawJourney(plot, io, from, row, thickness) {
   const pixel = (ns) => Math.min(Math.max(plot.x(ns), plot.left), plot.right);
   const tip = [`${io.op} ${asBytes(io.bytes)} at sector ${io.sector} of ${io.device}`,
+    ...(io.file ? [io.file] : []),
     `by ${ownerOf(io)}, ${asMoment(io.start_ns)} into the trace`, `in all: ${asTime(lengthOf(io))}`,
     ...io.legs.map(([name, ns]) => `${PARTS[name].label}: ${asTime(ns)}`)].join("\n");
   for (const [name, ns] of io.legs) {
@@ -175,7 +183,7 @@ function deviceSection(data, finding) {
   if (!devices.length) return html("div", {}, distributions(null, jobs));
   const focus = (device) => [finding, ...findings].find((one) => one?.device === device.name);
   return chooser(devices, (device) => device.name, (device) => [deviceLine(device),
-    ...overTime(device, data, focus(device)), ...distributions(device, jobs),
+    ...overTime(device, data, focus(device)), ...fileTable(device), ...distributions(device, jobs),
     ...shapes(device, data.duration_ns)], devices.find((device) => device.name === finding?.device));
 }
 

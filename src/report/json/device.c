@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* One element of the JSON report's devices. */
+#include "report/files.h"
 #include "report/json/json.h"
 
 static void put_phases(json_t *object, const struct dist phases[NR_PHASES])
@@ -220,6 +221,7 @@ static json_t *json_io(const struct summary *summary, enum io_op op, unsigned in
 				   json_title(summary, owner), "pid", (json_int_t)owner->pid, "tid",
 				   (json_int_t)owner->tid, "cgroup_id", (json_int_t)owner->cgroup,
 				   "cgroup", json_name_or_null(cgroup)));
+	json_put(object, "file", json_file(summary, owner->file));
 	return object;
 }
 

@@ -2,6 +2,7 @@
 /* What the I/O was like: its sizes, merges and splits, kinds and places, and the slowest. */
 #include <inttypes.h>
 
+#include "report/files.h"
 #include "report/text/sections.h"
 #include "util/wall_clock.h"
 
@@ -102,6 +103,7 @@ void text_trigger(struct text_writer *writer)
 	if (io->bytes && io->op != OP_PASSTHROUGH)
 		writer_phrase(writer, " ", "%s at sector %" PRIu64, text_bytes(io->bytes).s,
 			      io->sector);
+	text_file(writer, io->owner.file);
 	text_owner(writer, &io->owner, cause->cgroup);
 	writer_phrase(writer, ", ", "queued %.3f s in", summary_trace_s(summary, io->since_ns));
 	if (summary->trace.unix_offset_ns)
@@ -158,6 +160,7 @@ static void text_slow_io(struct text_writer *writer, const struct slow_io *slow)
 	if (bio->bytes)
 		writer_phrase(writer, " ", "%s at sector %" PRIu64, text_bytes(bio->bytes).s,
 			      bio->sector);
+	text_file(writer, bio->owner.file);
 	writer_phrase(writer, ", ", "%.3f s in", summary_trace_s(writer->summary, bio->queue_ns));
 	text_owner(writer, &bio->owner, slow->cgroup);
 	writer_end(writer);

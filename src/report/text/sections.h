@@ -34,5 +34,8 @@ void text_job_details(struct text_writer *writer);
 /* report/owners.c */
 void text_owners(struct text_writer *writer, const struct device_summary *dev);
 
+/* Adds a row to the sum of those that are not shown. */
+void owners_add_to_rest(struct owners_row *rest, const struct owners_row *row);
+
 /* A name such as "postgres (812)", not yet escaped. The caller frees it. */
 char *owners_process_name(const struct summary *summary, const struct owners_row *row);

@@ -2,6 +2,7 @@
 /* How far the input and the figures can be trusted, and what failed or never finished. */
 #include <inttypes.h>
 
+#include "report/files.h"
 #include "report/text/sections.h"
 #include "util/wall_clock.h"
 
@@ -209,6 +210,7 @@ static void text_open_io(struct text_writer *writer, const struct open_io *open)
 			      io->sector);
 	writer_phrase(writer, ", ", "%s %s ago", open_stage_name(io->last_event),
 		      text_ns(end_ns - io->stage_ns).s);
+	text_file(writer, io->owner.file);
 	text_owner(writer, &io->owner, open->cgroup);
 	if (io->uncertain)
 		writer_phrase(writer, " ", "(or its completion was lost)");

@@ -2,6 +2,7 @@
 #include "report/top/board.h"
 
 #include "diagnose/diagnose.h"
+#include "report/files.h"
 #include "report/text/sections.h"
 
 /* The processes and the findings cover up to this much time, and then start afresh. */
@@ -9,10 +10,17 @@
 
 const enum phase heat_phases[NR_HEAT_PHASES] = { PHASE_Q2C, PHASE_D2C, PHASE_I2C };
 
-static void clear_processes(struct board_device *device)
+static void clear_table(struct board_table *table)
 {
-	while (device->nr_processes)
-		free(device->processes[--device->nr_processes].name);
+	while (table->count)
+		free(table->rows[--table->count].name);
+	table->others = (struct board_row){ 0 };
+}
+
+static void clear_tables(struct board_device *device)
+{
+	clear_table(&device->processes);
+	clear_table(&device->files);
 }
 
 static void clear_findings(struct board *board)
@@ -24,7 +32,7 @@ static void clear_findings(struct board *board)
 void board_free(struct board *board)
 {
 	for (size_t i = 0; i < board->nr_devices; i++) {
-		clear_processes(board->devices[i]);
+		clear_tables(board->devices[i]);
 		free(board->devices[i]->name);
 		free(board->devices[i]);
 	}
@@ -75,55 +83,64 @@ static void drop_removed(struct board *board)
 			continue;
 		}
 		board->by_index[device->index] = NULL;
-		clear_processes(device);
+		clear_tables(device);
 		free(device->name);
 		free(device);
 	}
 	board->nr_devices = kept;
 }
 
-static void add_process(struct board_process *sum, const struct board_process *process)
+static void add_row(struct board_row *sum, const struct board_row *row)
 {
-	sum->ios_per_s += process->ios_per_s;
-	sum->bytes_per_s += process->bytes_per_s;
-	sum->wait_share += process->wait_share;
+	sum->ios_per_s += row->ios_per_s;
+	sum->bytes_per_s += row->bytes_per_s;
+	sum->wait_share += row->wait_share;
 }
 
-struct board_process board_others(const struct board_device *device, size_t shown)
+struct board_row board_others(const struct board_table *table, size_t shown)
 {
-	struct board_process others = device->others;
+	struct board_row others = table->others;
 
-	for (size_t i = shown; i < device->nr_processes; i++)
-		add_process(&others, &device->processes[i]);
+	for (size_t i = shown; i < table->count; i++)
+		add_row(&others, &table->rows[i]);
 	return others;
 }
 
-static void take_processes(struct board_device *device, const struct summary *summary)
+static void take_table(struct board_table *table, const struct summary *summary,
+		       const struct device_summary *dev, enum owners_view view)
 {
-	const struct device_summary *dev = summary_device(summary, device->index);
-	const struct owners_rows *rows = &dev->owners[OWNERS_BY_PROCESS];
+	const struct owners_rows *rows = &dev->owners[view];
 	double seconds = MAX((double)summary->duration_ns, 1.0) / NS_PER_S;
 
-	clear_processes(device);
-	device->others = (struct board_process){ 0 };
 	for (const struct owners_row *row = rows->row; row < rows->row + rows->count; row++) {
-		struct board_process process = {
+		struct board_row shown = {
 			NULL,	      row->bios / seconds, row->bytes / seconds, row->wait_share,
 			row->q2c.p99,
 		};
 
-		if (device->nr_processes == BOARD_PROCESSES ||
-		    (!row->owner.pid && !*row->owner.comm)) {
-			add_process(&device->others, &process);
+		if (table->count == BOARD_ROWS ||
+		    (!row->owner.pid && !*row->owner.comm && !row->owner.file)) {
+			add_row(&table->others, &shown);
 			continue;
 		}
 
-		AUTO_FREE char *name = owners_process_name(summary, row);
+		AUTO_FREE char *name = view == OWNERS_BY_FILE ? files_row_name(row) :
+								owners_process_name(summary, row);
 		AUTO_FREE char *marked = xasprintf("%s%s", row->missed_bios ? ">= " : "", name);
 
-		process.name = text_escape(marked);
-		device->processes[device->nr_processes++] = process;
+		shown.name = text_escape(marked);
+		table->rows[table->count++] = shown;
 	}
+}
+
+static void take_tables(struct board_device *device, const struct summary *summary)
+{
+	const struct device_summary *dev = summary_device(summary, device->index);
+
+	clear_tables(device);
+	take_table(&device->processes, summary, dev, OWNERS_BY_PROCESS);
+	if (files_tell_something(&dev->owners[OWNERS_BY_FILE]))
+		take_table(&device->files, summary, dev, OWNERS_BY_FILE);
 }
 
 /* The earlier findings stay on the screen unless `replace` is set or there are new ones. */
@@ -132,7 +149,7 @@ static void take_recent(struct board *board, const struct summary *summary, bool
 	struct diagnosis diagnosis = diagnose(summary);
 
 	for (size_t i = 0; i < board->nr_devices; i++)
-		take_processes(board->devices[i], summary);
+		take_tables(board->devices[i], summary);
 	if (replace || diagnosis.count)
 		clear_findings(board);
 	for (size_t i = 0; i < MIN(diagnosis.count, (size_t)BOARD_FINDINGS); i++) {

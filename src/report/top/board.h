@@ -6,7 +6,7 @@
 
 #define BOARD_HISTORY 256 /* intervals */
 #define BOARD_BINS 32	  /* powers of two, from 1 us */
-#define BOARD_PROCESSES 16
+#define BOARD_ROWS 16
 #define BOARD_FINDINGS 4
 
 enum heat_phase {
@@ -18,10 +18,17 @@ enum heat_phase {
 
 extern const enum phase heat_phases[NR_HEAT_PHASES];
 
-struct board_process {
+struct board_row {
 	char *name; /* printable */
 	double ios_per_s, bytes_per_s, wait_share;
 	uint64_t p99_ns;
+};
+
+/* A device's busiest processes or files. */
+struct board_table {
+	struct board_row rows[BOARD_ROWS];
+	size_t count;
+	struct board_row others; /* all that are not among those; it has no name or p99 */
 };
 
 struct board_device {
@@ -29,10 +36,8 @@ struct board_device {
 	uint16_t index;
 	const struct device_summary *latest; /* in the board's interval */
 	uint32_t heat[BOARD_HISTORY][NR_HEAT_PHASES][BOARD_BINS];
-	struct board_process processes[BOARD_PROCESSES];
-	size_t nr_processes;
-	struct board_process others; /* all that are not among those; it has no name or p99 */
-	uint64_t round;		     /* in which it was last updated */
+	struct board_table processes, files; /* files is empty if there are none to tell apart */
+	uint64_t round;			     /* in which it was last updated */
 };
 
 /* Starts zeroed. */
@@ -54,8 +59,8 @@ void board_free(struct board *board);
 /* Adds the interval up to this summary, which has SUMMARY_DIAGNOSIS and may be unfinished. */
 void board_add(struct board *board, const struct summary *summary);
 
-/* The sum of all but the device's first `shown` processes. It has no name or p99. */
-struct board_process board_others(const struct board_device *device, size_t shown);
+/* The sum of all but the first `shown` rows. It has no name or p99. */
+struct board_row board_others(const struct board_table *table, size_t shown);
 
 /* What the keys choose. Starts zeroed. */
 struct view {

@@ -191,26 +191,37 @@ static void draw_heat(int *line, const struct board_device *device, enum heat_ph
 	}
 }
 
-static void draw_process(int *line, const struct board_process *process)
+#define ROW_FIGURES_COLUMNS 39
+
+/* Paths differ in their last characters, so one that does not fit is cut at its start. */
+static void draw_row(int *line, const struct board_row *row)
 {
-	put_line(line, A_NORMAL, "  %7s %10s %7s %8s  %s", text_rate(process->ios_per_s).s,
-		 text_bytes(process->bytes_per_s).s, text_percent(process->wait_share, 1).s,
-		 process->name ? text_ns(process->p99_ns).s : "-", process->name ?: "(others)");
+	const char *name = row->name ?: "(others)";
+	size_t room = MAX(COLS - ROW_FIGURES_COLUMNS, 4), length = strlen(name);
+	bool cut = (*name == '/' || !strncmp(name, ">= /", 4)) && length > room;
+
+	if (cut)
+		name += length - room + strlen("...");
+	while ((*name & 0xc0) == 0x80)
+		name++;
+	put_line(line, A_NORMAL, "  %7s %10s %7s %8s  %s%s", text_rate(row->ios_per_s).s,
+		 text_bytes(row->bytes_per_s).s, text_percent(row->wait_share, 1).s,
+		 row->name ? text_ns(row->p99_ns).s : "-", cut ? "..." : "", name);
 }
 
 /* The last row sums those that do not fit, unless it is the only one. */
-static void draw_processes(int *line, const struct board_device *device, size_t rows)
+static void draw_table(int *line, const struct board_table *table, const char *title, size_t rows)
 {
-	bool needs_sum = rows > 1 && board_others(device, rows).ios_per_s;
-	size_t shown = MIN(device->nr_processes, rows - needs_sum);
-	struct board_process others = board_others(device, shown);
+	bool needs_sum = rows > 1 && board_others(table, rows).ios_per_s;
+	size_t shown = MIN(table->count, rows - needs_sum);
+	struct board_row others = board_others(table, shown);
 
 	put_line(line, A_BOLD, "  %7s %10s %7s %8s  %s", "bios/s", "per second", "of wait",
-		 "Q2C p99", "process");
+		 "Q2C p99", title);
 	for (size_t i = 0; i < shown; i++)
-		draw_process(line, &device->processes[i]);
+		draw_row(line, &table->rows[i]);
 	if (needs_sum)
-		draw_process(line, &others);
+		draw_row(line, &others);
 	*line += (int)(rows - shown - needs_sum);
 }
 
@@ -239,14 +250,17 @@ static void draw_body(int line, const struct view *view, const struct board *boa
 	size_t chosen = MIN(view->device, board->nr_devices - 1);
 	const struct board_device *device = board->devices[chosen];
 	int spare = LINES - FIXED_LINES, devices = MIN((int)board->nr_devices, spare / 4);
-	int processes = MIN(spare / 5, BOARD_PROCESSES);
+	int processes = MIN(spare / 5, BOARD_ROWS);
+	int files = device->files.count ? processes + 1 : 0; /* with their head */
 	int findings = MIN(MAX(spare / 6, 1), BOARD_FINDINGS);
 
 	draw_devices(&line, board, chosen, devices);
 	draw_phases(&line, device);
 	draw_heat(&line, device, view->phase,
-		  MIN(spare - devices - processes - findings, BOARD_BINS / 2));
-	draw_processes(&line, device, processes);
+		  MIN(spare - devices - processes - files - findings, BOARD_BINS / 2));
+	draw_table(&line, &device->processes, "process", processes);
+	if (files)
+		draw_table(&line, &device->files, "file", files - 1);
 	draw_findings(line, board, findings);
 }
 
