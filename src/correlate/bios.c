@@ -134,6 +134,8 @@ static struct bio *find_unplaced(struct timeline *tl, uint64_t key, const struct
 
 	if (bio)
 		bio->plain = false;
+	if (bio && unlikely(disk_of(tl, bio->origin->io.dev) != disk_of(tl, ev->dev)))
+		bio = stack_on_unannounced_move(tl, bio, ev);
 	if (bio && unlikely(bio->rq || bio->getrq_ns || bio->merged || bio->announced ||
 			    disk_of(tl, bio->origin->io.dev) != disk_of(tl, ev->dev))) {
 		bio_give_up(tl, bio, COUNTER_CONTRADICTION);

@@ -264,8 +264,9 @@ HOT void request_on_issue(struct timeline *tl, const struct event *ev)
 /* R and C tell whether the driver holds the request, which exposes a missing D or R. */
 static void check_issued(struct timeline *tl, struct request *rq, const struct event *ev)
 {
-	bool issued = !(ev->marks & MARK_NEVER_ISSUED);
+	bool issued = !(ev->marks & MARK_NEVER_ISSUED) && !rq->refused;
 
+	rq->refused = false;
 	if (unlikely(issued != is_issued(rq)))
 		contradict(tl, rq);
 }
@@ -393,9 +394,13 @@ HOT void request_on_complete(struct timeline *tl, const struct event *ev)
 
 	if (unlikely(!rq)) {
 		/* dm-multipath completes a request once more, after its last byte. */
-		if (!ev->bio && !ev->bytes && !is_command)
+		bool is_empty = !ev->bio && !ev->bytes && !is_command;
+
+		if (is_empty && tl->devices[ev->dev].driver != DRIVER_NVME)
 			return;
 		rq = request_met_late(tl, ev);
+		/* An NVMe path that is down has given its bios back. */
+		rq->has_start |= is_empty && (ev->marks & MARK_NEVER_ISSUED);
 	} else if (!rq->data_done) {
 		check_issued(tl, rq, ev);
 	}
@@ -449,6 +454,9 @@ void request_on_driver(struct timeline *tl, const struct event *ev)
 	struct request *rq = table_find(&tl->requests, ev->rq);
 
 	if (ev->type == EV_DRIVER_FAULT) {
+		/* After a requeue, the request's own state no longer shows that it was refused. */
+		if (rq && rq->io.nr_requeues && !is_issued(rq))
+			rq->refused = tl->devices[ev->dev].driver == DRIVER_NVME;
 		if ((uint32_t)ev->error < NR_FAULTS)
 			counter(tl, rq ? rq->io.dev : ev->dev, COUNTER_DRIVER_ERROR + ev->error,
 				ev);

@@ -138,11 +138,43 @@ static bool can_forward(struct timeline *tl, const struct bio *bio, const struct
 	       bio->height < MAX_HEIGHT && disk_of(tl, bio->io.dev) != disk_of(tl, ev->dev);
 }
 
+/*
+ * On 5.10, bcache without a cache hands its bio to the backing disk with no event, and without a
+ * wait. The bio is next seen there, at its G, M or X, and takes its Q from above.
+ */
+struct bio *stack_on_unannounced_move(struct timeline *tl, struct bio *bio, const struct event *ev)
+{
+	struct bio *upper = bio;
+	bool fits = ev->type == EV_SPLIT ? ev->bytes < bio->bytes : ev->bytes == bio->bytes;
+
+	if (!can_forward(tl, upper, ev) || !fits || ev->op != upper->io.op || upper->open_lower ||
+	    tl->loss_until_ns >= upper->first_ns)
+		return bio;
+
+	uint64_t key = upper->entry.key;
+
+	upper->handed_on = true;
+	table_remove(&tl->bios, &upper->entry);
+	bio = bio_new(tl, key, ev);
+	bio->bytes = bio->io.bytes = upper->bytes;
+	link_to(bio, upper, LINK_EXACT);
+	bio_begin(tl, bio, ev);
+	bio->io.owner = upper->io.owner;
+	bio->first_ns = bio->io.queue_ns = upper->lower_since_ns = upper->io.queue_ns;
+	return bio;
+}
+
 /* The same bio, or a piece cut from it without an event, arrives below with no Q of its own. */
 static void on_forward(struct timeline *tl, const struct event *ev)
 {
 	struct bio *bio = table_find(&tl->bios, ev->bio), *upper;
 
+	/* A path that is down gives the bios of a request back before any event has listed them. */
+	if (bio && !bio->rq && tl->devices[bio->origin->io.dev].driver == DRIVER_NVME &&
+	    tl->loss_until_ns < bio->origin->first_ns) {
+		bio->getrq_ns = 0;
+		bio->merged = false;
+	}
 	if (can_forward(tl, bio, ev)) {
 		upper = bio;
 		upper->handed_on = true;

@@ -74,6 +74,7 @@ struct request {
 	bool was_issued;
 	bool getrq_inferred;
 	bool data_done;	 /* its data is written; a flush sequence will complete it again */
+	bool refused;	 /* NVMe reported an error for it while the driver did not hold it */
 	bool lost_track; /* it is not known which of its bios have ended */
 	bool broken;
 	bool plain; /* only plain.c has changed it, but for the driver's stages */
@@ -193,6 +194,8 @@ void request_on_driver(struct timeline *tl, const struct event *ev);
 
 /* stacks.c */
 void stack_on_remap(struct timeline *tl, const struct event *ev);
+/* Returns the bio as it is on the event's disk; or the same bio, if it cannot have moved there. */
+struct bio *stack_on_unannounced_move(struct timeline *tl, struct bio *bio, const struct event *ev);
 void stack_extra_changed(struct timeline *tl, struct disk_state *array, int change);
 void stack_add_extra_time(struct timeline *tl, struct bio *upper);
 void stack_lower_began(struct timeline *tl, struct bio *upper);

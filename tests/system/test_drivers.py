@@ -9,7 +9,7 @@ from devices import SCSI_DEBUG, blktrace, null_blk, nvme, scsi_debug
 from guest import NVME_BAD_SECTOR
 from together import Load, together
 
-pytestmark = pytest.mark.on("guests")
+pytestmark = pytest.mark.on("guests", "newest")
 
 
 def has_module_btf(m):

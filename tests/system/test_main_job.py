@@ -10,7 +10,7 @@ from machine import EXIT_LOSSY
 FLAT_OUT = "randrw,bs=4k,qd=32,iodepth_batch=32,iodepth_batch_complete_min=32"
 
 
-@pytest.mark.on("host", "6.12")
+@pytest.mark.on("host", "6.12", "arm64")
 def test_the_title_command_as_typed(m):
     dev = m.loop(scheduler="mq-deadline")
     before = m.stat(dev)

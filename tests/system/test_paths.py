@@ -20,8 +20,8 @@ from devices import (
 )
 from together import Load, together
 
-everywhere = pytest.mark.on("host", "guests")
-guests = pytest.mark.on("guests")
+everywhere = pytest.mark.on("host", "guests", "newest", "arm64")
+guests = pytest.mark.on("guests", "newest")
 K = 1024
 
 
