@@ -181,8 +181,24 @@ void breakdown_to_waterfall(const struct breakdown *breakdown, uint64_t ns[NR_BA
 
 void breakdown_hist_free(struct breakdown_hist *hist)
 {
-	for (size_t row = 0; row < HIST_ROWS; row++)
+	for (size_t row = 0; row < HIST_ROWS; row++) {
+		for (size_t column = 0; hist->rows[row] && column < HIST_ROW_BUCKETS; column++)
+			free(hist->rows[row][column]);
 		free(hist->rows[row]);
+	}
+}
+
+struct breakdown_bucket *breakdown_hist_use(struct breakdown_hist *hist, struct hist_place place)
+{
+	if (!hist->rows[place.row])
+		hist->rows[place.row] =
+			xcalloc(HIST_ROW_BUCKETS, sizeof(struct breakdown_bucket *));
+
+	struct breakdown_bucket **bucket = &hist->rows[place.row][place.column];
+
+	if (!*bucket)
+		*bucket = xcalloc(1, sizeof(**bucket));
+	return *bucket;
 }
 
 /* Averages the `limit` slowest. The bucket in which the boundary falls counts in proportion. */
@@ -192,8 +208,8 @@ static struct breakdown_means slowest(const struct breakdown_hist *hist, uint64_
 
 	for (size_t row = HIST_ROWS; row-- > 0;) {
 		for (size_t column = HIST_ROW_BUCKETS; hist->rows[row] && column-- > 0;) {
-			const struct breakdown_bucket *bucket = &hist->rows[row][column];
-			uint64_t taken = MIN(limit - means.count, bucket->count);
+			const struct breakdown_bucket *bucket = hist->rows[row][column];
+			uint64_t taken = bucket ? MIN(limit - means.count, bucket->count) : 0;
 
 			for (int part = 0; taken && part < NR_SUMMED_PARTS; part++)
 				means.part_ns[part] +=

@@ -141,22 +141,24 @@ struct breakdown_bucket {
  * A histogram of latencies that also sums their parts, by share or by budget part. Zeroed is empty.
  */
 struct breakdown_hist {
-	struct breakdown_bucket *rows[HIST_ROWS];
+	struct breakdown_bucket **rows[HIST_ROWS]; /* rows and buckets are allocated on first use */
 };
 
 void breakdown_hist_free(struct breakdown_hist *hist);
+
+/* Finds a bucket, and allocates it if it is not in use. */
+struct breakdown_bucket *breakdown_hist_use(struct breakdown_hist *hist, struct hist_place place);
 
 /* Counts one latency. The caller adds its parts to the bucket. */
 static inline struct breakdown_bucket *breakdown_hist_add(struct breakdown_hist *hist,
 							  uint64_t total_ns)
 {
 	struct hist_place place = hist_place(total_ns);
+	struct breakdown_bucket **row = hist->rows[place.row];
+	struct breakdown_bucket *bucket = likely(row) ? row[place.column] : NULL;
 
-	if (unlikely(!hist->rows[place.row]))
-		hist->rows[place.row] = xcalloc(HIST_ROW_BUCKETS, sizeof(struct breakdown_bucket));
-
-	struct breakdown_bucket *bucket = &hist->rows[place.row][place.column];
-
+	if (unlikely(!bucket))
+		bucket = breakdown_hist_use(hist, place);
 	bucket->count++;
 	return bucket;
 }

@@ -37,7 +37,7 @@ struct device_counters {
 	uint64_t unowned_writeback_bytes; /* of files, for which no dirtier was found */
 	uint64_t sequential; /* reads and writes that began where the previous one ended */
 	uint64_t regions[CLASS_WRITE + 1][NR_REGIONS]; /* of reads and of writes */
-	uint64_t errors[NR_ERRNOS];
+	uint64_t errors;
 };
 
 struct loss_stats {
@@ -150,9 +150,16 @@ struct slice {
 	double in_flight_ns, queued_ns; /* depth times time */
 	struct slice_op {
 		uint64_t requests, bytes;
-		struct series_cell *cells[NR_PHASES]; /* NULL with no samples */
+		struct series_cell **cells; /* by phase; NULL if there are none */
 	} ops[NR_CLASSES];
 };
+
+/* NULL if there are no samples. */
+static inline struct series_cell *slice_cell(const struct slice *slice, enum op_class op_class,
+					     enum phase phase)
+{
+	return slice->ops[op_class].cells ? slice->ops[op_class].cells[phase] : NULL;
+}
 
 struct series {
 	uint64_t start_ns, step_ns;

@@ -71,7 +71,9 @@ struct detectors {
 	uint32_t physical_block_bytes;
 	uint64_t read_ahead_bytes;
 	uint64_t run_start, run_end; /* the sectors of the current run of read-ahead */
-	uint64_t *pages_read;	     /* the first sector of each sampled page, plus 1 */
+	/* The first sector of each sampled page, plus 1, in blocks that are allocated on first use.
+	 */
+	uint64_t **pages_read;
 	struct stream streams[NR_STREAMS];
 	struct rewrites retired; /* the sum of the streams that have been replaced */
 	struct {

@@ -67,7 +67,7 @@ static uint64_t distance_to(const struct seeks *seeks, uint64_t start, uint64_t 
 static void seeks_add(struct seeks *seeks, uint64_t sector, uint32_t bytes, size_t *nr_distances)
 {
 	if (!seeks->all.count)
-		table_init(&seeks->counts, sizeof(struct distance));
+		table_init_small(&seeks->counts, sizeof(struct distance));
 
 	uint64_t end = sector + bytes / SECTOR_BYTES, sectors = distance_to(seeks, sector, end);
 	struct distance *distance = table_find(&seeks->counts, sectors);

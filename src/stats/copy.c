@@ -20,15 +20,19 @@ static void subtract(uint64_t *counts, const uint64_t *before, size_t count)
 
 void breakdown_hist_merge(struct breakdown_hist *into, const struct breakdown_hist *from)
 {
-	for (size_t row = 0; row < HIST_ROWS; row++) {
-		if (from->rows[row] && !into->rows[row])
-			into->rows[row] =
-				xcalloc(HIST_ROW_BUCKETS, sizeof(struct breakdown_bucket));
-		for (size_t i = 0; from->rows[row] && i < HIST_ROW_BUCKETS; i++) {
-			into->rows[row][i].count += from->rows[row][i].count;
+	for (unsigned int row = 0; row < HIST_ROWS; row++) {
+		for (unsigned int i = 0; from->rows[row] && i < HIST_ROW_BUCKETS; i++) {
+			const struct breakdown_bucket *more = from->rows[row][i];
+
+			if (!more)
+				continue;
+
+			struct breakdown_bucket *sum =
+				breakdown_hist_use(into, (struct hist_place){ row, i });
+
+			sum->count += more->count;
 			for (int part = 0; part < NR_SUMMED_PARTS; part++)
-				into->rows[row][i].part_ns[part] +=
-					from->rows[row][i].part_ns[part];
+				sum->part_ns[part] += more->part_ns[part];
 		}
 	}
 }
@@ -46,19 +50,16 @@ void breakdown_hist_subtract(struct breakdown_hist *hist, const struct breakdown
 	for (size_t row = 0; row < HIST_ROWS; row++)
 		for (size_t i = 0; hist->rows[row] && before->rows[row] && i < HIST_ROW_BUCKETS;
 		     i++)
-			SUBTRACT(hist, before, rows[row][i]);
+			if (hist->rows[row][i] && before->rows[row][i])
+				SUBTRACT(hist, before, rows[row][i][0]);
 }
 
-static struct kind_stats *kind_copy(const struct kind_stats *kind)
+static void copy_kinds(struct device_stats *copy, const struct device_stats *dev)
 {
-	struct kind_stats *copy = xmemdup(kind, sizeof(*kind));
-
-	for (struct hist *hist = copy->phases; hist < copy->phases + NR_PHASES; hist++)
-		for (size_t row = 0; hist->count && row < HIST_ROWS; row++)
-			if (hist->rows[row])
-				hist->rows[row] = xmemdup(hist->rows[row],
-							  HIST_ROW_BUCKETS * sizeof(uint64_t));
-	return copy;
+	memset(copy->kinds, 0, sizeof(copy->kinds));
+	FOR_EACH_KIND(slot, flags, dev)
+		kind_stats_merge(device_kind_at(copy, slot, flags), dev->kinds[slot][flags],
+				 ALL_PHASES);
 }
 
 static void unshare_depths(struct depth_hist *depths, uint64_t now_ns)
@@ -72,8 +73,9 @@ struct device_stats *device_stats_copy(const struct device_stats *dev, uint64_t 
 {
 	struct device_stats *copy = xmemdup(dev, sizeof(*dev));
 
-	FOR_EACH_KIND(slot, flags, dev)
-		copy->kinds[slot][flags] = kind_copy(dev->kinds[slot][flags]);
+	copy_kinds(copy, dev);
+	if (dev->errors)
+		copy->errors = xmemdup(dev->errors, NR_ERRNOS * sizeof(*dev->errors));
 	unshare_depths(&copy->queued, now_ns);
 	unshare_depths(&copy->in_flight, now_ns);
 	if (!parts.details)
@@ -210,7 +212,8 @@ void device_stats_subtract(struct device_stats *dev, const struct device_stats *
 
 	widen_to_classes(dev);
 	FOR_EACH_KIND(slot, flags, dev)
-		subtract_kind(&dev->kinds[slot][flags], before->kinds[slot][flags] ?: &none);
+		subtract_kind(&dev->kinds[slot][flags],
+			      device_find_kind(before, slot, flags) ?: &none);
 	subtract_diskstats(&dev->diskstats, &before->diskstats);
 	subtract_depths(&dev->queued, &before->queued);
 	subtract_depths(&dev->in_flight, &before->in_flight);
@@ -222,6 +225,8 @@ void device_stats_subtract(struct device_stats *dev, const struct device_stats *
 	breakdown_hist_subtract(&dev->background_shares, &before->background_shares);
 	SUBTRACT(dev, before, counters);
 	SUBTRACT(dev, before, raw);
+	if (dev->errors && before->errors)
+		subtract(dev->errors, before->errors, NR_ERRNOS);
 	for (size_t i = 0; i < dev->nr_slowest; i++)
 		if (dev->slowest[i].bio.end_ns > since_ns)
 			dev->slowest[nr_recent++] = dev->slowest[i];

@@ -10,6 +10,15 @@
 #define PAGE_BYTES 4096U
 #define PAGE_SECTORS (PAGE_BYTES / SECTOR_BYTES)
 #define NR_PAGE_SLOTS 2048
+#define SLOTS_PER_BLOCK 64
+#define NR_PAGE_BLOCKS (NR_PAGE_SLOTS / SLOTS_PER_BLOCK)
+
+void detectors_free(struct detectors *detectors)
+{
+	for (size_t i = 0; detectors->pages_read && i < NR_PAGE_BLOCKS; i++)
+		free(detectors->pages_read[i]);
+	free(detectors->pages_read);
+}
 
 /* A fault in a mapped file reads a window around the page. A sequential reader's windows join. */
 static void add_read_ahead(struct detectors *detectors, const struct io_request *rq)
@@ -138,17 +147,36 @@ static void add_split(struct detectors *detectors, const struct io_bio *bio,
 	detectors->split_wait_ns += MAX(last->at[STAGE_ISSUE], bio->queue_ns) - bio->queue_ns;
 }
 
-/* A slot keeps the first page that it is given, since writeback may come half a minute later. */
-static void add_page_read(struct detectors *detectors, uint64_t sector)
+/* NULL if the slot's block is not in use. */
+static inline uint64_t *page_slot(const struct detectors *detectors, uint64_t page)
+{
+	uint64_t *block = detectors->pages_read[page % NR_PAGE_SLOTS / SLOTS_PER_BLOCK];
+
+	return block ? &block[page % SLOTS_PER_BLOCK] : NULL;
+}
+
+static __attribute_noinline__ void sample_page(struct detectors *detectors, uint64_t sector)
 {
 	uint64_t page = sector / PAGE_SECTORS;
 
-	if (unlikely(!detectors->pages_read))
-		detectors->pages_read = xcalloc(NR_PAGE_SLOTS, sizeof(*detectors->pages_read));
-	if (likely(detectors->pages_read[page % NR_PAGE_SLOTS]))
-		return;
-	detectors->pages_read[page % NR_PAGE_SLOTS] = sector + 1;
+	if (!detectors->pages_read)
+		detectors->pages_read = xcalloc(NR_PAGE_BLOCKS, sizeof(*detectors->pages_read));
+
+	uint64_t **block = &detectors->pages_read[page % NR_PAGE_SLOTS / SLOTS_PER_BLOCK];
+
+	*block = *block ?: xcalloc(SLOTS_PER_BLOCK, sizeof(**block));
+	(*block)[page % SLOTS_PER_BLOCK] = sector + 1;
 	detectors->nr_pages_read++;
+}
+
+/* A slot keeps the first page that it is given, since writeback may come half a minute later. */
+static inline void add_page_read(struct detectors *detectors, uint64_t sector)
+{
+	const uint64_t *slot =
+		detectors->pages_read ? page_slot(detectors, sector / PAGE_SECTORS) : NULL;
+
+	if (unlikely(!slot || !*slot))
+		sample_page(detectors, sector);
 }
 
 static void add_writeback(struct detectors *detectors, uint64_t sector, uint32_t bytes)
@@ -156,9 +184,9 @@ static void add_writeback(struct detectors *detectors, uint64_t sector, uint32_t
 	uint64_t end = sector + MIN(bytes / SECTOR_BYTES, NR_PAGE_SLOTS * PAGE_SECTORS);
 
 	for (uint64_t page = sector / PAGE_SECTORS; page * PAGE_SECTORS < end; page++) {
-		uint64_t *slot = &detectors->pages_read[page % NR_PAGE_SLOTS];
+		uint64_t *slot = page_slot(detectors, page);
 
-		if (*slot > sector && *slot <= end) {
+		if (slot && *slot > sector && *slot <= end) {
 			*slot = 0;
 			detectors->nr_pages_rewritten++;
 		}
@@ -171,8 +199,9 @@ static bool is_metadata(unsigned int flags, const struct owner *owner)
 	return flags & IO_META || (owner && !strncmp(owner->comm, "jbd2/", strlen("jbd2/")));
 }
 
-static void add_write(struct detectors *detectors, uint64_t sector, uint32_t bytes,
-		      unsigned int flags, const struct owner *owner)
+static __attribute_noinline__ void add_write(struct detectors *detectors, uint64_t sector,
+					     uint32_t bytes, unsigned int flags,
+					     const struct owner *owner)
 {
 	uint32_t block = detectors->physical_block_bytes;
 

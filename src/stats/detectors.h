@@ -4,6 +4,8 @@
 
 #include "model/detectors.h"
 
+void detectors_free(struct detectors *detectors);
+
 /* `sector` is that of the first failure, or UINT64_MAX if it is not known. */
 void detectors_add_failures(struct detectors *detectors, uint64_t count, enum io_op op,
 			    uint64_t sector, int error);

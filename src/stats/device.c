@@ -24,6 +24,9 @@ void device_stats_free(struct device_stats *dev)
 		kind_stats_free(dev->kinds[slot][flags]);
 		free(dev->kinds[slot][flags]);
 	}
+	for (size_t slot = 0; slot < NR_KIND_OPS; slot++)
+		free(dev->kinds[slot]);
+	free(dev->errors);
 	free(dev->slowest);
 	free(dev->oldest);
 	depth_hist_free(&dev->queued);
@@ -33,49 +36,63 @@ void device_stats_free(struct device_stats *dev)
 	breakdown_hist_free(&dev->synchronous_shares);
 	sampler_free(dev->sampler);
 	series_free(&dev->series);
-	free(dev->detectors.pages_read);
+	detectors_free(&dev->detectors);
 	owners_free(&dev->owners);
 	free(dev->limits);
 	free(dev->changes);
 	free(dev);
 }
 
+struct kind_stats *device_kind_at(struct device_stats *dev, size_t slot, unsigned int flags)
+{
+	if (unlikely(!dev->kinds[slot]))
+		dev->kinds[slot] = xcalloc(NR_KIND_FLAGS, sizeof(struct kind_stats *));
+	if (unlikely(!dev->kinds[slot][flags]))
+		dev->kinds[slot][flags] = xcalloc(1, sizeof(struct kind_stats));
+	return dev->kinds[slot][flags];
+}
+
 struct kind_stats *device_kind(struct device_stats *dev, enum io_op op, unsigned int flags,
 			       uint32_t bytes)
 {
 	size_t slot = op_is_empty_flush(op, flags, bytes) ? KIND_EMPTY_FLUSH : op;
-	struct kind_stats **kind = &dev->kinds[slot][flags & NAMED_FLAGS];
 
-	if (unlikely(!*kind))
-		*kind = xcalloc(1, sizeof(**kind));
-	return *kind;
+	return device_kind_at(dev, slot, flags & NAMED_FLAGS);
+}
+
+void kind_stats_merge(struct kind_stats *into, const struct kind_stats *from, uint32_t phases)
+{
+	into->requests += from->requests;
+	into->bytes += from->bytes;
+	for (int phase = 0; phase < NR_PHASES; phase++)
+		if (phases & BIT(phase))
+			hist_merge(&into->phases[phase], &from->phases[phase]);
 }
 
 struct kind_stats device_class_totals(const struct device_stats *dev, enum op_class op_class)
 {
 	struct kind_stats sum = { 0 };
 
-	FOR_EACH_KIND(slot, flags, dev) {
-		const struct kind_stats *kind = dev->kinds[slot][flags];
+	for (size_t slot = 0; slot < NR_KIND_OPS; slot++) {
+		uint64_t requests = sum.requests;
 
-		if (op_class != NR_CLASSES && op_class != kind_class(slot))
+		if (!dev->kinds[slot] || (op_class != NR_CLASSES && op_class != kind_class(slot)))
 			continue;
+		for (size_t flags = 0; flags < NR_KIND_FLAGS; flags++)
+			if (dev->kinds[slot][flags])
+				kind_stats_merge(&sum, dev->kinds[slot][flags], ALL_PHASES);
 		/* The kernel's own flush commands are counted as flushes, not as requests. */
-		sum.requests += slot == OP_FLUSH ? 0 : kind->requests;
-		sum.bytes += kind->bytes;
-		for (int phase = 0; phase < NR_PHASES; phase++)
-			hist_merge(&sum.phases[phase], &kind->phases[phase]);
+		if (slot == OP_FLUSH)
+			sum.requests = requests;
 	}
 	return sum;
 }
 
-uint64_t device_errors(const struct device_stats *dev)
+static void count_errors(struct device_stats *dev, uint32_t code, uint64_t count)
 {
-	uint64_t errors = 0;
-
-	for (size_t code = 0; code < NR_ERRNOS; code++)
-		errors += dev->raw.errors[code];
-	return errors;
+	dev->errors = dev->errors ?: xcalloc(NR_ERRNOS, sizeof(*dev->errors));
+	dev->errors[code % NR_ERRNOS] += count;
+	dev->raw.errors += count;
 }
 
 static uint64_t *group_of(struct diskstat *stat, enum io_op op, unsigned int flags)
@@ -200,7 +217,7 @@ void device_add_request(struct device_stats *dev, const struct io_request *rq)
 	dev->raw.inserted += rq->at[STAGE_INSERT] != 0;
 	dev->raw.requeued += rq->nr_requeues != 0;
 	if (unlikely(rq->error))
-		dev->raw.errors[(uint32_t)rq->error % NR_ERRNOS]++;
+		count_errors(dev, rq->error, 1);
 	detectors_add_request(&dev->detectors, rq);
 	sampler_add_request(dev->sampler, rq);
 }
@@ -234,7 +251,8 @@ static __attribute_noinline__ void rank_slow(struct device_stats *dev, const str
 {
 	size_t at = MIN(dev->nr_slowest, NR_SLOWEST - 1);
 
-	dev->slowest = dev->slowest ?: xcalloc(NR_SLOWEST, sizeof(*dev->slowest));
+	if (dev->nr_slowest < NR_SLOWEST)
+		dev->slowest = xreallocarray(dev->slowest, at + 1, sizeof(*dev->slowest));
 	dev->nr_slowest = at + 1;
 	for (; at && q2c_ns(&dev->slowest[at - 1].bio) < q2c_ns(bio); at--)
 		dev->slowest[at] = dev->slowest[at - 1];
@@ -281,7 +299,7 @@ void device_add_bio(struct device_stats *dev, const struct io_bio *bio,
 		sampler_add_bio(dev->sampler, bio);
 	}
 	if (unlikely(bio->error && !bio->had_request)) {
-		dev->raw.errors[(uint32_t)bio->error % NR_ERRNOS]++;
+		count_errors(dev, bio->error, 1);
 		dev->raw.failed_early += !dev->info.bio_based;
 	}
 	if (bio->completeness != IO_WHOLE)
@@ -344,7 +362,7 @@ static __always_inline void add_plain_phases(struct kind_stats *kind, const stru
 HOT void device_add_plain(struct device_stats *dev, const struct io_bio *bio,
 			  const struct io_request *rq, const struct cgroup_names *cgroups)
 {
-	struct kind_stats *kind = dev->kinds[rq->op][rq->flags & NAMED_FLAGS];
+	struct kind_stats *kind = device_find_kind(dev, rq->op, rq->flags & NAMED_FLAGS);
 
 	if (unlikely(!kind))
 		kind = device_kind(dev, rq->op, rq->flags, rq->bytes);
@@ -426,8 +444,9 @@ _Static_assert(TOTALS_BUCKETS == HIST_ROW_BUCKETS, "the kernel fills rows of a s
 
 static void add_latencies(struct hist *hist, const struct totals *totals)
 {
-	uint64_t buckets[TOTALS_BUCKETS];
+	uint64_t buckets[TOTALS_BUCKETS], *rows[HIST_ROWS] = { 0 };
 	struct hist row = {
+		.rows = rows,
 		.count = totals->count,
 		.min = totals->min_ns,
 		.max = totals->max_ns,
@@ -473,7 +492,7 @@ void device_add_totals(struct device_stats *dev, const struct totals *totals, bo
 			      totals);
 		break;
 	case TOTALS_FAILED:
-		dev->raw.errors[totals->row] += totals->count;
+		count_errors(dev, totals->row, totals->count);
 		detectors_add_failures(&dev->detectors, totals->count, totals->op, UINT64_MAX,
 				       (int)totals->row);
 		break;

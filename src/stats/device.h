@@ -30,13 +30,14 @@ static inline enum op_class kind_class(size_t slot)
 struct device_stats {
 	struct device_info info;
 	uint64_t removed_ns;
-	struct noted_change *changes; /* the first MAX_NOTED_CHANGES */
-	size_t nr_changes;	      /* all of them */
-	struct kind_stats *kinds[NR_KIND_OPS][NR_KIND_FLAGS];
+	struct noted_change *changes;		/* the first MAX_NOTED_CHANGES */
+	size_t nr_changes;			/* all of them */
+	struct kind_stats **kinds[NR_KIND_OPS]; /* then by flags; each NULL until it is used */
 	struct diskstats diskstats;
 	struct depth_hist queued, in_flight;
 	uint64_t counters[NR_COUNTERS];
 	struct device_counters raw;
+	uint64_t *errors; /* by errno; NULL until the first */
 	struct log2_hist bio_sizes, request_sizes;
 
 	/* Where the time of synchronous bios went, and that of the others, by enum share. */
@@ -56,7 +57,7 @@ struct device_stats {
 	struct log2_hist seeks; /* in bytes, without sequential I/O */
 	uint64_t region_sectors;
 
-	struct slow_io *slowest; /* room for NR_SLOWEST, slowest first */
+	struct slow_io *slowest; /* at most NR_SLOWEST, slowest first */
 	size_t nr_slowest;
 	struct open_io *oldest; /* room for NR_OLDEST, oldest first */
 	size_t nr_oldest;
@@ -66,7 +67,7 @@ struct device_stats {
 /* Visits the indexes of each kind that the device has seen. */
 #define FOR_EACH_KIND(slot, flags, dev)                                                            \
 	for (size_t(slot) = 0; (slot) < NR_KIND_OPS; (slot)++)                                     \
-		for (size_t(flags) = 0; (flags) < NR_KIND_FLAGS; (flags)++)                        \
+		for (size_t(flags) = 0; (dev)->kinds[slot] && (flags) < NR_KIND_FLAGS; (flags)++)  \
 			if ((dev)->kinds[slot][flags])
 
 struct device_stats *device_stats_new(const struct device_info *info);
@@ -76,11 +77,22 @@ void device_stats_free(struct device_stats *dev);
 struct kind_stats *device_kind(struct device_stats *dev, enum io_op op, unsigned int flags,
 			       uint32_t bytes);
 
+/* The same, by its indexes in `kinds`. */
+struct kind_stats *device_kind_at(struct device_stats *dev, size_t slot, unsigned int flags);
+
+/* NULL if the device has seen no such I/O. */
+static inline struct kind_stats *device_find_kind(const struct device_stats *dev, size_t slot,
+						  unsigned int flags)
+{
+	return dev->kinds[slot] ? dev->kinds[slot][flags] : NULL;
+}
+
+/* `phases` has BIT(phase) for each histogram that is to be added. */
+void kind_stats_merge(struct kind_stats *into, const struct kind_stats *from, uint32_t phases);
 void kind_stats_free(struct kind_stats *kind);
 
 /* The sum of the kinds in one class, or of all for NR_CLASSES. The caller frees it. */
 struct kind_stats device_class_totals(const struct device_stats *dev, enum op_class op_class);
-uint64_t device_errors(const struct device_stats *dev);
 
 void device_add_issue(struct device_stats *dev, const struct io_request *rq);
 void device_add_request(struct device_stats *dev, const struct io_request *rq);

@@ -103,7 +103,7 @@ static struct owners_entry *add_entry(struct owners_table *table, const struct o
 	uint64_t key = key_of(owner, view);
 
 	if (!table->index.buckets)
-		table_init(&table->index, sizeof(struct owners_entry));
+		table_init_small(&table->index, sizeof(struct owners_entry));
 
 	struct owners_entry *entry = table_add(&table->index, key, sizeof(*entry));
 

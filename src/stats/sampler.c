@@ -48,7 +48,9 @@ struct sampler {
 	struct vote writers;
 
 	uint64_t nr_completions;
-	struct completion recent[NR_RECENT];
+	/* A ring. It doubles up to NR_RECENT, and until then its last entry stays zeroed. */
+	struct completion *recent;
+	uint64_t recent_mask, grow_at;
 };
 
 /* What the sampler needs of a request or a bio. */
@@ -68,13 +70,16 @@ struct sampler *sampler_new(struct sampler_pool *pool)
 	struct sampler *sampler = xcalloc(1, sizeof(*sampler));
 
 	sampler->pool = pool;
+	sampler->recent = xcalloc(1, sizeof(*sampler->recent));
 	return sampler;
 }
 
 void sampler_free(struct sampler *sampler)
 {
-	if (sampler)
-		free(sampler->kept);
+	if (!sampler)
+		return;
+	free(sampler->kept);
+	free(sampler->recent);
 	free(sampler);
 }
 
@@ -93,7 +98,7 @@ static void vote_for(struct vote *vote, const struct owner *owner, bool is_leade
 /* The completion before the last `age` ones. */
 static const struct completion *recent_at(const struct sampler *sampler, size_t age)
 {
-	return &sampler->recent[(sampler->nr_completions - 1 - age) % NR_RECENT];
+	return &sampler->recent[(sampler->nr_completions - 1 - age) & sampler->recent_mask];
 }
 
 static size_t count_since(const struct sampler *sampler, uint64_t time_ns)
@@ -262,7 +267,7 @@ static void make_room(struct sampler *sampler)
 
 	if (may_grow) {
 		sampler->pool->nr_large += sampler->capacity == SAMPLER_MIN_SAMPLES;
-		sampler->capacity = MAX(2 * sampler->capacity, 16U);
+		sampler->capacity = MAX(2 * sampler->capacity, 1U);
 		sampler->kept =
 			xreallocarray(sampler->kept, sampler->capacity, sizeof(*sampler->kept));
 		return;
@@ -372,10 +377,24 @@ static __always_inline void consider(struct sampler *sampler, const struct finis
 	     });
 }
 
+static __attribute_noinline__ void grow_recent(struct sampler *sampler)
+{
+	size_t count = sampler->recent_mask + 1;
+
+	sampler->recent = xreallocarray(sampler->recent, 2 * count, sizeof(*sampler->recent));
+	memset(sampler->recent + count, 0, count * sizeof(*sampler->recent));
+	sampler->recent_mask = 2 * count - 1;
+	sampler->grow_at = 2 * count < NR_RECENT ? sampler->recent_mask : UINT64_MAX;
+}
+
 static __always_inline void remember(struct sampler *sampler, const struct finished *io,
 				     enum op_class op_class)
 {
-	struct completion *done = &sampler->recent[sampler->nr_completions++ % NR_RECENT];
+	if (unlikely(sampler->nr_completions == sampler->grow_at))
+		grow_recent(sampler);
+
+	struct completion *done =
+		&sampler->recent[sampler->nr_completions++ & sampler->recent_mask];
 
 	*done = (struct completion){ io->issue_ns, io->end_ns, io->bytes, op_class, *io->owner };
 	sampler->last_end_ns = io->end_ns;

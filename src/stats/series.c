@@ -36,15 +36,15 @@ static struct series_cell *cell_of(const struct hist *hist)
 		return NULL;
 
 	struct series_cell *cell = cell_new(bin_of(hist->min), bin_of(hist->max) + 1);
+	struct bucket bucket;
 
 	cell->total = hist->count;
 	cell->mean_ns = (double)hist->sum / hist->count;
-	for (unsigned int i = 0; i < cell->nr_bins; i++) {
-		size_t bin = cell->first_bin + i;
-		const uint64_t *row = hist->rows[bin / BINS_PER_ROW];
+	for (size_t position = 0; hist_next_bucket(hist, &position, &bucket);) {
+		unsigned int bin = bin_of(bucket.low) - cell->first_bin;
 
-		for (size_t bucket = 0; row && bucket < BUCKETS_PER_BIN; bucket++)
-			cell->counts[i] += row[bin % BINS_PER_ROW * BUCKETS_PER_BIN + bucket];
+		if (bin < cell->nr_bins)
+			cell->counts[bin] += bucket.count;
 	}
 	return cell;
 }
@@ -74,6 +74,14 @@ static struct series_cell *cell_join(struct series_cell *a, struct series_cell *
 	return both;
 }
 
+static void set_cell(struct slice_op *op, enum phase phase, struct series_cell *cell)
+{
+	if (!cell)
+		return;
+	op->cells = op->cells ?: xcalloc(NR_PHASES, sizeof(struct series_cell *));
+	op->cells[phase] = cell;
+}
+
 /* Merges the following slice into this one, and takes ownership of its cells. */
 static void slice_join(struct slice *slice, const struct slice *next)
 {
@@ -87,7 +95,10 @@ static void slice_join(struct slice *slice, const struct slice *next)
 		op->requests += next->ops[i].requests;
 		op->bytes += next->ops[i].bytes;
 		for (int phase = 0; phase < NR_PHASES; phase++)
-			op->cells[phase] = cell_join(op->cells[phase], next->ops[i].cells[phase]);
+			set_cell(
+				op, phase,
+				cell_join(slice_cell(slice, i, phase), slice_cell(next, i, phase)));
+		free(next->ops[i].cells);
 	}
 }
 
@@ -101,10 +112,14 @@ static void drop_totals(struct series_stats *series)
 
 void series_free(struct series_stats *series)
 {
-	for (size_t at = 0; at < series->done.count; at++)
-		for (int i = 0; i < NR_CLASSES; i++)
-			for (int phase = 0; phase < NR_PHASES; phase++)
-				free(series->done.slices[at].ops[i].cells[phase]);
+	for (size_t i = 0; i < series->done.count * NR_CLASSES; i++) {
+		struct series_cell **cells =
+			series->done.slices[i / NR_CLASSES].ops[i % NR_CLASSES].cells;
+
+		for (int phase = 0; cells && phase < NR_PHASES; phase++)
+			free(cells[phase]);
+		free(cells);
+	}
 	free(series->done.slices);
 	drop_totals(series);
 }
@@ -115,12 +130,14 @@ struct series_stats series_copy(const struct series_stats *series)
 
 	done.slices = xmemdup(done.slices, done.count * sizeof(*done.slices));
 	for (size_t i = 0; i < done.count * NR_CLASSES; i++) {
-		struct series_cell **cells = done.slices[i / NR_CLASSES].ops[i % NR_CLASSES].cells;
+		struct slice_op *op = &done.slices[i / NR_CLASSES].ops[i % NR_CLASSES];
+		struct series_cell *const *cells = op->cells;
 
-		for (int phase = 0; phase < NR_PHASES; phase++)
+		op->cells = NULL;
+		for (int phase = 0; cells && phase < NR_PHASES; phase++)
 			if (cells[phase])
-				cells[phase] =
-					xmemdup(cells[phase], cell_size(cells[phase]->nr_bins));
+				set_cell(op, phase,
+					 xmemdup(cells[phase], cell_size(cells[phase]->nr_bins)));
 	}
 	return (struct series_stats){ .done = done };
 }
@@ -161,7 +178,8 @@ static void add_slice(struct series_stats *series, const struct device_stats *de
 	struct slice *slice = &series->done.slices[series->done.count++];
 	double in_flight_ns = depth_hist_area(&dev->in_flight, until_ns);
 	double queued_ns = depth_hist_area(&dev->queued, until_ns);
-	uint64_t errors = device_errors(dev);
+	uint64_t errors = dev->raw.errors;
+	uint32_t classes = 0;
 
 	*slice = (struct slice){
 		.until_ns = until_ns,
@@ -172,7 +190,12 @@ static void add_slice(struct series_stats *series, const struct device_stats *de
 	before->errors = errors;
 	before->in_flight_ns = in_flight_ns;
 	before->queued_ns = queued_ns;
+	for (size_t slot = 0; slot < NR_KIND_OPS; slot++)
+		classes |= dev->kinds[slot] ? BIT(kind_class(slot)) : 0;
 	for (int i = 0; i < NR_CLASSES; i++) {
+		if (!(classes & BIT(i)))
+			continue;
+
 		struct kind_stats now = device_class_totals(dev, i);
 
 		slice->ops[i].requests = now.requests - before->ops[i].requests;
@@ -185,7 +208,7 @@ static void add_slice(struct series_stats *series, const struct device_stats *de
 			struct hist added =
 				hist_difference(&now.phases[phase], &before->ops[i].phases[phase]);
 
-			slice->ops[i].cells[phase] = cell_of(&added);
+			set_cell(&slice->ops[i], phase, cell_of(&added));
 		}
 		kind_stats_free(&before->ops[i]);
 		before->ops[i] = now;

@@ -154,7 +154,7 @@ static void summarize_counts(struct device_summary *out)
 	out->counts.splits = dev->counters[COUNTER_SPLIT];
 	out->counts.requeues = dev->counters[COUNTER_REQUEUE];
 	out->counts.flushes = counted->field[DS_FLUSH_IOS] - earlier->field[DS_FLUSH_IOS];
-	out->counts.errors = device_errors(dev);
+	out->counts.errors = dev->raw.errors;
 	out->counts.unfinished = count_unfinished(out);
 	out->idle = !out->nr_kinds && !dev->raw.bios && !out->counts.unfinished &&
 		    !diskstat_ios(&out->iostat.delta);
@@ -382,7 +382,10 @@ struct summary *summary_take(const struct stats *stats, uint64_t now_ns, unsigne
 
 static void expose_stats(struct device_summary *out, const struct device_stats *dev)
 {
+	static const uint64_t no_errors[NR_ERRNOS];
+
 	out->stats = dev;
+	out->errors = dev->errors ?: no_errors;
 	out->raw = &dev->raw;
 	out->info = dev->info;
 	out->removed_ns = dev->removed_ns;

@@ -62,6 +62,7 @@ struct device_summary {
 
 	/* As they were counted. The pointers lead into memory that the summary owns. */
 	const uint64_t *counters; /* by enum counter */
+	const uint64_t *errors;	  /* by errno */
 	const struct device_counters *raw;
 	struct diskstats diskstats;
 	struct depth_hist queued, in_flight;

@@ -7,65 +7,170 @@
 
 void hist_free(struct hist *hist)
 {
-	for (size_t row = 0; hist->count && row < HIST_ROWS; row++)
-		if (hist->rows[row])
-			free(hist->rows[row]);
+	for (size_t row = 0; hist->rows && row < HIST_ROWS; row++)
+		free(hist->rows[row]);
+	free(hist->rows);
+	free(hist->listed);
 	*hist = (struct hist){ 0 };
+}
+
+static size_t index_of(uint64_t value)
+{
+	struct hist_place place = hist_place(value);
+
+	return place.row * HIST_ROW_BUCKETS + place.column;
+}
+
+static uint64_t *use_row(struct hist *hist, size_t row)
+{
+	if (unlikely(!hist->rows[row]))
+		hist->rows[row] = xcalloc(HIST_ROW_BUCKETS, sizeof(uint64_t));
+	return hist->rows[row];
+}
+
+/* Where the bucket is in the list, or else where it belongs. */
+static size_t find_listed(const struct hist *hist, size_t index)
+{
+	size_t low = 0, high = hist->nr_listed;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (hist->listed[middle].index < index)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static uint64_t count_at(const struct hist *hist, size_t index)
+{
+	if (hist->rows) {
+		const uint64_t *row = hist->rows[index / HIST_ROW_BUCKETS];
+
+		return row ? row[index % HIST_ROW_BUCKETS] : 0;
+	}
+
+	size_t at = find_listed(hist, index);
+
+	return at < hist->nr_listed && hist->listed[at].index == index ? hist->listed[at].count : 0;
+}
+
+static void make_rows(struct hist *hist)
+{
+	hist->rows = xcalloc(HIST_ROWS, sizeof(*hist->rows));
+	for (size_t i = 0; i < hist->nr_listed; i++) {
+		struct listed_bucket listed = hist->listed[i];
+
+		use_row(hist, listed.index / HIST_ROW_BUCKETS)[listed.index % HIST_ROW_BUCKETS] =
+			listed.count;
+	}
+	free(hist->listed);
+	hist->listed = NULL;
+	hist->nr_listed = 0;
+}
+
+/* Adds to one bucket, and to the histogram's count. */
+static void add_at(struct hist *hist, size_t index, uint64_t count)
+{
+	if (!hist->rows && count > HIST_MAX_LISTED - hist->count)
+		make_rows(hist);
+	hist->count += count;
+	if (hist->rows) {
+		use_row(hist, index / HIST_ROW_BUCKETS)[index % HIST_ROW_BUCKETS] += count;
+		return;
+	}
+
+	size_t at = find_listed(hist, index), nr = hist->nr_listed;
+
+	if (at == nr || hist->listed[at].index != index) {
+		/* The list's room is the next power of two. */
+		if (!(nr & (nr - 1)))
+			hist->listed =
+				xreallocarray(hist->listed, MAX(2 * nr, 1U), sizeof(*hist->listed));
+		memmove(&hist->listed[at + 1], &hist->listed[at],
+			(nr - at) * sizeof(*hist->listed));
+		hist->listed[at] = (struct listed_bucket){ index, 0 };
+		hist->nr_listed++;
+	}
+	hist->listed[at].count += count;
 }
 
 __attribute_noinline__ void hist_add_any(struct hist *hist, uint64_t value)
 {
-	struct hist_place place = hist_place(value);
-	uint64_t **row = &hist->rows[place.row];
-
-	if (unlikely(!*row))
-		*row = xcalloc(HIST_ROW_BUCKETS, sizeof(**row));
-	(*row)[place.column]++;
 	if (unlikely(value < hist->min || !hist->count))
 		hist->min = value;
 	hist->max = MAX(hist->max, value);
-	hist->count++;
 	hist->sum += value;
 	hist->sum_of_squares += (unsigned __int128)value * value;
+	add_at(hist, index_of(value), 1);
+}
+
+/* Returns the count of the next bucket in use, and sets *index to that bucket; 0 at the end. */
+static inline uint64_t next_count(const struct hist *hist, size_t *position, size_t *index)
+{
+	if (!hist->rows) {
+		if (*position == hist->nr_listed)
+			return 0;
+		*index = hist->listed[*position].index;
+		return hist->listed[(*position)++].count;
+	}
+	for (size_t at = *position; at < NR_BUCKETS; at = (at | (HIST_ROW_BUCKETS - 1)) + 1) {
+		const uint64_t *row = hist->rows[at / HIST_ROW_BUCKETS];
+
+		for (size_t column = at % HIST_ROW_BUCKETS; row && column < HIST_ROW_BUCKETS;
+		     column++) {
+			if (!row[column])
+				continue;
+			*index = at - at % HIST_ROW_BUCKETS + column;
+			*position = *index + 1;
+			return row[column];
+		}
+	}
+	return 0;
+}
+
+bool hist_next_bucket(const struct hist *hist, size_t *position, struct bucket *bucket)
+{
+	size_t index = 0;
+
+	bucket->count = next_count(hist, position, &index);
+
+	size_t row = index / HIST_ROW_BUCKETS, column = index % HIST_ROW_BUCKETS;
+	unsigned int shift = row ? row - 1 : 0;
+
+	bucket->low = (uint64_t)(column + (row ? HIST_ROW_BUCKETS : 0)) << shift;
+	bucket->high = bucket->low + ((1ULL << shift) - 1);
+	return bucket->count;
+}
+
+static void merge_rows(struct hist *into, const struct hist *from)
+{
+	if (!into->rows)
+		make_rows(into);
+	for (size_t row = 0; row < HIST_ROWS; row++) {
+		const uint64_t *restrict counts = from->rows[row];
+		uint64_t *restrict sums = counts ? use_row(into, row) : NULL;
+
+		for (size_t i = 0; counts && i < HIST_ROW_BUCKETS; i++)
+			sums[i] += counts[i];
+	}
+	into->count += from->count;
 }
 
 void hist_merge(struct hist *into, const struct hist *from)
 {
 	if (!from->count)
 		return;
-	for (size_t row = 0; row < HIST_ROWS; row++) {
-		if (!from->rows[row])
-			continue;
-		if (!into->rows[row])
-			into->rows[row] = xcalloc(HIST_ROW_BUCKETS, sizeof(uint64_t));
-		for (size_t i = 0; i < HIST_ROW_BUCKETS; i++)
-			into->rows[row][i] += from->rows[row][i];
-	}
 	into->min = into->count ? MIN(into->min, from->min) : from->min;
 	into->max = MAX(into->max, from->max);
-	into->count += from->count;
 	into->sum += from->sum;
 	into->sum_of_squares += from->sum_of_squares;
-}
-
-/* Finds the first bucket in use from *index on, and moves *index past it. */
-static bool next_bucket(const struct hist *hist, size_t *index, struct bucket *bucket)
-{
-	while (*index < NR_BUCKETS) {
-		size_t row = *index / HIST_ROW_BUCKETS, column = *index % HIST_ROW_BUCKETS;
-
-		*index += hist->rows[row] ? 1 : HIST_ROW_BUCKETS;
-		if (!hist->rows[row] || !hist->rows[row][column])
-			continue;
-
-		unsigned int shift = row ? row - 1 : 0;
-
-		bucket->low = (uint64_t)(column + (row ? HIST_ROW_BUCKETS : 0)) << shift;
-		bucket->high = bucket->low + ((1ULL << shift) - 1);
-		bucket->count = hist->rows[row][column];
-		return true;
-	}
-	return false;
+	if (from->rows)
+		merge_rows(into, from);
+	for (size_t i = 0; i < from->nr_listed; i++)
+		add_at(into, from->listed[i].index, from->listed[i].count);
 }
 
 uint64_t hist_quantile(const struct hist *hist, uint64_t parts, uint64_t whole)
@@ -75,7 +180,7 @@ uint64_t hist_quantile(const struct hist *hist, uint64_t parts, uint64_t whole)
 
 	if (rank >= hist->count)
 		return hist->max;
-	for (size_t index = 0; rank > 1 && next_bucket(hist, &index, &bucket);) {
+	for (size_t position = 0; rank > 1 && hist_next_bucket(hist, &position, &bucket);) {
 		seen += bucket.count;
 		if (seen >= rank) {
 			uint64_t middle = bucket.low + (bucket.high - bucket.low) / 2;
@@ -120,10 +225,10 @@ struct dist hist_dist(const struct hist *hist)
 	};
 	struct bucket bucket;
 
-	for (size_t index = 0; next_bucket(hist, &index, &bucket);)
+	for (size_t position = 0; hist_next_bucket(hist, &position, &bucket);)
 		dist.nr_buckets++;
 	dist.buckets = xcalloc(dist.nr_buckets, sizeof(bucket));
-	for (size_t index = 0, i = 0; next_bucket(hist, &index, &bucket);)
+	for (size_t position = 0, i = 0; hist_next_bucket(hist, &position, &bucket);)
 		dist.buckets[i++] = bucket;
 	return dist;
 }
@@ -136,10 +241,11 @@ void dist_free(struct dist *dist)
 
 bool hist_contains(const struct hist *now, const struct hist *before)
 {
-	for (size_t row = 0; row < HIST_ROWS; row++)
-		for (size_t i = 0; before->rows[row] && i < HIST_ROW_BUCKETS; i++)
-			if (before->rows[row][i] > (now->rows[row] ? now->rows[row][i] : 0))
-				return false;
+	size_t position = 0, index = 0;
+
+	for (uint64_t count; (count = next_count(before, &position, &index));)
+		if (count > count_at(now, index))
+			return false;
 	return now->sum >= before->sum;
 }
 
@@ -150,18 +256,20 @@ struct hist hist_difference(const struct hist *now, const struct hist *before)
 
 	if (now->count == before->count)
 		return delta;
-	hist_merge(&delta, now);
-	for (size_t row = 0; row < HIST_ROWS; row++)
-		for (size_t i = 0; delta.rows[row] && before->rows[row] && i < HIST_ROW_BUCKETS;
-		     i++)
-			delta.rows[row][i] -= before->rows[row][i];
-	delta.count -= before->count;
-	delta.sum -= before->sum;
-	delta.sum_of_squares -= before->sum_of_squares;
-	for (size_t index = 0, seen = 0; next_bucket(&delta, &index, &bucket); seen++) {
-		if (!seen)
+	if (now->count - before->count > HIST_MAX_LISTED)
+		make_rows(&delta);
+	for (size_t position = 0; hist_next_bucket(now, &position, &bucket);) {
+		size_t index = index_of(bucket.low);
+		uint64_t added = bucket.count - count_at(before, index);
+
+		if (!added)
+			continue;
+		if (!delta.count)
 			delta.min = MAX(now->min, bucket.low);
 		delta.max = MIN(now->max, bucket.high);
+		add_at(&delta, index, added);
 	}
+	delta.sum = now->sum - before->sum;
+	delta.sum_of_squares = now->sum_of_squares - before->sum_of_squares;
 	return delta;
 }

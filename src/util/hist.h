@@ -12,10 +12,19 @@
 #define HIST_ROW_BUCKETS (1U << HIST_ROW_BITS)
 #define HIST_ROWS (64 - HIST_ROW_BITS + 1)
 
+/* A histogram with no more values than this lists the buckets in use, to save memory. */
+#define HIST_MAX_LISTED 256
+
+struct listed_bucket {
+	uint16_t index, count;
+};
+
 struct hist {
 	uint64_t count, min, max;
+	uint64_t **rows; /* HIST_ROWS of them, each allocated when first used; NULL while listed */
 	unsigned __int128 sum, sum_of_squares;
-	uint64_t *rows[HIST_ROWS]; /* allocated when first used */
+	struct listed_bucket *listed; /* rising */
+	size_t nr_listed;
 };
 
 void hist_free(struct hist *hist);
@@ -44,7 +53,8 @@ void hist_add_any(struct hist *hist, uint64_t value);
 
 static __always_inline void hist_add(struct hist *hist, uint64_t value)
 {
-	if (likely(value >= HIST_ROW_BUCKETS && value >= hist->min && value <= hist->max)) {
+	if (likely(value >= HIST_ROW_BUCKETS && value >= hist->min && value <= hist->max &&
+		   hist->rows)) {
 		uint64_t top_bit = 63 ^ __builtin_clzll(value);
 		uint64_t *row = hist->rows[top_bit - HIST_ROW_BITS + 1];
 
@@ -66,6 +76,9 @@ struct bucket {
 	uint64_t low, high; /* both inclusive */
 	uint64_t count;
 };
+
+/* Finds the next bucket in use. *position starts as 0. */
+bool hist_next_bucket(const struct hist *hist, size_t *position, struct bucket *bucket);
 
 /* What a report shows of a histogram: a STAT. All zero if there are no samples. */
 struct dist {

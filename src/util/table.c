@@ -28,6 +28,12 @@ void table_init(struct table *table, size_t object_size)
 	rehash(table, 64 - 10);
 }
 
+void table_init_small(struct table *table, size_t object_size)
+{
+	*table = (struct table){ .object_size = object_size, .is_small = true };
+	rehash(table, 64 - 2);
+}
+
 void table_destroy(struct table *table)
 {
 	for (struct table_entry *chunk = table->chunks, *next; chunk; chunk = next) {
@@ -39,18 +45,20 @@ void table_destroy(struct table *table)
 
 void table_grow(struct table *table)
 {
-	/* The first object of a chunk only links the chunks. */
-	struct table_entry *chunk = xcalloc(CHUNK_OBJECTS + 1, table->object_size);
+	size_t count =
+		table->is_small ? MIN(MAX(table->capacity, 1U), CHUNK_OBJECTS) : CHUNK_OBJECTS;
+	/* A chunk begins with an entry that only links the chunks. */
+	struct table_entry *chunk = xcalloc(1, sizeof(*chunk) + count * table->object_size);
 
 	chunk->next = table->chunks;
 	table->chunks = chunk;
-	for (size_t i = CHUNK_OBJECTS; i > 0; i--) {
-		struct table_entry *entry = (void *)((char *)chunk + i * table->object_size);
+	for (size_t i = count; i-- > 0;) {
+		struct table_entry *entry = (void *)((char *)(chunk + 1) + i * table->object_size);
 
 		entry->next = table->spare;
 		table->spare = entry;
 	}
-	table->capacity += CHUNK_OBJECTS;
+	table->capacity += count;
 	if (table->capacity * BUCKETS_PER_OBJECT > table_nr_buckets(table))
 		rehash(table, table->shift - 1);
 }

@@ -19,11 +19,14 @@ struct table {
 	size_t object_size;
 	size_t nr_allocated; /* given out and not released */
 	size_t capacity;
+	bool is_small;
 	struct table_entry *spare;
 	struct table_entry *chunks;
 };
 
 void table_init(struct table *table, size_t object_size);
+/* For a table of which there may be thousands. It starts with room for one object. */
+void table_init_small(struct table *table, size_t object_size);
 void table_destroy(struct table *table); /* frees every object */
 void table_grow(struct table *table);
 

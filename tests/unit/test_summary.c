@@ -52,7 +52,7 @@ static void a_summary_outlives_its_stream(void **state)
 	const struct device_summary *disk = summary->devices;
 
 	assert_int_equal(disk->counts.requests, 30);
-	assert_int_equal(disk->raw->errors[EIO], 0);
+	assert_int_equal(disk->errors[EIO], 0);
 	assert_int_equal(disk->phases[PHASE_Q2C].max, NS_PER_MS);
 	assert_int_equal(disk->in_flight.ns_at[1], 30 * NS_PER_MS);
 	assert_int_equal(disk->slowest[0].bio.owner.pid, 1);

@@ -151,11 +151,11 @@ static void put_position(json_t *object, const struct device_summary *dev)
 static void put_errors(json_t *errors, const struct device_summary *dev)
 {
 	for (int code = 0; code < NR_ERRNOS; code++)
-		if (dev->raw->errors[code])
+		if (dev->errors[code])
 			json_array_append_new(
 				errors, json_pack("{ss si ss sI}", "name", error_name(code),
 						  "errno", code, "meaning", error_meaning(code),
-						  "count", (json_int_t)dev->raw->errors[code]));
+						  "count", (json_int_t)dev->errors[code]));
 }
 
 static json_t *json_counter(const struct device_summary *dev, enum counter what, bool known)

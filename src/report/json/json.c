@@ -204,9 +204,10 @@ static void put_verdict(json_t *root, const struct summary *summary,
 	json_put(root, "findings", findings);
 }
 
-json_t *json_report(const struct summary *summary, const struct diagnosis *diagnosis)
+/* The report, with an empty list of devices. */
+static json_t *report_frame(const struct summary *summary, const struct diagnosis *diagnosis)
 {
-	json_t *root = json_object(), *devices = json_array();
+	json_t *root = json_object();
 
 	json_put_count(root, "schema", SCHEMA);
 	if (summary->trigger.io.since_ns)
@@ -224,23 +225,60 @@ json_t *json_report(const struct summary *summary, const struct diagnosis *diagn
 		json_put(root, "selection", json_name(summary->selection));
 	if (summary->unnamed_bios)
 		json_put_count(root, "unnamed_bios", summary->unnamed_bios);
-	for (size_t i = 0; i < summary->nr_devices; i++)
-		json_put_device(json_append_object(devices), summary, &summary->devices[i]);
-	json_put(root, "devices", devices);
+	json_put(root, "devices", json_array());
 	json_put_generator(root, summary);
 	return root;
 }
 
+json_t *json_report(const struct summary *summary, const struct diagnosis *diagnosis)
+{
+	json_t *root = report_frame(summary, diagnosis),
+	       *devices = json_object_get(root, "devices");
+
+	for (size_t i = 0; i < summary->nr_devices; i++)
+		json_put_device(json_append_object(devices), summary, &summary->devices[i]);
+	return root;
+}
+
+static void write_value(const json_t *value, FILE *out)
+{
+	json_dumpf(value, out, JSON_COMPACT | JSON_REAL_PRECISION(15) | JSON_ENCODE_ANY);
+}
+
 void json_write_line(const json_t *value, FILE *out)
 {
-	json_dumpf(value, out, JSON_COMPACT | JSON_REAL_PRECISION(15));
+	write_value(value, out);
 	fputc('\n', out);
+}
+
+/* The tree of a device takes several times the memory of its figures, so only one exists at once.
+ */
+static void write_devices(const struct summary *summary, FILE *out)
+{
+	fputc('[', out);
+	for (size_t i = 0; i < summary->nr_devices; i++) {
+		json_auto_t *device = json_object();
+
+		json_put_device(device, summary, &summary->devices[i]);
+		fputs(i ? "," : "", out);
+		write_value(device, out);
+	}
+	fputc(']', out);
 }
 
 void render_json(const struct report *report)
 {
-	json_t *root = json_report(report->summary, report->diagnosis);
+	json_auto_t *root = report_frame(report->summary, report->diagnosis);
+	const char *key, *before = "{";
+	json_t *value;
 
-	json_write_line(root, report->out);
-	json_decref(root);
+	json_object_foreach(root, key, value) {
+		fprintf(report->out, "%s\"%s\":", before, key);
+		if (strcmp(key, "devices") != 0)
+			write_value(value, report->out);
+		else
+			write_devices(report->summary, report->out);
+		before = ",";
+	}
+	fputs("}\n", report->out);
 }

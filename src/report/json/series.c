@@ -19,7 +19,7 @@ static struct bin_range used_bins(const struct series *series)
 	for (size_t at = 0; at < series->count; at++) {
 		for (int i = 0; i < NR_CLASSES * NR_PHASES; i++) {
 			const struct series_cell *cell =
-				series->slices[at].ops[i / NR_PHASES].cells[i % NR_PHASES];
+				slice_cell(&series->slices[at], i / NR_PHASES, i % NR_PHASES);
 
 			if (!cell)
 				continue;
@@ -42,7 +42,7 @@ static json_t *json_cell(const struct series_cell *cell, unsigned int first_bin)
 static bool has_phase(const struct series *series, enum op_class op_class, enum phase phase)
 {
 	for (size_t at = 0; at < series->count; at++)
-		if (series->slices[at].ops[op_class].cells[phase])
+		if (slice_cell(&series->slices[at], op_class, phase))
 			return true;
 	return false;
 }
@@ -53,7 +53,7 @@ static json_t *json_phase(const struct series *series, enum op_class op_class, e
 	json_t *means = json_array(), *bins = json_array();
 
 	for (size_t at = 0; at < series->count; at++) {
-		const struct series_cell *cell = series->slices[at].ops[op_class].cells[phase];
+		const struct series_cell *cell = slice_cell(&series->slices[at], op_class, phase);
 
 		json_array_append_new(means, cell ? json_whole(cell->mean_ns) : json_null());
 		json_array_append_new(bins, cell ? json_cell(cell, first_bin) : json_array());

@@ -251,9 +251,9 @@ void text_faults(struct text_writer *writer, const struct device_summary *dev)
 		return;
 	writer_heading(writer, "Errors and retries");
 	for (int code = 0; code < NR_ERRNOS; code++)
-		if (dev->raw->errors[code])
-			writer_alert(writer, "  %" PRIu64 " failed: %s (%s)",
-				     dev->raw->errors[code], error_meaning(code), error_name(code));
+		if (dev->errors[code])
+			writer_alert(writer, "  %" PRIu64 " failed: %s (%s)", dev->errors[code],
+				     error_meaning(code), error_name(code));
 	if (dev->raw->failed_early)
 		writer_line(writer, "  %" PRIu64 " of those were bios that never got a request",
 			    dev->raw->failed_early);
