@@ -28,6 +28,7 @@ enum {
 enum bpf_map_type {
 	BPF_MAP_TYPE_HASH = 1,
 	BPF_MAP_TYPE_ARRAY = 2,
+	BPF_MAP_TYPE_PERCPU_ARRAY = 6,
 	BPF_MAP_TYPE_LRU_HASH = 9,
 	BPF_MAP_TYPE_STACK = 23,
 	BPF_MAP_TYPE_RINGBUF = 27,
@@ -190,6 +191,7 @@ struct inode {
 };
 
 struct file {
+	struct inode *f_inode;
 	struct address_space *f_mapping;
 };
 
@@ -219,13 +221,45 @@ struct pid {
 	struct upid numbers[1];
 };
 
+struct fdtable {
+	unsigned int max_fds;
+	struct file **fd;
+};
+
+struct files_struct {
+	atomic_t count;
+	struct fdtable *fdt;
+};
+
+struct task_io_accounting {
+	__u64 syscr, syscw;
+};
+
 struct task_struct {
+	long state;
+	unsigned int __state;
+	unsigned int on_cpu;
+	unsigned int in_iowait : 1;
+	int pid, tgid;
 	char comm[16];
+	unsigned long nvcsw, nivcsw, min_flt, maj_flt;
+	struct files_struct *files;
+	struct bio_list *bio_list;
+	struct task_io_accounting ioac;
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
 	unsigned int flags;
 	void *stack;
 	struct css_set *cgroups;
+};
+
+struct bpf_iter_meta {
+	struct seq_file *seq;
+};
+
+struct bpf_iter__task {
+	struct bpf_iter_meta *meta;
+	struct task_struct *task;
 };
 
 #pragma clang attribute pop

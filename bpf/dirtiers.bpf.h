@@ -5,6 +5,7 @@
 #include "filter.bpf.h"
 #include "join.bpf.h"
 #include "ring.bpf.h"
+#include "watch.bpf.h"
 
 #define PART_PAGES_SHIFT 8 /* 1 MiB, with pages of 4 KiB */
 #define ROOT_CGROUP 1
@@ -55,9 +56,9 @@ static __always_inline bool in_kernel_thread(void)
 	       KERNEL_THREAD_FLAG;
 }
 
-static __always_inline __u64 current_io_cgroup(void)
+static __always_inline __u64 task_io_cgroup(struct task_struct *task)
 {
-	struct css_set *set = BPF_CORE_READ((struct task_struct *)bpf_get_current_task(), cgroups);
+	struct css_set *set = BPF_CORE_READ(task, cgroups);
 
 	if (config.files.io_controller < 0)
 		return 0;
@@ -98,6 +99,7 @@ static __always_inline int note_dirtier(__u64 *ctx)
 
 	if (dev == WIRE_NO_DEVICE)
 		return 0;
+	watch_current(dev);
 
 	struct file_part key = { (__u64)inode, inode->i_generation, part_of(ctx[0]) };
 	struct dirtier *last = bpf_map_lookup_elem(&dirtiers, &key);
@@ -110,7 +112,7 @@ static __always_inline int note_dirtier(__u64 *ctx)
 	if (in_kernel_thread())
 		return 0;
 	new.task.pid_tgid = config.pid_namespace ? visible_pid_tgid() : new.pid_tgid;
-	new.task.cgroup = current_io_cgroup();
+	new.task.cgroup = task_io_cgroup((struct task_struct *)bpf_get_current_task());
 	bpf_map_update_elem(&dirtiers, &key, &new, BPF_ANY);
 	return 0;
 }

@@ -8,12 +8,6 @@
 #include "dirtiers.bpf.h"
 #include "file_names.bpf.h"
 
-#define OPF_OP 0xff
-#define OPF_READ 0
-#define OPF_WRITE 1
-#define OPF_META (1U << 12)
-#define OPF_IDLE (1U << 15) /* direct writes and log writes have it; writeback does not */
-
 #define BTRFS_TREE_INODE 1
 #define OLD_BTRFS_PRIVATE 40 /* in the struct btrfs_bio of 5.10, whose modules have no BTF */
 

@@ -8,6 +8,7 @@
 #include "join.bpf.h"
 #include "light.bpf.h"
 #include "ring.bpf.h"
+#include "sleeps.bpf.h"
 
 char LICENSE[] SEC("license") = "GPL";
 
@@ -90,6 +91,7 @@ int on_queue(__u64 *ctx)
 	__u16 below = dev == WIRE_NO_DEVICE ? bio_device_below(bio) : dev;
 	struct origin origin = {};
 
+	watch_queue(bio, below);
 	if (below == WIRE_NO_DEVICE)
 		return 0;
 	/* The searches come before the clock is read, so that they do not count towards Q2G. */
@@ -171,6 +173,7 @@ int on_complete(__u64 *ctx)
 
 	if (!ev)
 		return 0;
+	watch_completion(ev);
 	ev->status = completion_status(ctx[1]);
 	if (rq->rq_flags & config.rq_flush_seq_flag)
 		ev->marks = WIRE_FLUSH_STEP;

@@ -31,6 +31,7 @@ enum wire_type {
 	WIRE_THROTTLE,
 	WIRE_NR_EVENTS,
 	WIRE_OWNER = WIRE_NR_EVENTS, /* holds for the ring's later events */
+	WIRE_SLEEP,		     /* sleep_wire.h */
 };
 
 /* As in enum event_mark and enum driver_fault. */
@@ -175,6 +176,22 @@ struct wire_join {
 	__s32 iomap_waiter;
 };
 
+#define WIRE_NR_SYSCALLS 512
+
+/* For bpf/sleeps.bpf.h. The offsets differ between architectures. */
+struct wire_sleep_config {
+	__u32 on;
+	__u32 has_registers_helper;
+	__u32 stack_bytes, registers_bytes;
+	__s32 saved_sp;			   /* in struct task_struct */
+	__s32 call_number, first_argument; /* in struct pt_regs */
+	/* The bits of the word at this offset in struct pt_regs that mark a 64-bit program. */
+	__s32 mode;
+	__u32 mode_mask, native_mode;
+	__u32 sb_alignment, sb_semaphores, semaphore_bytes;
+	__u8 calls[WIRE_NR_SYSCALLS];
+};
+
 #define WIRE_LIGHT_PARTITIONS 64
 
 struct wire_partition {
@@ -214,5 +231,6 @@ struct wire_config {
 	__u32 pid_namespace;
 	struct wire_join join;
 	struct wire_files files;
+	struct wire_sleep_config sleeps;
 	struct wire_light light;
 };

@@ -76,6 +76,11 @@ int loader_open(struct topology *topo, const struct loader_options *options, str
 
 	if (!ret && loader_features(loader) & FEATURE_FILES)
 		ret = file_finder_open(&loader->files, loader->programs, loader->resolver, err);
+	if (!ret && !options->block_only && !options->light &&
+	    !(loader_features(loader) & FEATURE_WAITS))
+		notice("waits are left out, since this kernel refuses their programs; -v says why");
+	if (!ret)
+		loader->sleeps = sleep_reader_new(loader);
 	if (ret)
 		loader_free(loader);
 	else
@@ -89,6 +94,7 @@ void loader_free(struct loader *loader)
 		return;
 	watcher_free(loader->watcher);
 	title_finder_free(&loader->titles);
+	sleep_reader_free(loader->sleeps);
 	file_finder_free(&loader->files);
 	resolver_free(loader->resolver);
 	loader->backend->close(loader);
@@ -248,6 +254,7 @@ void loader_start(struct loader *loader, const struct event_sink *sink)
 	for (size_t i = 0; i < loader->topo->count; i++)
 		send_device(loader, i);
 	loader_send_fact(loader, (struct event){ .type = EV_START, .trace = &trace });
+	sleep_reader_start(loader->sleeps);
 
 	/* Whatever completed before tracing began must be in the first readings. */
 	clock_sleep_ns(ACCOUNTING_NS);
@@ -268,6 +275,7 @@ bool loader_drain(struct loader *loader)
 	size_t nr_devices = loader->topo->count;
 
 	file_finder_tick(&loader->files, loader->read_ns);
+	sleep_reader_poll(loader->sleeps, false);
 	drain(loader);
 	send_titles(loader);
 	for (const struct observation *seen;
@@ -291,6 +299,7 @@ void loader_settle(struct loader *loader)
 /* Whatever completed before EV_CLOSING must be in the readings that follow it. */
 static void close_window(struct loader *loader)
 {
+	sleep_reader_poll(loader->sleeps, true);
 	drain(loader);
 	loader_send_fact(loader, (struct event){ .type = EV_CLOSING });
 	clock_sleep_ns(ACCOUNTING_NS);

@@ -14,6 +14,7 @@ static const struct {
 	{ FEATURE_FILES, "files", "this kernel's pages or inodes are of an unknown kind" },
 	{ FEATURE_DIRTIERS, "dirtiers",
 	  "they need files, and the tracepoint writeback_dirty_folio" },
+	{ FEATURE_WAITS, "waits", "they need the scheduler's tracepoints, and x86-64 or arm64" },
 	{ FEATURE_PLUGS, "plug counts", "this kernel has no plug tracepoints" },
 	{ FEATURE_THROTTLE, "throttle waits", "they need fexit programs and Linux 6.1 or later" },
 	{ FEATURE_SCSI, "SCSI phases", "the SCSI driver is not loaded" },

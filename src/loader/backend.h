@@ -9,6 +9,7 @@
 #include "loader/cgroups.h"
 #include "loader/files.h"
 #include "loader/programs.h"
+#include "loader/sleeps.h"
 #include "loader/titles.h"
 #include "util/clock.h"
 
@@ -33,6 +34,7 @@ struct loader {
 	struct programs *programs;
 	struct resolver *resolver;
 	struct file_finder files;
+	struct sleep_reader *sleeps; /* NULL unless sleeps are traced */
 	/* Everything before this time has been read. The resolver may still hold some of it. */
 	uint64_t read_ns;
 	/* The end of the last period in which events may have been lost. */

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdatomic.h>
 
+#include "loader/tunables.h"
 #include "model/event_types.h"
 #include "os/cgroup.h"
 #include "util/clock.h"
@@ -33,13 +34,14 @@ struct limits {
 	size_t count;
 };
 
-/* The thread owns path and limits until it sets `done`. After that it leaves the struct alone. */
+/* The thread owns what it finds until it sets `done`. After that it leaves the struct alone. */
 struct lookup {
 	struct owner owner;
 	uint64_t asked_ns;
 	unsigned int nr_checks;
 	char *path;
 	struct limits limits;
+	struct found_tunables tunables;
 	atomic_bool done;
 };
 
@@ -152,8 +154,10 @@ static void run_lookup(void *ctx, void *item)
 	struct lookup *lookup = item;
 
 	lookup->path = find_path(resolver, &lookup->owner);
-	if (lookup->path)
+	if (lookup->path) {
 		lookup->limits = read_limits(resolver->root_fd, lookup->path);
+		tunables_read_cgroup(&lookup->tunables, resolver->root_fd, lookup->path);
+	}
 	lookup->done = true;
 }
 
@@ -188,6 +192,31 @@ void resolver_free(struct resolver *resolver)
 	free(resolver);
 }
 
+/* NO_DEVICE unless the device has been announced. */
+static uint16_t device_by_number(const struct resolver *resolver, uint32_t major, uint32_t minor)
+{
+	/* A new disk may have the number of one that was removed. */
+	for (size_t dev = resolver->nr_devices_sent; dev-- > 0;) {
+		const struct device_info *info = &resolver->topo->devices[dev].info;
+
+		if (info->major == major && info->minor == minor)
+			return dev;
+	}
+	return NO_DEVICE;
+}
+
+static void send_tunables(struct resolver *resolver, struct found_tunables *found, uint64_t time_ns)
+{
+	for (struct found_tunable *at = found->items; found->count--; at++) {
+		at->tunable.dev = device_by_number(resolver, at->major, at->minor);
+		if (at->tunable.dev != NO_DEVICE)
+			event_send(&resolver->output, &(struct event){ .type = EV_TUNABLE,
+								       .time_ns = time_ns,
+								       .tunable = &at->tunable });
+	}
+	free(found->items);
+}
+
 /* Sends the result of a look-up that is done, and frees it. */
 static void finish_lookup(struct resolver *resolver, struct lookup *lookup, uint64_t time_ns)
 {
@@ -213,6 +242,7 @@ static void finish_lookup(struct resolver *resolver, struct lookup *lookup, uint
 				event_send(&resolver->output, &ev);
 		}
 	}
+	send_tunables(resolver, &lookup->tunables, time_ns);
 	free(lookup->limits.on);
 	free(lookup->path);
 	free(lookup);

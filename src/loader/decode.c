@@ -84,6 +84,19 @@ static __always_inline void decode_owner(struct decoder *decoder, const struct r
 	resolver_note_owner(decoder->loader->resolver, &ring->owner, decoder->ev.time_ns);
 }
 
+static __attribute__((noinline)) void decode_sleep(struct loader *loader, struct ring_cursor *ring,
+						   const struct wire_event *wire, uint64_t time_ns)
+{
+	union {
+		struct wire_sleep sleep;
+		union wire_slot slots[WIRE_SLEEP_SLOTS];
+	} copy;
+
+	for (size_t i = 0; i < MIN(wire->nr_more, WIRE_SLEEP_SLOTS); i++)
+		copy.slots[i] = *cursor_take(ring);
+	sleep_reader_decode(loader->sleeps, wire, &copy.sleep, time_ns);
+}
+
 static __always_inline void decode_record(void *ctx, struct ring_cursor *ring,
 					  const struct wire_event *wire, uint64_t time_ns)
 {
@@ -132,6 +145,9 @@ static __always_inline void decode_record(void *ctx, struct ring_cursor *ring,
 		if (unlikely(wire->status))
 			ev->error = decode_completion_error(kernel, wire->status);
 		break;
+	case WIRE_SLEEP:
+		decode_sleep(loader, ring, wire, time_ns);
+		return;
 	case WIRE_BIO_DONE:
 		ev->error = kernel->error[wire->status];
 		break;

@@ -91,6 +91,7 @@ static int open_rings(struct loader *loader, const struct loader_options *option
 	config->every_owner = options->every_owner;
 
 	uint32_t features = FEATURE_THROTTLE | loader->kernel.file_features |
+			    (loader->kernel.has_waits ? FEATURE_WAITS : 0) |
 			    (options->plugs ? FEATURE_PLUGS : 0) | (needs.scsi ? FEATURE_SCSI : 0) |
 			    (needs.nvme ? FEATURE_NVME : 0) |
 			    (config->scsi_result_offset >= 0 ? FEATURE_SCSI_STATUS : 0) |

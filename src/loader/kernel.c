@@ -323,6 +323,7 @@ int kernel_probe(struct kernel *kernel, const struct kernel_needs *needs, struct
 		config->pid_namespace = own_pid_namespace();
 	if (needs->files)
 		probe_files(btf, kernel);
+	kernel->has_waits = needs->files && kernel_probe_sleeps(btf, &config->sleeps);
 	config->files.paths = needs->paths;
 	if (needs->cookies)
 		config->join = probe_cookies(btf);

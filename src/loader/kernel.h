@@ -24,6 +24,7 @@ struct kernel {
 	/* FEATURE_FILES and FEATURE_DIRTIERS, as far as they were asked for and can be had. */
 	uint32_t file_features;
 	bool has_folios;
+	bool has_waits;
 	bool bios_know_partition; /* otherwise only the sector tells */
 	bool bios_know_cgroup;
 	bool queues_know_disk; /* plugs and the drivers' phases need that */
@@ -43,3 +44,6 @@ int kernel_probe(struct kernel *kernel, const struct kernel_needs *needs, struct
  */
 struct btf;
 int kernel_member_offset(const struct btf *btf, const char *type_name, const char *member);
+
+/* Returns whether sleeps can be traced. */
+bool kernel_probe_sleeps(const struct btf *btf, struct wire_sleep_config *config);

@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 
 #include "light_wire.h"
+#include "sleep_wire.h"
 
 /* The analyzer assumes that what a system header declares frees nothing. */
 // NOLINTNEXTLINE(readability-redundant-declaration)
@@ -52,6 +53,13 @@ static const struct program_def {
 	{ "on_throttle", EV_THROTTLE, FEATURE_THROTTLE },
 	{ "on_dirty_folio", NR_BLOCK_EVENTS, FEATURE_DIRTIERS },
 	{ "on_dirty_page", NR_BLOCK_EVENTS, FEATURE_DIRTIERS },
+	{ "on_switch", NR_BLOCK_EVENTS, FEATURE_WAITS },
+	{ "on_waking", NR_BLOCK_EVENTS, FEATURE_WAITS },
+	{ "scan_sleepers", NR_BLOCK_EVENTS, FEATURE_WAITS },
+	{ "name_address", NR_BLOCK_EVENTS, FEATURE_WAITS },
+	{ "on_ext4_sync", NR_BLOCK_EVENTS, FEATURE_WAITS },
+	{ "on_xfs_sync", NR_BLOCK_EVENTS, FEATURE_WAITS },
+	{ "on_btrfs_sync", NR_BLOCK_EVENTS, FEATURE_WAITS },
 	{ "light_insert", EV_INSERT, FEATURE_LIGHT },
 	{ "light_issue", EV_ISSUE, FEATURE_LIGHT },
 	{ "light_complete", EV_COMPLETE, FEATURE_LIGHT },
@@ -71,6 +79,7 @@ struct programs {
 	uint32_t features;
 	struct mapping mappings[MAX_MAPPINGS];
 	size_t nr_mappings;
+	struct shared_array sleepers;
 	struct {
 		struct bpf_program *program;
 		struct bpf_link *link;
@@ -125,6 +134,12 @@ static int configure(struct programs *programs, const struct kernel *kernel,
 		bpf_program__set_autoload(programs->attached[i].program, is_wanted(programs, def));
 	}
 	configure_files(programs, kernel);
+	skel->rodata->config.sleeps.on = !!(programs->features & FEATURE_WAITS);
+	programs->sleepers = (struct shared_array){
+		.name = "sleepers",
+		.nr_entries = programs->features & FEATURE_WAITS ? WIRE_SLEEPERS : 1
+	};
+	bpf_map__set_max_entries(skel->maps.sleepers, programs->sleepers.nr_entries);
 	return bpf_map__set_max_entries(skel->maps.hidden_disks, MAX(nr_hidden, 1));
 }
 
@@ -200,7 +215,7 @@ static int load(struct programs *programs, struct shared_array *arrays, size_t n
 	ret = ret ?: iolat_bpf__load(programs->skel);
 	for (size_t i = 0; i < nr_arrays && !ret; i++)
 		ret = map_array(programs, &arrays[i]);
-	return ret;
+	return ret ?: map_array(programs, &programs->sleepers);
 }
 
 static int attach(struct programs *programs, struct error *err)
@@ -222,6 +237,9 @@ static int attach(struct programs *programs, struct error *err)
 			continue;
 		}
 		verbose("cannot attach %s to %s: %m", def->name, point);
+		/* A file system may be absent, and waits can do without the start of its fsyncs. */
+		if (def->feature == FEATURE_WAITS && !strncmp(point, "raw_tp", strlen("raw_tp")))
+			continue;
 		if (!(def->feature & ~FEATURE_LIGHT))
 			return fail(err, errno, "cannot attach to block_%s: %m",
 				    event_defs[def->type].name);
@@ -264,6 +282,15 @@ static int load_failure(int code, struct error *err)
 		    strerror(code));
 }
 
+static int open_and_load(struct programs *programs, const struct kernel *kernel,
+			 const struct topology *topo, struct shared_array *arrays, size_t nr_arrays)
+{
+	programs->skel = iolat_bpf__open();
+	if (!programs->skel)
+		return -errno;
+	return configure(programs, kernel, topo) ?: load(programs, arrays, nr_arrays);
+}
+
 int programs_open(const struct kernel *kernel, const struct topology *topo, uint32_t features,
 		  struct shared_array *arrays, size_t nr_arrays, struct programs **out,
 		  struct error *err)
@@ -277,12 +304,15 @@ int programs_open(const struct kernel *kernel, const struct topology *topo, uint
 	if (!kernel->queues_know_disk)
 		programs->features &=
 			~(FEATURE_PLUGS | FEATURE_SCSI | FEATURE_NVME | FEATURE_NVME_STATUS);
-	programs->skel = iolat_bpf__open();
-	if (!programs->skel)
-		return load_failure(errno, err);
 
-	int ret = configure(programs, kernel, topo) ?: load(programs, arrays, nr_arrays);
+	int ret = open_and_load(programs, kernel, topo, arrays, nr_arrays);
 
+	/* A kernel may allow the block programs, and deny a helper that only waits need. */
+	if (ret && !programs->nr_mappings && programs->features & FEATURE_WAITS) {
+		iolat_bpf__destroy(programs->skel);
+		programs->features &= ~FEATURE_WAITS;
+		ret = open_and_load(programs, kernel, topo, arrays, nr_arrays);
+	}
 	if (ret)
 		return load_failure(-ret, err);
 	return fill_filter(programs, kernel, topo, err) ?: attach(programs, err);
@@ -360,6 +390,41 @@ void programs_set_file_epoch(struct programs *programs, uint32_t epoch)
 	/* A store would take the cache line from the CPUs that read it. */
 	if (programs->skel->bss->file_epoch != epoch)
 		programs->skel->bss->file_epoch = epoch;
+}
+
+struct sleep_globals *programs_sleep_globals(const struct programs *programs)
+{
+	return &programs->skel->bss->sleeps;
+}
+
+const struct wire_sleeper *programs_sleepers(const struct programs *programs)
+{
+	return programs->sleepers.address;
+}
+
+static struct bpf_link *link_of(const struct programs *programs, const char *name)
+{
+	for (size_t i = NR_PROGRAMS; i-- > 0;)
+		if (!strcmp(program_defs[i].name, name))
+			return programs->attached[i].link;
+	return NULL;
+}
+
+bool programs_is_attached(const struct programs *programs, const char *name)
+{
+	return link_of(programs, name);
+}
+
+void programs_iterate(struct programs *programs, const char *name, char *text, size_t size)
+{
+	AUTO_CLOSE int fd = bpf_iter_create(bpf_link__fd(link_of(programs, name)));
+	ssize_t length;
+
+	/* The kernel gives up the CPU after a million objects. */
+	do
+		length = read(fd, text, size - 1);
+	while (length < 0 && errno == EAGAIN);
+	text[MAX(length, 0)] = '\0';
 }
 
 void programs_add_misses(struct programs *programs, struct loss *loss)

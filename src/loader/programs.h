@@ -48,5 +48,13 @@ int programs_file_names_fd(const struct programs *programs);
 void programs_add_upper(struct programs *programs, uint32_t devt, uint16_t dev);
 void programs_set_file_epoch(struct programs *programs, uint32_t epoch);
 
+/* For loader/sleeps.c, if FEATURE_WAITS was attached. */
+struct sleep_globals *programs_sleep_globals(const struct programs *programs);
+const struct wire_sleeper *programs_sleepers(const struct programs *programs);
+bool programs_is_attached(const struct programs *programs, const char *name);
+
+/* Runs an iterator to its end, or until what it prints has filled the string. */
+void programs_iterate(struct programs *programs, const char *name, char *text, size_t size);
+
 /* Adds the runs that the kernel has skipped since the last call. */
 void programs_add_misses(struct programs *programs, struct loss *loss);

@@ -6,9 +6,11 @@
 #include "model/cgroups.h"
 #include "model/files.h"
 #include "model/titles.h"
+#include "model/wait.h"
 #include "util/queue.h"
 
 #define CUT_EVERY_NS (250 * NS_PER_MS)
+#define MAX_KEPT_TUNABLES 256
 
 struct piece {
 	STAILQ_ENTRY(piece) next;
@@ -45,6 +47,8 @@ struct flight_buffer {
 	struct cgroup_names cgroups;
 	struct file_names files;
 	struct titles titles;
+	struct tunable *tunables;
+	size_t nr_tunables;
 	/* The EV_CHANGEs in the buffer. Each is applied to `devices` when its piece is dropped. */
 	struct queue changes;
 	size_t nr_uncut_changes;
@@ -103,6 +107,7 @@ void flight_buffer_free(struct flight_buffer *buffer)
 	cgroup_names_free(&buffer->cgroups);
 	file_names_free(&buffer->files);
 	titles_free(&buffer->titles);
+	free(buffer->tunables);
 	free(buffer);
 }
 
@@ -143,6 +148,23 @@ static void remember_limit(struct known_device *device, const struct io_limit *l
 	device->limits[at] = *limit;
 }
 
+static void remember_tunable(struct flight_buffer *buffer, const struct tunable *new)
+{
+	const struct tunable *known = buffer->tunables;
+	size_t at = 0;
+
+	while (at < buffer->nr_tunables &&
+	       (known[at].dev != new->dev || strcmp(known[at].name, new->name) != 0 ||
+		strcmp(known[at].cgroup, new->cgroup) != 0))
+		at++;
+	if (at == MAX_KEPT_TUNABLES)
+		return;
+	if (at == buffer->nr_tunables)
+		buffer->tunables =
+			xreallocarray(buffer->tunables, ++buffer->nr_tunables, sizeof(*new));
+	buffer->tunables[at] = *new;
+}
+
 static void remember_fact(struct flight_buffer *buffer, const struct event *ev)
 {
 	switch (ev->type) {
@@ -164,6 +186,9 @@ static void remember_fact(struct flight_buffer *buffer, const struct event *ev)
 		break;
 	case EV_FILE:
 		file_names_set(&buffer->files, ev->file, ev->time_ns);
+		break;
+	case EV_TUNABLE:
+		remember_tunable(buffer, ev->tunable);
 		break;
 	case EV_LIMIT:
 		remember_limit(&buffer->devices[ev->dev], ev->limit);
@@ -272,6 +297,9 @@ static void add_opening(struct dump *dump, const struct flight_buffer *buffer,
 						       .dev = i,
 						       .limit = &buffer->devices[i].limits[at] });
 	add_file_names(dump, &buffer->files, trigger);
+	for (size_t i = 0; i < buffer->nr_tunables; i++)
+		add_fact(dump,
+			 (struct event){ .type = EV_TUNABLE, .tunable = &buffer->tunables[i] });
 	if (trigger)
 		add_fact(dump, *trigger);
 	if (loss->types)

@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* --flight: saves a recording of the time around each I/O that is slow or hangs. */
+/* --flight: saves a recording of the time around each I/O or wait that is slow or hangs. */
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <time.h>
 
+#include "model/wait.h"
 #include "os/sysfs.h"
 #include "os/thread.h"
 #include "recording/flight_buffer.h"
@@ -19,9 +20,11 @@
 #define AFTER_NS NS_PER_S
 #define MAX_WAIT_NS (10 * NS_PER_S) /* for a stall to end */
 #define SCAN_EVERY_NS (100 * NS_PER_MS)
+#define SLEEP_KNOWN_NS (1100 * NS_PER_MS) /* a sleep that goes on is first sent within this */
 #define FILE_PATTERN "iolat-*.iolat"
 
-/* A stall that is not saved yet. The message and the recording name its slowest I/O. */
+/* A stall that is not saved yet. The message and the recording name its slowest I/O, or if no I/O
+ * was slow, its longest wait. */
 struct stall {
 	uint64_t from_ns, until_ns; /* 0 if there is none */
 	struct trigger slowest;
@@ -86,7 +89,9 @@ static void note_overdue(struct flight *flight, uint16_t dev, const struct trigg
 		return;
 	stall->from_ns = MIN(stall->from_ns ?: io->since_ns, io->since_ns);
 	stall->until_ns = MAX(stall->until_ns, io->until_ns);
-	if (duration_ns(io) >= duration_ns(&stall->slowest)) {
+	if (!stall->slowest.since_ns || io->is_wait < stall->slowest.is_wait ||
+	    (io->is_wait == stall->slowest.is_wait &&
+	     duration_ns(io) >= duration_ns(&stall->slowest))) {
 		stall->slowest = *io;
 		stall->slowest.threshold_ns = flight->trigger_ns;
 		stall->dev = dev;
@@ -125,6 +130,34 @@ static void on_open(void *ctx, const struct io_open *io)
 						.unfinished = true,
 						.last_event = io->last_event,
 						.owner = io->owner });
+}
+
+/* An fsync counts as a whole. Another call may take long only because it moves much data. */
+static void on_fact(void *ctx, const struct event *ev)
+{
+	struct flight *flight = ctx;
+	const struct sleep *sleep = ev->sleep;
+
+	if (ev->type != EV_SLEEP || sleep->role != TASK_PROCESS)
+		return;
+
+	bool is_sync = sleep->call == CALL_FSYNC || sleep->call == CALL_FDATASYNC;
+	uint64_t since_ns = is_sync ? sleep->call_since_ns : sleep->began_ns;
+	struct trigger wait = { .since_ns = since_ns,
+				.until_ns = sleep->until_ns,
+				.unfinished = sleep->unfinished,
+				.owner = sleep->task,
+				.is_wait = true,
+				.call = sleep->call,
+				.cause = sleep->cause };
+	const struct trigger *known = &flight->stall.slowest;
+
+	/* A call's last sleep may be a short one after the wait that mattered. */
+	if (known->is_wait && known->since_ns == since_ns && known->owner.tid == sleep->task.tid &&
+	    sleep->until_ns - sleep->began_ns < duration_ns(known))
+		wait.cause = known->cause;
+	if (duration_ns(&wait) > flight->trigger_ns)
+		note_overdue(flight, ev->dev, &wait);
 }
 
 static void keep_event(void *ctx, const struct event *ev)
@@ -181,6 +214,18 @@ static char *file_path(const struct flight *flight)
 			 unix_ns % NS_PER_S / NS_PER_MS);
 }
 
+static char *describe(const char *device, const struct trigger *io)
+{
+	if (io->is_wait)
+		return xasprintf("%s: %s's %s %s %s (%s)", device, io->owner.comm,
+				 wait_call_names[io->call],
+				 io->unfinished ? "has waited for" : "took",
+				 text_ns(duration_ns(io)).s, wait_cause_names[io->cause]);
+	return xasprintf("%s: %s I/O %s %s", device,
+			 class_names[op_classify(io->op, io->flags, io->bytes)],
+			 io->unfinished ? "has hung for" : "took", text_ns(duration_ns(io)).s);
+}
+
 static void save(struct flight *flight)
 {
 	const struct stats *stats = flight->analysis->stats;
@@ -193,10 +238,7 @@ static void save(struct flight *flight)
 	saving->dump =
 		flight_buffer_dump(flight->buffer, flight->now_ns, clock_to_unix_ns(0), &trigger);
 	saving->path = file_path(flight);
-	saving->cause =
-		xasprintf("%s: %s I/O %s %s", stats->devices[stall->dev]->info.name,
-			  class_names[op_classify(io->op, io->flags, io->bytes)],
-			  io->unfinished ? "has hung for" : "took", text_ns(duration_ns(io)).s);
+	saving->cause = describe(stats->devices[stall->dev]->info.name, io);
 	flight->saved_until_ns = flight->now_ns;
 	flight->stall = (struct stall){ 0 };
 	work_queue_add(flight->queue, saving, 1);
@@ -229,8 +271,8 @@ static bool tick(void *ctx, const struct live_tick *now)
 			save(flight);
 	}
 
-	/* An I/O that began this long ago may yet turn out to be slow. */
-	uint64_t oldest_ns = now_ns - MIN(now_ns, flight->trigger_ns + SCAN_EVERY_NS);
+	/* An I/O or a sleep that began this long ago may yet turn out to be slow. */
+	uint64_t oldest_ns = now_ns - MIN(now_ns, flight->trigger_ns + SLEEP_KNOWN_NS);
 
 	oldest_ns = flight->stall.from_ns ?: oldest_ns;
 	flight_buffer_tick(flight->buffer, now_ns, oldest_ns - MIN(oldest_ns, flight->before_ns));
@@ -288,7 +330,8 @@ int flight_open(struct session *session, const struct flight_options *options, s
 		.queue = work_queue_new(1, write_dump, flight),
 	};
 	analysis_follow(&session->analysis,
-			&(struct follower){ .io = { .ctx = flight, .bio = on_bio } });
+			&(struct follower){ .io = { .ctx = flight, .bio = on_bio },
+					    .facts = { on_fact, flight } });
 	session_add(session, &(struct session_output){
 				     .ctx = flight,
 				     .events = { keep_event, flight->buffer },

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* One element of the JSON report's devices. */
+#include "model/wait.h"
 #include "report/files.h"
 #include "report/json/json.h"
 
@@ -278,7 +279,14 @@ json_t *json_trigger(const struct summary *summary)
 	json_put_count(object, "threshold_ns", io->threshold_ns);
 	json_put(object, "finished", json_boolean(!io->unfinished));
 	json_put(object, "last_stage",
-		 io->unfinished ? json_string(open_stage_name(io->last_event)) : json_null());
+		 io->unfinished && !io->is_wait ? json_string(open_stage_name(io->last_event)) :
+						  json_null());
+	if (io->is_wait) {
+		json_put(object, "op", json_null());
+		json_put(object, "label", json_null());
+		json_put(object, "call", json_string(wait_call_names[io->call]));
+		json_put(object, "cause", json_string(wait_cause_names[io->cause]));
+	}
 	return object;
 }
 

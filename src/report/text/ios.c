@@ -2,6 +2,7 @@
 /* What the I/O was like: its sizes, merges and splits, kinds and places, and the slowest. */
 #include <inttypes.h>
 
+#include "model/wait.h"
 #include "report/files.h"
 #include "report/text/sections.h"
 #include "util/wall_clock.h"
@@ -85,16 +86,9 @@ void text_owner(struct text_writer *writer, const struct owner *owner, const cha
 		writer_phrase(writer, " ", "in %s", cgroup);
 }
 
-void text_trigger(struct text_writer *writer)
+static void put_slow_io(struct text_writer *writer, const char *device, const struct trigger *io)
 {
-	const struct summary *summary = writer->summary;
-	const struct flight_cause *cause = &summary->trigger;
-	const struct trigger *io = &cause->io;
-
-	if (!io->since_ns)
-		return;
-	writer_phrase(writer, "", "Saved because an I/O on %s %s %s",
-		      summary->by_index[cause->dev]->info.name,
+	writer_phrase(writer, "", "Saved because an I/O on %s %s %s", device,
 		      io->unfinished ? "had not finished after" : "took",
 		      text_ns(io->until_ns - io->since_ns).s);
 	writer_phrase(writer, ": ", "%s",
@@ -103,13 +97,36 @@ void text_trigger(struct text_writer *writer)
 	if (io->bytes && io->op != OP_PASSTHROUGH)
 		writer_phrase(writer, " ", "%s at sector %" PRIu64, text_bytes(io->bytes).s,
 			      io->sector);
+}
+
+static void put_long_wait(struct text_writer *writer, const char *device,
+			  const struct trigger *wait)
+{
+	writer_phrase(writer, "", "Saved because a call on %s %s %s", device,
+		      wait->unfinished ? "had not returned after" : "took",
+		      text_ns(wait->until_ns - wait->since_ns).s);
+	writer_phrase(writer, ": ", "%s (%s)", wait_call_names[wait->call],
+		      wait_cause_names[wait->cause]);
+}
+
+void text_trigger(struct text_writer *writer)
+{
+	const struct summary *summary = writer->summary;
+	const struct flight_cause *cause = &summary->trigger;
+	const struct trigger *io = &cause->io;
+
+	if (!io->since_ns)
+		return;
+	(io->is_wait ? put_long_wait : put_slow_io)(writer,
+						    summary->by_index[cause->dev]->info.name, io);
 	text_file(writer, io->owner.file);
 	text_owner(writer, &io->owner, cause->cgroup);
-	writer_phrase(writer, ", ", "queued %.3f s in", summary_trace_s(summary, io->since_ns));
+	writer_phrase(writer, ", ", "%s %.3f s in", io->is_wait ? "begun" : "queued",
+		      summary_trace_s(summary, io->since_ns));
 	if (summary->trace.unix_offset_ns)
 		writer_phrase(writer, ", ", "at %s",
 			      wall_text(summary_unix_ns(summary, io->since_ns)).s);
-	if (io->unfinished)
+	if (io->unfinished && !io->is_wait)
 		writer_phrase(writer, "; ", "last stage: %s", open_stage_name(io->last_event));
 	writer_phrase(writer, "", ".");
 	writer_end(writer);

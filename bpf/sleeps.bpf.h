@@ -1,0 +1,568 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Times uninterruptible sleeps. docs/architecture.md describes the design.
+ *
+ * The scheduler's programs run at every context switch and wake-up of the machine, so they first
+ * test the task's state, which turns away all who wait for a pipe, a socket, a futex or a timer.
+ */
+#pragma once
+
+#include "files.bpf.h"
+#include "filter.bpf.h"
+#include "join.bpf.h"
+#include "ring.bpf.h"
+#include "watch.bpf.h"
+
+#define TASK_UNINTERRUPTIBLE 0x2
+#define TASK_DEAD 0x80
+#define TASK_NOLOAD 0x400 /* an idle kernel thread */
+#define OVERLAY_MAGIC 0x794c7630
+
+/* A sleep of this length is worth every check, whatever it costs. */
+#define LONG_SLEEP_NS 10000000
+/* A completion may have to end many pages before it reaches the one that a task waits for. */
+#define MAX_WAKE_DELAY_NS 1000000
+
+#define CALL_NUMBER_UNKNOWN (-2)
+#define HASHED_REGISTERS 21 /* all of x86-64's, and arm64's arguments */
+#define WORDS_PER_CHUNK 16
+#define FREEZE_LEVELS 3
+
+struct sleep_draft {
+	union {
+		struct wire_sleep sleep;
+		union wire_slot slots[WIRE_SLEEP_SLOTS];
+	};
+	__u64 registers[HASHED_REGISTERS];
+};
+
+/* Entry 0 is for wake-ups, which run with interrupts off, and entry 1 for the loader's scan. */
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 2);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(struct sleep_draft));
+} sleep_drafts SEC(".maps");
+
+/* 5.14, "sched: Change task_struct::state". */
+static __always_inline __u32 task_state(struct task_struct *task)
+{
+	if (bpf_core_field_exists(task->__state))
+		return task->__state;
+	return task->state;
+}
+
+static __always_inline bool is_uninterruptible(__u32 state)
+{
+	return (state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) == TASK_UNINTERRUPTIBLE;
+}
+
+static __always_inline __u32 task_switches(struct task_struct *task)
+{
+	return task->nvcsw + task->nivcsw;
+}
+
+static __always_inline __u64 address_of(const void *pointer)
+{
+	__u64 number;
+
+	/* Through memory, so that the verifier forgets that it was a pointer. */
+	bpf_probe_read_kernel(&number, sizeof(number), &pointer);
+	return number;
+}
+
+static __always_inline void begin_sleep(struct wire_sleeper *sleeper, struct task_struct *task)
+{
+	__u8 flags = BPF_CORE_READ_BITFIELD(task, in_iowait) ? WIRE_SLEEP_IOWAIT : 0;
+
+	sleeper->awaited = sleeper->queued;
+	if (task->bio_list)
+		flags |= WIRE_SLEEP_SUBMITTING;
+	else if (flags)
+		sleeper->queued = WIRE_QUEUED_NOTHING;
+	sleeper->flags = flags;
+	sleeper->switches = task_switches(task);
+	sleeper->nr_sleeps++;
+	sleeper->since_ns = bpf_ktime_get_ns();
+}
+
+/*
+ * A wake-up can come just before the switch of the sleep that it ends. since_ns then stays set
+ * while the task runs, and must not be taken for the start of a later sleep.
+ */
+static __always_inline bool is_same_sleep(struct wire_sleeper *sleeper, struct task_struct *task)
+{
+	return sleeper->switches == task_switches(task) &&
+	       !(bpf_core_field_exists(task->on_cpu) && task->on_cpu);
+}
+
+static __always_inline bool awaits_own_io(const struct wire_sleeper *sleeper)
+{
+	return sleeper->flags == WIRE_SLEEP_IOWAIT &&
+	       (sleeper->awaited == WIRE_QUEUED_READ ||
+		sleeper->awaited == WIRE_QUEUED_DIRECT_WRITE);
+}
+
+SEC("tp_btf/sched_switch")
+int on_switch(__u64 *ctx)
+{
+	struct task_struct *task = (struct task_struct *)ctx[1];
+	__u32 state = task_state(task);
+
+	if (!(state & (TASK_UNINTERRUPTIBLE | TASK_DEAD)) || state & TASK_NOLOAD || (__u8)ctx[0] ||
+	    !tracing)
+		return 0;
+
+	struct wire_sleeper *sleeper = current_sleeper(!(state & TASK_DEAD));
+
+	if (state & TASK_DEAD) {
+		if (sleeper)
+			sleeper->key = sleeper->since_ns = 0;
+	} else if (sleeper) {
+		begin_sleep(sleeper, task);
+	} else {
+		__sync_fetch_and_add(&sleeps.lost, 1);
+	}
+	return 0;
+}
+
+/* The tracepoints are those of modules, whose BTF 5.10 lacks. None of their arguments is needed. */
+static __always_inline int enter_sync(void)
+{
+	struct wire_sleeper *sleeper = tracing ? current_sleeper(true) : NULL;
+
+	if (sleeper) {
+		sleeper->sync_ns = bpf_ktime_get_ns();
+		sleeper->queued = WIRE_QUEUED_NOTHING;
+	}
+	return 0;
+}
+
+SEC("raw_tp/ext4_sync_file_enter")
+int on_ext4_sync(void *ctx)
+{
+	return enter_sync();
+}
+
+SEC("raw_tp/xfs_file_fsync")
+int on_xfs_sync(void *ctx)
+{
+	return enter_sync();
+}
+
+SEC("raw_tp/btrfs_sync_file")
+int on_btrfs_sync(void *ctx)
+{
+	return enter_sync();
+}
+
+__noinline int device_of_number(__u32 devt)
+{
+	__u16 dev = find_devt(devt).index;
+
+	return dev == WIRE_NO_DEVICE ? device_below(devt) : dev;
+}
+
+__noinline int chunk_holds(__u64 address, __u64 pointer)
+{
+	__u64 words[WORDS_PER_CHUNK];
+
+	bpf_probe_read_kernel(words, sizeof(words), (void *)address);
+	for (int i = 0; i < WORDS_PER_CHUNK; i++)
+		if ((words[i] & ~7ULL) == pointer)
+			return true;
+	return false;
+}
+
+/* Searches from `top` down, since the outermost functions are the ones that hold a call's file. */
+__noinline int stack_holds(__u64 bottom, __u64 top, __u64 pointer)
+{
+#pragma nounroll
+	for (int i = 0; i < 16 && top > bottom; i++) {
+		top -= WORDS_PER_CHUNK * sizeof(__u64);
+		if (chunk_holds(top, pointer))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Whether an address lies within the semaphores that freeze a file system. Returns that file
+ * system's device plus 1, or 0. kmalloc() aligns a super block to its size, rounded up.
+ */
+__noinline int frozen_device_at(__u64 address)
+{
+	struct super_block *sb = (void *)(address & ~(__u64)(config.sleeps.sb_alignment - 1));
+
+	if (address - (__u64)sb - config.sleeps.sb_semaphores >=
+		    FREEZE_LEVELS * config.sleeps.semaphore_bytes ||
+	    (__s64)address >= 0 || BPF_CORE_READ(sb, s_root, d_sb) != sb)
+		return 0;
+	return device_of_number(BPF_CORE_READ(sb, s_dev)) + 1;
+}
+
+/* Nothing leads from a task to the semaphore that it sleeps on or releases, except its stack. */
+__noinline int frozen_device_on_stack(__u64 address)
+{
+	int found = 0;
+
+#pragma nounroll
+	for (int i = 0; i < 96 && !found; i++)
+		found = frozen_device_at(peek(address + i * sizeof(__u64)));
+	return found;
+}
+
+/* 5.15, "bpf: Add bpf_task_pt_regs() helper". Until then they were always at the stack's top. */
+static __always_inline __u64 user_registers(struct task_struct *task)
+{
+	if (config.sleeps.has_registers_helper)
+		return address_of((void *)bpf_task_pt_regs(task));
+	return (__u64)BPF_CORE_READ(task, stack) + config.sleeps.stack_bytes -
+	       config.sleeps.registers_bytes;
+}
+
+static __always_inline __u64 saved_stack_pointer(__u64 task)
+{
+	return peek(task + config.sleeps.saved_sp);
+}
+
+/* The file of the call's first argument, or NULL. */
+static __always_inline struct file *call_file(struct task_struct *task, __u64 registers)
+{
+	struct files_struct *files = BPF_CORE_READ(task, files);
+	struct fdtable *table = BPF_CORE_READ(files, fdt);
+	__u32 fd = peek(registers + config.sleeps.first_argument);
+
+	if (fd >= BPF_CORE_READ(table, max_fds))
+		return NULL;
+
+	__u64 file = peek((__u64)BPF_CORE_READ(table, fd) + (__u64)fd * sizeof(void *));
+
+	/* Another thread may have given the descriptor to another file since the call began. */
+	if (BPF_CORE_READ(files, count.counter) != 1 &&
+	    !stack_holds(saved_stack_pointer(address_of(task)), registers, file))
+		return NULL;
+	return (struct file *)file;
+}
+
+/* Describes the task's system call, and returns its entry of config.sleeps.calls. */
+static __always_inline __u8 read_call(struct sleep_draft *draft, struct task_struct *task,
+				      __u64 registers)
+{
+	struct wire_sleep *sleep = &draft->sleep;
+	__u64 hash = 0;
+
+	/* A 32-bit program has other numbers for its calls. */
+	if ((peek(registers + config.sleeps.mode) & config.sleeps.mode_mask) !=
+	    config.sleeps.native_mode)
+		return 0;
+	bpf_probe_read_kernel(draft->registers, sizeof(draft->registers), (void *)registers);
+#pragma unroll
+	for (int i = 0; i < HASHED_REGISTERS; i++)
+		hash = (hash ^ draft->registers[i]) * 0x100000001b3;
+	sleep->registers = hash;
+	if (bpf_core_field_exists(task->ioac.syscr))
+		sleep->transfers = task->ioac.syscr + task->ioac.syscw;
+	else
+		sleep->transfers = task->nvcsw; /* so that no two sleeps pass for one call */
+	sleep->faults = task->min_flt + task->maj_flt;
+
+	__u64 number = (__u32)peek(registers + config.sleeps.call_number);
+
+	sleep->call_number = number;
+	barrier_var(number);
+	return number < WIRE_NR_SYSCALLS ? config.sleeps.calls[number] : 0;
+}
+
+/*
+ * Returns the traced device of the call's file, WIRE_NO_DEVICE if that is on another device, or -1
+ * if the file does not tell.
+ */
+static __always_inline int call_device(struct wire_sleep *sleep, struct file *file)
+{
+	struct inode *inode = BPF_CORE_READ(file, f_inode);
+	struct super_block *sb = BPF_CORE_READ(inode, i_sb);
+
+	if (!sb)
+		return -1;
+	if (is_block_device(inode))
+		return device_of_number(BPF_CORE_READ(inode, i_rdev));
+	sleep->fs_magic = BPF_CORE_READ(sb, s_magic);
+	if (sleep->fs_magic == OVERLAY_MAGIC)
+		return -1;
+
+	__u16 dev = device_of_number(BPF_CORE_READ(sb, s_dev));
+
+	if (dev != WIRE_NO_DEVICE && config.files.enabled)
+		sleep->file = file_tag_of_inode((__u64)inode);
+	return dev;
+}
+
+static __always_inline __u64 visible_ids(struct task_struct *task)
+{
+	if (!config.pid_namespace)
+		return (__u64)BPF_CORE_READ(task, tgid) << 32 | (__u32)BPF_CORE_READ(task, pid);
+
+	__u64 tgid = visible_number((__u64)BPF_CORE_READ(task, group_leader, thread_pid));
+
+	return tgid << 32 | (__u32)visible_number((__u64)BPF_CORE_READ(task, thread_pid));
+}
+
+static __always_inline void read_task(struct wire_task *into, struct task_struct *task)
+{
+	into->pid_tgid = visible_ids(task);
+	bpf_core_read(into->comm, sizeof(into->comm), &task->comm);
+}
+
+/* A program's context lies on the stack in use. An interrupt of kernel code has its own stack. */
+static __always_inline bool is_in_task(void *ctx, struct task_struct *current)
+{
+	return address_of(ctx) - (__u64)BPF_CORE_READ(current, stack) < config.sleeps.stack_bytes;
+}
+
+static __always_inline bool is_jbd2(const struct wire_task *task)
+{
+	return (task->comm[0] & 0xffffffffff) == 0x2f3264626a; /* "jbd2/" */
+}
+
+static __always_inline void read_waker(struct wire_sleep *sleep, void *ctx, __u64 now_ns)
+{
+	__u64 current = bpf_get_current_task();
+	struct completion_note *note = completion_note();
+
+	if (is_in_task(ctx, (void *)current)) {
+		read_task(&sleep->waker, (void *)current);
+		if (in_kernel_thread())
+			sleep->flags |= WIRE_SLEEP_KERNEL_WAKER;
+	}
+	if (note && note->task == current && note->time_ns >= sleep->began_ns &&
+	    now_ns - note->time_ns < MAX_WAKE_DELAY_NS) {
+		sleep->request_ns = note->time_ns;
+		sleep->request_sector = note->sector;
+		sleep->request_dev = note->dev;
+	}
+}
+
+/* The sleep's traced device, from the best evidence that there is. waking is NULL in a scan. */
+static __always_inline __u16 sleep_device(struct wire_sleep *sleep, struct wire_sleeper *sleeper,
+					  int file_dev, __u64 task, void *waking, bool is_long)
+{
+	bool iowait = sleep->flags & WIRE_SLEEP_IOWAIT;
+
+	if (sleep->flags & WIRE_SLEEP_SUBMITTING && sleeper->dev != WIRE_NO_DEVICE)
+		return sleeper->dev;
+	if (file_dev >= 0 && file_dev != WIRE_NO_DEVICE)
+		return file_dev;
+	/* A call on another file system can still need this device, as for swap or a mapping. */
+	if (iowait && sleep->awaited)
+		return sleeper->dev;
+	if (file_dev >= 0)
+		return WIRE_NO_DEVICE;
+	if (waking && is_jbd2(&sleep->waker)) {
+		struct wire_sleeper *journal = current_sleeper(false);
+
+		return journal ? journal->dev : WIRE_NO_DEVICE;
+	}
+	sleep->flags |= WIRE_SLEEP_DEVICE_GUESSED;
+
+	int frozen = iowait || !is_long ?
+			     0 :
+			     frozen_device_on_stack(waking ? address_of(waking) :
+							     saved_stack_pointer(task));
+
+	return frozen ? frozen - 1 : sleeper->dev;
+}
+
+__noinline int put_sleep_slot(__u32 ring_index, __u32 draft_index, __u64 at)
+{
+	struct wire_ring *ring = bpf_map_lookup_elem(&rings, &ring_index);
+	struct sleep_draft *draft = bpf_map_lookup_elem(&sleep_drafts, &draft_index);
+	union wire_slot *slot = ring ? ring_next_slot(ring) : NULL;
+
+	if (!slot || !draft || at >= WIRE_SLEEP_SLOTS)
+		return false;
+	*slot = draft->slots[at];
+	return true;
+}
+
+__noinline int put_sleep(__u32 draft_index, __u32 dev, __u32 nr_slots, __u64 key)
+{
+	struct writer w;
+	struct wire_event *ev = ring_begin(&w, WIRE_SLEEP, dev, NULL);
+
+	if (!ev)
+		return false;
+	ev->nr_more = nr_slots;
+	ev->cookie = key;
+#pragma nounroll
+	for (__u32 i = 0; i < WIRE_SLEEP_SLOTS && i < nr_slots; i++) {
+		if (!put_sleep_slot(w.ring_index, draft_index, i)) {
+			ring_abort(&w, WIRE_SLEEP);
+			return false;
+		}
+	}
+	ring_commit(&w);
+	return true;
+}
+
+static __always_inline __u8 nr_frames(long bytes)
+{
+	return bytes > 0 ? bytes / sizeof(__u64) : 0;
+}
+
+/* Returns the number of slots that the record then needs. */
+static __always_inline __u32 read_stacks(struct wire_sleep *sleep, struct task_struct *task,
+					 void *waking)
+{
+	sleep->nr_frames =
+		nr_frames(bpf_get_task_stack(task, sleep->frames, sizeof(sleep->frames), 0));
+
+	/* The functions that take a lock count as the scheduler's, so only its release shows. */
+	if (waking && !(sleep->flags & WIRE_SLEEP_IOWAIT) && sleep->waker.comm[0] &&
+	    !is_jbd2(&sleep->waker)) {
+		sleep->nr_waker_frames = nr_frames(
+			bpf_get_stack(waking, sleep->waker_frames, sizeof(sleep->waker_frames), 0));
+		return WIRE_SLEEP_SLOTS;
+	}
+	return WIRE_SLEEP_HEAD_SLOTS +
+	       (sleep->nr_frames + WIRE_BIOS_PER_SLOT - 1) / WIRE_BIOS_PER_SLOT;
+}
+
+/*
+ * Sends a sleep, unless it is not for a traced device: it then returns false. waking is the context
+ * of the wake-up, or NULL if the sleep goes on.
+ */
+static __always_inline bool send_sleep(struct wire_sleeper *sleeper, struct task_struct *task,
+				       void *waking, __u64 since_ns, __u64 now_ns, __u32 brief_ns,
+				       __u32 nr_brief)
+{
+	__u32 draft_index = !waking;
+	struct sleep_draft *draft = bpf_map_lookup_elem(&sleep_drafts, &draft_index);
+
+	if (!draft)
+		return false;
+
+	struct wire_sleep *sleep = &draft->sleep;
+	bool is_long = !waking || now_ns - since_ns >= LONG_SLEEP_NS;
+	int file_dev = -1;
+	__u8 call = 0;
+
+	__builtin_memset(sleep, 0, __builtin_offsetof(struct wire_sleep, frames));
+	sleep->began_ns = since_ns;
+	sleep->brief_ns = brief_ns;
+	sleep->nr_brief = nr_brief;
+	sleep->sync_ns = sleeper->sync_ns;
+	sleep->awaited = sleeper->awaited;
+	sleep->flags = sleeper->flags | (waking ? 0 : WIRE_SLEEP_UNFINISHED);
+	sleep->other_switches = task->nvcsw - sleeper->nr_sleeps;
+	sleep->call_number = CALL_NUMBER_UNKNOWN;
+	if (task->flags & KERNEL_THREAD_FLAG) {
+		sleep->flags |= WIRE_SLEEP_KERNEL_THREAD;
+	} else {
+		__u64 registers = user_registers(task);
+
+		call = read_call(draft, task, registers);
+		if (call & WIRE_CALL_HAS_FILE)
+			file_dev = call_device(sleep, call_file(task, registers));
+	}
+	if (waking)
+		read_waker(sleep, waking, now_ns);
+
+	__u16 dev = sleep_device(sleep, sleeper, file_dev, address_of(task), waking, is_long);
+
+	if (dev == WIRE_NO_DEVICE)
+		return false;
+	read_task(&sleep->task, task);
+	sleep->task.cgroup = task_io_cgroup(task);
+
+	/* The commonest sleep needs no stack: a read() that waits for the bio that it queued. */
+	bool is_plain = !is_long && call & WIRE_CALL_READS && awaits_own_io(sleeper) &&
+			sleeper->awaited == WIRE_QUEUED_READ;
+
+	if (!put_sleep(draft_index, dev,
+		       is_plain ? WIRE_SLEEP_HEAD_SLOTS : read_stacks(sleep, task, waking),
+		       sleeper->key))
+		__sync_fetch_and_add(&sleeps.lost, 1 + nr_brief);
+	return true;
+}
+
+/* It runs in the waker's context, and the sleeper cannot run before it returns. */
+SEC("tp_btf/sched_waking")
+int on_waking(__u64 *ctx)
+{
+	struct task_struct *task = (struct task_struct *)ctx[0];
+
+	if (!is_uninterruptible(task_state(task)))
+		return 0;
+
+	struct wire_sleeper *sleeper = find_sleeper(address_of(task), task->pid, false);
+	__u64 since_ns = sleeper ? sleeper->since_ns : 0;
+
+	if (!since_ns)
+		return 0;
+	sleeper->since_ns = 0;
+	if (!tracing || !is_same_sleep(sleeper, task))
+		return 0;
+
+	__u64 now_ns = bpf_ktime_get_ns(), sum = awaits_own_io(sleeper);
+	__u32 brief_ns = sleeper->brief_ns[sum], nr_brief = sleeper->nr_brief[sum];
+	__u64 total_ns = now_ns - since_ns + brief_ns;
+
+	if (total_ns < (sum ? WIRE_OWN_IO_QUANTUM_NS : WIRE_SLEEP_QUANTUM_NS)) {
+		sleeper->brief_ns[sum] = total_ns;
+		sleeper->nr_brief[sum] = nr_brief + 1;
+		return 0;
+	}
+	sleeper->brief_ns[sum] = sleeper->nr_brief[sum] = 0;
+	send_sleep(sleeper, task, ctx, since_ns, now_ns, brief_ns, nr_brief);
+	return 0;
+}
+
+/* The loader runs this over all tasks. */
+SEC("iter/task")
+int scan_sleepers(struct bpf_iter__task *ctx)
+{
+	struct task_struct *task = ctx->task;
+
+	if (!task)
+		return 0;
+
+	bool asleep = is_uninterruptible(task_state(task));
+	struct wire_sleeper *sleeper =
+		find_sleeper(address_of(task), task->pid, asleep && sleeps.at_start);
+
+	if (!sleeper)
+		return 0;
+
+	__u64 since_ns = ONCE(sleeper->since_ns), now_ns = bpf_ktime_get_ns();
+
+	if (sleeps.at_start) {
+		if (asleep && !since_ns) {
+			begin_sleep(sleeper, task);
+			sleeper->flags |= WIRE_SLEEP_EARLIER;
+		}
+	} else if (!since_ns || now_ns - since_ns < LONG_SLEEP_NS) {
+		return 0;
+	} else if (!asleep || !is_same_sleep(sleeper, task)) {
+		sleeper->since_ns = 0;
+	} else if (!send_sleep(sleeper, task, NULL, since_ns, now_ns, 0, 0)) {
+		sleeper->flags |= WIRE_SLEEP_IGNORED;
+	}
+	return 0;
+}
+
+/*
+ * The kernel names an address itself, which spares the loader reading all of /proc/kallsyms.
+ * On 5.10 only an iterator can print. It stops after a task or two, once the loader's buffer is
+ * full.
+ */
+SEC("iter/task")
+int name_address(struct bpf_iter__task *ctx)
+{
+	char format[] = "%pB ";
+	__u64 address = sleeps.address;
+
+	if (ctx->task)
+		bpf_seq_printf(ctx->meta->seq, format, sizeof(format), &address, sizeof(address));
+	return 0;
+}
