@@ -93,13 +93,15 @@ static void text_verdict(struct text_writer *writer, const struct diagnosis *dia
 
 	/* With no I/O there is no verdict; the list of idle devices says so. */
 	if (!summary->busiest && !diagnosis->count && !summary->budgets.cached &&
-	    !summary->jobs.pauses.count)
+	    !summary->jobs.pauses.count && !text_waits_lead(summary))
 		return;
 	if (diagnosis->count && strlen(verdict) <= TEXT_COLUMNS)
 		writer_alert(writer, "%s", verdict);
 	else
 		writer_phrase(writer, "", "%s", diagnosis->verdict);
 	writer_end(writer);
+	if (text_waits_lead(summary))
+		text_waits(writer);
 	if (summary_is_mixed(summary))
 		text_shares(writer, &summary->synchronous_shares, "synchronous I/O");
 	text_shares(writer, &summary->shares,
@@ -109,6 +111,8 @@ static void text_verdict(struct text_writer *writer, const struct diagnosis *dia
 	if (diagnosis->count > MAX_FINDINGS)
 		writer_line(writer, "--json has %zu more findings.",
 			    diagnosis->count - MAX_FINDINGS);
+	if (text_waits_lead(summary))
+		text_slow_calls(writer);
 	writer_line(writer, "%s", "");
 }
 
@@ -279,6 +283,10 @@ static void render_text(const struct report *report)
 		if (nr_active > 1)
 			writer_heading(&writer, "==== %s ====", dev->info.name);
 		text_figures(&writer, dev, !shown++);
+	}
+	if (!text_waits_lead(summary)) {
+		text_waits(&writer);
+		text_slow_calls(&writer);
 	}
 	text_job_details(&writer);
 }

@@ -21,8 +21,8 @@ struct filter {
 	struct file_names files;
 	struct table cgroups;
 	bool takes_every_cgroup; /* the root was chosen, so even those without a name are */
-	void (*take_neighbour)(void *ctx, const struct io_bio *bio);
-	void *neighbour_ctx;
+	left_out_fn *take_left_out;
+	void *left_out_ctx;
 	struct {
 		int queued, in_flight;
 	} before_window[MAX_DEVICES];
@@ -227,6 +227,39 @@ bool filter_takes_open(const struct filter *filter, const struct io_open *io)
 	       is_slow(filter, io->since_ns, filter->now_ns);
 }
 
+/* A call counts as the operations that it stands for, or that it waited for. */
+static uint32_t classes_of_call(const struct call *call)
+{
+	if (call_is_sync(call->call))
+		return BIT(CLASS_WRITE) | BIT(CLASS_FLUSH);
+	if (call->call == CALL_READ ||
+	    (call->call != CALL_WRITE && main_cause(call->causes) == CAUSE_READ))
+		return BIT(CLASS_READ);
+	return BIT(CLASS_WRITE);
+}
+
+bool filter_takes_call(const struct filter *filter, const struct call *call)
+{
+	const struct filter_spec *spec = filter->spec;
+
+	return (!spec->classes || spec->classes & classes_of_call(call)) &&
+	       takes_owner(filter, &call->task) && call_took_ns(call) > spec->slower_than_ns;
+}
+
+/* Returns false if none of the sleep lies in the window. */
+static bool cut_to_window(const struct filter *filter, struct sleep *sleep)
+{
+	if (sleep->until_ns <= filter->since_ns || sleep->since_ns >= filter->until_ns)
+		return false;
+	sleep->began_earlier |= sleep->call_since_ns < filter->since_ns;
+	sleep->call_since_ns = MAX(sleep->call_since_ns, filter->since_ns);
+	sleep->began_ns = MAX(sleep->began_ns, filter->since_ns);
+	sleep->since_ns = MAX(sleep->since_ns, filter->since_ns);
+	sleep->unfinished |= sleep->until_ns > filter->until_ns;
+	sleep->until_ns = MIN(sleep->until_ns, filter->until_ns);
+	return true;
+}
+
 static bool picks_ios(const struct filter_spec *spec)
 {
 	return spec->classes || spec->nr_pids || spec->nr_comms || spec->nr_cgroups ||
@@ -265,9 +298,9 @@ static void on_bio(void *ctx, const struct io_bio *bio, const struct io_request 
 	struct filter *filter = ctx;
 
 	if (!filter_takes_bio(filter, bio)) {
-		if (filter->take_neighbour && bio->queue_ns && filter_in_window(filter) &&
-		    !takes_owner(filter, &bio->owner))
-			filter->take_neighbour(filter->neighbour_ctx, bio);
+		if (filter->take_left_out && bio->queue_ns && filter_in_window(filter))
+			filter->take_left_out(filter->left_out_ctx, bio, last,
+					      !takes_owner(filter, &bio->owner));
 		return;
 	}
 	for (int kind = 0; kind < NR_MERGE_KINDS; kind++)
@@ -334,12 +367,11 @@ static void on_unfinished(void *ctx, const struct io_open *io)
 }
 
 struct io_observer filter_observer(struct filter *filter, const struct io_observer *next,
-				   void (*take_neighbour)(void *ctx, const struct io_bio *bio),
-				   void *ctx)
+				   left_out_fn *take_left_out, void *ctx)
 {
 	filter->next = *next;
-	filter->take_neighbour = take_neighbour;
-	filter->neighbour_ctx = ctx;
+	filter->take_left_out = take_left_out;
+	filter->left_out_ctx = ctx;
 	return (struct io_observer){
 		filter, on_issue, on_request, on_bio, on_depth, on_counter, on_unfinished,
 	};
@@ -349,6 +381,7 @@ void filter_pass_fact(struct filter *filter, const struct event *ev, const struc
 {
 	struct event narrowed = *ev;
 	struct trace_info trace;
+	struct sleep sleep;
 
 	switch (ev->type) {
 	case EV_START:
@@ -372,6 +405,13 @@ void filter_pass_fact(struct filter *filter, const struct event *ev, const struc
 	case EV_CHANGE:
 		if (ev->change->since_ns > filter->until_ns)
 			return;
+		break;
+	case EV_SLEEP:
+		/* A chosen call may have waited for any thread, so filter_takes_call() chooses. */
+		sleep = *ev->sleep;
+		if (!cut_to_window(filter, &sleep))
+			return;
+		narrowed.sleep = &sleep;
 		break;
 	case EV_LOSS:
 		if (ev->loss->until_ns < filter->since_ns || ev->time_ns > filter->until_ns)

@@ -2,6 +2,7 @@
 /* Narrows a report to some of the I/O. An I/O is chosen whole, when it ends. */
 #pragma once
 
+#include "model/calls.h"
 #include "model/io.h"
 #include "util/wall_clock.h"
 
@@ -59,19 +60,25 @@ bool filter_takes_request(const struct filter *filter, const struct io_request *
 bool filter_takes_bio(const struct filter *filter, const struct io_bio *bio);
 bool filter_takes_open(const struct filter *filter, const struct io_open *io);
 
+/* For a call whose sleeps filter_pass_fact() has passed on, and so has cut to the window. */
+bool filter_takes_call(const struct filter *filter, const struct call *call);
+
 /*
  * Brings the observer's depths up to this time, before which no further event will come. Returns
  * false if the window has closed by then.
  */
 bool filter_advance(struct filter *filter, uint64_t time_ns);
 
+/* A neighbour's bio is one that is left out for being someone else's. */
+typedef void left_out_fn(void *ctx, const struct io_bio *bio, const struct io_request *last,
+			 bool is_neighbour);
+
 /*
  * Passes on the chosen I/O. Depths stay those of the whole device, within the window. If
- * take_neighbour is not NULL, it gets the bios that are left out only for being someone else's.
+ * take_left_out is not NULL, it gets the window's other bios.
  */
 struct io_observer filter_observer(struct filter *filter, const struct io_observer *next,
-				   void (*take_neighbour)(void *ctx, const struct io_bio *bio),
-				   void *ctx);
+				   left_out_fn *take_left_out, void *ctx);
 
 /* Whether cgroups were asked for, and the stream has named none of them. */
 bool filter_lacks_cgroups(const struct filter *filter);

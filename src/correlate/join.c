@@ -5,10 +5,11 @@
 
 #include "util/table.h"
 
-#define KEY_RANGE (1ULL << 63 | 1ULL << 62) /* marks a key that is a sector, not a cookie */
+#define KEY_RANGE (1ULL << 63 | 1ULL << 62)	    /* marks a key that is a sector, not a cookie */
+#define KEY_SLEEPS (JOB_COOKIE_THREAD | 1ULL << 32) /* with a thread's id: its sleeps */
 #define MAX_SCAN 4096
 
-/* A bio that has ended and waits to be claimed. */
+/* A bio that has ended and waits to be claimed. For a sleep, `op` is its segment. */
 struct waiting {
 	struct waiting *next;
 	uint64_t queue_ns, end_ns;
@@ -38,6 +39,9 @@ struct join {
 	struct waiting *spare;
 	size_t nr_waiting;
 	uint64_t now_ns;
+	bool has_sleeps;
+	/* The time of waits for the journal that were too brief to be sent singly. */
+	uint64_t brief_journal_ns;
 };
 
 /* What an operation has collected so far. */
@@ -130,14 +134,11 @@ static uint64_t key_of(const struct io_bio *bio, const struct device_info *devic
 	return 0;
 }
 
-void join_add_bio(struct join *join, const struct io_bio *bio, const struct io_request *last,
-		  const struct device_info *device)
+/* Returns a new last entry under the key, of which only the times are set. */
+static inline struct waiting *append(struct join *join, uint64_t key, uint64_t queue_ns,
+				     uint64_t end_ns)
 {
-	uint64_t key = bio->queue_ns ? key_of(bio, device) : 0;
-
-	if (!key)
-		return;
-	join->now_ns = MAX(join->now_ns, MAX(bio->end_ns, bio->queue_ns));
+	join->now_ns = MAX(join->now_ns, MAX(end_ns, queue_ns));
 	if (unlikely(join->nr_waiting >= JOIN_MAX_BIOS))
 		make_room(join);
 
@@ -147,8 +148,27 @@ void join_add_bio(struct join *join, const struct io_bio *bio, const struct io_r
 	join->spare = waiting->next;
 	join->nr_waiting++;
 	waiting->next = NULL;
-	waiting->queue_ns = bio->queue_ns;
-	waiting->end_ns = bio->end_ns ?: join->now_ns;
+	waiting->queue_ns = queue_ns;
+	waiting->end_ns = end_ns ?: join->now_ns;
+	if (!bio_list) {
+		bio_list = table_add(&join->bio_lists, key, sizeof(*bio_list));
+		bio_list->end = &bio_list->first;
+	}
+	*bio_list->end = waiting;
+	bio_list->end = &waiting->next;
+	return waiting;
+}
+
+void join_add_bio(struct join *join, const struct io_bio *bio, const struct io_request *last,
+		  const struct device_info *device)
+{
+	uint64_t key = bio->queue_ns ? key_of(bio, device) : 0;
+
+	if (!key)
+		return;
+
+	struct waiting *waiting = append(join, key, bio->queue_ns, bio->end_ns);
+
 	waiting->bytes = bio->bytes;
 	waiting->device = makedev(device->major, device->minor);
 	waiting->op = bio->op;
@@ -157,12 +177,93 @@ void join_add_bio(struct join *join, const struct io_bio *bio, const struct io_r
 	waiting->trusted = bio->completeness == IO_WHOLE && bio->end_ns;
 	if (waiting->trusted)
 		breakdown_of_bio(&waiting->breakdown, bio, last, device);
-	if (!bio_list) {
-		bio_list = table_add(&join->bio_lists, key, sizeof(*bio_list));
-		bio_list->end = &bio_list->first;
+}
+
+/* The causes that are missing here are waits for the operation's own bios. */
+static const uint8_t cause_segments[NR_CAUSES] = {
+	[CAUSE_JOURNAL] = SEGMENT_JOURNAL,	[CAUSE_WRITEBACK] = SEGMENT_WRITEBACK,
+	[CAUSE_FLUSH] = SEGMENT_FLUSH,		[CAUSE_DIRTY_THROTTLE] = SEGMENT_DIRTY_THROTTLE,
+	[CAUSE_FROZEN] = SEGMENT_FROZEN,	[CAUSE_LOCK] = SEGMENT_LOCK,
+	[CAUSE_WBT] = SEGMENT_CONTROLLER,	[CAUSE_IOCOST] = SEGMENT_CONTROLLER,
+	[CAUSE_IOLATENCY] = SEGMENT_CONTROLLER,
+};
+
+void join_add_sleep(struct join *join, const struct sleep *sleep)
+{
+	if (!cause_segments[sleep->cause] || sleep->role != TASK_PROCESS)
+		return;
+
+	struct waiting *waiting =
+		append(join, KEY_SLEEPS | sleep->task.tid, sleep->since_ns, sleep->until_ns);
+
+	waiting->op = cause_segments[sleep->cause];
+	waiting->breakdown.ns[SEGMENT_JOURNAL] =
+		sleep->cause == CAUSE_JOURNAL ? sleep->brief_ns : 0;
+	join->has_sleeps = true;
+}
+
+/* Returns how much was moved, which is at most all of `from`. */
+static uint64_t move_time(struct breakdown *breakdown, enum segment from, enum segment to,
+			  uint64_t ns)
+{
+	ns = MIN(ns, breakdown->ns[from]);
+	breakdown->ns[from] -= ns;
+	breakdown->ns[to] += ns;
+	return ns;
+}
+
+static uint64_t overlap_ns(const struct waiting *sleep, uint64_t from_ns, uint64_t until_ns)
+{
+	from_ns = MAX(from_ns, sleep->queue_ns);
+	return MAX(MIN(until_ns, sleep->end_ns), from_ns) - from_ns;
+}
+
+/*
+ * Gives the thread's sleeps their part of the time before and after the operation's last bio, which
+ * lasted from queue_ns to end_ns. Returns whether there were any.
+ */
+static bool claim_sleeps(struct join *join, const struct job_io *io, struct breakdown *breakdown,
+			 uint64_t queue_ns, uint64_t end_ns)
+{
+	struct bio_list *list = table_find(&join->bio_lists, KEY_SLEEPS | io->tid);
+	uint64_t moved_ns = 0;
+
+	while (list && list->first && list->first->end_ns <= io->reaped_ns) {
+		const struct waiting *sleep = list->first;
+
+		moved_ns += move_time(breakdown, SEGMENT_SUBMIT, sleep->op,
+				      overlap_ns(sleep, io->start_ns, queue_ns));
+		move_time(breakdown, SEGMENT_REAP, sleep->op,
+			  overlap_ns(sleep, end_ns, io->reaped_ns));
+		if (sleep->op == SEGMENT_CONTROLLER)
+			move_time(breakdown, SEGMENT_GET_REQUEST, sleep->op,
+				  overlap_ns(sleep, queue_ns, end_ns));
+		join->brief_journal_ns =
+			MIN(join->brief_journal_ns + sleep->breakdown.ns[SEGMENT_JOURNAL],
+			    (uint64_t)OWN_IO_QUANTUM_NS);
+		unlink_bio(join, list, &list->first);
 	}
-	*bio_list->end = waiting;
-	bio_list->end = &waiting->next;
+	if (list && !list->first)
+		table_delete(&join->bio_lists, &list->entry);
+	/* Which operations had the brief waits is not known, but their sum is. */
+	if (io->op != OP_READ && !breakdown->ns[SEGMENT_JOURNAL])
+		join->brief_journal_ns -=
+			move_time(breakdown, SEGMENT_REAP, SEGMENT_JOURNAL, join->brief_journal_ns);
+	return moved_ns;
+}
+
+/* An operation with no bio of its own was not served by the page cache if it slept. */
+static void add_sleeps(struct join *join, const struct job_io *io, const struct waiting *last,
+		       struct joined *joined)
+{
+	if (joined->outcome == JOIN_FOUND) {
+		claim_sleeps(join, io, &joined->breakdown, last->queue_ns, last->end_ns);
+		return;
+	}
+	joined->breakdown.ns[SEGMENT_SUBMIT] = io->reaped_ns - io->start_ns;
+	if (claim_sleeps(join, io, &joined->breakdown, io->reaped_ns, io->reaped_ns) &&
+	    joined->outcome == JOIN_CACHED)
+		joined->outcome = JOIN_FOUND;
 }
 
 static void count_bio(struct claimed *claimed, const struct waiting *bio)
@@ -268,6 +369,8 @@ struct joined join_claim(struct join *join, const struct job_io *io, const struc
 		breakdown_add_operation(&joined.breakdown, collected.last.queue_ns - io->start_ns,
 					io->reaped_ns - collected.last.end_ns);
 	}
+	if (unlikely(join->has_sleeps) && !io->cookie)
+		add_sleeps(join, io, &collected.last, &joined);
 	return joined;
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "model/counts.h"
+#include "model/wait.h"
 
 /* Bios that no operation has claimed are forgotten beyond this. */
 #define JOIN_MAX_BIOS 65536
@@ -24,6 +25,9 @@ void join_add_target(struct join *join, const struct job_target *target);
 /* Takes each bio of a target as it ends. */
 void join_add_bio(struct join *join, const struct io_bio *bio, const struct io_request *last,
 		  const struct device_info *device);
+
+/* Takes each sleep as it ends. Those of a blocking operation become segments of its time. */
+void join_add_sleep(struct join *join, const struct sleep *sleep);
 
 /* Every bio that ended before the operation was reaped must have been added. */
 struct joined join_claim(struct join *join, const struct job_io *io, const struct job_info *job);

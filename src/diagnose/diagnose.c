@@ -13,24 +13,28 @@ static const struct rule_def {
 	/* The findings that are its symptoms, on its own device or in the same stack. */
 	const char *explains;
 } rule_defs[] = {
-	{ "stuck-io", RANK_FAULT, PHASE_Q2C, rule_stuck_io, "" },
+	{ "stuck-io", RANK_FAULT, PHASE_Q2C, rule_stuck_io, "journal-wait" },
+	{ "fs-frozen", RANK_FAULT, PHASE_Q2C, rule_fs_frozen, "" },
 	{ "errors", RANK_FAULT, PHASE_Q2C, rule_errors, "" },
 	{ "write-amplification", RANK_SOURCE, PHASE_Q2C, rule_write_amplification,
 	  "stacked-delay" },
 	{ "read-amplification", RANK_SOURCE, PHASE_Q2C, rule_read_amplification,
 	  "splits " QUEUEING },
 	{ "misaligned", RANK_SOURCE, PHASE_Q2C, rule_misaligned, "misaligned" },
-	{ "throttled", RANK_LIMIT, PHASE_Q2C, rule_throttled, "" },
+	{ "throttled", RANK_LIMIT, PHASE_Q2C, rule_throttled, "dirty-throttled journal-wait" },
 	{ "requeues", RANK_LIMIT, PHASE_REQUEUE, rule_requeues, QUEUEING },
 	{ "scheduler-serializes", RANK_LIMIT, PHASE_Q2D, rule_scheduler_serializes,
 	  "noisy-neighbour " QUEUEING },
 	{ "slow-member", RANK_CULPRIT, PHASE_D2C, rule_slow_member,
-	  "slow-device stacked-delay " QUEUEING },
+	  "slow-device stacked-delay journal-wait " QUEUEING },
 	{ "noisy-neighbour", RANK_CULPRIT, PHASE_Q2C, rule_noisy_neighbour,
-	  "noisy-neighbour periodic-stall device-tail " QUEUEING },
+	  "noisy-neighbour periodic-stall device-tail journal-wait " QUEUEING },
 	{ "periodic-stall", RANK_CULPRIT, PHASE_D2C, rule_periodic_stall,
-	  "periodic-stall degraded device-tail" },
-	{ "degraded", RANK_CULPRIT, PHASE_D2C, rule_degraded, "degraded device-tail " QUEUEING },
+	  "periodic-stall degraded device-tail journal-wait" },
+	{ "degraded", RANK_CULPRIT, PHASE_D2C, rule_degraded,
+	  "degraded device-tail journal-wait " QUEUEING },
+	{ "dirty-throttled", RANK_CALLS, PHASE_Q2C, rule_dirty_throttled, QUEUEING },
+	{ "journal-wait", RANK_CALLS, PHASE_Q2C, rule_journal_wait, "" },
 	{ "flush-bound", RANK_CAUSE, PHASE_D2C, rule_flush, "" },
 	{ "missed-merges", RANK_CAUSE, PHASE_Q2D, rule_missed_merges, QUEUEING },
 	{ "splits", RANK_CAUSE, PHASE_Q2C, rule_splits, QUEUEING },
@@ -176,6 +180,14 @@ static void absorb_symptoms(struct diagnosis *diagnosis, const struct summary *s
 	}
 }
 
+static bool has_waits(const struct summary *summary, const struct device_summary *dev)
+{
+	FOR_EACH_PROGRAM(row, summary)
+	if (row_is_on(&(struct subject){ .summary = summary, .dev = dev }, row))
+		return true;
+	return false;
+}
+
 struct diagnosis diagnose(const struct summary *summary)
 {
 	struct diagnosis diagnosis = { 0 };
@@ -183,7 +195,7 @@ struct diagnosis diagnose(const struct summary *summary)
 
 	for (const struct device_summary *dev = summary->devices;
 	     dev < summary->devices + summary->nr_devices; dev++) {
-		if (dev->idle)
+		if (dev->idle && !has_waits(summary, dev))
 			continue;
 
 		CLEANUP(subject_free) struct subject s = subject_of(summary, dev);

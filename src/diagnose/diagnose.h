@@ -16,6 +16,7 @@ struct finding {
 	const char *id;
 	const struct device_summary *device;
 	char *summary;
+	bool about_calls; /* the summary starts from a program, and needs no device before it */
 	char *evidence;
 	char *setting,
 		*value; /* the one responsible; both NULL if there is none, or it is unknown */

@@ -43,6 +43,14 @@ char *command_to_schedule(const struct subject *s, const char *scheduler)
 	return xasprintf("echo %s >%s/queue/scheduler", scheduler, s->sysfs);
 }
 
+/* This changes nothing, whereas stopping the culprit might harm a service. */
+char *command_to_watch(const struct subject *s, const struct owner *culprit)
+{
+	if (owner_is_kworker(culprit))
+		return xstrdup("pidstat -d 1 5; grep . /proc/sys/vm/dirty_*");
+	return xasprintf("iolat -i 1 --pid %u %s", culprit->pid, s->node);
+}
+
 struct party party_of(const struct subject *s, struct owner owner)
 {
 	const struct owners_rows *cgroups = &s->dev->owners[OWNERS_BY_CGROUP];

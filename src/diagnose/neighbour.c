@@ -59,22 +59,10 @@ static bool belongs(const struct owner *owner, const struct side *side)
 	       (owner->pid == side->owner.pid) == (side->extent == ONE_PROCESS);
 }
 
-/* These write a journal or an array on behalf of every program, the victim included. */
-static bool works_for_all(const struct owner *owner)
-{
-	const char *comm = owner->comm;
-
-	return !strncmp(comm, "jbd2/", strlen("jbd2/")) ||
-	       !strncmp(comm, "xfsaild/", strlen("xfsaild/")) ||
-	       !strncmp(comm, "btrfs-transa", strlen("btrfs-transa")) ||
-	       !strncmp(comm, "dmcrypt_write", strlen("dmcrypt_write")) ||
-	       (!strncmp(comm, "md", strlen("md")) && strstr(comm, "_raid"));
-}
-
 static bool can_be_victim(const struct sample *io)
 {
 	return io->synchronous && io->op_class != CLASS_DISCARD && io->op_class != CLASS_OTHER &&
-	       io->owner.pid && !owner_is_kworker(&io->owner) && !works_for_all(&io->owner);
+	       io->owner.pid && !owner_is_kworker(&io->owner) && !owner_works_for_all(&io->owner);
 }
 
 static int by_waiting(const void *a, const void *b)
@@ -122,7 +110,7 @@ static struct pairs list_pairs(const struct samples *all)
 		const struct owner *other = &io->blocker.owner;
 
 		if (!can_be_victim(io) || io->others_ns * 2 <= sample_wait_ns(io) ||
-		    works_for_all(other))
+		    owner_works_for_all(other))
 			continue;
 		if (!owner_same_program(other, &io->owner)) {
 			add_to_pair(&pairs, (struct side){ io->owner, WHOLE_PROGRAM }, io);
@@ -234,7 +222,7 @@ static bool is_beside(const struct measurement *measurement, const struct sample
 	const struct blocker *blocker = &io->blocker;
 	const struct baseline *baseline = &measurement->baselines[sample_kind(io)];
 
-	if (!blocker->owner.pid || works_for_all(&blocker->owner) ||
+	if (!blocker->owner.pid || owner_works_for_all(&blocker->owner) ||
 	    owner_same_program(&blocker->owner, &io->owner) != measurement->within_program)
 		return false;
 	if (measurement->within_program && !is_heavy(blocker))
@@ -380,14 +368,10 @@ static void describe_culprit(const struct subject *s, struct finding *f, const s
 	else
 		add_evidence(f, "A typical one was behind %.0f %s%s (%s) of %s.", count,
 			     class_names[op_class], count == 1 ? "" : "s", bytes.s, culprit);
-	if (owner_is_kworker(&f->culprit.owner)) {
+	if (owner_is_kworker(&f->culprit.owner))
 		add_evidence(f, "The kernel's workers write back what programs have left in the "
 				"page cache.");
-		f->next = xstrdup("pidstat -d 1 5; grep . /proc/sys/vm/dirty_*");
-	} else {
-		/* This changes nothing, whereas stopping the culprit might harm a service. */
-		f->next = xasprintf("iolat -i 1 --pid %u %s", f->culprit.owner.pid, s->node);
-	}
+	f->next = command_to_watch(s, &f->culprit.owner);
 }
 
 static void describe(const struct subject *s, struct finding *f, const struct pair *pair,
@@ -457,6 +441,10 @@ static double severity(const struct pair *pair, const struct harm *harm)
 
 bool rule_noisy_neighbour(const struct subject *s, struct finding *f)
 {
+	/* A whole call says more than one of its I/Os does. */
+	if (find_neighbour_of_calls(s, f))
+		return true;
+
 	struct pairs pairs = list_pairs(&s->samples);
 	CLEANUP(harm_free) struct harm worst = { 0 };
 	const struct pair *worst_pair = NULL;

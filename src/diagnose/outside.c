@@ -135,7 +135,7 @@ bool rule_throttled(const struct subject *s, struct finding *f)
 	struct usage usage = most_throttled(s);
 
 	if (!usage.cgroup)
-		return false;
+		return find_controller(s, f);
 
 	const char *cgroup = *usage.cgroup ? usage.cgroup : "(unnamed)";
 	uint64_t held_ns = usage.totals.held_ns;

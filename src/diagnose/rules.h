@@ -24,6 +24,7 @@ enum rank {
 	RANK_SOURCE,  /* makes the load what it is, so that any wait may follow from it */
 	RANK_LIMIT,   /* a setting holds I/O back from a device that could take it */
 	RANK_CULPRIT, /* one program, one member or one stretch of time stands out */
+	RANK_CALLS,   /* programs wait above the block layer */
 	RANK_CAUSE,   /* looks like queueing, or like a slow device */
 	RANK_SYMPTOM, /* says where the time goes */
 };
@@ -94,6 +95,26 @@ rule_fn rule_slow_device, rule_flush, rule_stacked;			    /* device.c */
 rule_fn rule_noisy_neighbour;						    /* neighbour.c */
 rule_fn rule_degraded, rule_slow_member;				    /* slowdown.c */
 rule_fn rule_periodic_stall, rule_device_tail;				    /* stalls.c */
+
+rule_fn rule_fs_frozen, rule_dirty_throttled, rule_journal_wait; /* calls.c */
+
+/* The forms of noisy-neighbour and of throttled that rest on sleeps. */
+rule_fn find_neighbour_of_calls, find_controller;
+
+/* Each program's calls of one kind on one device, the longest first. */
+#define FOR_EACH_PROGRAM(each, summary)                                                            \
+	for (const struct wait_row *(each) = (summary)->waits.programs.row;                        \
+	     (each) && (each) < (summary)->waits.programs.row + (summary)->waits.programs.count;   \
+	     (each)++)
+
+bool row_is_on(const struct subject *s, const struct wait_row *row);
+struct party party_of_row(const struct subject *s, const struct wait_row *row);
+
+/* A verdict on a call that stalled for no reason that a rule knows; or NULL. */
+char *describe_stalled_call(const struct subject *s);
+
+/* A sentence on the calls that waited most; NULL if the block layer's figures say it all. */
+char *describe_main_calls(const struct summary *summary);
 
 /* How a member of an array is slower than its peers, even if its depth might explain that. */
 struct slowdown find_lag(const struct subject *s);
@@ -167,6 +188,9 @@ void blame_scheduler(struct finding *f, const struct subject *s);
 /* The command that writes a value to a setting of the disk. */
 char *command_to_set(const struct subject *s, enum setting which, int64_t value);
 char *command_to_schedule(const struct subject *s, const char *scheduler);
+
+/* The command that shows a culprit's I/O. */
+char *command_to_watch(const struct subject *s, const struct owner *culprit);
 
 struct party party_of(const struct subject *s, struct owner owner);
 

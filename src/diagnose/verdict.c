@@ -142,7 +142,8 @@ static char *describe_unknown_service(const struct subject *s)
 
 char *reservation_about(const struct subject *s)
 {
-	return describe_stall(s)	    ?:
+	return describe_stalled_call(s)	    ?:
+		       describe_stall(s)    ?:
 		       describe_silence(s)  ?:
 		       describe_slowdown(s) ?:
 		       describe_lag(s)	    ?:
@@ -206,9 +207,11 @@ static char *verdict_without_finding(const struct summary *summary)
 	if (all->count) {
 		AUTO_FREE char *where = where_time_goes(mixed ? waited : all);
 		AUTO_FREE char *examined = whole && !few ? describe_examination(summary) : NULL;
+		AUTO_FREE char *calls =
+			summary->shares_of_jobs ? NULL : describe_main_calls(summary);
 
-		return xasprintf("%s: %s I/O %s.%s", opening, mixed ? "a synchronous" : "an", where,
-				 examined ?: "");
+		return xasprintf("%s: %s%s%s I/O %s.%s", opening, calls ?: "", calls ? " A" : "a",
+				 mixed ? " synchronous" : "n", where, examined ?: "");
 	}
 	if (dev->phases[PHASE_D2C].count)
 		return xasprintf(
@@ -227,6 +230,8 @@ static char *verdict_of_trace(const struct summary *summary, const struct findin
 
 	const char *name = first->device->info.name;
 
+	if (first->about_calls)
+		return xstrdup(first->summary);
 	if (cache.cached <= MOSTLY_CACHED * cache.ios)
 		return xasprintf("%s: %s", name, first->summary);
 

@@ -22,6 +22,12 @@ static const struct segment_def {
 	[SEGMENT_STACKED] = { SHARE_STACKED, BUDGET_DEVICE, BAR_STACKED },
 	[SEGMENT_BELOW] = { SHARE_BELOW, BUDGET_DEVICE, BAR_STACKED },
 	[SEGMENT_FLUSH] = { SHARE_FLUSH, BUDGET_DEVICE, BAR_FLUSH },
+	[SEGMENT_CONTROLLER] = { SHARE_THROTTLED, BUDGET_GET_REQUEST, BAR_THROTTLED },
+	[SEGMENT_JOURNAL] = { SHARE_JOURNAL, BUDGET_FILE_SYSTEM, BAR_FILE_SYSTEM },
+	[SEGMENT_WRITEBACK] = { SHARE_WRITEBACK, BUDGET_FILE_SYSTEM, BAR_FILE_SYSTEM },
+	[SEGMENT_DIRTY_THROTTLE] = { SHARE_DIRTY_THROTTLE, BUDGET_FILE_SYSTEM, BAR_FILE_SYSTEM },
+	[SEGMENT_FROZEN] = { SHARE_FROZEN, BUDGET_FILE_SYSTEM, BAR_FILE_SYSTEM },
+	[SEGMENT_LOCK] = { SHARE_LOCK, BUDGET_FILE_SYSTEM, BAR_FILE_SYSTEM },
 	[SEGMENT_REAP] = { SHARE_REAP, BUDGET_REAP, BAR_REAP },
 };
 
@@ -29,9 +35,16 @@ _Static_assert((int)NR_BUDGET_PARTS <= NR_SUMMED_PARTS,
 	       "a bucket also holds the parts of a budget");
 
 const char *const bar_names[NR_BARS] = {
-	[BAR_SUBMIT] = "submit",  [BAR_THROTTLED] = "throttled", [BAR_GET_REQUEST] = "get_request",
-	[BAR_PREFLUSH] = "flush", [BAR_QUEUED] = "queued",	 [BAR_REQUEUED] = "requeued",
-	[BAR_DEVICE] = "device",  [BAR_STACKED] = "stacked",	 [BAR_FLUSH] = "flush",
+	[BAR_SUBMIT] = "submit",
+	[BAR_THROTTLED] = "throttled",
+	[BAR_GET_REQUEST] = "get_request",
+	[BAR_PREFLUSH] = "flush",
+	[BAR_QUEUED] = "queued",
+	[BAR_REQUEUED] = "requeued",
+	[BAR_DEVICE] = "device",
+	[BAR_STACKED] = "stacked",
+	[BAR_FLUSH] = "flush",
+	[BAR_FILE_SYSTEM] = "file_system",
 	[BAR_REAP] = "reap",
 };
 
@@ -40,6 +53,7 @@ const struct part_def budget_defs[NR_BUDGET_PARTS] = {
 	[BUDGET_GET_REQUEST] = { "get_request", "getting a request" },
 	[BUDGET_QUEUED] = { "queued", "queued" },
 	[BUDGET_DEVICE] = { "device", "in the device" },
+	[BUDGET_FILE_SYSTEM] = { "file_system", "in the file system" },
 	[BUDGET_REAP] = { "reap", "from completion to reap" },
 };
 
@@ -51,6 +65,11 @@ const struct share_def share_defs[NR_SHARES] = {
 	[SHARE_FLUSH] = { "flush", "flush", "to cache flushes" },
 	[SHARE_DEVICE] = { "device", "device", "to the device" },
 	[SHARE_STACKED] = { "stacked", "stacked layers", "to stacked layers" },
+	[SHARE_JOURNAL] = { "journal", "journal", "to waiting for the journal" },
+	[SHARE_WRITEBACK] = { "writeback", "writeback", "to waiting for writeback" },
+	[SHARE_DIRTY_THROTTLE] = { "dirty_throttle", "dirty limit", "to the limit on dirty pages" },
+	[SHARE_FROZEN] = { "frozen", "frozen", "to a frozen file system" },
+	[SHARE_LOCK] = { "lock", "lock", "to waiting for locks" },
 	[SHARE_REAP] = { "reap", "reap", "to waiting to be reaped" },
 	[SHARE_UNEXPLAINED] = { "unexplained", "unexplained", "outside the traced stages" },
 };

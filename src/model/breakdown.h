@@ -39,6 +39,14 @@ enum segment {
 	SEGMENT_BELOW,
 	/* The cache flush that follows a write with FUA, or that an empty flush asks for. */
 	SEGMENT_FLUSH,
+	/* The part of SEGMENT_GET_REQUEST in which wbt, io.cost or io.latency held the thread. */
+	SEGMENT_CONTROLLER,
+	/* A blocking operation's sleeps in the file system, before its last bio or after it. */
+	SEGMENT_JOURNAL,
+	SEGMENT_WRITEBACK,
+	SEGMENT_DIRTY_THROTTLE,
+	SEGMENT_FROZEN,
+	SEGMENT_LOCK,
 	/* From the bio's end until the application collects the result. */
 	SEGMENT_REAP,
 	NR_SEGMENTS
@@ -67,6 +75,7 @@ enum budget_part {
 	BUDGET_GET_REQUEST,
 	BUDGET_QUEUED,
 	BUDGET_DEVICE,
+	BUDGET_FILE_SYSTEM, /* asleep there, before that bio or after it */
 	BUDGET_REAP,
 	NR_BUDGET_PARTS
 };
@@ -86,6 +95,7 @@ enum waterfall_bar {
 	BAR_DEVICE,
 	BAR_STACKED, /* all the time in a dm or md device and below it */
 	BAR_FLUSH,
+	BAR_FILE_SYSTEM, /* the rest of an fsync, after its last bio */
 	BAR_REAP,
 	NR_BARS
 };
@@ -101,6 +111,11 @@ enum share {
 	SHARE_FLUSH,
 	SHARE_DEVICE,
 	SHARE_STACKED,
+	SHARE_JOURNAL,
+	SHARE_WRITEBACK,
+	SHARE_DIRTY_THROTTLE,
+	SHARE_FROZEN,
+	SHARE_LOCK,
 	SHARE_REAP,
 	SHARE_UNEXPLAINED,
 	NR_SHARES,
@@ -113,6 +128,12 @@ extern const struct share_def {
 	const char *label;  /* in a table */
 	const char *phrase; /* after "the time goes" */
 } share_defs[NR_SHARES];
+
+/* Only the generator's operations can have these. */
+static inline bool share_is_from_sleeps(enum share share)
+{
+	return share >= SHARE_JOURNAL && share <= SHARE_LOCK;
+}
 
 /* Each adds the segments to the parts of one view. */
 void breakdown_to_shares(const struct breakdown *breakdown, uint64_t ns[NR_SUMMED_PARTS]);

@@ -54,6 +54,18 @@ static inline bool owner_is_kworker(const struct owner *owner)
 	return !strncmp(owner->comm, "kworker/", strlen("kworker/"));
 }
 
+/* These write a journal or an array on behalf of every program, the victim included. */
+static inline bool owner_works_for_all(const struct owner *owner)
+{
+	const char *comm = owner->comm;
+
+	return !strncmp(comm, "jbd2/", strlen("jbd2/")) ||
+	       !strncmp(comm, "xfsaild/", strlen("xfsaild/")) ||
+	       !strncmp(comm, "btrfs-transa", strlen("btrfs-transa")) ||
+	       !strncmp(comm, "dmcrypt_write", strlen("dmcrypt_write")) ||
+	       (!strncmp(comm, "md", strlen("md")) && strstr(comm, "_raid"));
+}
+
 /* A program is a name in a cgroup. The kernel's workers have many names, and count as one. */
 static inline bool owner_same_program(const struct owner *a, const struct owner *b)
 {

@@ -62,16 +62,25 @@ static void pass_fact(void *ctx, const struct event *ev)
 			event_send(&analysis->followers[i].facts, ev);
 }
 
-static void count_neighbour(void *ctx, const struct io_bio *bio)
+static void count_left_out(void *ctx, const struct io_bio *bio, const struct io_request *last,
+			   bool is_neighbour)
 {
 	const struct analysis *analysis = ctx;
 	struct stats *stats = analysis->stats;
 	struct device_stats *dev = stats->devices[bio->dev], *disk = stats->devices[dev->info.disk];
 
+	call_stats_add_bio(&stats->calls, bio, last, &dev->info);
+	if (!is_neighbour)
+		return;
 	stats->unnamed_bios += filter_lacks_only_a_path(analysis->filter, bio);
 	device_add_neighbour(dev, bio, &stats->cgroups);
 	if (disk != dev)
 		device_add_neighbour(disk, bio, &stats->cgroups);
+}
+
+static bool takes_call(const void *filter, const struct call *call)
+{
+	return filter_takes_call(filter, call);
 }
 
 /* With no filter and no follower, the correlator calls the statistics directly. */
@@ -85,7 +94,7 @@ static void connect_stages(struct analysis *analysis)
 			pass_depth, pass_counter, pass_unfinished,
 		};
 	if (analysis->stats->selection)
-		observer = filter_observer(analysis->filter, &observer, count_neighbour, analysis);
+		observer = filter_observer(analysis->filter, &observer, count_left_out, analysis);
 	analysis->first = observer;
 	timeline_free(analysis->timeline);
 	analysis->timeline = timeline_new(&observer);
@@ -109,6 +118,8 @@ void analysis_init(struct analysis *analysis, const struct analysis_options *opt
 		analysis->filter = filter_new(options->selection);
 		analysis->stats->selection = options->selection->text;
 		analysis->stats->only_slow = options->selection->slower_than_ns;
+		analysis->stats->calls.takes = takes_call;
+		analysis->stats->calls.takes_ctx = analysis->filter;
 	}
 	connect_stages(analysis);
 	if (options->keep_spans) {

@@ -97,6 +97,7 @@ void top_open(struct session *session, uint64_t interval_ns, bool shows_idle, bo
 
 	top->session = session;
 	session->analysis.stats->samplers.window_ns = MAX(MIN_SAMPLED_NS, 2 * interval_ns);
+	session->analysis.stats->calls.forgetful = true;
 	top->interval_ns = interval_ns ?: DEFAULT_INTERVAL_NS;
 	top->board.shows_idle = shows_idle;
 	top->view.phase = light ? HEAT_D2C : HEAT_Q2C;

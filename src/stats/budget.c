@@ -115,6 +115,8 @@ void budget_stats_feed(struct budget_stats *stats, const struct event *ev)
 	} else if (ev->type == EV_JOB && stats->nr_jobs < MAX_JOBS) {
 		stats->first_thread[stats->nr_jobs++] = stats->nr_threads;
 		stats->nr_threads = MIN(stats->nr_threads + ev->job->nr_clones, (size_t)MAX_CLONES);
+	} else if (ev->type == EV_SLEEP && stats->nr_jobs) {
+		join_add_sleep(stats->join, ev->sleep);
 	} else if (ev->type == EV_JOB_TARGET) {
 		join_add_target(stats->join, ev->job_target);
 	} else if (ev->type == EV_END) {

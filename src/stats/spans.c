@@ -251,6 +251,8 @@ static void add_operation(struct spans *spans, const struct job_io *io)
 	struct span whole = *bio;
 
 	whole.start_ns = io->start_ns;
+	if (io->op == OP_FLUSH && !io->cookie)
+		whole.until_ns[BAR_FILE_SYSTEM] = io->reaped_ns;
 	whole.until_ns[BAR_REAP] = io->reaped_ns;
 	rank(spans, &spans->operations, &whole, bio);
 }

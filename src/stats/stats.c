@@ -17,6 +17,7 @@ struct stats *stats_new(void)
 	struct stats *stats = xcalloc(1, sizeof(*stats));
 
 	stats->titles = (struct titles){ .is_needed = is_listed, .ctx = stats };
+	stats->calls = (struct call_stats){ .cgroups = &stats->cgroups, .files = &stats->files };
 	stats->jobs = job_stats_new();
 	stats->budgets = budget_stats_new(stats->jobs);
 	return stats;
@@ -28,6 +29,7 @@ void stats_free(struct stats *stats)
 		return;
 	for (size_t i = 0; i < stats->nr_devices; i++)
 		device_stats_free(stats->devices[i]);
+	call_stats_free(&stats->calls);
 	cgroup_names_free(&stats->cgroups);
 	titles_free(&stats->titles);
 	file_names_free(&stats->files);
@@ -71,6 +73,7 @@ static __always_inline void add_bio_to_run(struct stats *stats, const struct io_
 
 	if (info->role == ROLE_TARGET)
 		budget_stats_add_bio(stats->budgets, bio, last, info);
+	call_stats_add_bio(&stats->calls, bio, last, info);
 }
 
 static HOT void on_bio(void *ctx, const struct io_bio *bio, const struct io_request *last)
@@ -254,6 +257,8 @@ void stats_feed(struct stats *stats, const struct event *ev)
 		stats->trace = *ev->trace;
 		for (size_t i = 0; i < stats->nr_devices; i++)
 			count_files(stats, stats->devices[i]);
+		if (stats->trace.features & FEATURE_WAITS)
+			call_stats_start(&stats->calls);
 		stats->start_ns = stats->series_frame.start_ns = ev->time_ns;
 		/* fall through */
 	case EV_CLOSING:
@@ -297,6 +302,16 @@ void stats_feed(struct stats *stats, const struct event *ev)
 		break;
 	case EV_FILE:
 		file_names_set(&stats->files, ev->file, ev->time_ns);
+		break;
+	case EV_SLEEP:
+		call_stats_add_sleep(&stats->calls, ev->sleep, ev->dev,
+				     stats->devices[ev->dev]->info.disk);
+		break;
+	case EV_SLEEPS_LOST:
+		stats->calls.waits.lost_sleeps += ev->lost_sleeps->count;
+		break;
+	case EV_TUNABLE:
+		waits_set_tunable(&stats->calls.waits, ev->tunable);
 		break;
 	case EV_TRIGGER:
 		stats->trigger = (struct flight_cause){ .io = *ev->trigger, .dev = ev->dev };

@@ -5,6 +5,7 @@
 #include "model/files.h"
 #include "model/titles.h"
 #include "stats/budget.h"
+#include "stats/calls.h"
 #include "stats/device.h"
 
 /* Only the thread that feeds it may touch it. Others read a summary (summary/summary.h). */
@@ -20,6 +21,7 @@ struct stats {
 	struct cgroup_names cgroups;
 	struct titles titles;
 	struct file_names files, slow_files;
+	struct call_stats calls;
 	struct flight_cause trigger;
 	struct job_stats *jobs;
 	struct budget_stats *budgets;

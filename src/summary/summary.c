@@ -25,6 +25,7 @@ struct summary_state {
 	struct device_stats **devices;		    /* the copies, by the index in the stream */
 	struct positions **positions;		    /* likewise */
 	struct breakdown_hist job_shares;
+	struct waits waits; /* as they were taken, which is what an interval subtracts */
 	/* Of an interval: the later summary, which owns the jobs and the budgets. */
 	struct summary *whole;
 };
@@ -367,6 +368,7 @@ struct summary *summary_take(const struct stats *stats, uint64_t now_ns, unsigne
 		summary->titles = titles_copy(&stats->titles);
 		summary->files = file_names_copy(&stats->files);
 		summary->slow_files = file_names_copy(&stats->slow_files);
+		state->waits = call_stats_copy(&stats->calls);
 	}
 	if (parts & SUMMARY_HISTORY && stats->spans)
 		copy_spans(summary, stats->spans);
@@ -459,6 +461,7 @@ static void derive_figures(struct summary *summary)
 		summarize_layer(&summary->devices[i], summary);
 	summarize_shares(summary, &state->job_shares);
 	summarize_loss(summary);
+	waits_finish(&summary->waits);
 	state->finished = true;
 }
 
@@ -467,6 +470,7 @@ void summary_finish(struct summary *summary)
 	if (summary->state->finished)
 		return;
 	place_devices(summary);
+	summary->waits = waits_copy(&summary->state->waits);
 	for (size_t i = 0; i < summary->nr_devices; i++)
 		summarize_owners(&summary->devices[i], summary->devices[i].stats, NULL, 0);
 	derive_figures(summary);
@@ -494,6 +498,7 @@ static void subtract_summary(struct summary *summary, const struct summary *befo
 	}
 	for (size_t cpu = 0; cpu < earlier->nr_cpus; cpu++)
 		loss->dropped_on_cpu[cpu] -= earlier->dropped_on_cpu[cpu];
+	waits_subtract(&summary->waits, &before->state->waits, before->end_ns);
 	summary->unnamed_bios -= before->unnamed_bios;
 	state->first_reading_ns = before->state->last_reading_ns ?: state->first_reading_ns;
 	breakdown_hist_subtract(&state->job_shares, &before->state->job_shares);
@@ -521,6 +526,7 @@ struct summary *summary_between(const struct summary *before, const struct summa
 	summary->titles = after->titles;
 	summary->files = after->files;
 	summary->slow_files = after->slow_files;
+	summary->waits = waits_copy(&after->state->waits);
 	summary->jobs = after->jobs;
 	summary->budgets = after->budgets;
 	summary->loss.by_cause = loss_copy(&after->loss.by_cause);
@@ -604,6 +610,8 @@ void summary_free(struct summary *summary)
 		jobs_summary_free(&summary->jobs);
 		free(summary->selection);
 	}
+	waits_free(&summary->waits);
+	waits_free(&state->waits);
 	breakdown_hist_free(&state->job_shares);
 	free(summary->loss.by_cause.dropped_on_cpu);
 	free(summary->by_index);

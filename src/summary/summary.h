@@ -8,6 +8,7 @@
 
 #include "model/breakdown.h"
 #include "model/btt.h"
+#include "model/calls.h"
 #include "model/detectors.h"
 #include "model/files.h"
 #include "model/sample.h"
@@ -133,6 +134,7 @@ struct summary {
 	size_t nr_indexes;
 	struct titles titles;		     /* among SUMMARY_DETAILS */
 	struct file_names files, slow_files; /* likewise; see summary_file() */
+	struct waits waits;		     /* likewise */
 	struct flight_cause trigger;
 	struct jobs_summary jobs;
 	struct budget_summary budgets;

@@ -10,6 +10,12 @@ const PARTS = {
   flush: { label: "flush", hue: "yellow" },
   device: { label: "device", hue: "blue" },
   stacked: { label: "stacked layers", hue: "sky" },
+  journal: { label: "journal", hue: "heat5" },
+  writeback: { label: "writeback", hue: "heat3" },
+  dirty_throttle: { label: "dirty limit", hue: "heat1" },
+  frozen: { label: "frozen", hue: "heat4" },
+  lock: { label: "lock", hue: "heat6" },
+  file_system: { label: "file system", hue: "heat5" },
   reap: { label: "reap", hue: "green" },
   unexplained: { label: "unexplained", hue: "grey" },
 };

@@ -11,6 +11,7 @@
 #include "report/text/sections.h"
 
 #define MAX_FILES 20
+#define MAX_WAITS 20
 #define MAX_FINDINGS 32
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name to declare
@@ -24,6 +25,7 @@ EMBED(html_style, "page.css");
 EMBED(html_plot, "plot.js");
 EMBED(html_charts, "charts.js");
 EMBED(html_timeline, "timeline.js");
+EMBED(html_calls, "calls.js");
 EMBED(html_run, "run.js");
 EMBED(html_compare, "compare.js");
 
@@ -64,7 +66,7 @@ static size_t room_for_data(void)
 	size_t markup = sizeof(head) + 4096;
 
 	return HTML_MAX_BYTES - markup - strlen(html_style) - strlen(html_plot) -
-	       strlen(html_charts) - strlen(html_timeline) - strlen(html_run) -
+	       strlen(html_charts) - strlen(html_timeline) - strlen(html_calls) - strlen(html_run) -
 	       strlen(html_compare);
 }
 
@@ -77,9 +79,9 @@ static void write_page(const char *draw, json_t *data, FILE *out)
 	fprintf(out,
 		"%s<style>\n%s</style>\n<main><noscript>The charts need JavaScript.</noscript></main>\n"
 		"<script id=\"data\" type=\"application/json\">%s</script>\n"
-		"<script>\n\"use strict\";\n%s%s%s%s%s"
+		"<script>\n\"use strict\";\n%s%s%s%s%s%s"
 		"%s(JSON.parse(document.getElementById(\"data\").textContent));\n</script>\n</html>\n",
-		head, html_style, text, html_plot, html_charts, html_timeline, html_run,
+		head, html_style, text, html_plot, html_charts, html_timeline, html_calls, html_run,
 		html_compare, draw);
 	fflush(out);
 	json_decref(data);
@@ -352,6 +354,23 @@ static size_t add_devices(json_t *list, const json_t *root, const struct report 
 	return omitted;
 }
 
+static void add_waits(json_t *data, const json_t *root, const struct summary *summary)
+{
+	const struct wait_rows *rows = &summary->waits.processes;
+
+	if (!summary->waits.nr_slowest)
+		return;
+
+	json_t *list = json_put_array(data, "waits");
+	json_t *calls = json_object_get(root, "slowest_calls");
+
+	for (size_t i = 0; i < rows->count && json_array_size(list) < MAX_WAITS; i++)
+		if (waits_row_is_shown(&rows->row[i]))
+			json_array_append(list, json_array_get(json_object_get(root, "waits"), i));
+	json_object_set(data, "slowest_calls", calls);
+	json_put(data, "waits_lead", json_boolean(text_waits_lead(summary)));
+}
+
 void render_html(const struct report *report)
 {
 	const struct summary *summary = report->summary;
@@ -369,6 +388,7 @@ void render_html(const struct report *report)
 	if (summary_is_mixed(summary))
 		json_put(data, "synchronous_budget", json_shares(&summary->synchronous_shares));
 	json_put(data, "slowest", json_slow_spans(summary->slow_spans, summary));
+	add_waits(data, root, summary);
 
 	size_t room = room_for_data() - weight(data), for_jobs = room / 4;
 

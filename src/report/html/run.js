@@ -199,5 +199,6 @@ function drawRun(data) {
     findings.map((finding) => findingBox(finding, data.started_unix_ms, shower(finding))),
     budgetChart(`Where the time goes, ${budget.device ? `on ${budget.device}` : "from submit to reap"}`,
       budgetRows(data)),
-    section, waterfall(data.slowest));
+    ...(data.waits_lead ? [waitSection(data), section] : [section, waitSection(data)]),
+    waterfall(data.slowest));
 }

@@ -99,6 +99,8 @@ static void put_budget(json_t *direction, const struct budget *budget)
 	for (int part = 0; part < NR_BUDGET_PARTS; part++) {
 		const char *name = budget_defs[part].name;
 
+		if (part == BUDGET_FILE_SYSTEM && !budget->parts[part].mean)
+			continue;
 		json_put(parts, name, json_stat(&budget->parts[part]));
 		json_put(in_slat, name, json_real(budget->in_slat_ns[part]));
 		json_put_count(slat_ends, name, budget->slat_ends_in[part]);

@@ -152,7 +152,8 @@ static json_t *json_means(const struct share_means *means)
 	json_t *parts = json_put_object(object, "parts_ns");
 
 	for (int share = 0; share < NR_SHARES; share++)
-		json_put(parts, share_defs[share].name, json_real(means->ns[share]));
+		if (means->ns[share] || !share_is_from_sleeps(share))
+			json_put(parts, share_defs[share].name, json_real(means->ns[share]));
 	return object;
 }
 
@@ -226,6 +227,7 @@ static json_t *report_frame(const struct summary *summary, const struct diagnosi
 	if (summary->unnamed_bios)
 		json_put_count(root, "unnamed_bios", summary->unnamed_bios);
 	json_put(root, "devices", json_array());
+	json_put_waits(root, summary);
 	json_put_generator(root, summary);
 	return root;
 }

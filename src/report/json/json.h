@@ -45,6 +45,7 @@ json_t *json_shares(const struct shares *shares);
 json_t *json_trigger(const struct summary *summary);
 void json_put_device(json_t *object, const struct summary *summary,
 		     const struct device_summary *dev);
+void json_put_waits(json_t *root, const struct summary *summary);
 void json_put_generator(json_t *root, const struct summary *summary);
 
 void json_put_owners(json_t *owners, const struct summary *summary,

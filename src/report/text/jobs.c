@@ -219,6 +219,8 @@ static void text_parts(struct text_writer *writer, const struct budget *budget)
 	for (int part = 0; part < NR_BUDGET_PARTS; part++) {
 		double mean = budget->parts[part].mean;
 
+		if (part == BUDGET_FILE_SYSTEM && !mean)
+			continue;
 		writer_line(writer, "  %-38s %9s %7s %10s %13s %7s", budget_defs[part].phrase,
 			    text_ns(mean).s, text_percent(mean, budget->lat_ns).s,
 			    in_slat(budget, budget->in_slat_ns[part]).s,

@@ -39,3 +39,14 @@ void owners_add_to_rest(struct owners_row *rest, const struct owners_row *row);
 
 /* A name such as "postgres (812)", not yet escaped. The caller frees it. */
 char *owners_process_name(const struct summary *summary, const struct owners_row *row);
+
+/* report/waits.c */
+void text_waits(struct text_writer *writer);
+void text_slow_calls(struct text_writer *writer);
+
+/* Whether the waits say more than the block layer's figures, and so go before them. */
+bool text_waits_lead(const struct summary *summary);
+
+/* A kernel thread's waits are shown only where a cgroup's limit causes them. */
+bool waits_row_is_shown(const struct wait_row *row);
+char *waits_process_name(const struct summary *summary, const struct wait_row *row);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "report/top/board.h"
 
+#include "diagnose/chain.h"
 #include "diagnose/diagnose.h"
 #include "report/files.h"
 #include "report/text/sections.h"
@@ -29,6 +30,12 @@ static void clear_findings(struct board *board)
 		free(board->findings[--board->nr_findings]);
 }
 
+static void clear_waits(struct board *board)
+{
+	while (board->nr_waits)
+		free(board->waits[--board->nr_waits]);
+}
+
 void board_free(struct board *board)
 {
 	for (size_t i = 0; i < board->nr_devices; i++) {
@@ -37,6 +44,7 @@ void board_free(struct board *board)
 		free(board->devices[i]);
 	}
 	clear_findings(board);
+	clear_waits(board);
 	summary_free(board->interval);
 	summary_free(board->previous);
 	summary_free(board->recent_start);
@@ -143,6 +151,28 @@ static void take_tables(struct board_device *device, const struct summary *summa
 		take_table(&device->files, summary, dev, OWNERS_BY_FILE);
 }
 
+static void take_waits(struct board *board, const struct summary *summary)
+{
+	const struct wait_rows *rows = &summary->waits.processes;
+
+	clear_waits(board);
+	for (size_t i = 0; i < rows->count && board->nr_waits < BOARD_ROWS; i++) {
+		const struct wait_row *row = &rows->row[i];
+
+		if (!waits_row_is_shown(row))
+			continue;
+
+		AUTO_FREE char *name = waits_process_name(summary, row);
+		AUTO_FREE char *causes = causes_in_words(row->sums.causes, 2);
+		AUTO_FREE char *line = xasprintf(
+			BOARD_WAIT_ROW, text_rate(summary_rate(summary, row->sums.count)).s,
+			text_ns((double)row->sums.ns / row->sums.count).s,
+			wait_call_names[row->call], causes, name);
+
+		board->waits[board->nr_waits++] = text_escape(line);
+	}
+}
+
 /* The earlier findings stay on the screen unless `replace` is set or there are new ones. */
 static void take_recent(struct board *board, const struct summary *summary, bool replace)
 {
@@ -150,6 +180,7 @@ static void take_recent(struct board *board, const struct summary *summary, bool
 
 	for (size_t i = 0; i < board->nr_devices; i++)
 		take_tables(board->devices[i], summary);
+	take_waits(board, summary);
 	if (replace || diagnosis.count)
 		clear_findings(board);
 	for (size_t i = 0; i < MIN(diagnosis.count, (size_t)BOARD_FINDINGS); i++) {

@@ -8,6 +8,7 @@
 #define BOARD_BINS 32	  /* powers of two, from 1 us */
 #define BOARD_ROWS 16
 #define BOARD_FINDINGS 4
+#define BOARD_WAIT_ROW "  %7s %10s %-10.10s %-29s %s"
 
 enum heat_phase {
 	HEAT_Q2C,
@@ -49,6 +50,8 @@ struct board {
 	uint64_t rounds, elapsed_ns, lost_events;
 	char *findings[BOARD_FINDINGS]; /* printable */
 	size_t nr_findings;
+	char *waits[BOARD_ROWS]; /* printable rows, the longest first */
+	size_t nr_waits;
 	struct summary *interval;     /* the last one */
 	struct summary *previous;     /* where the next interval starts */
 	struct summary *recent_start; /* the processes and findings cover the time since this one */

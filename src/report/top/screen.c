@@ -14,6 +14,7 @@
 #define MIN_LINES 16
 #define MIN_COLUMNS 40
 #define FIXED_LINES 8 /* the title, the keys, the phases and the heads */
+#define MIN_HEAT_ROWS 3
 #define AXIS_COLUMNS 10
 #define NR_SHADES 4
 #define DEVICE_ROW "%c %-10s %6s %6s %10s %6s %6s %8s %8s %8s"
@@ -225,6 +226,14 @@ static void draw_table(int *line, const struct board_table *table, const char *t
 	*line += (int)(rows - shown - needs_sum);
 }
 
+/* `rows` includes the head. */
+static void draw_waits(int *line, const struct board *board, int rows)
+{
+	put_line(line, A_BOLD, BOARD_WAIT_ROW, "calls/s", "mean wait", "call", "for", "process");
+	for (int i = 0; i < MIN(rows - 1, (int)board->nr_waits); i++)
+		put_line(line, A_NORMAL, "%s", board->waits[i]);
+}
+
 /* The first goes on into the lines that the others leave free. */
 static void draw_findings(int line, const struct board *board, int rows)
 {
@@ -253,15 +262,29 @@ static void draw_body(int line, const struct view *view, const struct board *boa
 	int processes = MIN(spare / 5, BOARD_ROWS);
 	int files = device->files.count ? processes + 1 : 0; /* with their head */
 	int findings = MIN(MAX(spare / 6, 1), BOARD_FINDINGS);
+	int heat = spare - devices - processes - files - findings;
+	int waits = MIN(MIN((int)board->nr_waits, processes) + 1, heat - MIN_HEAT_ROWS);
 
+	waits = waits > 1 ? waits : 0;
 	draw_devices(&line, board, chosen, devices);
 	draw_phases(&line, device);
-	draw_heat(&line, device, view->phase,
-		  MIN(spare - devices - processes - files - findings, BOARD_BINS / 2));
+	draw_heat(&line, device, view->phase, MIN(heat - waits, BOARD_BINS / 2));
 	draw_table(&line, &device->processes, "process", processes);
 	if (files)
 		draw_table(&line, &device->files, "file", files - 1);
+	if (waits)
+		draw_waits(&line, board, waits);
 	draw_findings(line, board, findings);
+}
+
+/* Processes can wait while every disk is idle. */
+static void draw_idle(int line, const struct board *board)
+{
+	put_line(&line, A_NORMAL, "No I/O yet.");
+	if (!board->nr_waits)
+		return;
+	draw_waits(&line, board, LINES - FIXED_LINES);
+	draw_findings(line, board, BOARD_FINDINGS);
 }
 
 void screen_draw(const struct view *view, const struct board *board)
@@ -276,7 +299,7 @@ void screen_draw(const struct view *view, const struct board *board)
 	if (LINES < MIN_LINES || COLS < MIN_COLUMNS)
 		put_line(&line, A_NORMAL, "Too small: it needs %dx%d.", MIN_COLUMNS, MIN_LINES);
 	else if (!board->nr_devices)
-		put_line(&line, A_NORMAL, "No I/O yet.");
+		draw_idle(line, board);
 	else
 		draw_body(line, view, board);
 	put_line(&last, A_DIM, "up/down device   h phase of the heat map   p pause   q quit");

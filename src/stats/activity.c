@@ -1,0 +1,261 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "stats/activity.h"
+
+#include "model/sample.h"
+
+#define NR_RUNS 16384
+#define RUN_NS NS_PER_MS
+#define MAX_LOOK_BACK 8
+#define MAX_LOADS 8 /* programs that are told apart during one sleep */
+
+#define STEPS_PER_BIO 4
+#define MAX_SAVED_STEPS (64 * NR_RUNS)
+
+/* No working disk is slower than this, so a longer silence is a stall and not the I/O's doing. */
+#define SLOWEST_NS_PER_BYTE 200
+#define SLOWEST_IO_NS (20 * NS_PER_MS)
+
+/* An I/O that takes this many times as long as a load's own is not in the same queue. */
+#define OVERTAKEN 4
+
+#define MIN_FLUSHED_BYTES (256U << 10)
+
+enum run_kind {
+	RUN_READS,
+	RUN_WRITES,
+	RUN_JOURNAL,
+};
+
+/* The bios of one process and kind that ended within RUN_NS. */
+struct run {
+	struct owner owner;
+	uint64_t first_ns, last_ns; /* the ends of the first and of the last */
+	uint64_t busy_ns, longest_ns;
+	uint64_t bytes, file_bytes, flushed_bytes;
+	uint32_t bios;
+	uint16_t disk;
+	uint8_t kind;
+};
+
+struct disk_state {
+	uint64_t last_end_ns;
+	/* The main writer since the last flush, by Boyer and Moore's majority vote. */
+	struct owner writer;
+	uint64_t written_bytes, votes;
+};
+
+struct activity {
+	struct run runs[NR_RUNS];
+	uint64_t nr_runs;
+	uint64_t nr_bios, nr_steps;
+	struct disk_state disks[MAX_DEVICES];
+};
+
+struct activity *activity_new(void)
+{
+	return xcalloc(1, sizeof(struct activity));
+}
+
+void activity_free(struct activity *activity)
+{
+	free(activity);
+}
+
+static struct run *run_at(struct activity *activity, uint64_t age)
+{
+	return &activity->runs[(activity->nr_runs - 1 - age) % NR_RUNS];
+}
+
+static struct run *run_for(struct activity *activity, uint16_t disk, const struct owner *owner,
+			   enum run_kind kind, uint64_t end_ns)
+{
+	for (uint64_t age = 0; age < MIN(activity->nr_runs, (uint64_t)MAX_LOOK_BACK); age++) {
+		struct run *run = run_at(activity, age);
+
+		if (run->first_ns + RUN_NS < end_ns)
+			break;
+		if (run->owner.pid == owner->pid && run->kind == kind && run->disk == disk &&
+		    !memcmp(run->owner.comm, owner->comm, sizeof(owner->comm)))
+			return run;
+	}
+	activity->nr_runs++;
+	*run_at(activity, 0) =
+		(struct run){ .owner = *owner, .first_ns = end_ns, .disk = disk, .kind = kind };
+	return run_at(activity, 0);
+}
+
+static void vote_for_writer(struct disk_state *state, const struct io_bio *bio)
+{
+	if (state->writer.pid != bio->owner.pid && state->votes > bio->bytes) {
+		state->votes -= bio->bytes;
+		return;
+	}
+	if (state->writer.pid != bio->owner.pid) {
+		state->writer = bio->owner;
+		state->written_bytes = state->votes = 0;
+	}
+	state->written_bytes += bio->bytes;
+	state->votes += bio->bytes;
+}
+
+static uint64_t plausible_ns(uint64_t busy_ns, uint64_t bytes)
+{
+	return MIN(busy_ns, SLOWEST_IO_NS + bytes * SLOWEST_NS_PER_BYTE);
+}
+
+static void note_end(struct run *run, const struct io_bio *bio, uint64_t busy_ns)
+{
+	run->last_ns = bio->end_ns;
+	run->busy_ns += busy_ns;
+	run->longest_ns = MAX(run->longest_ns, bio->end_ns - bio->queue_ns);
+}
+
+/* Returns the part of the flush's time that is left for its own owner. */
+static uint64_t charge_flush(struct activity *activity, uint16_t disk, const struct io_bio *bio,
+			     uint64_t busy_ns)
+{
+	struct disk_state *state = &activity->disks[disk];
+
+	if (state->written_bytes >= MIN_FLUSHED_BYTES) {
+		struct run *run = run_for(activity, disk, &state->writer, RUN_WRITES, bio->end_ns);
+
+		note_end(run, bio, plausible_ns(busy_ns, state->written_bytes));
+		run->flushed_bytes += state->written_bytes;
+		busy_ns = 0;
+	}
+	state->written_bytes = state->votes = 0;
+	return busy_ns;
+}
+
+HOT void activity_add(struct activity *activity, uint16_t disk, const struct io_bio *bio,
+		      const struct io_request *last)
+{
+	if (unlikely(bio->completeness != IO_WHOLE || !bio->queue_ns || !bio->end_ns))
+		return;
+
+	struct disk_state *state = &activity->disks[disk];
+	uint64_t busy_ns = bio->end_ns - MIN(MAX(state->last_end_ns, bio->queue_ns), bio->end_ns);
+	enum run_kind kind = file_kind_of(bio->owner.file) == FILE_JOURNAL ? RUN_JOURNAL :
+			     bio->op == OP_READ				   ? RUN_READS :
+									     RUN_WRITES;
+
+	activity->nr_bios++;
+	state->last_end_ns = bio->end_ns;
+	if (unlikely(bio->flags & IO_PREFLUSH))
+		busy_ns = charge_flush(activity, disk, bio, busy_ns);
+	else if (kind == RUN_WRITES && bio->op == OP_WRITE)
+		vote_for_writer(state, bio);
+
+	struct run *run = run_for(activity, disk, &bio->owner, kind, bio->end_ns);
+
+	note_end(run, bio, plausible_ns(busy_ns, last ? last->bytes : bio->bytes));
+	run->bios++;
+	run->bytes += bio->bytes;
+	if (run->owner.file == bio->owner.file) {
+		run->file_bytes += bio->bytes;
+	} else if (bio->bytes > run->file_bytes) {
+		run->owner.file = bio->owner.file;
+		run->file_bytes = bio->bytes;
+	}
+}
+
+void load_ahead_add(struct load_ahead *into, const struct load_ahead *from)
+{
+	if (into->owner.file == from->owner.file) {
+		into->file_bytes += from->file_bytes;
+	} else if (from->file_bytes > into->file_bytes) {
+		into->owner = from->owner;
+		into->file_bytes = from->file_bytes;
+	}
+	if (load_bytes(from) > load_bytes(into))
+		into->reads = from->reads;
+	into->busy_ns += from->busy_ns;
+	into->bios += from->bios;
+	into->bytes += from->bytes;
+	into->flushed_bytes += from->flushed_bytes;
+}
+
+/* Writeback with no known dirtier and no known file may well be the task's own. */
+static bool is_own(const struct run *run, const struct owner *task)
+{
+	if (run->owner.file & FILE_HAS_INODE && run->owner.file == task->file)
+		return true;
+	if (owner_is_kworker(&run->owner) || owner_works_for_all(&run->owner))
+		return !(run->owner.file & FILE_HAS_INODE);
+	return !run->owner.pid ||
+	       (run->owner.pid == task->pid && !strcmp(run->owner.comm, task->comm));
+}
+
+struct tally {
+	struct load_ahead loads[MAX_LOADS];
+	uint64_t longest_ns[MAX_LOADS];
+	size_t count;
+};
+
+/* The processes of the task's own program count apart, since each has its turn at the device. */
+static void tally_run(struct tally *tally, const struct run *run, const struct owner *task,
+		      uint64_t busy_ns)
+{
+	bool is_sibling = !strcmp(run->owner.comm, task->comm);
+	size_t at = 0;
+
+	while (at < tally->count &&
+	       !(is_sibling ? owner_same_process(&tally->loads[at].owner, &run->owner) :
+			      owner_same_program(&tally->loads[at].owner, &run->owner)))
+		at++;
+	if (at == MAX_LOADS)
+		return;
+	if (at == tally->count)
+		tally->loads[tally->count++].owner = run->owner;
+	tally->longest_ns[at] = MAX(tally->longest_ns[at], run->longest_ns);
+	load_ahead_add(&tally->loads[at],
+		       &(struct load_ahead){
+			       .owner = run->owner,
+			       .busy_ns = busy_ns,
+			       .bios = run->bios,
+			       .bytes = run->bytes,
+			       .file_bytes = MAX(run->file_bytes, run->flushed_bytes),
+			       .flushed_bytes = run->flushed_bytes,
+			       .reads = run->kind == RUN_READS,
+		       });
+}
+
+struct meanwhile activity_between(struct activity *activity, uint16_t disk,
+				  const struct owner *task, uint64_t from_ns, uint64_t until_ns)
+{
+	uint64_t earned = activity->nr_bios * STEPS_PER_BIO + MAX_SAVED_STEPS;
+	uint64_t awaited_ns = 0; /* the longest of the task's own I/Os, and of the journal's */
+	struct meanwhile found = { 0 };
+	struct tally tally = { 0 };
+
+	activity->nr_steps = MAX(activity->nr_steps, earned - MAX_SAVED_STEPS);
+	if (activity->nr_steps >= earned)
+		return found;
+	for (uint64_t age = 0; age < MIN(activity->nr_runs, (uint64_t)NR_RUNS); age++) {
+		const struct run *run = run_at(activity, age);
+
+		activity->nr_steps++;
+		if (run->first_ns + RUN_NS < from_ns)
+			break;
+		if (run->disk != disk || run->last_ns <= from_ns || run->first_ns > until_ns)
+			continue;
+
+		uint64_t within_ns = run->last_ns - from_ns;
+
+		if (run->kind != RUN_JOURNAL && !is_own(run, task)) {
+			tally_run(&tally, run, task, MIN(run->busy_ns, within_ns));
+			continue;
+		}
+		awaited_ns = MAX(awaited_ns, MIN(run->longest_ns, within_ns));
+		if (run->kind == RUN_JOURNAL)
+			found.journal_ns += MIN(run->longest_ns, within_ns);
+		else
+			found.own_bytes += MAX(run->bytes, run->flushed_bytes);
+	}
+	found.journal_ns = MIN(found.journal_ns, until_ns - from_ns);
+	for (size_t i = 0; i < tally.count; i++)
+		if (tally.loads[i].busy_ns > found.ahead.busy_ns &&
+		    tally.longest_ns[i] >= awaited_ns / OVERTAKEN)
+			found.ahead = tally.loads[i];
+	return found;
+}
