@@ -136,7 +136,7 @@ static __always_inline struct wire_event *ring_begin_as(struct writer *w, enum w
 	if (dev == WIRE_NO_DEVICE || !ring_claim(w, type))
 		return NULL;
 
-	bool needs_owner = owned || other || unlikely(config.every_owner);
+	bool needs_owner = owned || unlikely(config.every_owner);
 	union wire_slot *slot =
 		!needs_owner || ring_put_owner(w, owned, other) ? ring_next_slot(w->ring) : NULL;
 
