@@ -33,7 +33,7 @@ COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) -pthread -MMD -MP $(CPPFLAGS) $(CFLAGS)
 # An event passes through many small modules. With clang this would need a linker plugin.
 LTO := $(if $(findstring clang,$(shell $(CC) --version)),,-flto=auto)
 SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
-LDLIBS := -lbpf -lelf -lz -lzstd -laio -luring -lblkid -lext2fs -llzma -lmd -ljansson \
+LDLIBS := -lbpf -lelf -lz -lzstd -laio -luring -lblkid -lext2fs -llzma -lmd -lnuma -ljansson \
 	-lncursesw -ltinfo -lm
 # Without -mcpu, clang 20 and later use atomic instructions that Linux 5.10 refuses.
 BPF_FLAGS := -target bpf -mcpu=v2 -O2 -g -Wall $(if $(WERROR),-Werror) -I. -Ibpf \

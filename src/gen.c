@@ -9,6 +9,8 @@
 #include <sys/sysmacros.h>
 
 #include "gen/guard.h"
+#include "gen/run/idle.h"
+#include "gen/run/steady.h"
 #include "gen/run/worker.h"
 #include "os/cpu.h"
 #include "os/sysfs.h"
@@ -30,8 +32,9 @@ struct gen {
 	struct plan plan;
 	struct paths trace_paths;
 	struct worker_pool pool;
-	struct worker *workers;
-	size_t nr_workers;
+	struct steady_watch *watches[MAX_JOBS];
+	size_t nr_watches;
+	struct idle_profile idle;
 	bool priority_raised;
 	/* The nice value of the caller's thread before its priority was raised. */
 	int nice;
@@ -78,9 +81,8 @@ static int open_worker_pool(struct gen *gen, struct error *err)
 	if (!getrlimit(RLIMIT_NOFILE, &files))
 		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
 	gen->pool.nonce = gen->plan.nonce;
-	gen->pool.stop_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	gen->pool.wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	if (gen->pool.stop_fd < 0 || gen->pool.wake_fd < 0)
+	if (gen->pool.wake_fd < 0)
 		return fail(err, errno, "cannot make an eventfd: %m");
 	return 0;
 }
@@ -109,7 +111,6 @@ int gen_open(const struct gen_options *options, struct gen **out, struct error *
 	struct gen *gen = xcalloc(1, sizeof(*gen));
 
 	gen->pool = (struct worker_pool){
-		.stop_fd = -1,
 		.wake_fd = -1,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.changed = PTHREAD_COND_INITIALIZER,
@@ -200,7 +201,8 @@ static int start_threads(struct gen *gen, struct error *err)
 	pthread_sigmask(SIG_SETMASK, &blocked, &before);
 	pthread_attr_init(&attr);
 	pthread_attr_setstacksize(&attr, STACK_BYTES);
-	for (struct worker *w = gen->workers; !code && w < gen->workers + gen->nr_workers; w++) {
+	for (struct worker *w = gen->pool.workers;
+	     !code && w < gen->pool.workers + gen->pool.nr_workers; w++) {
 		code = pthread_create(&w->thread, &attr, worker_main, w);
 		w->started = !code;
 	}
@@ -209,10 +211,12 @@ static int start_threads(struct gen *gen, struct error *err)
 	if (!code)
 		return 0;
 	worker_pool_stop(&gen->pool);
-	for (struct worker *w = gen->workers; w < gen->workers + gen->nr_workers; w++)
+	for (struct worker *w = gen->pool.workers; w < gen->pool.workers + gen->pool.nr_workers;
+	     w++)
 		if (!w->started)
 			worker_arrive(w);
-	return fail(err, code, "cannot start %zu threads: %s", gen->nr_workers, strerror(code));
+	return fail(err, code, "cannot start %zu threads: %s", gen->pool.nr_workers,
+		    strerror(code));
 }
 
 static void send_now(const struct event_sink *sink, struct event ev)
@@ -233,18 +237,44 @@ static void send_targets(const struct targets *targets, const struct event_sink 
 	}
 }
 
+/* With group_reporting, the jobs of a group that have steadystate are judged together. */
+static void watch_steady_states(struct gen *gen, const struct event_sink *sink)
+{
+	const struct job *leader = NULL, *watched = NULL;
+
+	for (size_t i = 0; i < gen->pool.nr_workers; i++) {
+		struct worker *w = &gen->pool.workers[i];
+		const struct job *job = w->clone->job;
+
+		if (!leader || leader->info.group != job->info.group)
+			leader = job;
+		if (!job->options.steady.given)
+			continue;
+		if (!watched || watched < (leader->info.group_reporting ? leader : job)) {
+			watched = job;
+			gen->watches[gen->nr_watches++] =
+				steady_watch_new(&job->options.steady, job->info.id);
+		}
+		w->watch = gen->watches[gen->nr_watches - 1];
+		w->watched_sink = steady_watch_add(w->watch, *sink);
+	}
+}
+
 int gen_start(struct gen *gen, const struct event_sink *sink, struct error *err)
 {
 	const struct plan *plan = &gen->plan;
 
-	gen->workers = xcalloc(plan->nr_clones + 1, sizeof(struct worker));
+	gen->pool.workers = xcalloc(plan->nr_clones + 1, sizeof(struct worker));
 	for (const struct job *job = plan->jobs; job < plan->jobs + plan->nr_jobs; job++) {
 		send_now(sink, (struct event){ .type = EV_JOB, .job = &job->info });
 		for (size_t i = 0; i < job->info.nr_clones; i++)
-			worker_init(&gen->workers[gen->nr_workers++], &gen->pool, &job->clones[i],
-				    ring_size(plan, job));
+			worker_init(&gen->pool.workers[gen->pool.nr_workers++], &gen->pool,
+				    &job->clones[i], ring_size(plan, job));
 		gen->pool.gates[job->waits_for].nr_threads += job->info.nr_clones;
+		gen->pool.exitall |= job->options.exitall;
 	}
+	watch_steady_states(gen, sink);
+	idle_profile_start(&gen->idle, plan);
 	send_targets(&plan->targets, sink);
 	gen->pool.start_ns = clock_now_ns();
 
@@ -313,18 +343,19 @@ static void restore_priority(struct gen *gen)
 	gen->priority_raised = false;
 }
 
-bool gen_drain(struct gen *gen, const struct event_sink *sink, uint64_t until_ns)
+/* Returns whether any worker has more to send. */
+static bool drain_workers(struct gen *gen, const struct event_sink *plain_sink, uint64_t until_ns)
 {
 	bool running = false;
-	eventfd_t count;
 
-	eventfd_read(gen->pool.wake_fd, &count);
-	for (struct worker *w = gen->workers; w < gen->workers + gen->nr_workers; w++) {
+	for (struct worker *w = gen->pool.workers; w < gen->pool.workers + gen->pool.nr_workers;
+	     w++) {
 		if (!w->started || w->reported)
 			continue;
 
 		/* Read before the ring is drained: once it is set, no more records are added. */
 		bool ended = w->ended;
+		const struct event_sink *sink = w->watched_sink ?: plain_sink;
 
 		ended &= drain_ring(&w->ring, sink, until_ns);
 		if (ended)
@@ -332,11 +363,53 @@ bool gen_drain(struct gen *gen, const struct event_sink *sink, uint64_t until_ns
 		w->reported = ended;
 		running |= !ended;
 	}
-	if (!running)
-		restore_priority(gen);
-	if (!running && atomic_exchange(&gen->pool.unverified, false))
-		notice("the jobs were stopped before verify had read back their last pass");
 	return running;
+}
+
+static struct steady_watch *first_due(const struct gen *gen, uint64_t until_ns)
+{
+	struct steady_watch *first = NULL;
+
+	for (size_t i = 0; i < gen->nr_watches; i++) {
+		if (steady_watch_due_ns(gen->watches[i]) < until_ns) {
+			first = gen->watches[i];
+			until_ns = steady_watch_due_ns(first);
+		}
+	}
+	return first;
+}
+
+/* The rings are drained up to the end of each second, so that it gets exactly its own I/Os. */
+static void judge_steady_states(struct gen *gen, const struct event_sink *sink, uint64_t until_ns)
+{
+	for (struct steady_watch *watch; (watch = first_due(gen, until_ns));) {
+		drain_workers(gen, sink, steady_watch_due_ns(watch));
+		if (steady_watch_due_ns(watch) == UINT64_MAX || !steady_watch_tick(watch))
+			continue;
+		for (size_t i = 0; i < gen->pool.nr_workers; i++)
+			if (gen->pool.workers[i].watch == watch)
+				worker_end(&gen->pool.workers[i]);
+	}
+}
+
+bool gen_drain(struct gen *gen, const struct event_sink *sink, uint64_t until_ns)
+{
+	eventfd_t count;
+
+	eventfd_read(gen->pool.wake_fd, &count);
+	if (gen->nr_watches) {
+		uint64_t now_ns = clock_now_ns();
+
+		until_ns = MIN(until_ns, now_ns);
+		judge_steady_states(gen, sink, until_ns);
+	}
+	if (drain_workers(gen, sink, until_ns))
+		return true;
+	restore_priority(gen);
+	idle_profile_end(&gen->idle, sink);
+	if (atomic_exchange(&gen->pool.unverified, false))
+		notice("the jobs were stopped before verify had read back their last pass");
+	return false;
 }
 
 void gen_stop(struct gen *gen)
@@ -369,12 +442,13 @@ static bool join_threads(struct gen *gen)
 	worker_pool_stop(&gen->pool);
 	restore_priority(gen);
 	gen->pool.abandoned = true;
-	for (size_t i = 0; i < gen->nr_workers; i++)
-		ring_wake(&gen->workers[i].ring);
+	for (size_t i = 0; i < gen->pool.nr_workers; i++)
+		ring_wake(&gen->pool.workers[i].ring);
 
 	struct timespec deadline = to_timespec(clock_to_unix_ns(clock_now_ns()) + JOIN_NS);
 
-	for (struct worker *w = gen->workers; w < gen->workers + gen->nr_workers; w++)
+	for (struct worker *w = gen->pool.workers; w < gen->pool.workers + gen->pool.nr_workers;
+	     w++)
 		if (w->started &&
 		    pthread_timedjoin_np(w->thread, NULL, w->ended ? NULL : &deadline))
 			all = false;
@@ -384,16 +458,18 @@ static bool join_threads(struct gen *gen)
 void gen_free(struct gen *gen)
 {
 	/* A stuck thread may still wake up and write, so its memory and the claims stay. */
-	if (!gen || (gen->workers && !join_threads(gen)))
+	if (!gen || (gen->pool.workers && !join_threads(gen)))
 		return;
-	for (size_t i = 0; i < gen->nr_workers; i++)
-		worker_destroy(&gen->workers[i]);
+	for (size_t i = 0; i < gen->pool.nr_workers; i++)
+		worker_destroy(&gen->pool.workers[i]);
 	for (size_t i = 0; i < gen->plan.targets.count; i++)
-		if (gen->workers || gen->plan.targets.all[i]->created)
+		if (gen->pool.workers || gen->plan.targets.all[i]->created)
 			layout_unlink(gen->plan.targets.all[i]);
 	paths_free(&gen->trace_paths);
-	free(gen->workers);
-	close_fd(&gen->pool.stop_fd);
+	free(gen->pool.workers);
+	for (size_t i = 0; i < gen->nr_watches; i++)
+		steady_watch_free(gen->watches[i]);
+	idle_profile_free(&gen->idle);
 	close_fd(&gen->pool.wake_fd);
 	plan_free(&gen->plan);
 	job_config_free(&gen->config);

@@ -290,7 +290,9 @@ int options_parse(struct options *options, int argc, char **argv, struct error *
 		}
 	}
 
-	int ret = parse_words(options, argc, argv, err) ?: choose_format(options, err);
+	int ret = parse_words(options, argc, argv, err)	    ?:
+			  options_take_pasted(options, err) ?:
+							      choose_format(options, err);
 
 	if (ret || options->help || options->version)
 		return ret;
@@ -301,6 +303,7 @@ int options_parse(struct options *options, int argc, char **argv, struct error *
 
 void options_free(struct options *options)
 {
+	free(options->pasted_output);
 	free(options->operands.word);
 	for (const struct option_def *def = option_defs; def < option_defs + nr_option_defs;
 	     def++) {

@@ -33,6 +33,7 @@ struct options {
 	uint64_t duration_ns;
 	uint64_t buffer_bytes;
 	const char *output;
+	char *pasted_output; /* owned; `output` may point to it */
 	const char *output_format;
 	const char *html;
 	bool json;
@@ -73,6 +74,9 @@ struct options {
 /* Call options_free() whatever the result. */
 int options_parse(struct options *options, int argc, char **argv, struct error *err);
 void options_free(struct options *options);
+
+/* For options_parse(): takes over --output and --output-format from fio's command lines. */
+int options_take_pasted(struct options *options, struct error *err);
 
 struct live_options options_for_live(const struct options *options);
 struct results_options options_for_results(const struct options *options);

@@ -124,12 +124,23 @@ static void make_room(struct join *join)
 			forget_until(join, age_ns ? join->now_ns - age_ns : UINT64_MAX);
 }
 
-/* The kernel queues a throttled bio from a worker, so it can be matched only by its sector. */
+static bool is_from_aio_helper(const struct io_bio *bio)
+{
+	return bio->cookie & JOB_COOKIE_THREAD &&
+	       !memcmp(bio->owner.comm, JOB_AIO_THREAD_NAME, sizeof(JOB_AIO_THREAD_NAME)) &&
+	       bio->bytes && bio->op <= OP_WRITE;
+}
+
+/*
+ * The kernel queues a throttled bio from a worker, and posixaio any bio from a thread of the C
+ * library. Those can be matched only by their sectors.
+ */
 static uint64_t key_of(const struct io_bio *bio, const struct device_info *device)
 {
-	if (bio->cookie)
+	if (bio->cookie && likely(!is_from_aio_helper(bio)))
 		return bio->cookie;
-	if (bio->held_ns || !strncmp(bio->owner.comm, "kworker/", strlen("kworker/")))
+	if (bio->cookie || bio->held_ns ||
+	    !strncmp(bio->owner.comm, "kworker/", strlen("kworker/")))
 		return KEY_RANGE | (bio->sector - device->start_sector);
 	return 0;
 }
@@ -358,10 +369,12 @@ struct joined join_claim(struct join *join, const struct job_io *io, const struc
 	struct joined joined = { .outcome = JOIN_MISSED, .claimed = collected.claimed };
 
 	if (!collected.last.end_ns) {
-		/* A kernel worker does a queued sync, and nothing ties its bios to the sync. */
-		bool queued_sync = io->op == OP_FLUSH && io->cookie;
+		/* Another thread does a queued sync or a posixaio call, and nothing ties its bios
+		 * to it. */
+		bool handed_over =
+			io->cookie && (io->op == OP_FLUSH || !strcmp(job->engine, "posixaio"));
 
-		joined.outcome = direct || queued_sync ? JOIN_MISSED : JOIN_CACHED;
+		joined.outcome = direct || handed_over ? JOIN_MISSED : JOIN_CACHED;
 	} else if (!collected.untrusted && enough &&
 		   !(by_submit_call && collected.own_bytes != io->bytes)) {
 		joined.outcome = JOIN_FOUND;

@@ -5,6 +5,8 @@
 #include <ext2fs/ext2fs.h>
 #include <lzma.h>
 #include <md5.h>
+#include <sha1.h>
+#include <sha2.h>
 #include <string.h>
 #include <zlib.h>
 
@@ -116,12 +118,48 @@ static void sum_md5(const uint8_t *data, size_t bytes, uint8_t sum[16])
 	MD5Final(sum, &md5);
 }
 
+/* A unit has room for the first 16 bytes of a longer digest. */
+static void sum_sha1(const uint8_t *data, size_t bytes, uint8_t sum[16])
+{
+	uint8_t digest[SHA1_DIGEST_LENGTH];
+	SHA1_CTX sha;
+
+	SHA1Init(&sha);
+	SHA1Update(&sha, data, bytes);
+	SHA1Final(digest, &sha);
+	memcpy(sum, digest, 16);
+}
+
+static void sum_sha256(const uint8_t *data, size_t bytes, uint8_t sum[16])
+{
+	uint8_t digest[SHA256_DIGEST_LENGTH];
+	SHA2_CTX sha;
+
+	SHA256Init(&sha);
+	SHA256Update(&sha, data, bytes);
+	SHA256Final(digest, &sha);
+	memcpy(sum, digest, 16);
+}
+
+static void sum_sha512(const uint8_t *data, size_t bytes, uint8_t sum[16])
+{
+	uint8_t digest[SHA512_DIGEST_LENGTH];
+	SHA2_CTX sha;
+
+	SHA512Init(&sha);
+	SHA512Update(&sha, data, bytes);
+	SHA512Final(digest, &sha);
+	memcpy(sum, digest, 16);
+}
+
 const struct checksum *checksum_named(const char *name)
 {
 	static const struct checksum checksums[] = {
 		{ "crc32c", sum_crc32c }, { "crc32c-intel", sum_crc32c },
 		{ "crc32", sum_crc32 },	  { "crc64", sum_crc64 },
-		{ "md5", sum_md5 },
+		{ "md5", sum_md5 },	  { "sha1", sum_sha1 },
+		{ "sha256", sum_sha256 }, { "sha512", sum_sha512 },
+		{ "meta", sum_crc32c },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(checksums); i++)

@@ -9,7 +9,7 @@
 
 #include "gen/config/options.h"
 
-#define CHECKSUM_NAMES "crc32c crc32 crc64 md5 "
+#define CHECKSUM_NAMES "crc32c crc32 crc64 md5 sha1 sha256 sha512 "
 #define VERIFY_UNIT_BYTES SECTOR_BYTES
 #define ANY_STAMP 0
 

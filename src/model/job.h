@@ -16,6 +16,9 @@
 #define JOB_COOKIE_TAG_SHIFT 48
 #define JOB_COOKIE_THREAD (1ULL << 63)
 
+/* The name of threads that hand their I/O to others. Their bios are joined by their sectors. */
+#define JOB_AIO_THREAD_NAME "iolat-aio"
+
 /* The tag differs from the top bits of any address and of any small number. */
 static inline uint64_t job_cookie_tag(uint32_t pid)
 {

@@ -18,6 +18,11 @@ struct cpu_times {
 
 struct cpu_times cpu_times_read(void);
 
+#define CPU_OFFLINE UINT64_MAX
+
+/* The idle time of the first `count` CPUs, with their waits for I/O. The caller frees it. */
+uint64_t *cpu_idle_times(size_t count);
+
 /*
  * Gives the calling thread the highest priority of the ordinary class, if the process may. Returns
  * the nice value that cpu_restore_priority() takes. A thread that it then creates inherits it.

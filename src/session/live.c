@@ -308,7 +308,7 @@ static int load_result(const struct live *live, bool ended, struct error *err)
 
 static void send_untraced(const struct live *live, enum event_type type)
 {
-	struct trace_info nothing = { 0 };
+	struct trace_info nothing = { .unix_offset_ns = clock_to_unix_ns(0) };
 	struct event ev = { .type = type, .time_ns = clock_now_ns(), .trace = &nothing };
 
 	event_send(&live->sink, &ev);

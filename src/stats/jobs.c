@@ -22,9 +22,11 @@ void job_stats_free(struct job_stats *stats)
 			hist_free(&direction->blocking);
 			breakdown_hist_free(&direction->by_latency);
 		}
+		free(stats->jobs[i]->steady);
 		free(stats->jobs[i]->samplers);
 		free(stats->jobs[i]);
 	}
+	free(stats->idle_cpus);
 	free(stats);
 }
 
@@ -129,6 +131,10 @@ static void add_end(struct job_totals *job, const struct job_end *end)
 			MAX(direction->own_ns, dir == CLASS_READ ? end->read_ns : end->write_ns);
 		direction->short_ios += end->short_ios[dir];
 	}
+	for (int level = 0; level < NR_BATCH_LEVELS; level++) {
+		job->submits[level] += end->submits[level];
+		job->reaps[level] += end->reaps[level];
+	}
 	if (end->clone < job->nr_samplers)
 		advance_sampler(&job->samplers[end->clone], end->end_ns);
 	job_cpu_add(&job->cpu, &(struct job_cpu){ .thread_ns = end->end_ns - end->start_ns,
@@ -162,6 +168,21 @@ void competition_add(struct competition_stats *stats, const struct job_period *p
 		add_period(&stats->saturated, period);
 }
 
+static void set_steady(struct job_totals *job, const struct job_steady *steady)
+{
+	job->steady = job->steady ?: xcalloc(1, sizeof(*steady));
+	*job->steady = *steady;
+}
+
+static void add_idle_cpu(struct job_stats *stats, const struct cpu_idle *idle)
+{
+	if (stats->nr_idle_cpus == MAX_IDLE_CPUS || !idle->period_ns ||
+	    idle->idle_ns > idle->period_ns)
+		return;
+	stats->idle_cpus = stats->idle_cpus ?: xcalloc(MAX_IDLE_CPUS, sizeof(*idle));
+	stats->idle_cpus[stats->nr_idle_cpus++] = *idle;
+}
+
 void job_stats_feed(struct job_stats *stats, const struct event *ev)
 {
 	if (ev->type == EV_JOB_IO && ev->job_io->job < stats->count) {
@@ -180,5 +201,9 @@ void job_stats_feed(struct job_stats *stats, const struct event *ev)
 			&(struct job_pauses){ .count = 1, .longest_ns = ns, .total_ns = ns });
 	} else if (ev->type == EV_JOB_PERIOD) {
 		competition_add(&stats->competition, ev->job_period);
+	} else if (ev->type == EV_JOB_STEADY && ev->job_steady->job < stats->count) {
+		set_steady(stats->jobs[ev->job_steady->job], ev->job_steady);
+	} else if (ev->type == EV_CPU_IDLE) {
+		add_idle_cpu(stats, ev->cpu_idle);
 	}
 }

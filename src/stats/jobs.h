@@ -42,6 +42,8 @@ struct job_totals {
 	int error;
 	struct direction_stats directions[NR_JOB_DIRECTIONS];
 	uint64_t depths[NR_JOB_DEPTHS];
+	uint64_t submits[NR_BATCH_LEVELS], reaps[NR_BATCH_LEVELS];
+	struct job_steady *steady; /* or NULL */
 	struct job_cpu cpu;
 	struct job_pauses pauses;
 	struct rate_sampler *samplers;
@@ -53,6 +55,8 @@ struct job_stats {
 	size_t count, nr_samplers;
 	struct competition_stats competition;
 	uint64_t ios;
+	struct cpu_idle *idle_cpus;
+	size_t nr_idle_cpus;
 };
 
 struct job_stats *job_stats_new(void);

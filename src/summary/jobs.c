@@ -2,6 +2,7 @@
 #include "summary/jobs.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "stats/jobs.h"
 
@@ -177,6 +178,13 @@ static void summarize(struct job_totals *const *jobs, size_t count, struct job_s
 		out->errors += jobs[i]->errors;
 		out->error = out->error ?: jobs[i]->error;
 		job_cpu_add(&out->cpu, &jobs[i]->cpu);
+		if (jobs[i]->steady && !out->steady && (count == 1 || out->info.group_reporting))
+			out->steady = memcpy(xcalloc(1, sizeof(*out->steady)), jobs[i]->steady,
+					     sizeof(*out->steady));
+		for (int level = 0; level < NR_BATCH_LEVELS; level++) {
+			out->submits[level] += jobs[i]->submits[level];
+			out->reaps[level] += jobs[i]->reaps[level];
+		}
 		for (int level = 0; level < NR_JOB_DEPTHS; level++) {
 			out->depths[level] += jobs[i]->depths[level];
 			nr_ios += jobs[i]->depths[level];
@@ -205,8 +213,15 @@ struct jobs_summary job_stats_summarize(const struct job_stats *stats)
 		.count = stats->count,
 		.pauses = summarize_pauses(jobs, stats->count),
 		.competition = summarize_competition(stats),
+		.idle_cpus = xcalloc(stats->nr_idle_cpus + 1, sizeof(*summary.idle_cpus)),
+		.nr_idle_cpus = stats->nr_idle_cpus,
 	};
 
+	for (size_t i = 0; i < stats->nr_idle_cpus; i++) {
+		summary.idle_cpus[i] = stats->idle_cpus[i];
+		summary.idle_percent +=
+			cpu_idle_percent(&stats->idle_cpus[i]) / stats->nr_idle_cpus;
+	}
 	for (size_t first = 0, end = 0; first < stats->count; first = end) {
 		struct job_summary *group = &summary.groups[summary.nr_groups++];
 		bool as_one = jobs[first]->info.group_reporting;
@@ -228,6 +243,7 @@ struct jobs_summary job_stats_summarize(const struct job_stats *stats)
 static void free_summaries(struct job_summary *summaries, size_t count)
 {
 	for (size_t i = 0; i < count; i++) {
+		free(summaries[i].steady);
 		for (int dir = 0; dir < NR_JOB_DIRECTIONS; dir++) {
 			for (int time = 0; time < NR_JOB_TIMES; time++)
 				dist_free(&summaries[i].directions[dir].times[time]);
@@ -243,4 +259,5 @@ void jobs_summary_free(struct jobs_summary *summary)
 	free_summaries(summary->jobs, summary->count);
 	free_summaries(summary->groups, summary->nr_groups);
 	free(summary->results);
+	free(summary->idle_cpus);
 }

@@ -46,6 +46,9 @@ struct job_summary {
 	size_t nr_percentiles;
 	uint64_t depths[NR_JOB_DEPTHS]; /* I/Os submitted at each depth; syncs are not counted */
 	double depth_percents[NR_JOB_DEPTHS];
+	/* The engine's calls by job_batch_level(). All are 0 if each I/O was one blocking call. */
+	uint64_t submits[NR_BATCH_LEVELS], reaps[NR_BATCH_LEVELS];
+	struct job_steady *steady; /* or NULL */
 	struct job_cpu cpu;
 	struct job_pauses pauses;
 };
@@ -58,7 +61,36 @@ struct jobs_summary {
 	size_t nr_results;
 	struct job_pauses pauses; /* of all jobs */
 	struct competition competition;
+	/* There are none without idle-prof. */
+	struct cpu_idle *idle_cpus;
+	size_t nr_idle_cpus;
+	double idle_percent; /* their mean */
 };
+
+static inline double cpu_idle_percent(const struct cpu_idle *cpu)
+{
+	return 100.0 * cpu->idle_ns / cpu->period_ns;
+}
+
+/* One of the scaled figures of a steady state, with the slope's sign. */
+static inline double steady_figure(const struct job_steady *steady, uint64_t scaled)
+{
+	return (steady->falling ? -1.0 : 1.0) * scaled / STEADY_SCALE;
+}
+
+/* As the option names it. */
+static inline const char *steady_criterion_name(const struct job_steady *steady)
+{
+	if (steady->of_slope)
+		return steady->of_bytes ? "bw_slope" : "iops_slope";
+	return steady->of_bytes ? "bw" : "iops";
+}
+
+/* Whether the window was full and had I/O, so that the criterion has a value. */
+static inline bool steady_was_judged(const struct job_steady *steady)
+{
+	return steady->nr_seconds == steady->duration_s && steady->mean_bytes_per_s;
+}
 
 struct competition_stats;
 struct job_stats;

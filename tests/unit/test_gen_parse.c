@@ -203,6 +203,7 @@ static void times_are_what_the_person_meant(void **state)
 	assert_int_equal(spec("read,runtime=30sec")->runtime_ns, 30 * NS_PER_S);
 	assert_int_equal(spec("read,runtime=2min")->runtime_ns, 120 * NS_PER_S);
 	assert_int_equal(spec("read,thinktime=10")->think_ns, 10 * NS_PER_US);
+	assert_int_equal(spec("read,thinktime=10k")->think_ns, 10240 * NS_PER_US);
 	assert_int_equal(spec("read,startdelay=2s-1")->min_delay_ns, NS_PER_S);
 }
 
@@ -210,6 +211,12 @@ static void surprises_get_a_note(void **state)
 {
 	static const char *const cases[][2] = {
 		{ "read,thinktime=1m", "is 60 s" },
+		{ "read,thinktime=10k",
+		  "is 10.24 ms, as old guides mean it; today's fio drops the k and reads 10 us" },
+		{ "-threads=8", "numjobs gives" },
+		{ "read,qd=4,ioengine=posixaio", "one at a time" },
+		{ "read,ss=iops:1%", "without each other" },
+		{ "read,ss=iops:1%,ss_dur=30", "before its steady state can be judged" },
 		{ "read,size=1GiB", "counts in thousands" },
 		{ "read,qd=16,ioengine=psync", "the depth is 1, not 16; use ioengine=libaio" },
 		{ "trim,qd=4", "the depth is 1, not 4" },
@@ -281,15 +288,16 @@ static void a_bad_spec_names_its_cause(void **state)
 		{ "read,bs", "bs needs a value" },
 		{ "read,bs=0", "expected 1 to 1073741824" },
 		{ "read,qd=32769", "expected 1 to 32768" },
-		{ "read,thinktime=10k", "thinktime=10k: expected a time" },
+		{ "read,thinktime=10g", "thinktime=10g: expected a time" },
+		{ "read,runtime=10k", "runtime=10k: expected a time" },
 		{ "read,direct=true", "expected 0 or 1" },
 		{ "read,size=101%", "0% to 100%" },
 		{ "read,size=0", "expected at least 1" },
 		{ "read,bs=1,2,3,4", "at most three values" },
 		{ "read,bssplit=4k/50:8k/20", "add up to 100" },
-		{ "read,ioengine=posixaio", "iolat DEV -- fio" },
-		{ "read,random_distribution=zipf:1.2",
-		  "random_distribution, which changes the I/O; trace fio itself: iolat DEV -- fio" },
+		{ "read,ioengine=windowsaio", "iolat DEV -- fio" },
+		{ "read,zonemode=zbd",
+		  "zonemode, which changes the I/O; trace fio itself: iolat DEV -- fio" },
 		{ "read,ioengine=libaio,fixedbufs", "needs ioengine=io_uring" },
 		{ "read,cpus_allowed=1023", "asks for CPU 1023" },
 		{ "read,bs=1g,qd=32768", "of memory" },
@@ -300,7 +308,28 @@ static void a_bad_spec_names_its_cause(void **state)
 		{ "-si=1", "could be size or significant_figures" },
 		{ "--sqthread_poll 1", "\"1\" is not an option" },
 		{ "--name='a", "never closed" },
-		{ "fio job.fio", "goes after --job" },
+		{ "fio job.fio", "as a job file it cannot be read" },
+		{ "fio --bs=4k | tee log", "is for a shell" },
+		{ "fio --bs=4k --output", "--output needs a value" },
+		{ "fio --section=a", "no job file on the line" },
+		{ "read:-4k", "the bytes to skip forwards" },
+		{ "randread,random_distribution=zipf:-1", "expected a theta" },
+		{ "randread,random_distribution=zipf:nan", "expected a theta" },
+		{ "randread,random_distribution=pareto:1", "between 0 and 1" },
+		{ "randread,random_distribution=pareto:0", "between 0 and 1" },
+		{ "randread,random_distribution=normal:10:2", "a centre from 0 to 1" },
+		{ "randread,random_distribution=zoned:60/10:30/90", "share 100%" },
+		{ "randread,random_distribution=zoned", "share 100%" },
+		{ "randread,random_distribution=gauss", "it has: random zipf" },
+		{ "read,ss=iops", "a limit after the criterion" },
+		{ "read,ss=bw:%", "a limit such as" },
+		{ "read,ss_dur=1500ms", "whole seconds" },
+		{ "read,prio=8", "expected 0 to 7" },
+		{ "read,nice=20", "-20 to 19" },
+		{ "read,numa_mem_policy=bind", "nodes after the policy" },
+		{ "read,numa_cpu_nodes=host", "expected NUMA nodes" },
+		{ "read,hipri,ioengine=libaio", "hipri needs" },
+		{ "read,idle-prof=calibrate", "it has: system percpu" },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
@@ -319,6 +348,37 @@ static void a_pasted_command_line_is_understood(void **state)
 	assert_true(jobs[0].group_reporting && jobs[0].zero_buffers && !jobs[0].size.bytes);
 	assert_true(jobs[1].direct && jobs[1].bs[DIR_READ].min == 8192 && jobs[1].sqthread_poll);
 	assert_true(jobs[1].size.bytes == 1 << 20 && jobs[1].numjobs == 1);
+}
+
+static void a_line_is_found_behind_its_prompt_and_typography(void **state)
+{
+	static const char *const lines[] = {
+		"$ fio --bs=8k --name=a",
+		"# sudo time ./fio --bs=8k --name=a # 8 KiB, --bs=4k",
+		"[root@db-1 ~]# fio -bs=8k -name=a \\",
+		"me@host:/mnt$\u00a0fio\u00a0--bs=8k\u00a0--name=a",
+		"fio \u2013bs=8k \u2014name a --output=x --output-format json",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(lines); i++) {
+		assert_int_equal(spec(lines[i])->min_bs, 8192);
+		assert_string_equal(jobs[0].name, "a");
+		assert_true(job_config.nr_jobs == 1 && !notes.count && !*notes.ignored);
+	}
+}
+
+static void a_line_gives_defaults_to_its_job_files(void **state)
+{
+	file("[a]\nruntime=1\n[b]\n[global]\nbs=8k\n[c]\n");
+	spec("fio --runtime 30 sub/j.fio --name=d --bs=1m");
+	assert_int_equal(job_config.nr_jobs, 4);
+	assert_true(jobs[0].min_bs == 1 << 20 && jobs[0].runtime_ns == 30 * NS_PER_S);
+	assert_true(jobs[1].runtime_ns == NS_PER_S && !jobs[1].stonewall);
+	assert_true(jobs[2].runtime_ns == 30 * NS_PER_S && jobs[2].min_bs == 4096);
+
+	spec("fio sub/j.fio sub/j.fio --section=c");
+	assert_true(job_config.nr_jobs == 2 && jobs[0].min_bs == 8192);
+	assert_true(!jobs[0].stonewall && jobs[1].stonewall);
 }
 
 static void globals_apply_to_later_jobs_only(void **state)
@@ -439,6 +499,8 @@ int main(void)
 		cmocka_unit_test(each_difference_from_fio_gets_a_note),
 		cmocka_unit_test(a_bad_spec_names_its_cause),
 		cmocka_unit_test(a_pasted_command_line_is_understood),
+		cmocka_unit_test(a_line_is_found_behind_its_prompt_and_typography),
+		cmocka_unit_test(a_line_gives_defaults_to_its_job_files),
 		cmocka_unit_test(globals_apply_to_later_jobs_only),
 		cmocka_unit_test(a_job_file_may_be_saved_in_many_ways),
 		cmocka_unit_test(a_bad_job_file_names_file_and_line),

@@ -26,6 +26,21 @@ int job_config_add_section(struct job_config *config, const char *name, bool glo
 	return 0;
 }
 
+void job_config_drop_job(struct job_config *config, size_t index)
+{
+	struct section *job = &config->sections[index];
+	size_t nr_later = --config->nr_sections - index, next = 1;
+
+	while (next <= nr_later && job[next].global)
+		next++;
+	if (next <= nr_later)
+		job[next].waits |= job->waits;
+	free(job->name);
+	free(job->origin);
+	memmove(job, job + 1, nr_later * sizeof(*job));
+	config->nr_jobs--;
+}
+
 static int add_to(struct job_config *config, struct section *section, const char *key,
 		  const char *value, const char *origin, struct error *err)
 {

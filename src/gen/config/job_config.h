@@ -10,6 +10,7 @@
 #define MAX_SETTINGS 8192
 #define MAX_TEXT_BYTES (1U << 20) /* of a job file with all that it includes, or of a SPEC */
 #define MAX_INCLUDE_DEPTH 8
+#define SPEC_ORIGIN "--gen"
 
 struct job_setting {
 	char *key;
@@ -35,8 +36,15 @@ struct job_config {
 	size_t nr_sections, nr_settings, nr_jobs, nr_sources, nr_job_files;
 };
 
-/* Each reads one source. A text that starts with a dash or "fio " is taken as a command line. */
+/* Whether the text starts with a dash, or with "fio " after any prompt. */
+bool job_config_is_command_line(const char *text);
+
+/* The value of an option in a command line, or NULL. It reads no file. The caller frees it. */
+char *job_config_pasted_value(const char *text, const char *key);
+
+/* Each adds a source. The first takes a command line too, and that may name job files. */
 int job_config_read_spec(struct job_config *config, const char *text, struct error *err);
+int job_config_read_command_line(struct job_config *config, const char *text, struct error *err);
 int job_config_read_job_file(struct job_config *config, const char *path, struct error *err);
 
 void job_config_free(struct job_config *config);
@@ -46,6 +54,9 @@ int job_config_add_section(struct job_config *config, const char *name, bool glo
 			   const char *origin, struct error *err);
 int job_config_add_setting(struct job_config *config, const char *key, const char *value,
 			   const char *origin, struct error *err);
+
+/* Removes the job in sections[index]. */
+void job_config_drop_job(struct job_config *config, size_t index);
 
 /* Call this only after every source has been read. */
 int job_config_add_override(struct job_config *config, const char *key, const char *value,

@@ -18,43 +18,41 @@ static const char reporting[] = REPORTING_FLAGS
 	"gtod_reduce gtod_cpu disable_lat disable_clat disable_slat disable_bw "
 	"disable_bw_measurement unified_rw_reporting unit_base clocksource error_dump verify_dump "
 	"verify_state_save write_iolog output output-format eta eta-newline eta-interval "
-	"status-interval idle-prof terse-version max-jobs alloc-size ";
+	"status-interval terse-version max-jobs alloc-size debug aux-path ";
 
 _Static_assert(sizeof(reporting) <= sizeof(((struct notes *)0)->ignored),
 	       "a note can name them all");
 
 /* These change the I/O, and iolat does not have them. */
 static const char unsupported[] =
-	"wait_for lockfile unique_filename opendir bs_unaligned blocksize_unaligned bs_is_seq_rand "
-	"ignore_error rw_sequencer serialize_overlap io_submit_mode fill_device fill_fs "
-	"file_append offset_align random_generator random_distribution percentage_random "
-	"softrandommap write_barrier sync_file_range atomic verify_only mem iomem mem_align "
-	"iomem_align verify_interval verify_offset verify_pattern verify_async verify_async_cpus "
-	"verify_backlog verify_backlog_batch experimental_verify verify_state_load trim_percentage "
-	"trim_verify_zero trim_backlog trim_backlog_batch read_iolog read_iolog_chunked "
-	"replay_no_stall replay_redirect replay_scale replay_align replay_time_scale replay_skip "
-	"merge_blktrace_file merge_blktrace_scalars merge_blktrace_iters exec_prerun exec_postrun "
-	"ioscheduler zonemode zonesize zonecapacity zonerange zoneskip read_beyond_wp "
-	"max_open_zones job_max_open_zones ignore_zone_limits zone_reset_threshold "
-	"zone_reset_frequency nice prio prioclass thinktime_iotime rate_min "
-	"ratemin rate_process rate_cycle ratecycle rate_ignore_thinktime rate_iops_min max_latency "
-	"latency_target latency_window latency_percentile latency_run write_hint create_only "
-	"pre_read numa_cpu_nodes numa_mem_policy unlink_each_loop exitall exit_what "
+	"wait_for lockfile unique_filename opendir bs_unaligned blocksize_unaligned "
+	"bs_is_seq_rand ignore_error serialize_overlap io_submit_mode fill_device fill_fs "
+	"file_append offset_align softrandommap write_barrier sync_file_range atomic verify_only "
+	"mem iomem mem_align iomem_align verify_interval verify_offset verify_pattern "
+	"verify_async verify_async_cpus verify_backlog verify_backlog_batch experimental_verify "
+	"verify_state_load trim_percentage trim_verify_zero trim_backlog trim_backlog_batch "
+	"read_iolog read_iolog_chunked replay_no_stall replay_redirect replay_scale replay_align "
+	"replay_time_scale replay_skip merge_blktrace_file merge_blktrace_scalars "
+	"merge_blktrace_iters exec_prerun exec_postrun ioscheduler zonemode zonesize zonecapacity "
+	"zonerange zoneskip read_beyond_wp max_open_zones job_max_open_zones ignore_zone_limits "
+	"zone_reset_threshold zone_reset_frequency thinktime_iotime rate_min ratemin rate_cycle "
+	"ratecycle rate_ignore_thinktime rate_iops_min max_latency latency_target latency_window "
+	"latency_percentile latency_run write_hint create_only pre_read unlink_each_loop "
 	"dedupe_percentage dedupe_mode dedupe_working_set_percentage dedupe_global "
 	"continue_on_error profile cgroup cgroup_nodelete cgroup_weight uid gid hugepage-size "
-	"flow_id flow flow_watermark flow_sleep steadystate ss steadystate_duration ss_dur "
-	"steadystate_ramp_time ss_ramp userspace_reap cmdprio_percentage cmdprio_class cmdprio "
-	"cmdprio_bssplit nowait hipri hipri_percentage registerfiles sqthread_poll_cpu nonvectored "
-	"uncached force_async cmd_type thp section showcmd parse-only server client ";
+	"flow_id flow flow_watermark flow_sleep cmdprio_percentage cmdprio_class cmdprio "
+	"cmdprio_bssplit nowait hipri_percentage uncached force_async cmd_type thp section "
+	"showcmd parse-only server client ";
 
 /* Unsupported, but these settings ask for what iolat does anyway. */
 static const char harmless_settings[] =
-	"continue_on_error=none continue_on_error=0 random_distribution=random "
-	"percentage_random=100 rate_process=linear io_submit_mode=inline zonemode=none lockfile=none "
-	"rw_sequencer=sequential mem=malloc iomem=malloc hipri=0 "
-	"nowait=0 atomic=0 registerfiles=0 pre_read=0 create_only=0 fill_device=0 file_append=0 "
-	"serialize_overlap=0 softrandommap=0 softrandommap=1 dedupe_percentage=0 nice=0 exitall=0 "
-	"verify_only=0 verify_backlog=0 unlink_each_loop=0 ";
+	"continue_on_error=none continue_on_error=0 io_submit_mode=inline zonemode=none "
+	"lockfile=none mem=malloc iomem=malloc nowait=0 atomic=0 pre_read=0 create_only=0 "
+	"fill_device=0 file_append=0 serialize_overlap=0 softrandommap=0 softrandommap=1 "
+	"dedupe_percentage=0 verify_only=0 verify_backlog=0 unlink_each_loop=0 softrandommap= "
+	"iomem_align=0 iomem_align=4k iomem_align=4096 mem_align=4k mem_align=4096 "
+	"hipri_percentage=100 fill_fs=0 unique_filename=1 rate_min=0 rate_iops_min=0 "
+	"latency_target=0 max_latency=0 force_async=0 bs_unaligned=0 ";
 
 static size_t name_length(const char *name)
 {
@@ -182,6 +180,13 @@ int option_foreign(const struct job_setting *setting, struct notes *notes, struc
 		if (!names_contain(notes->ignored, key) &&
 		    used + strlen(key) + 2 <= sizeof(notes->ignored))
 			sprintf(notes->ignored + used, "%s ", key);
+		return 0;
+	}
+
+	/* fio takes -threads=8 for its option -t, and starts one thread. */
+	if (!strcmp(key, "threads")) {
+		notes_add(notes,
+			  "threads has no effect, as in fio; numjobs gives the number of threads");
 		return 0;
 	}
 

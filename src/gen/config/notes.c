@@ -77,8 +77,10 @@ void options_note_differences(const struct job_options *job, bool spec, struct n
 		"syncs are queued among the writes; fio 3.33 with libaio makes a blocking call for each");
 	note_if(notes,
 		syncs && (job_does(job, DIR_READ) ||
-			  (job_queues_syncs(job) && job->engine == &io_uring_engine)),
-		"one sync follows every Nth write; fio 3.33 sends more in a mix, and with io_uring at depth");
+			  (job_queues_syncs(job) && job->engine != &libaio_engine)),
+		"one sync follows every Nth write; fio 3.33 sends more in a mix, and with io_uring or posixaio at depth");
+	note_if(notes, syncs && job->fdatasync && job->engine == &posixaio_engine,
+		"fdatasync syncs only the data; fio 3.33 with posixaio does a full fsync");
 	note_if(notes, syncs && (job->nrfiles > 1 || (job->filename && strchr(job->filename, ':'))),
 		"a sync goes to the file that was last written; fio syncs the next file in turn");
 	note_if(notes, syncs && (job->end_fsync || job->fsync_on_close),
@@ -97,6 +99,13 @@ void options_note_differences(const struct job_options *job, bool spec, struct n
 		"iodepth_batch_complete=0 polls without waiting; fio waits for each I/O, and runs at depth 1");
 	note_if(notes, job->engine == &vsync_engine && job->submit_batch < job->depth,
 		"vsync's depth is that of iodepth_batch; fio's depths also count I/Os that have finished");
+
+	note_if(notes,
+		job->engine == &posixaio_engine &&
+			(CPU_COUNT(&job->cpus) || job->io_class || job->nice),
+		"all posixaio jobs share the C library's threads, so one job's CPUs and priorities may apply to another's I/O");
+	note_if(notes, job->steady.given && job->numjobs > 1 && !job->group_reporting,
+		"steadystate judges a job's threads together; fio judges each, unless group_reporting is set");
 
 	/* The rest would be noise to the author of a SPEC, who has no fio run to compare. */
 	if (spec)

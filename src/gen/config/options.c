@@ -81,6 +81,11 @@ static const struct choice allocations[] = {
 	{ "posix 1 ", ALLOCATE_POSIX },	    { "keep ", ALLOCATE_KEEP },
 	{ "truncate ", ALLOCATE_TRUNCATE }, { 0 },
 };
+static const struct choice idle_profiles[] = {
+	{ "system ", IDLE_PROFILE_SYSTEM },
+	{ "percpu ", IDLE_PROFILE_EACH_CPU },
+	{ 0 },
+};
 static const struct choice services[] = {
 	{ "roundrobin ", SERVICE_ROUND_ROBIN },
 	{ "sequential ", SERVICE_SEQUENTIAL },
@@ -115,6 +120,7 @@ static const struct option_def other_options[] = {
 	{ "group_reporting ", setting_boolean, AT(group_reporting), .form = VALUE_FLAG },
 	{ "new_group ", setting_boolean, AT(new_group), .form = VALUE_FLAG },
 	{ "percentile_list ", .parse = parse_percentiles },
+	{ "idle-prof ", setting_choice, AT(idle_profile), .choices = idle_profiles },
 	{ "readonly ", setting_boolean, AT(readonly), .form = VALUE_FLAG },
 
 	{ "description ", parse_nothing, .form = VALUE_OPTIONAL },
@@ -125,12 +131,17 @@ static const struct option_def other_options[] = {
 	{ "create_fsync ", parse_fixed, .form = VALUE_OPTIONAL, .fixed = true },
 	{ "exitall_on_error ", parse_fixed, .form = VALUE_OPTIONAL, .fixed = true },
 	{ "verify_fatal ", parse_fixed, .form = VALUE_OPTIONAL, .fixed = true },
+	/* These only save fio a little CPU time, and leave the I/O as it is. */
+	{ "registerfiles ", parse_fixed, .form = VALUE_OPTIONAL, .fixed = false },
+	{ "userspace_reap ", parse_fixed, .form = VALUE_OPTIONAL, .fixed = false },
+	{ "nonvectored ", parse_fixed, .form = VALUE_OPTIONAL, .fixed = true },
 	/* The write guard always refuses a mounted device. */
 	{ "allow_mounted_write ", parse_fixed, .form = VALUE_OPTIONAL, .fixed = false },
 	{ 0 },
 };
 
-static const struct option_def *const tables[] = { load_options, run_options, other_options };
+static const struct option_def *const tables[] = { load_options, run_options, place_options,
+						   other_options };
 
 void option_print_names(FILE *out)
 {

@@ -11,6 +11,8 @@
 #define MAX_DEPTH 32768
 #define MAX_BLOCK_BYTES (1U << 30)
 #define MAX_SIZE_SPLITS 64
+#define MAX_ZONES 64
+#define MAX_STEADY_SECONDS 86400
 #define MAX_PATTERN_BYTES 512
 #define MAX_FILES 65536 /* of all clones of all jobs */
 
@@ -50,6 +52,53 @@ static inline bool amount_given(struct amount amount)
 	return amount.bytes || amount.percent;
 }
 
+/* How often each block of a random job is chosen. */
+struct distribution {
+	enum distribution_kind {
+		DISTRIBUTION_EVEN,
+		DISTRIBUTION_ZIPF,
+		DISTRIBUTION_PARETO,
+		DISTRIBUTION_NORMAL,
+		DISTRIBUTION_ZONED,
+		DISTRIBUTION_ZONED_ABS,
+	} kind;
+	const char *text; /* as it was written */
+	double parameter;
+	double centre; /* of the most popular block, from 0 to 1; negative for anywhere */
+	size_t nr_zones;
+	struct zone {
+		uint64_t percent; /* of the I/Os */
+		uint64_t end;	  /* in percent of the region, or for zoned_abs in bytes */
+	} zones[MAX_ZONES];
+};
+
+struct steady_options {
+	bool given, of_bytes, of_slope, in_percent;
+	double limit;
+	uint64_t duration_ns, ramp_ns;
+};
+
+/* The jobs that exitall ends when one has finished. */
+enum exit_scope {
+	EXIT_GROUP,
+	EXIT_STONEWALL,
+	EXIT_ALL,
+};
+
+/* The kernel's numbers. */
+enum io_class {
+	IO_CLASS_NONE,
+	IO_CLASS_REAL_TIME,
+	IO_CLASS_BEST_EFFORT,
+	IO_CLASS_IDLE,
+};
+
+enum idle_profile_kind {
+	IDLE_PROFILE_NONE,
+	IDLE_PROFILE_SYSTEM,
+	IDLE_PROFILE_EACH_CPU,
+};
+
 enum allocation {
 	ALLOCATE_NONE,
 	ALLOCATE_NATIVE,
@@ -70,6 +119,12 @@ struct job_options {
 	const char *name, *filename, *directory, *filename_format;
 	const struct pattern_def *pattern;
 	uint64_t read_percent;
+	/* From rw=NAME:N. A sequential job skips bytes; a random one does N I/Os after each seek.
+	 */
+	uint64_t skip_bytes, ios_per_seek;
+	uint64_t repeats_offset;
+	uint64_t random_percent[NR_DIRECTIONS];
+	uint64_t lfsr;
 
 	struct block_sizes bs[NR_DIRECTIONS];
 	uint64_t plain_bs[NR_DIRECTIONS]; /* from bs=, which bsrange and bssplit override */
@@ -86,14 +141,16 @@ struct job_options {
 	uint64_t randseed;
 
 	uint64_t runtime_ns, ramp_ns, min_delay_ns, max_delay_ns;
-	bool time_based, stonewall, new_group;
+	bool time_based, stonewall, new_group, exitall;
+	uint64_t exit_scope, poisson;
 	uint64_t rate[NR_DIRECTIONS], rate_iops[NR_DIRECTIONS];
 	uint64_t think_ns, think_spin_ns, think_blocks, think_on_issue;
 
 	const struct engine *engine;
 	uint64_t depth, depth_low, submit_batch, min_reap, max_reap;
 	bool polls; /* reaps after every submission, without waiting */
-	bool direct, fixedbufs, sqthread_poll;
+	bool direct, fixedbufs, sqthread_poll, hipri;
+	uint64_t sqthread_cpu;
 	uint64_t sync_flags; /* for open() */
 	uint64_t fsync, fdatasync;
 	bool end_fsync, fsync_on_close;
@@ -111,6 +168,15 @@ struct job_options {
 
 	cpu_set_t cpus; /* empty: any */
 	uint64_t split_cpus, lockmem;
+	cpu_set_t node_cpus; /* from numa_cpu_nodes, which overrides the list of CPUs */
+	uint64_t memory_policy;
+	cpu_set_t memory_nodes; /* a bit for each NUMA node */
+	uint64_t io_class, io_level;
+	int nice;
+
+	struct distribution distribution;
+	struct steady_options steady;
+	uint64_t idle_profile;
 
 	bool group_reporting, readonly;
 	uint32_t percentiles[MAX_JOB_PERCENTILES];
@@ -174,6 +240,16 @@ static inline bool job_does(const struct job_options *job, enum direction dir)
 	if (job->pattern->directions == BIT(dir))
 		return true;
 	return job->read_percent != (dir == DIR_READ ? 0 : 100);
+}
+
+/* Whether some I/Os of a random job follow on from the one before, and do not seek. */
+static inline bool job_follows_on(const struct job_options *job)
+{
+	bool follows = job->ios_per_seek > 1;
+
+	for (enum direction dir = 0; dir < NR_DIRECTIONS; dir++)
+		follows |= job_does(job, dir) && job->random_percent[dir] < 100;
+	return job->pattern->random && follows;
 }
 
 /* Whether the job changes its target. A mix counts, however few writes it has. */

@@ -92,11 +92,90 @@ const struct pattern_def *pattern_named(const char *name)
 
 static int parse_pattern(struct setting_input *in)
 {
-	in->job->pattern = pattern_named(in->text);
-	return in->job->pattern ?
-		       0 :
-		       setting_not_among(in,
+	struct job_options *job = in->job;
+	char *suffix = in->text;
+	uint64_t number = 0;
+
+	job->pattern = pattern_named(strsep(&suffix, ":"));
+	if (!job->pattern)
+		return setting_not_among(in,
 					 "read write randread randwrite rw randrw trim randtrim ");
+	if (suffix && !value_number(suffix, &in->units, &number))
+		return setting_expected(
+			in, job->pattern->random ?
+				    "the I/Os to do after each seek, as in randread:8" :
+				    "the bytes to skip forwards after each I/O, as in read:8k");
+	job->skip_bytes = job->pattern->random ? 0 : number;
+	job->ios_per_seek = job->pattern->random ? number : 0;
+	return 0;
+}
+
+/* "60/10:40/90": 60% of the I/Os go to the first 10% of the region, and the rest to the rest. */
+static int read_zones(struct setting_input *in, char *list, struct distribution *out)
+{
+	bool in_bytes = out->kind == DISTRIBUTION_ZONED_ABS;
+	uint64_t total = 0, end = 0;
+	bool valid = true;
+
+	for (char *piece; valid && (piece = strsep(&list, ":"));) {
+		uint64_t percent, size;
+
+		valid = out->nr_zones < MAX_ZONES &&
+			value_number(strsep(&piece, "/"), &in->units, &percent) && piece &&
+			value_number(piece, &in->units, &size) && (total += percent) <= 100 &&
+			(end += size) <= INT64_MAX;
+		if (valid)
+			out->zones[out->nr_zones++] = (struct zone){ percent, end };
+	}
+	if (valid && total == 100 && (in_bytes || end == 100))
+		return 0;
+	return setting_expected(
+		in,
+		in_bytes ?
+			"up to 64 zones that share 100% of the I/Os, as in zoned_abs:80/1g:20/9g" :
+			"up to 64 zones that share 100% of the I/Os and of the space, as in zoned:80/20:20/80");
+}
+
+static const struct distribution_def {
+	const char *name, *expected;
+	double parameter, least, below, centre;
+} distribution_defs[] = {
+	[DISTRIBUTION_EVEN] = { "random" },
+	[DISTRIBUTION_ZIPF] = { "zipf", "a theta from 0 to below 100, as in zipf:1.2", 1.1, 0, 100,
+				-1 },
+	[DISTRIBUTION_PARETO] = { "pareto", "a share between 0 and 1, as in pareto:0.2", 0.2, 1e-9,
+				  1, -1 },
+	[DISTRIBUTION_NORMAL] = { "normal", "a deviation from 0 to below 100, as in normal:10", 0,
+				  0, 100, 0.5 },
+	[DISTRIBUTION_ZONED] = { "zoned" },
+	[DISTRIBUTION_ZONED_ABS] = { "zoned_abs" },
+};
+
+static int parse_distribution(struct setting_input *in)
+{
+	struct distribution *out = &in->job->distribution;
+	char *rest = in->text;
+	const char *name = strsep(&rest, ":");
+	size_t kind = 0;
+
+	while (strcmp(distribution_defs[kind].name, name) != 0)
+		if (++kind == ARRAY_SIZE(distribution_defs))
+			return setting_not_among(in, "random zipf pareto normal zoned zoned_abs ");
+
+	const struct distribution_def *def = &distribution_defs[kind];
+
+	*out = (struct distribution){ kind, in->setting->value, def->parameter, def->centre,
+				      .nr_zones = 0 };
+	if (kind >= DISTRIBUTION_ZONED)
+		return read_zones(in, rest, out);
+	if (kind == DISTRIBUTION_EVEN || !rest)
+		return 0;
+	if (!setting_read_decimal(strsep(&rest, ":"), &out->parameter) ||
+	    out->parameter < def->least || out->parameter >= def->below)
+		return setting_expected(in, def->expected);
+	if (rest && (!setting_read_decimal(rest, &out->centre) || out->centre > 1))
+		return setting_expected(in, "a centre from 0 to 1 as the second number");
+	return 0;
 }
 
 static int parse_write_share(struct setting_input *in)
@@ -107,6 +186,14 @@ static int parse_write_share(struct setting_input *in)
 	return ret;
 }
 
+static const struct choice sequencers[] = { { "sequential ", false },
+					    { "identical ", true },
+					    { 0 } };
+static const struct choice generators[] = {
+	{ "tausworthe tausworthe64 ", false },
+	{ "lfsr ", true },
+	{ 0 },
+};
 static const struct choice kb_bases[] = { { "1024 ", 1024 }, { "1000 ", 1000 }, { 0 } };
 
 #define BLOCK .min = 1, .max = MAX_BLOCK_BYTES
@@ -131,6 +218,11 @@ const struct option_def load_options[] = {
 	{ "numjobs ", setting_number, AT(numjobs), .min = 1, .max = MAX_CLONES },
 	{ "norandommap ", setting_boolean, AT(norandommap), .form = VALUE_FLAG },
 	{ "randrepeat allrandrepeat ", parse_repeat, AT(randrepeat), .form = VALUE_OPTIONAL },
+	{ "random_generator ", setting_choice, AT(lfsr), .choices = generators },
+	{ "random_distribution ", .parse = parse_distribution },
+	{ "percentage_random ", setting_number, AT(random_percent), .max = 100,
+	  .form = VALUE_PER_DIRECTION },
+	{ "rw_sequencer ", setting_choice, AT(repeats_offset), .choices = sequencers },
 	{ "randseed ", setting_number, AT(randseed) },
 	{ 0 },
 };

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The options that say how a job runs: how long, how fast, by which engine and on which CPUs. */
+/* The options that say how a job runs: how long, how fast and by which engine. */
 #include <fcntl.h>
 #include <string.h>
 
@@ -33,29 +33,40 @@ static int parse_engine(struct setting_input *in)
 	return in->job->engine ? 0 : setting_not_among(in, ENGINE_NAMES);
 }
 
-static int parse_cpu_list(struct setting_input *in)
+/* "iops:2", "bw_slope:0.1%" or "bw:512k". */
+static int parse_steady_state(struct setting_input *in)
 {
-	CPU_ZERO(&in->job->cpus);
-	for (char *rest = in->text, *piece; (piece = strsep(&rest, ","));) {
-		uint64_t low, high;
+	struct steady_options *steady = &in->job->steady;
+	char *limit = in->text;
+	const char *name = strsep(&limit, ":");
+	const char *names = "iops iops_slope bw bw_slope ";
+	uint64_t whole;
 
-		if (!value_range(piece, &in->units, &low, &high) || high >= CPU_SETSIZE)
-			return setting_expected(in, "CPUs below 1024, such as 0,2,8-15");
-		for (; low <= high; low++)
-			CPU_SET(low, &in->job->cpus);
-	}
+	if (!names_contain(names, name))
+		return setting_not_among(in, names);
+	if (!limit || !*limit)
+		return setting_expected(in, "a limit after the criterion, as in iops_slope:0.3%");
+	steady->given = true;
+	steady->of_bytes = *name == 'b';
+	steady->of_slope = strchr(name, '_');
+	steady->in_percent = limit[strlen(limit) - 1] == '%';
+	if (steady->in_percent)
+		limit[strlen(limit) - 1] = '\0';
+	if (setting_read_decimal(limit, &steady->limit))
+		return 0;
+	if (steady->in_percent || !value_number(limit, &in->units, &whole))
+		return setting_expected(in, "a limit such as 2, 512k or 0.3%");
+	steady->limit = whole;
 	return 0;
 }
 
-static int parse_cpu_mask(struct setting_input *in)
+static int parse_steady_duration(struct setting_input *in)
 {
-	uint64_t mask = 0;
-	int ret = setting_read_number(in, in->text, &mask);
+	int ret = setting_time(in);
+	uint64_t ns = in->job->steady.duration_ns;
 
-	CPU_ZERO(&in->job->cpus);
-	for (int cpu = 0; mask; cpu++, mask >>= 1)
-		if (mask & 1)
-			CPU_SET(cpu, &in->job->cpus);
+	if (!ret && (ns % NS_PER_S || ns > MAX_STEADY_SECONDS * NS_PER_S))
+		return setting_expected(in, "whole seconds, up to a day");
 	return ret;
 }
 
@@ -65,7 +76,13 @@ static const struct choice sync_modes[] = {
 	{ "dsync ", O_DSYNC },
 	{ 0 },
 };
-static const struct choice cpu_policies[] = { { "shared ", false }, { "split ", true }, { 0 } };
+static const struct choice exit_scopes[] = {
+	{ "group ", EXIT_GROUP },
+	{ "stonewall ", EXIT_STONEWALL },
+	{ "all ", EXIT_ALL },
+	{ 0 },
+};
+static const struct choice rate_processes[] = { { "linear ", false }, { "poisson ", true }, { 0 } };
 static const struct choice think_counts[] = { { "complete ", false }, { "issue ", true }, { 0 } };
 
 const struct option_def run_options[] = {
@@ -74,6 +91,13 @@ const struct option_def run_options[] = {
 	{ "ramp_time ", setting_time, AT(ramp_ns), .unit_ns = NS_PER_S },
 	{ "startdelay ", parse_delay, .unit_ns = NS_PER_S },
 	{ "stonewall wait_for_previous ", setting_boolean, AT(stonewall), .form = VALUE_FLAG },
+	{ "exitall ", setting_boolean, AT(exitall), .form = VALUE_FLAG },
+	{ "exit_what ", setting_choice, AT(exit_scope), .choices = exit_scopes },
+	{ "steadystate ss ", .parse = parse_steady_state },
+	{ "steadystate_duration ss_dur ", parse_steady_duration, AT(steady.duration_ns),
+	  .unit_ns = NS_PER_S },
+	{ "steadystate_ramp_time ss_ramp ", setting_time, AT(steady.ramp_ns), .unit_ns = NS_PER_S },
+	{ "rate_process ", setting_choice, AT(poisson), .choices = rate_processes },
 	{ "rate ", setting_number, AT(rate), .form = VALUE_PER_DIRECTION },
 	{ "rate_iops ", setting_number, AT(rate_iops), .form = VALUE_PER_DIRECTION },
 	{ "thinktime ", setting_time, AT(think_ns), .unit_ns = NS_PER_US },
@@ -93,15 +117,12 @@ const struct option_def run_options[] = {
 	{ "buffered ", parse_opposite, AT(direct), .form = VALUE_OPTIONAL },
 	{ "fixedbufs ", setting_boolean, AT(fixedbufs), .form = VALUE_FLAG },
 	{ "sqthread_poll ", setting_boolean, AT(sqthread_poll), .form = VALUE_FLAG },
+	{ "sqthread_poll_cpu ", setting_number, AT(sqthread_cpu), .max = CPU_SETSIZE - 1 },
+	{ "hipri ", setting_boolean, AT(hipri), .form = VALUE_FLAG },
 	{ "sync ", setting_choice, AT(sync_flags), .choices = sync_modes },
 	{ "fsync ", setting_number, AT(fsync) },
 	{ "fdatasync ", setting_number, AT(fdatasync) },
 	{ "end_fsync ", setting_boolean, AT(end_fsync), .form = VALUE_OPTIONAL },
 	{ "fsync_on_close ", setting_boolean, AT(fsync_on_close), .form = VALUE_OPTIONAL },
-
-	{ "cpus_allowed ", .parse = parse_cpu_list },
-	{ "cpumask ", .parse = parse_cpu_mask },
-	{ "cpus_allowed_policy ", setting_choice, AT(split_cpus), .choices = cpu_policies },
-	{ "lockmem ", setting_number, AT(lockmem) },
 	{ 0 },
 };

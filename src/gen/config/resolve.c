@@ -14,6 +14,8 @@ static void set_fio_defaults(struct job_options *job)
 		.pattern = pattern_named("read"),
 		.read_percent = 50,
 		.plain_bs = { 4096, 4096, 4096 },
+		.random_percent = { 100, 100, 100 },
+		.sqthread_cpu = UNSET,
 		.loops = 1,
 		.numjobs = 1,
 		.randrepeat = true,
@@ -55,11 +57,16 @@ static int apply_section(const struct job_config *config, const struct section *
 	return 0;
 }
 
+static bool needs_io_uring(const struct job_options *job)
+{
+	return job->fixedbufs || job->sqthread_poll || job->hipri;
+}
+
 static void apply_spec_defaults(struct job_options *job, uint64_t default_ns)
 {
 	bool sized = amount_given(job->size) || amount_given(job->io_size) || job->max_file_bytes;
 
-	if (!job->engine && (job->fixedbufs || job->sqthread_poll))
+	if (!job->engine && needs_io_uring(job))
 		job->engine = &io_uring_engine;
 	if (!job->engine && job->depth > 1)
 		job->engine = &libaio_engine;
@@ -87,6 +94,10 @@ static void adjust_depth(struct job_options *job, struct notes *notes)
 	} else if (job->depth > 1 && job->engine == &libaio_engine && !job->direct) {
 		notes_add(notes,
 			  "without direct=1, libaio finishes each I/O inside the submit call");
+	} else if (job->depth > 1 && job->engine == &posixaio_engine) {
+		notes_add(
+			notes,
+			"posixaio does a file's I/Os one at a time, so a greater depth only makes them wait; use ioengine=libaio or io_uring");
 	}
 	job->depth_low = MIN(job->depth_low ?: job->depth, job->depth);
 	job->submit_batch = MIN(job->submit_batch ?: job->depth, job->depth);
@@ -95,10 +106,46 @@ static void adjust_depth(struct job_options *job, struct notes *notes)
 	job->max_reap = MIN(MAX(job->max_reap, MAX(job->min_reap, 1)), job->depth);
 }
 
+static void adjust_randomness(struct job_options *job)
+{
+	if (!job->pattern->random)
+		job->distribution.kind = DISTRIBUTION_EVEN;
+	/* A shift register gives every block once, with or without a map. */
+	job->norandommap &= !job->lfsr;
+	job->norandommap |= job->distribution.kind != DISTRIBUTION_EVEN;
+}
+
+static void adjust_placement(struct job_options *job, struct notes *notes)
+{
+	if (!CPU_COUNT(&job->node_cpus))
+		return;
+	if (CPU_COUNT(&job->cpus))
+		notes_add(notes, "numa_cpu_nodes overrides cpus_allowed and cpumask, as in fio");
+	job->cpus = job->node_cpus;
+	job->split_cpus = false;
+}
+
+static void adjust_steady_state(struct job_options *job, struct notes *notes)
+{
+	struct steady_options *steady = &job->steady;
+
+	if (steady->given != !!steady->duration_ns)
+		notes_add(notes,
+			  "steadystate and steadystate_duration have no effect without each other");
+	steady->given &= !!steady->duration_ns;
+	if (steady->given && job->runtime_ns &&
+	    job->runtime_ns < steady->ramp_ns + steady->duration_ns)
+		notes_add(notes, "job %s ends after %s, before its steady state can be judged",
+			  job->name, text_ns(job->runtime_ns).s);
+}
+
 static void adjust_options(struct job_options *job, struct notes *notes)
 {
 	job->engine = job->engine ?: &psync_engine;
 	adjust_depth(job, notes);
+	adjust_randomness(job);
+	adjust_placement(job, notes);
+	adjust_steady_state(job, notes);
 
 	for (enum direction dir = 0; dir < NR_DIRECTIONS; dir++) {
 		struct block_sizes *bs = &job->bs[dir];
@@ -164,6 +211,11 @@ static int check(const struct job_options *job, struct error *err)
 	if ((job->fixedbufs || job->sqthread_poll) && job->engine != &io_uring_engine)
 		return fail(err, EINVAL, "job %s: %s needs ioengine=io_uring", job->name,
 			    job->fixedbufs ? "fixedbufs" : "sqthread_poll");
+	if (job->hipri && job->engine != &io_uring_engine && job->engine != &pvsync2_engine)
+		return fail(err, EINVAL, "job %s: hipri needs ioengine=io_uring or pvsync2",
+			    job->name);
+	if (job->hipri && job->engine == &io_uring_engine && !job->direct)
+		return fail(err, EINVAL, "job %s: hipri with io_uring needs direct=1", job->name);
 	if (job->verify && job_does(job, DIR_TRIM))
 		return fail(err, EINVAL, "job %s: a trim leaves nothing to verify", job->name);
 	return check_machine(job, err);
@@ -194,7 +246,7 @@ static int apply_overrides(const struct job_config *config, bool spec, struct jo
 	if (ret || !overrides(config, "qd"))
 		return ret;
 	/* Every depth is measured with one engine, depth 1 too. */
-	if (spec && !job->engine && !job->fixedbufs && !job->sqthread_poll)
+	if (spec && !job->engine && !needs_io_uring(job))
 		job->engine = &libaio_engine;
 	if (job_does(job, DIR_TRIM) || (job->engine ? !job->engine->submit : !spec))
 		return fail(err, EINVAL,

@@ -84,12 +84,32 @@ int setting_choice(struct setting_input *in)
 
 int setting_read_time(struct setting_input *in, const char *text, uint64_t *ns)
 {
+	uint64_t micros;
+
+	/* Old versions of fio read a thinktime as they read a size, and guides still rely on it. */
+	if (in->def->unit_ns == NS_PER_US && *text && strchr("kK", text[strlen(text) - 1]) &&
+	    value_number(text, &in->units, &micros) && micros < INT64_MAX / NS_PER_US) {
+		*ns = micros * NS_PER_US;
+		notes_add(
+			in->notes,
+			"%s=%s is %.10g ms, as old guides mean it; today's fio drops the k and reads %.*s us",
+			in->setting->key, text, micros / 1000.0, (int)strlen(text) - 1, text);
+		return 0;
+	}
 	if (!parse_duration(text, in->def->unit_ns, ns))
 		return setting_expected(in, "a time, such as 250us, 10ms, 30s or 5m");
 	if (in->def->unit_ns == NS_PER_US && *ns && strchr("mM", text[strlen(text) - 1]))
 		notes_add(in->notes, "%s=%s is %" PRIu64 " s: m means minutes, and ms milliseconds",
 			  in->setting->key, text, (uint64_t)(*ns / NS_PER_S));
 	return 0;
+}
+
+bool setting_read_decimal(const char *text, double *out)
+{
+	char *end;
+
+	*out = strtod(text, &end);
+	return end > text && !*end && end - text < 20 && !text[strspn(text, "0123456789.")];
 }
 
 int setting_time(struct setting_input *in)

@@ -47,7 +47,7 @@ struct option_def {
 #define AT(field) .offset = offsetof(struct job_options, field)
 
 /* Each table ends with a row of zeros. */
-extern const struct option_def load_options[], run_options[];
+extern const struct option_def load_options[], run_options[], place_options[];
 
 /* These refuse the setting. `names` are the values that iolat has, each followed by a space. */
 int setting_expected(const struct setting_input *in, const char *what);
@@ -65,5 +65,8 @@ int setting_string(struct setting_input *in);
 int setting_read_number(struct setting_input *in, const char *text, uint64_t *out);
 int setting_read_range(struct setting_input *in, const char *text, uint64_t *low, uint64_t *high);
 int setting_read_time(struct setting_input *in, const char *text, uint64_t *ns);
+
+/* A number such as 0.25, with no sign or unit. */
+bool setting_read_decimal(const char *text, double *out);
 
 int setting_each_direction(struct setting_input *in, int (*parse)(struct setting_input *in));

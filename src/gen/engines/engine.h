@@ -7,7 +7,7 @@
 #include "gen/config/options.h"
 #include "util/clock.h"
 
-#define ENGINE_NAMES "sync psync vsync mmap libaio io_uring "
+#define ENGINE_NAMES "sync psync vsync pvsync pvsync2 mmap libaio io_uring posixaio "
 #define SLOT_BITS 16 /* the low bits of a cookie are the index of its slot */
 #define FOREVER UINT64_MAX
 
@@ -84,23 +84,24 @@ struct engine {
 };
 
 extern const struct engine sync_engine, psync_engine, vsync_engine, mmap_engine, libaio_engine,
-	io_uring_engine;
+	io_uring_engine, pvsync_engine, pvsync2_engine, posixaio_engine;
 
 /*
  * Whether syncs go through the engine like other I/Os. At depth 1 a blocking call is used instead:
- * it keeps the same order, and the trace can tell which bios belong to it.
+ * it keeps the same order, and the trace can tell which bios belong to it. A polled ring takes no
+ * syncs.
  */
 static inline bool job_queues_syncs(const struct job_options *job)
 {
-	return job->engine->async && job->depth > 1;
+	return job->engine->async && job->depth > 1 && !job->hipri;
 }
 
 /* Returns NULL for an unknown name. */
 static inline const struct engine *engine_named(const char *name)
 {
 	static const struct engine *const engines[] = {
-		&sync_engine, &psync_engine,  &vsync_engine,
-		&mmap_engine, &libaio_engine, &io_uring_engine,
+		&sync_engine,	  &psync_engine,  &vsync_engine,   &mmap_engine,     &libaio_engine,
+		&io_uring_engine, &pvsync_engine, &pvsync2_engine, &posixaio_engine,
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(engines); i++)

@@ -62,13 +62,25 @@ static int init_quiet_ring(unsigned int depth, struct io_uring *ring)
 	return ret;
 }
 
+static int init_polling_ring(const struct job_options *job, struct io_uring *ring)
+{
+	struct io_uring_params params = { .flags = job->hipri ? IORING_SETUP_IOPOLL : 0 };
+
+	if (job->sqthread_poll)
+		params.flags |= IORING_SETUP_SQPOLL;
+	if (job->sqthread_poll && job->sqthread_cpu != UNSET) {
+		params.flags |= IORING_SETUP_SQ_AFF;
+		params.sq_thread_cpu = job->sqthread_cpu;
+	}
+	return io_uring_queue_init_params(job->depth, ring, &params);
+}
+
 static int uring_open(const struct job_options *job, void *buffers, size_t slot_bytes, void **state,
 		      struct error *err)
 {
 	struct uring *u = xcalloc(1, sizeof(*u));
-	int ret = job->sqthread_poll ?
-			  io_uring_queue_init(job->depth, &u->ring, IORING_SETUP_SQPOLL) :
-			  init_quiet_ring(job->depth, &u->ring);
+	int ret = job->sqthread_poll || job->hipri ? init_polling_ring(job, &u->ring) :
+						     init_quiet_ring(job->depth, &u->ring);
 
 	if (ret) {
 		free(u);
@@ -134,6 +146,10 @@ static int wait_for(struct uring *u, unsigned int min, uint64_t timeout_ns)
 		return u->polled ? 0 : io_uring_get_events(&u->ring);
 	if (timeout_ns == FOREVER)
 		return io_uring_wait_cqe_nr(&u->ring, &cqe, min);
+	/* With hipri nothing completes unless it is polled for, so the caller asks until its time.
+	 */
+	if (u->ring.flags & IORING_SETUP_IOPOLL)
+		return u->polled ? 0 : io_uring_get_events(&u->ring);
 	if (u->ring.features & IORING_FEAT_EXT_ARG)
 		return io_uring_wait_cqe_timeout(
 			&u->ring, &cqe, &(struct __kernel_timespec){ left.tv_sec, left.tv_nsec });

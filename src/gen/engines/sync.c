@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The blocking system calls: psync, sync and vsync. */
+/* The blocking system calls: psync, pvsync, pvsync2, sync and vsync. */
 #include <errno.h>
 #include <limits.h>
 #include <string.h>
@@ -23,6 +23,28 @@ HOT static int64_t psync_transfer(const struct job_options *job, struct slot *sl
 }
 
 const struct engine psync_engine = { .name = "psync", .transfer = psync_transfer };
+
+static int64_t pvsync_transfer(const struct job_options *job, struct slot *slot)
+{
+	struct iovec vector = { rest_buffer(slot), rest_bytes(slot) };
+	ssize_t done = (slot->io.op == OP_READ ? preadv : pwritev)(slot->handle->fd, &vector, 1,
+								   rest_offset(slot));
+
+	return done < 0 ? -errno : done;
+}
+
+const struct engine pvsync_engine = { .name = "pvsync", .transfer = pvsync_transfer };
+
+static int64_t pvsync2_transfer(const struct job_options *job, struct slot *slot)
+{
+	struct iovec vector = { rest_buffer(slot), rest_bytes(slot) };
+	ssize_t done = (slot->io.op == OP_READ ? preadv2 : pwritev2)(
+		slot->handle->fd, &vector, 1, rest_offset(slot), job->hipri ? RWF_HIPRI : 0);
+
+	return done < 0 ? -errno : done;
+}
+
+const struct engine pvsync2_engine = { .name = "pvsync2", .transfer = pvsync2_transfer };
 
 static bool seek(struct handle *handle, uint64_t offset)
 {

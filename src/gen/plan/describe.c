@@ -60,6 +60,16 @@ static void add_sizes(struct phrases *list, const char *whose, const struct bloc
 		    exact_bytes(bs->splits[i].bytes).s, bs->splits[i].percent);
 }
 
+static void add_shape(struct phrases *list, const struct job_options *job)
+{
+	add(list, job->skip_bytes, "skips %s", exact_bytes(job->skip_bytes).s);
+	add(list, job->ios_per_seek > 1, "seeks every %" PRIu64, job->ios_per_seek);
+	for (enum direction dir = 0; job->pattern->random && dir < NR_DIRECTIONS; dir++)
+		add(list, job_does(job, dir) && job->random_percent[dir] < 100,
+		    "%ss %" PRIu64 "%% random", direction_names[dir], job->random_percent[dir]);
+	add(list, job->distribution.kind, "%.40s", job->distribution.text);
+}
+
 static void add_load(struct phrases *list, const struct job_options *job)
 {
 	bool mixed = job_does(job, DIR_READ) && job_does(job, DIR_WRITE);
@@ -72,6 +82,7 @@ static void add_load(struct phrases *list, const struct job_options *job)
 	for (enum direction dir = 0; dir < NR_DIRECTIONS; dir++)
 		if (job_does(job, dir) && (apart || !mixed || dir == DIR_READ))
 			add_sizes(list, apart ? direction_names[dir] : "", &job->bs[dir]);
+	add_shape(list, job);
 	add(list, true, "%s, depth %" PRIu64, job->engine->name, job->depth);
 	add(list, job->numjobs > 1, "%" PRIu64 " threads", job->numjobs);
 	add(list, true, job->direct ? "direct" : "buffered");
@@ -79,17 +90,23 @@ static void add_load(struct phrases *list, const struct job_options *job)
 
 static void add_pace(struct phrases *list, const struct job_options *job)
 {
+	static const char *const classes[] = { "", "real-time", "best-effort", "idle" };
+	size_t before = strlen(list->s);
+
 	for (enum direction dir = 0; dir < NR_DIRECTIONS; dir++) {
 		add(list, job_does(job, dir) && job->rate[dir], "%ss at most %s/s",
 		    direction_names[dir], exact_bytes(job->rate[dir]).s);
 		add(list, job_does(job, dir) && job->rate_iops[dir], "%ss at most %" PRIu64 " IOPS",
 		    direction_names[dir], job->rate_iops[dir]);
 	}
+	add(list, job->poisson && list->s[before], "at random times");
 	add(list, job->think_ns, "thinktime %s every %" PRIu64, text_ns(job->think_ns).s,
 	    job->think_blocks);
 	add(list, job->fsync && job_modifies(job), "fsync every %" PRIu64, job->fsync);
 	add(list, job->fdatasync && job_modifies(job), "fdatasync every %" PRIu64, job->fdatasync);
 	add(list, job->sync_flags, job->sync_flags == O_DSYNC ? "O_DSYNC" : "O_SYNC");
+	add(list, job->io_class, "I/O priority %s %" PRIu64, classes[job->io_class], job->io_level);
+	add(list, job->hipri, "polled");
 	add(list, job->verify, "verify %s", job->verify ? job->verify->name : "");
 }
 
@@ -155,6 +172,8 @@ static void add_length(struct phrases *list, const struct job *job)
 	add(list, !o->time_based && o->loops > 1, "%" PRIu64 " times", o->loops);
 	add(list, o->runtime_ns, "for %s%s", o->time_based ? "" : "at most ",
 	    text_ns(o->runtime_ns).s);
+	add(list, o->steady.given, "or until steady for %s", text_ns(o->steady.duration_ns).s);
+	add(list, o->exitall, "exitall");
 }
 
 static void add_details(struct phrases *list, const struct job_options *job)
@@ -162,7 +181,8 @@ static void add_details(struct phrases *list, const struct job_options *job)
 	bool writes = job_does(job, DIR_WRITE);
 
 	add(list, job->pattern->random,
-	    job->norandommap ? "blocks may repeat" : "each block once a pass");
+	    job->norandommap || job_follows_on(job) ? "blocks may repeat" :
+						      "each block once a pass");
 	add(list, job->submit_batch > 1, "submits %" PRIu64 " at once", job->submit_batch);
 	add(list, job->min_reap != 1 || job->max_reap != 1, "reaps %" PRIu64 " to %" PRIu64,
 	    job->min_reap, job->max_reap);
@@ -182,6 +202,9 @@ static void add_details(struct phrases *list, const struct job_options *job)
 	add(list, job->openfiles, "%" PRIu64 " files open at once", job->openfiles);
 	add(list, CPU_COUNT(&job->cpus), "%s %d CPUs", job->split_cpus ? "split over" : "on",
 	    CPU_COUNT(&job->cpus));
+	add(list, CPU_COUNT(&job->memory_nodes), "memory from %d NUMA nodes",
+	    CPU_COUNT(&job->memory_nodes));
+	add(list, job->nice, "nice %+d", job->nice);
 	add(list, job->lockmem, "locks %s", exact_bytes(job->lockmem).s);
 }
 

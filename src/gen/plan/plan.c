@@ -241,6 +241,21 @@ static int check_sizes(const struct job_options *job, const struct extent *exten
 	return ret;
 }
 
+static int check_zones(const struct job_options *job, const struct extent *extent,
+		       struct error *err)
+{
+	const struct distribution *spread = &job->distribution;
+	uint64_t end = spread->kind == DISTRIBUTION_ZONED_ABS ?
+			       spread->zones[spread->nr_zones - 1].end :
+			       0;
+
+	if (end > extent->end - extent->start)
+		return fail(err, EINVAL, "job %s has zones of %s in all, and only %s of %s",
+			    job->name, text_bytes(end).s, text_bytes(extent->end - extent->start).s,
+			    extent->target->path);
+	return 0;
+}
+
 static int check_extent(const struct job_options *job, const struct extent *extent,
 			struct error *err)
 {
@@ -260,7 +275,9 @@ static int check_extent(const struct job_options *job, const struct extent *exte
 		return fail(err, EINVAL, "%s: its file system has no direct I/O; use direct=0",
 			    t->path);
 
-	int ret = check_multiple(job, t, "offset", extent->start, err);
+	int ret = check_multiple(job, t, "offset", extent->start, err)		   ?:
+			  check_multiple(job, t, "the skip", job->skip_bytes, err) ?:
+			  check_zones(job, extent, err);
 
 	for (enum direction dir = 0; !ret && dir < NR_DIRECTIONS; dir++)
 		if (job_does(job, dir))

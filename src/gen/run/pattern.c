@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The source that generates I/O from a job's options: directions, sizes, offsets, rates, syncs. */
+#include <math.h>
 #include <string.h>
 
+#include "gen/run/skew.h"
 #include "gen/run/source.h"
 #include "util/random.h"
 
@@ -13,8 +15,8 @@
  * that have been covered.
  */
 struct walk {
-	uint64_t nr_blocks, mask, key;
-	unsigned int shift;
+	uint64_t nr_blocks;
+	struct permutation order;
 	uint64_t next; /* sequential: bytes from the start; random: the permutation's next input */
 	uint64_t *covered;
 };
@@ -27,11 +29,19 @@ struct file_state {
 	struct walk walks[2];
 };
 
+/* What a file needs besides its walks if the job is skewed or follows on, for each direction. */
+struct shape {
+	struct skew skew;
+	uint64_t last_start, last_end;
+};
+
 /* The state of the rate limits and of the periodic syncs. It starts anew with each run. */
 struct schedule {
 	uint64_t start_ns;
 	/* When the next I/O of each direction is due, counted from start_ns. */
 	double due_ns[NR_DIRECTIONS];
+	/* For rate_process=poisson. It has its own state, since verify repeats no waits. */
+	uint64_t random;
 	uint64_t nr_writes;
 	/* The sync that the last write made due, and the file that it wrote to. */
 	enum sync_kind sync;
@@ -49,7 +59,8 @@ struct pattern {
 	 * These are copied from the job's options, so that choosing an I/O touches few pages. After
 	 * a thread has slept in the kernel, each page is likely to cost cache and TLB misses.
 	 */
-	bool sequential, may_repeat;
+	/* The three plain ways to pick an offset. Otherwise pick_uncommon_offset() does it. */
+	bool sequential, may_repeat, permuted;
 	struct {
 		uint32_t min, max;
 	} sizes[NR_DIRECTIONS];
@@ -66,36 +77,26 @@ struct pattern {
 	bool waited;
 	enum direction waited_for;
 	struct schedule schedule;
-};
 
-/* Each step is invertible within the mask, so no two inputs give the same block. */
-static uint64_t permute(const struct walk *walk, uint64_t x)
-{
-	x = (x + walk->key) * 0x9e3779b97f4a7c15ULL & walk->mask;
-	x ^= x >> walk->shift;
-	x = (x + (walk->key >> 21)) * 0xbf58476d1ce4e5b9ULL & walk->mask;
-	x ^= x >> walk->shift;
-	x = (x + (walk->key >> 42)) * 0x94d049bb133111ebULL & walk->mask;
-	x ^= x >> walk->shift;
-	x = x * 0xd6e8feb86659fd93ULL & walk->mask;
-	return x ^ x >> walk->shift;
-}
+	struct shape (*shapes)[NR_DIRECTIONS]; /* one for each file, or NULL */
+	uint64_t ios_before_seek;
+};
 
 static void restart_walk(struct pattern *p, struct walk *walk)
 {
 	if (walk->covered && walk->next)
 		memset(walk->covered, 0, howmany(walk->nr_blocks, 64) * sizeof(uint64_t));
 	walk->next = 0;
-	walk->key = random_next(&p->random);
+	walk->order.key = random_next(&p->random);
 }
 
 HOT static uint64_t next_block(struct pattern *p, struct walk *walk)
 {
 	for (;;) {
-		if (walk->next > walk->mask)
+		if (walk->next > walk->order.mask)
 			restart_walk(p, walk);
 
-		uint64_t block = permute(walk, walk->next++);
+		uint64_t block = permute(&walk->order, walk->next++);
 
 		if (block < walk->nr_blocks)
 			return block;
@@ -157,26 +158,104 @@ static uint32_t fit(uint32_t bytes, uint64_t room, uint32_t min_bytes)
 	return bytes <= room ? bytes : room - room % min_bytes;
 }
 
+static inline uint64_t next_in_sequence(const struct file_state *file, struct walk *walk,
+					uint32_t min_bytes, uint32_t *bytes)
+{
+	uint64_t offset = file->length - walk->next < min_bytes ? 0 : walk->next;
+
+	*bytes = fit(*bytes, file->length - offset, min_bytes);
+	walk->next = offset + *bytes;
+	return offset;
+}
+
+static inline uint64_t anywhere(struct pattern *p, const struct file_state *file,
+				enum direction dir, uint32_t bytes)
+{
+	uint64_t align = p->job->align[dir];
+
+	return random_below(&p->random, (file->length - bytes) / align + 1) * align;
+}
+
+/* The gap after an I/O counts towards the lap. In a mix, the first walk to reach the end ends it.
+ */
+static void skip_gap(struct pattern *p, struct file_state *file, struct walk *walk, uint32_t bytes)
+{
+	uint64_t gap = MIN(p->job->skip_bytes, file->length - walk->next);
+
+	walk->next += gap;
+	if (p->mixed)
+		file->left = MIN(file->left, bytes + file->length - walk->next);
+	else
+		file->left -= MIN(gap, file->left - bytes);
+}
+
+static uint64_t seek(struct pattern *p, struct file_state *file, struct walk *walk,
+		     enum direction dir, uint32_t *bytes)
+{
+	uint32_t min_bytes = p->sizes[dir].min;
+
+	if (p->job->distribution.kind)
+		return skew_draw(&p->shapes[file - p->files][dir].skew, &p->random) *
+		       p->job->align[dir];
+	if (p->job->norandommap)
+		return anywhere(p, file, dir, *bytes);
+	return walk->covered ? cover(p, walk, min_bytes, bytes) : next_block(p, walk) * min_bytes;
+}
+
+/* For a random job, in which an I/O may follow on from the last one of its direction. */
+static uint64_t seek_or_follow(struct pattern *p, struct file_state *file, struct walk *walk,
+			       enum direction dir, uint32_t *bytes)
+{
+	const struct job_options *job = p->job;
+	struct shape *shape = &p->shapes[file - p->files][dir];
+	uint32_t min_bytes = p->sizes[dir].min;
+	uint64_t offset = file->length - shape->last_end < min_bytes ? 0 : shape->last_end;
+
+	if (p->ios_before_seek) {
+		p->ios_before_seek--;
+		offset = job->repeats_offset ? shape->last_start : offset;
+	} else {
+		p->ios_before_seek = MAX(job->ios_per_seek, 1) - 1;
+		if (random_below(&p->random, 100) < job->random_percent[dir])
+			offset = seek(p, file, walk, dir, bytes);
+	}
+	*bytes = fit(*bytes, file->length - offset, min_bytes);
+	shape->last_start = offset;
+	shape->last_end = offset + *bytes;
+	return offset;
+}
+
+__attribute__((noinline)) static uint64_t pick_uncommon_offset(struct pattern *p,
+							       struct file_state *file,
+							       struct walk *walk,
+							       enum direction dir, uint32_t *bytes)
+{
+	if (p->shapes)
+		return seek_or_follow(p, file, walk, dir, bytes);
+	if (walk->covered)
+		return cover(p, walk, p->sizes[dir].min, bytes);
+	if (p->job->pattern->random)
+		return next_block(p, walk) * p->sizes[dir].min;
+
+	uint64_t offset = next_in_sequence(file, walk, p->sizes[dir].min, bytes);
+
+	skip_gap(p, file, walk, *bytes);
+	return offset;
+}
+
 /* Returns the offset within the extent, and may shorten *bytes. */
 static uint64_t pick_offset(struct pattern *p, struct file_state *file, enum direction dir,
 			    uint32_t *bytes)
 {
 	struct walk *walk = &file->walks[dir == DIR_WRITE && !p->shared_walk];
-	uint32_t min_bytes = p->sizes[dir].min;
 
-	if (p->sequential) {
-		uint64_t offset = file->length - walk->next < min_bytes ? 0 : walk->next;
-
-		*bytes = fit(*bytes, file->length - offset, min_bytes);
-		walk->next = offset + *bytes;
-		return offset;
-	}
-	if (p->may_repeat) {
-		uint64_t align = p->job->align[dir];
-
-		return random_below(&p->random, (file->length - *bytes) / align + 1) * align;
-	}
-	return walk->covered ? cover(p, walk, min_bytes, bytes) : next_block(p, walk) * min_bytes;
+	if (p->sequential)
+		return next_in_sequence(file, walk, p->sizes[dir].min, bytes);
+	if (p->may_repeat)
+		return anywhere(p, file, dir, *bytes);
+	if (p->permuted)
+		return next_block(p, walk) * p->sizes[dir].min;
+	return pick_uncommon_offset(p, file, walk, dir, bytes);
 }
 
 static void begin_lap(struct pattern *p)
@@ -274,8 +353,11 @@ static void advance_due_time(struct pattern *p, const struct source_io *io)
 {
 	uint64_t rate = p->job->rate[io->dir], iops = p->job->rate_iops[io->dir];
 	double for_bytes = rate ? (double)io->bytes / rate : 0, for_count = iops ? 1.0 / iops : 0;
+	double interval_ns = MAX(for_bytes, for_count) * NS_PER_S;
 
-	p->schedule.due_ns[io->dir] += MAX(for_bytes, for_count) * NS_PER_S;
+	if (unlikely(p->job->poisson))
+		interval_ns *= -log(skew_fraction(&p->schedule.random));
+	p->schedule.due_ns[io->dir] += interval_ns;
 }
 
 /* As in fio, a periodic sync comes before the next I/O, so none follows the job's last write. */
@@ -321,7 +403,7 @@ static void pattern_begin_run(void *state, uint64_t now_ns)
 {
 	struct pattern *p = state;
 
-	p->schedule = (struct schedule){ .start_ns = now_ns };
+	p->schedule = (struct schedule){ .start_ns = now_ns, .random = ~p->clone->seed };
 }
 
 static void pattern_begin_pass(void *state, enum pass_kind kind)
@@ -345,25 +427,31 @@ static void pattern_rewind(void *state, uint64_t seed)
 	struct pattern *p = state;
 
 	p->random = seed;
+	p->ios_before_seek = 0;
 	for (size_t i = 0; i < p->clone->nr_extents; i++) {
+		for (enum direction dir = 0; p->shapes && dir < NR_DIRECTIONS; dir++)
+			p->shapes[i][dir].last_start = p->shapes[i][dir].last_end = 0;
 		restart_walk(p, &p->files[i].walks[0]);
 		restart_walk(p, &p->files[i].walks[1]);
 	}
 }
 
-static void init_walk(const struct pattern *p, struct file_state *file, enum direction dir)
+static void init_walk(struct pattern *p, struct file_state *file, enum direction dir)
 {
+	const struct job_options *job = p->job;
 	struct walk *walk = &file->walks[dir == DIR_WRITE && !p->shared_walk];
-	const struct block_sizes *bs = &p->job->bs[dir];
-	unsigned int bits = 1;
+	const struct block_sizes *bs = &job->bs[dir];
+	size_t index = file - p->files;
 
 	walk->nr_blocks = file->length / bs->min;
-	while (1ULL << bits < walk->nr_blocks)
-		bits++;
-	walk->mask = (1ULL << bits) - 1;
-	walk->shift = (bits + 1) / 2;
-	if (!p->sequential && !p->may_repeat && bs->min != bs->max && !walk->covered)
+	walk->order = permutation_of(walk->nr_blocks);
+	if (job->pattern->random && !job->norandommap && bs->min != bs->max && !walk->covered)
 		walk->covered = xcalloc(howmany(walk->nr_blocks, 64), sizeof(uint64_t));
+	p->permuted &= !walk->covered;
+	if (p->shapes)
+		p->shapes[index][dir].skew =
+			skew_of(&job->distribution, (file->length - bs->min) / job->align[dir] + 1,
+				job->align[dir], random_derive(p->clone->seed, index));
 }
 
 static void *pattern_open(const struct clone *clone)
@@ -375,8 +463,11 @@ static void *pattern_open(const struct clone *clone)
 	p->clone = clone;
 	p->mixed = job_does(job, DIR_READ) && job_does(job, DIR_WRITE);
 	p->shared_walk = job->pattern->random && job->bs[DIR_READ].min == job->bs[DIR_WRITE].min;
-	p->sequential = !job->pattern->random;
-	p->may_repeat = job->norandommap;
+	if (job->distribution.kind || job_follows_on(job))
+		p->shapes = xcalloc(clone->nr_extents, sizeof(*p->shapes));
+	p->sequential = !job->pattern->random && !job->skip_bytes;
+	p->permuted = job->pattern->random && !p->shapes;
+	p->may_repeat = p->permuted && job->norandommap;
 	p->amount_bytes = clone->amount_bytes;
 	for (enum direction dir = 0; dir < NR_DIRECTIONS; dir++) {
 		p->sizes[dir].min = job->bs[dir].min;
@@ -408,6 +499,7 @@ static void pattern_close(void *state)
 	}
 	free(p->files);
 	free(p->serving);
+	free(p->shapes);
 	free(p);
 }
 

@@ -223,6 +223,7 @@ static unsigned int take_completions(struct worker *w, unsigned int min, unsigne
 		return 0;
 	}
 	w->nr_in_flight -= count;
+	w->end.reaps[job_batch_level(count)]++;
 	for (const struct completion *c = w->completions; c < w->completions + count; c++) {
 		struct slot *slot = &w->slots[c->cookie % BIT(SLOT_BITS)];
 
@@ -264,6 +265,7 @@ static void mark_submitted(struct worker *w, unsigned int count)
 		if (w->engine->async && !slot->done_bytes)
 			slot->io.submitted_ns = w->now;
 	}
+	w->end.submits[job_batch_level(count)]++;
 	w->nr_queued -= count;
 	w->nr_in_flight += count;
 	if (unlikely(w->nr_queued))

@@ -22,6 +22,13 @@ static inline void futex_wait(_Atomic uint32_t *word, uint32_t value)
 	syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, value, NULL);
 }
 
+static inline void futex_wait_for(_Atomic uint32_t *word, uint32_t value, uint64_t timeout_ns)
+{
+	struct timespec timeout = to_timespec(timeout_ns);
+
+	syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, value, &timeout);
+}
+
 static inline void futex_wake_all(_Atomic uint32_t *word)
 {
 	syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX);

@@ -3,7 +3,6 @@
 #include "gen/run/worker.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <stdarg.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
@@ -22,13 +21,25 @@ struct run {
 	int64_t count_at_think;
 };
 
+void worker_end(struct worker *w)
+{
+	if (!atomic_exchange(&w->over, true))
+		futex_wake_all(&w->over);
+}
+
 void worker_pool_stop(struct worker_pool *pool)
 {
 	pthread_mutex_lock(&pool->lock);
 	pool->stop = true;
-	eventfd_write(pool->stop_fd, 1);
 	pthread_cond_broadcast(&pool->changed);
 	pthread_mutex_unlock(&pool->lock);
+	for (size_t i = 0; i < pool->nr_workers; i++)
+		worker_end(&pool->workers[i]);
+}
+
+static bool must_end(const struct worker *w)
+{
+	return atomic_load_explicit(&w->over, memory_order_relaxed);
 }
 
 bool worker_fail(struct worker *w, int code, const char *fmt, ...)
@@ -52,13 +63,8 @@ bool worker_fail(struct worker *w, int code, const char *fmt, ...)
 
 void worker_sleep(struct worker *w, uint64_t until_ns)
 {
-	struct pollfd stop = { .fd = w->pool->stop_fd, .events = POLLIN };
-
-	while ((w->now = clock_now_ns()) < until_ns && !worker_pool_stopping(w->pool)) {
-		struct timespec left = to_timespec(until_ns - w->now);
-
-		ppoll(&stop, 1, &left, NULL);
-	}
+	while ((w->now = clock_now_ns()) < until_ns && !must_end(w))
+		futex_wait_for(&w->over, false, until_ns - w->now);
 }
 
 void worker_arrive(struct worker *w)
@@ -90,7 +96,7 @@ bool worker_await_room(struct worker *w)
 
 static bool is_over(const struct worker *w, const struct run *run)
 {
-	return w->now >= run->deadline_ns || !run->ios_left || worker_pool_stopping(w->pool);
+	return w->now >= run->deadline_ns || !run->ios_left || must_end(w);
 }
 
 /*
@@ -110,7 +116,7 @@ static void think_if_due(struct worker *w, struct run *run)
 	uint64_t from_ns = w->now;
 	uint64_t spin_until_ns = MIN(from_ns + w->job->think_spin_ns, run->deadline_ns);
 
-	while (w->now < spin_until_ns && !worker_pool_stopping(w->pool))
+	while (w->now < spin_until_ns && !must_end(w))
 		w->now = clock_now_ns();
 	worker_sleep(w, MIN(from_ns + w->job->think_ns, run->deadline_ns));
 }
@@ -369,25 +375,6 @@ static void work(struct worker *w)
 	w->end.minor_faults = after.ru_minflt - before.ru_minflt;
 }
 
-/*
- * As in fio, cpus_allowed_policy=split assigns the CPUs in turn to the threads of all jobs
- * together, and does not start again with each job.
- */
-static bool pin_to_cpus(struct worker *w)
-{
-	cpu_set_t cpus = w->job->cpus;
-	int count = CPU_COUNT(&cpus);
-
-	if (!count)
-		return true;
-	for (int cpu = 0, nth = 0; w->job->split_cpus && cpu < CPU_SETSIZE; cpu++)
-		if (CPU_ISSET(cpu, &cpus) && nth++ != w->clone->number % count)
-			CPU_CLR(cpu, &cpus);
-	if (sched_setaffinity(0, sizeof(cpus), &cpus))
-		return worker_fail(w, errno, "cannot run on the CPUs given: %m");
-	return true;
-}
-
 static void work_with_locked_memory(struct worker *w)
 {
 	size_t bytes = w->job->lockmem;
@@ -418,7 +405,22 @@ static bool await_start(struct worker *w)
 		worker_arrive(w);
 	worker_sleep(w, pool->start_ns + job->min_delay_ns +
 				random_below(&random, job->max_delay_ns - job->min_delay_ns + 1));
-	return !worker_pool_stopping(pool);
+	return !worker_pool_stopping(pool) && !must_end(w);
+}
+
+static void end_peers(const struct worker *w)
+{
+	const struct job *job = w->clone->job;
+	uint64_t scope = job->options.exit_scope;
+
+	for (size_t i = 0; i < w->pool->nr_workers; i++) {
+		struct worker *peer = &w->pool->workers[i];
+		const struct job *other = peer->clone->job;
+
+		if (scope == EXIT_ALL || other->info.group == job->info.group ||
+		    (scope == EXIT_STONEWALL && other->waits_for == job->waits_for))
+			worker_end(peer);
+	}
 }
 
 static void announce_end(struct worker *w)
@@ -433,16 +435,26 @@ static void announce_end(struct worker *w)
 	eventfd_write(pool->wake_fd, 1);
 }
 
+/* The C library's threads inherit the name, by which the join knows their bios. */
+static const char *thread_name(const struct worker *w)
+{
+	const struct job_info *job = &w->clone->job->info;
+
+	return w->engine == &posixaio_engine && job->direct && job->on_devices ?
+		       JOB_AIO_THREAD_NAME :
+		       "iolat-gen";
+}
+
 void *worker_main(void *worker)
 {
 	struct worker *w = worker;
 
 	w->blank.tid = gettid();
-	prctl(PR_SET_NAME, "iolat-gen");
+	prctl(PR_SET_NAME, thread_name(w));
 	prctl(PR_SET_TIMERSLACK, 1); /* the default adds 50 us to every thinktime */
 
-	/* Pinned first, so that its memory comes from its own node. */
-	if (await_start(w) && pin_to_cpus(w) && queue_open(w)) {
+	/* Placed first, so that its memory comes from its own node. */
+	if (await_start(w) && worker_place(w) && queue_open(w)) {
 		w->source_state = w->source->open(w->clone);
 		if (w->job->lockmem)
 			work_with_locked_memory(w);
@@ -450,6 +462,8 @@ void *worker_main(void *worker)
 			work(w);
 		w->source->close(w->source_state);
 	}
+	if (w->pool->exitall)
+		end_peers(w);
 	worker_arrive(w); /* if it failed before its gate */
 	for (size_t file = 0; file < w->clone->nr_extents; file++)
 		handle_close(w, file);
@@ -466,6 +480,7 @@ void worker_init(struct worker *w, struct worker_pool *pool, const struct clone 
 
 	*w = (struct worker){
 		.pool = pool,
+		.over = pool->stop,
 		.clone = clone,
 		.job = &job->options,
 		.source = &pattern_source,

@@ -22,8 +22,10 @@ struct worker_pool {
 	atomic_bool abandoned;
 	/* The workers were stopped before verify had read back all writes. */
 	atomic_bool unverified;
-	/* An eventfd that becomes readable when stop is set, which ends the workers' sleeps. */
-	int stop_fd;
+	struct worker *workers;
+	size_t nr_workers;
+	/* As in fio, it applies to every job if any job has it. */
+	bool exitall;
 	/* An eventfd by which workers ask for gen_drain() to be called. */
 	int wake_fd;
 	uint64_t nonce;
@@ -59,6 +61,8 @@ struct worker {
 	const struct job_options *job;
 	const struct engine *engine;
 	uint64_t now; /* the last reading of the clock */
+	/* Its run must end: the pool is stopped, or worker_end() was called. A futex. */
+	_Atomic uint32_t over;
 	uint64_t pass;
 	/* The fields that all of this worker's records have in common. */
 	struct job_io blank;
@@ -92,6 +96,9 @@ struct worker {
 	/* These belong to the thread that runs the workers. */
 	pthread_t thread;
 	bool started, reported;
+	/* Both are NULL without steadystate. The sink leads through the watch. */
+	struct steady_watch *watch;
+	const struct event_sink *watched_sink;
 };
 
 void worker_init(struct worker *w, struct worker_pool *pool, const struct clone *clone,
@@ -102,7 +109,13 @@ void worker_destroy(struct worker *w);
 /* Records the failure and stops the pool. Returns false, for the caller to pass on. */
 bool worker_fail(struct worker *w, int code, const char *fmt, ...) PRINTF(3, 4);
 
-/* Sleeps until the given time, or until the pool is stopped. */
+/* Ends the worker's run as its runtime would: it still syncs and verifies. For any thread. */
+void worker_end(struct worker *w);
+
+/* Applies the job's CPUs, memory policy and priorities to the calling thread. */
+bool worker_place(struct worker *w);
+
+/* Sleeps until the given time, or until the worker's run must end. */
 void worker_sleep(struct worker *w, uint64_t until_ns);
 
 /* Tells the threads that start with this one not to wait for it any longer. It may be repeated. */

@@ -77,6 +77,34 @@ static json_t *json_competition(const struct competition *competition)
 	return object;
 }
 
+static json_t *json_steady(const struct job_steady *steady)
+{
+	json_t *object = json_object();
+
+	json_put(object, "attained", json_boolean(steady->attained));
+	json_put(object, "criterion", json_string(steady_criterion_name(steady)));
+	json_put(object, "in_percent", json_boolean(steady->in_percent));
+	json_put(object, "limit", json_real((double)steady->limit / STEADY_SCALE));
+	json_put(object, "value",
+		 steady_was_judged(steady) ? json_real(steady_figure(steady, steady->criterion)) :
+					     json_null());
+	json_put_count(object, "duration_ns", steady->duration_s * NS_PER_S);
+	json_put_count(object, "measured_ns", steady->nr_seconds * NS_PER_S);
+	json_put_count(object, "iops", steady->mean_iops);
+	json_put_count(object, "bytes_per_s", steady->mean_bytes_per_s);
+	return object;
+}
+
+static void put_idle_cpus(json_t *array, const struct jobs_summary *jobs)
+{
+	for (size_t i = 0; i < jobs->nr_idle_cpus; i++) {
+		json_t *object = json_append_object(array);
+
+		json_put_count(object, "cpu", jobs->idle_cpus[i].cpu);
+		json_put(object, "idle_percent", json_real(cpu_idle_percent(&jobs->idle_cpus[i])));
+	}
+}
+
 /* What jobs and groups both have. */
 static void put_figures(json_t *object, const struct job_summary *job)
 {
@@ -89,6 +117,8 @@ static void put_figures(json_t *object, const struct job_summary *job)
 	put_depths(json_put_array(object, "depths"), job);
 	put_cpu(json_put_object(object, "cpu"), &job->cpu);
 	put_pauses(json_put_object(object, "pauses"), &job->pauses);
+	if (job->steady)
+		json_put(object, "steady_state", json_steady(job->steady));
 }
 
 static void put_budget(json_t *direction, const struct budget *budget)
@@ -147,4 +177,6 @@ void json_put_generator(json_t *root, const struct summary *summary)
 	json_put_count(other, "bios", summary->budgets.other_bios);
 	json_put_count(other, "bytes", summary->budgets.other_bytes);
 	json_put(root, "tracing_cost", json_competition(&summary->jobs.competition));
+	if (summary->jobs.nr_idle_cpus)
+		put_idle_cpus(json_put_array(root, "idle_cpus"), &summary->jobs);
 }

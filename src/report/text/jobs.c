@@ -48,6 +48,58 @@ static void text_pauses(struct text_writer *writer, const struct job_pauses *pau
 	writer_line(writer, "  Its rates count that time. No latency does.");
 }
 
+static struct short_text steady_amount(const struct job_steady *steady, uint64_t scaled)
+{
+	double value = (double)scaled / STEADY_SCALE;
+	struct short_text text;
+
+	if (steady->in_percent)
+		snprintf(text.s, sizeof(text.s), "%.3g%%", value);
+	else if (steady->of_bytes)
+		snprintf(text.s, sizeof(text.s), "%.20s/s", text_bytes(value).s);
+	else
+		snprintf(text.s, sizeof(text.s), "%.20s IOPS", text_decimal(value).s);
+	return text;
+}
+
+static void text_steady(struct text_writer *writer, const struct job_steady *steady)
+{
+	if (!steady)
+		return;
+	writer_phrase(writer, "", "  %s:", steady->attained ? "steady" : "NOT STEADY");
+	if (steady->nr_seconds < steady->duration_s) {
+		writer_phrase(writer, " ",
+			      "the job ended after %u of the %u s that steadystate needs",
+			      steady->nr_seconds, steady->duration_s);
+	} else if (!steady_was_judged(steady)) {
+		writer_phrase(writer, " ", "no I/O finished in the last %u s", steady->duration_s);
+	} else {
+		writer_phrase(writer, " ", "%s IOPS, %s/s in the last %u s;",
+			      text_rate(steady->mean_iops).s,
+			      text_bytes(steady->mean_bytes_per_s).s, steady->duration_s);
+		writer_phrase(writer, " ", "%s %s %s%s", steady->of_bytes ? "bandwidth" : "IOPS",
+			      !steady->of_slope ? "strayed by up to" :
+			      steady->falling	? "fell by" :
+						  "rose by",
+			      steady_amount(steady, steady->criterion).s,
+			      steady->of_slope ? " a second" : "");
+		writer_phrase(writer, " ", "(limit %s)", steady_amount(steady, steady->limit).s);
+	}
+	writer_end(writer);
+}
+
+static void text_idle_cpus(struct text_writer *writer, const struct jobs_summary *jobs)
+{
+	if (!jobs->nr_idle_cpus)
+		return;
+	writer_phrase(writer, "", "The CPUs were %.0f%% idle", jobs->idle_percent);
+	for (size_t i = 0; i < jobs->nr_idle_cpus && jobs->idle_cpus[i].listed; i++)
+		writer_phrase(writer, i ? ", " : ": ", "cpu%u %.0f%%", jobs->idle_cpus[i].cpu,
+			      cpu_idle_percent(&jobs->idle_cpus[i]));
+	writer_phrase(writer, "", ".");
+	writer_end(writer);
+}
+
 static void text_competition(struct text_writer *writer, const struct competition *competition)
 {
 	const struct job_period *during = &competition->during;
@@ -85,13 +137,17 @@ void text_jobs(struct text_writer *writer)
 			writer_end(writer);
 			text_speed(writer, job);
 			text_pauses(writer, &job->pauses);
+			if (group->nr_jobs == 1 || !group->steady)
+				text_steady(writer, job->steady);
 		}
 		if (group->nr_jobs > 1) {
 			writer_line(writer, "group %u: the %zu jobs above together",
 				    group->info.group, group->nr_jobs);
 			text_speed(writer, group);
+			text_steady(writer, group->steady);
 		}
 	}
+	text_idle_cpus(writer, jobs);
 	text_competition(writer, &jobs->competition);
 }
 
