@@ -6,11 +6,13 @@
 #include <math.h>
 
 #include "report/renderers.h"
+#include "report/text/devices.h"
 #include "report/text/sections.h"
 #include "util/wall_clock.h"
 
 #define BAR_COLUMNS 20
 #define MAX_FINDINGS 5
+#define MAX_IDLE_NAMES 40
 
 static void share_row(struct text_writer *writer, const struct shares *shares, enum share share,
 		      const unsigned int *all_tenths, const unsigned int *tail_tenths)
@@ -210,9 +212,10 @@ static void text_idle(struct text_writer *writer)
 {
 	const struct summary *summary = writer->summary;
 	const char *separator = " ";
+	size_t count = 0;
 
 	for (size_t i = 0; i < summary->nr_devices; i++) {
-		if (!summary->devices[i].idle)
+		if (!summary->devices[i].idle || ++count > MAX_IDLE_NAMES)
 			continue;
 		if (!writer->column)
 			writer_phrase(writer, "", "No I/O in %s on",
@@ -220,6 +223,8 @@ static void text_idle(struct text_writer *writer)
 		writer_phrase(writer, separator, "%s", summary->devices[i].info.name);
 		separator = ", ";
 	}
+	if (count > MAX_IDLE_NAMES)
+		writer_phrase(writer, " ", "and %zu more", count - MAX_IDLE_NAMES);
 	if (writer->column)
 		writer_phrase(writer, "", ".");
 	writer_end(writer);
@@ -255,11 +260,15 @@ static void render_text(const struct report *report)
 	/* Every device's rates come before any device's details. */
 	text_verdict(&writer, report->diagnosis);
 	text_jobs(&writer);
+
+	AUTO_FREE bool *detailed = text_device_table(&writer, report->diagnosis);
+
+	writer.detailed = detailed;
 	for (size_t i = 0; i < summary->nr_devices; i++) {
 		const struct device_summary *dev = &summary->devices[i];
 
-		if (!dev->idle) {
-			nr_active++;
+		nr_active += !dev->idle;
+		if (!dev->idle && writer_details(&writer, dev)) {
 			text_device(&writer, dev);
 			text_rates(&writer, dev);
 		}
@@ -278,7 +287,7 @@ static void render_text(const struct report *report)
 	for (size_t i = 0, shown = 0; i < summary->nr_devices; i++) {
 		const struct device_summary *dev = &summary->devices[i];
 
-		if (dev->idle)
+		if (dev->idle || !writer_details(&writer, dev))
 			continue;
 		if (nr_active > 1)
 			writer_heading(&writer, "==== %s ====", dev->info.name);

@@ -315,9 +315,9 @@ enum exit_status analysis_verdict(const struct analysis *analysis)
 	return warn_of_flaws(analysis, summary, true);
 }
 
-enum exit_status analysis_report(const struct analysis *analysis, struct results *results)
+enum exit_status analysis_report(struct analysis *analysis, struct results *results)
 {
-	CLEANUP(summary_cleanup) struct summary *summary = summary_new(analysis->stats);
+	CLEANUP(summary_cleanup) struct summary *summary = summary_take_over(analysis->stats);
 
 	results_write(results, summary);
 	output_drain(&results->output);

@@ -61,8 +61,11 @@ struct event_sink analysis_sink(struct analysis *analysis);
 void analysis_list_open(const struct analysis *analysis, uint64_t now_ns,
 			void (*take)(void *ctx, const struct io_open *io), void *ctx);
 
-/* After EV_END. Writes the report, and says on standard error what it would otherwise hide. */
-enum exit_status analysis_report(const struct analysis *analysis, struct results *results);
+/*
+ * After EV_END. Writes the report, and says on standard error what it would otherwise hide. The
+ * analysis has no devices afterwards.
+ */
+enum exit_status analysis_report(struct analysis *analysis, struct results *results);
 
 /* After EV_END, in place of a report. Says on standard error what is lost or missing. */
 enum exit_status analysis_verdict(const struct analysis *analysis);

@@ -102,6 +102,16 @@ struct device_stats *device_stats_copy(const struct device_stats *dev, uint64_t 
 	return copy;
 }
 
+void device_stats_finish(struct device_stats *dev, const struct cgroup_names *cgroups)
+{
+	struct owners owners = owners_copy(&dev->owners, cgroups);
+
+	owners_free(&dev->owners);
+	dev->owners = owners;
+	dev->samples = sampler_finish(dev->sampler, &dev->nr_samples);
+	dev->sampler = NULL;
+}
+
 /*
  * hist_difference() keeps its min and max within those of the later histogram. Intervals are
  * reported by class, so the range of the whole class is the bound for each of its kinds.

@@ -135,6 +135,10 @@ struct device_copy_parts {
 struct device_stats *device_stats_copy(const struct device_stats *dev, uint64_t now_ns,
 				       struct device_copy_parts parts);
 
+/* After the end of the stream: makes the device itself into what a copy of all its parts would be.
+ */
+void device_stats_finish(struct device_stats *dev, const struct cgroup_names *cgroups);
+
 /* Leaves in a copy what was counted after `before`, a copy from since_ns. Skips the owners. */
 void device_stats_subtract(struct device_stats *dev, const struct device_stats *before,
 			   uint64_t since_ns);

@@ -508,3 +508,15 @@ struct sample *sampler_copy(const struct sampler *sampler, size_t *count)
 		samples[i] = sampler->kept[i].sample;
 	return samples;
 }
+
+struct sample *sampler_finish(struct sampler *sampler, size_t *count)
+{
+	struct sample *samples = (struct sample *)sampler->kept;
+
+	*count = sampler->count;
+	for (size_t i = 0; i < *count; i++)
+		memmove(&samples[i], &sampler->kept[i].sample, sizeof(*samples));
+	sampler->kept = NULL;
+	sampler_free(sampler);
+	return samples;
+}

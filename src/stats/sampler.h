@@ -39,3 +39,6 @@ void sampler_add_neighbour(struct sampler *sampler, const struct io_bio *bio);
 
 /* A copy of the sample, in the order of completion. The caller frees it. */
 struct sample *sampler_copy(const struct sampler *sampler, size_t *count);
+
+/* The same without copying. It frees the sampler. */
+struct sample *sampler_finish(struct sampler *sampler, size_t *count);

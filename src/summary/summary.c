@@ -343,15 +343,11 @@ static void copy_spans(struct summary *summary, const struct spans *spans)
 	}
 }
 
-struct summary *summary_take(const struct stats *stats, uint64_t now_ns, unsigned int parts)
+/* Copies all but the devices. */
+static struct summary *take_run(const struct stats *stats, uint64_t now_ns, unsigned int parts)
 {
 	struct summary *summary = summary_alloc(stats->nr_devices, stats->start_ns, now_ns);
 	struct summary_state *state = summary->state;
-	struct device_copy_parts device_parts = {
-		.details = parts & SUMMARY_DETAILS,
-		.series = parts & SUMMARY_HISTORY,
-		.cgroups = parts & SUMMARY_DETAILS ? &stats->cgroups : NULL,
-	};
 
 	summary->trace = stats->trace;
 	summary->input = stats->input;
@@ -362,8 +358,6 @@ struct summary *summary_take(const struct stats *stats, uint64_t now_ns, unsigne
 	summary->loss.by_cause = loss_copy(&stats->loss);
 	state->first_reading_ns = stats->first_reading_ns;
 	state->last_reading_ns = stats->last_reading_ns;
-	for (size_t i = 0; i < stats->nr_devices; i++)
-		state->devices[i] = device_stats_copy(stats->devices[i], now_ns, device_parts);
 	if (parts & SUMMARY_DETAILS) {
 		summary->titles = titles_copy(&stats->titles);
 		summary->files = file_names_copy(&stats->files);
@@ -379,6 +373,21 @@ struct summary *summary_take(const struct stats *stats, uint64_t now_ns, unsigne
 		summary->budgets = budget_stats_summarize(stats->budgets);
 		state->job_shares = breakdown_hist_copy(budget_stats_shares(stats->budgets));
 	}
+	return summary;
+}
+
+struct summary *summary_take(const struct stats *stats, uint64_t now_ns, unsigned int parts)
+{
+	struct summary *summary = take_run(stats, now_ns, parts);
+	struct device_copy_parts device_parts = {
+		.details = parts & SUMMARY_DETAILS,
+		.series = parts & SUMMARY_HISTORY,
+		.cgroups = parts & SUMMARY_DETAILS ? &stats->cgroups : NULL,
+	};
+
+	for (size_t i = 0; i < stats->nr_devices; i++)
+		summary->state->devices[i] =
+			device_stats_copy(stats->devices[i], now_ns, device_parts);
 	return summary;
 }
 
@@ -480,6 +489,20 @@ struct summary *summary_new(const struct stats *stats)
 {
 	struct summary *summary = summary_take(stats, stats->end_ns, SUMMARY_ALL);
 
+	summary_finish(summary);
+	return summary;
+}
+
+struct summary *summary_take_over(struct stats *stats)
+{
+	struct summary *summary = take_run(stats, stats->end_ns, SUMMARY_ALL);
+
+	for (size_t i = 0; i < stats->nr_devices; i++) {
+		device_stats_finish(stats->devices[i], &stats->cgroups);
+		summary->state->devices[i] = stats->devices[i];
+		stats->devices[i] = NULL;
+	}
+	stats->nr_devices = 0;
 	summary_finish(summary);
 	return summary;
 }

@@ -171,6 +171,9 @@ void summary_finish(struct summary *summary);
 /* Takes and finishes all parts, once the stream has ended. */
 struct summary *summary_new(const struct stats *stats);
 
+/* The same in half the memory, because it takes the devices away from the statistics. */
+struct summary *summary_take_over(struct stats *stats);
+
 /*
  * The finished summary of the interval between two that were taken from one stream with the same
  * parts. Neither needs to be finished, and `before` is NULL for the start of the trace. The least

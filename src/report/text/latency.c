@@ -56,7 +56,8 @@ void text_layers(struct text_writer *writer)
 	for (size_t i = 0; i < summary->nr_devices; i++) {
 		const struct device_summary *dev = &summary->devices[i];
 
-		if (dev->idle || !dev->info.nr_lower || lies_below_another(summary, dev))
+		if (dev->idle || !dev->info.nr_lower || lies_below_another(summary, dev) ||
+		    !writer_details(writer, dev))
 			continue;
 		if (!titled)
 			writer_heading(writer, "%-28s %10s %9s %10s", "Layers", "I/Os", "mean",

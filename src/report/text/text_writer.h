@@ -11,8 +11,15 @@ struct text_writer {
 	FILE *out;
 	bool colour;
 	const struct summary *summary;
-	int column; /* of the sentence being written */
+	int column;	      /* of the sentence being written */
+	const bool *detailed; /* by the place in summary->devices; NULL if all get their details */
 };
+
+static inline bool writer_details(const struct text_writer *writer,
+				  const struct device_summary *dev)
+{
+	return !writer->detailed || writer->detailed[dev - writer->summary->devices];
+}
 
 enum line_style {
 	LINE_PLAIN,

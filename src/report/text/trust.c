@@ -140,7 +140,7 @@ static void text_light(struct text_writer *writer)
 	for (size_t i = 0; i < writer->summary->nr_devices; i++) {
 		const struct device_summary *dev = &writer->summary->devices[i];
 
-		if (dev->info.bio_based && !dev->idle)
+		if (dev->info.bio_based && !dev->idle && writer_details(writer, dev))
 			writer_line(writer, "  %s has no requests, so only its stat is shown.",
 				    dev->info.name);
 	}
@@ -172,6 +172,8 @@ void text_trust(struct text_writer *writer)
 		const struct device_summary *dev = &summary->devices[i];
 		const char *name = dev->info.name;
 
+		if (!writer_details(writer, dev))
+			continue;
 		if (dev->iostat.agreement == AGREE_NOT)
 			writer_alert(writer, "  %s: iolat's counts %s.", name,
 				     agreement_defs[AGREE_NOT].sentence);
