@@ -192,6 +192,7 @@ struct inode {
 
 struct file {
 	struct inode *f_inode;
+	void *private_data;
 	struct address_space *f_mapping;
 };
 

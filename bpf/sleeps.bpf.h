@@ -15,7 +15,8 @@
 
 #define TASK_UNINTERRUPTIBLE 0x2
 #define TASK_DEAD 0x80
-#define TASK_NOLOAD 0x400 /* an idle kernel thread */
+#define TASK_NOLOAD 0x400   /* an idle kernel thread */
+#define IO_WORKER_FLAG 0x10 /* PF_IO_WORKER */
 #define OVERLAY_MAGIC 0x794c7630
 
 /* A sleep of this length is worth every check, whatever it costs. */
@@ -275,12 +276,32 @@ static __always_inline __u8 read_call(struct sleep_draft *draft, struct task_str
 }
 
 /*
+ * A regular file of overlayfs holds the file below it open: directly, or since 6.13 as the first
+ * member of a struct. NULL if that is not found.
+ */
+static __always_inline struct inode *real_inode(struct file *file)
+{
+	struct inode *inode = BPF_CORE_READ(file, f_inode);
+
+	if (BPF_CORE_READ(inode, i_sb, s_magic) != OVERLAY_MAGIC)
+		return inode;
+	if ((BPF_CORE_READ(inode, i_mode) & MODE_TYPE) != MODE_FILE)
+		return NULL;
+
+	struct file *real = BPF_CORE_READ(file, private_data);
+
+	return inode_of_mapping((__u64)BPF_CORE_READ(real, f_mapping)) ?:
+									 inode_of_mapping(
+										 (__u64)BPF_CORE_READ((struct file *)peek((__u64)real), f_mapping));
+}
+
+/*
  * Returns the traced device of the call's file, WIRE_NO_DEVICE if that is on another device, or -1
  * if the file does not tell.
  */
 static __always_inline int call_device(struct wire_sleep *sleep, struct file *file)
 {
-	struct inode *inode = BPF_CORE_READ(file, f_inode);
+	struct inode *inode = real_inode(file);
 	struct super_block *sb = BPF_CORE_READ(inode, i_sb);
 
 	if (!sb)
@@ -288,8 +309,6 @@ static __always_inline int call_device(struct wire_sleep *sleep, struct file *fi
 	if (is_block_device(inode))
 		return device_of_number(BPF_CORE_READ(inode, i_rdev));
 	sleep->fs_magic = BPF_CORE_READ(sb, s_magic);
-	if (sleep->fs_magic == OVERLAY_MAGIC)
-		return -1;
 
 	__u16 dev = device_of_number(BPF_CORE_READ(sb, s_dev));
 
@@ -458,7 +477,8 @@ static __always_inline bool send_sleep(struct wire_sleeper *sleeper, struct task
 	sleep->call_number = CALL_NUMBER_UNKNOWN;
 	if (task->flags & KERNEL_THREAD_FLAG) {
 		sleep->flags |= WIRE_SLEEP_KERNEL_THREAD;
-	} else {
+	} else if (!(task->flags & IO_WORKER_FLAG)) {
+		/* A worker of io_uring has only a copy of its creator's registers. */
 		__u64 registers = user_registers(task);
 
 		call = read_call(draft, task, registers);

@@ -115,10 +115,10 @@ A time _T_ is seconds, or has a unit: 500ms, 5m.
 	Keep metrics in _file_, for node_exporter's textfile collector.
 
 *--flight* _dir_
-	Save a recording in _dir_ around each I/O that takes longer than *--trigger*
+	Save a recording in _dir_ around each I/O or wait that takes longer than *--trigger*
 	(100ms). It goes back by *--flight-before* (5s) and holds at most
 	*--flight-size* (64m). None is saved while _dir_ has *--flight-files* (10).
-	Its report starts with that I/O.
+	Its report starts with that I/O or wait.
 
 ## Generating load
 

@@ -128,6 +128,7 @@ static const struct {
 	{ CALL_FSYNC, "*_sys_fsync io_fsync" },
 	{ CALL_WRITE, "vfs_write vfs_writev io_write" },
 	{ CALL_READ, "vfs_read vfs_readv io_read" },
+	{ CALL_IO_URING, "io_wq*_worker io_sq_thread" },
 };
 
 static bool matches(const char *patterns, const char *name)
@@ -233,7 +234,7 @@ bool classify_sleep(const struct sleep_evidence *evidence, struct sleep *sleep)
 		sleep->role = traits & JOURNAL_THREAD ? TASK_JOURNAL : TASK_KERNEL;
 		sleep->call = CALL_KERNEL;
 	}
-	for (size_t i = evidence->nr_frames; i-- > 0 && sleep->call == CALL_OTHER;)
+	for (size_t i = 0; i < evidence->nr_frames && sleep->call == CALL_OTHER; i++)
 		sleep->call = evidence->frames[i]->call;
 
 	bool is_vague = sleep->cause == CAUSE_OTHER || sleep->cause == CAUSE_LOCK;
