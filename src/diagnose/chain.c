@@ -4,7 +4,7 @@
 #include "util/text.h"
 
 #define SOLE_FILE_SHARE 0.75 /* of the bytes; below it there are other files too */
-#define MIN_LINK_SHARE 0.1   /* of the call, for a thread that it waited for to be named */
+#define MIN_LINK_SHARE 0.1   /* of a wait, for the waker's own wait to be told */
 #define PLAIN_SHARE 0.9
 
 const char *call_noun(enum wait_call call)
@@ -108,7 +108,7 @@ char *call_chain(const struct summary *summary, const struct call *call)
 
 	for (const struct chain_link *link = call->links;
 	     link < call->links + NR_CHAIN_LINKS && link->task.tid &&
-	     link->ended_ns >= MIN_LINK_SHARE * call->slept_ns;
+	     link->ended_ns > call->slept_ns / 3;
 	     link++) {
 		AUTO_FREE char *before = text, *sentence = describe_link(summary, link);
 

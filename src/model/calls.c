@@ -6,12 +6,15 @@
 #define MIN_LOAD_BIOS 16
 #define LOAD_OVER_OWN 4
 
+/* An I/O that takes this many times as long as any of a load's is not in the same queue. */
+#define OVERTAKEN 4
+
 const struct cause_def cause_defs[NR_CAUSES] = {
 	[CAUSE_OTHER] = { "other", "for something else" },
 	[CAUSE_JOURNAL] = { "journal", "for the journal" },
 	[CAUSE_WRITEBACK] = { "writeback", "for writeback" },
 	[CAUSE_READ] = { "read", "for reads" },
-	[CAUSE_WRITE] = { "write", "for direct writes" },
+	[CAUSE_WRITE] = { "write", "for writes" },
 	[CAUSE_FLUSH] = { "flush", "for cache flushes" },
 	[CAUSE_DIRTY_THROTTLE] = { "dirty limit", "at the limit on dirty pages" },
 	[CAUSE_FROZEN] = { "frozen", "for a frozen file system" },
@@ -43,6 +46,7 @@ bool call_is_delayed(const struct call *call)
 	const struct load_ahead *ahead = &call->ahead;
 
 	return ahead->busy_ns > call->slept_ns / 2 &&
+	       ahead->longest_ns >= call->awaited_ns / OVERTAKEN &&
 	       (load_bytes(ahead) >= MIN_LOAD_BYTES || ahead->bios >= MIN_LOAD_BIOS) &&
 	       load_bytes(ahead) / LOAD_OVER_OWN >= call->own_bytes;
 }

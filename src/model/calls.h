@@ -11,8 +11,9 @@
 
 /* The other program whose I/O kept the device busy for longest during a wait. */
 struct load_ahead {
-	struct owner owner; /* its file is the one with most of the bytes */
-	uint64_t busy_ns;   /* 0 if there was none */
+	struct owner owner;  /* its file is the one with most of the bytes */
+	uint64_t busy_ns;    /* 0 if there was none */
+	uint64_t longest_ns; /* of its I/Os */
 	uint64_t bios, bytes, file_bytes;
 	uint64_t flushed_bytes; /* written earlier, and made durable by a flush during the wait */
 	bool reads;
@@ -40,6 +41,7 @@ struct call {
 	struct chain_link links[NR_CHAIN_LINKS];
 	struct load_ahead ahead;
 	uint64_t own_bytes;	   /* that the device moved meanwhile for this process or file */
+	uint64_t awaited_ns;	   /* the longest of those I/Os, and of the journal's */
 	uint64_t journal_write_ns; /* of the waits for the journal, the time in its own writes */
 };
 

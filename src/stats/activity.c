@@ -15,9 +15,6 @@
 #define SLOWEST_NS_PER_BYTE 200
 #define SLOWEST_IO_NS (20 * NS_PER_MS)
 
-/* An I/O that takes this many times as long as a load's own is not in the same queue. */
-#define OVERTAKEN 4
-
 #define MIN_FLUSHED_BYTES (256U << 10)
 
 enum run_kind {
@@ -148,7 +145,7 @@ HOT void activity_add(struct activity *activity, uint16_t disk, const struct io_
 
 	struct run *run = run_for(activity, disk, &bio->owner, kind, bio->end_ns);
 
-	note_end(run, bio, plausible_ns(busy_ns, last ? last->bytes : bio->bytes));
+	note_end(run, bio, plausible_ns(busy_ns, MAX(last ? last->bytes : 0, bio->bytes)));
 	run->bios++;
 	run->bytes += bio->bytes;
 	if (run->owner.file == bio->owner.file) {
@@ -170,6 +167,7 @@ void load_ahead_add(struct load_ahead *into, const struct load_ahead *from)
 	if (load_bytes(from) > load_bytes(into))
 		into->reads = from->reads;
 	into->busy_ns += from->busy_ns;
+	into->longest_ns = MAX(into->longest_ns, from->longest_ns);
 	into->bios += from->bios;
 	into->bytes += from->bytes;
 	into->flushed_bytes += from->flushed_bytes;
@@ -188,7 +186,6 @@ static bool is_own(const struct run *run, const struct owner *task)
 
 struct tally {
 	struct load_ahead loads[MAX_LOADS];
-	uint64_t longest_ns[MAX_LOADS];
 	size_t count;
 };
 
@@ -207,11 +204,11 @@ static void tally_run(struct tally *tally, const struct run *run, const struct o
 		return;
 	if (at == tally->count)
 		tally->loads[tally->count++].owner = run->owner;
-	tally->longest_ns[at] = MAX(tally->longest_ns[at], run->longest_ns);
 	load_ahead_add(&tally->loads[at],
 		       &(struct load_ahead){
 			       .owner = run->owner,
 			       .busy_ns = busy_ns,
+			       .longest_ns = run->longest_ns,
 			       .bios = run->bios,
 			       .bytes = run->bytes,
 			       .file_bytes = MAX(run->file_bytes, run->flushed_bytes),
@@ -221,10 +218,11 @@ static void tally_run(struct tally *tally, const struct run *run, const struct o
 }
 
 struct meanwhile activity_between(struct activity *activity, uint16_t disk,
-				  const struct owner *task, uint64_t from_ns, uint64_t until_ns)
+				  const struct sleep *sleep)
 {
+	const struct owner *task = &sleep->task;
+	uint64_t from_ns = sleep->since_ns, until_ns = sleep->until_ns;
 	uint64_t earned = activity->nr_bios * STEPS_PER_BIO + MAX_SAVED_STEPS;
-	uint64_t awaited_ns = 0; /* the longest of the task's own I/Os, and of the journal's */
 	struct meanwhile found = { 0 };
 	struct tally tally = { 0 };
 
@@ -240,22 +238,25 @@ struct meanwhile activity_between(struct activity *activity, uint16_t disk,
 		if (run->disk != disk || run->last_ns <= from_ns || run->first_ns > until_ns)
 			continue;
 
-		uint64_t within_ns = run->last_ns - from_ns;
+		/* An I/O is seen only when it ends, which may be several pieces into the sleep. */
+		uint64_t within_ns = run->last_ns - sleep->began_ns;
+		uint64_t waited_ns = MIN(run->longest_ns, within_ns);
 
 		if (run->kind != RUN_JOURNAL && !is_own(run, task)) {
 			tally_run(&tally, run, task, MIN(run->busy_ns, within_ns));
 			continue;
 		}
-		awaited_ns = MAX(awaited_ns, MIN(run->longest_ns, within_ns));
-		if (run->kind == RUN_JOURNAL)
-			found.journal_ns += MIN(run->longest_ns, within_ns);
-		else
-			found.own_bytes += MAX(run->bytes, run->flushed_bytes);
+		found.awaited_ns = MAX(found.awaited_ns, waited_ns);
+		if (run->kind == RUN_JOURNAL) {
+			found.journal_ns += waited_ns;
+		} else {
+			found.own_bytes += run->bytes;
+			found.own_flushed_bytes += run->flushed_bytes;
+		}
 	}
-	found.journal_ns = MIN(found.journal_ns, until_ns - from_ns);
+	found.journal_ns = MIN(found.journal_ns, until_ns - sleep->began_ns);
 	for (size_t i = 0; i < tally.count; i++)
-		if (tally.loads[i].busy_ns > found.ahead.busy_ns &&
-		    tally.longest_ns[i] >= awaited_ns / OVERTAKEN)
+		if (tally.loads[i].busy_ns > found.ahead.busy_ns)
 			found.ahead = tally.loads[i];
 	return found;
 }

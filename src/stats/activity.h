@@ -21,16 +21,17 @@ void activity_add(struct activity *activity, uint16_t disk, const struct io_bio 
 
 struct meanwhile {
 	struct load_ahead ahead;
-	uint64_t own_bytes;  /* of the task's process, or of its file */
+	uint64_t own_bytes, own_flushed_bytes; /* of the task's process, or of its file */
+	uint64_t awaited_ns;		       /* the longest of those I/Os, and of the journal's */
 	uint64_t journal_ns; /* for how long the journal had writes outstanding, at most */
 };
 
 /*
- * What the disk did between two times. The search for all tasks together may take only so many
- * steps for each bio, and the result is zeroed when it is over that.
+ * What the disk did during a piece of a sleep. The search for all tasks together may take only so
+ * many steps for each bio, and the result is zeroed when it is over that.
  */
 struct meanwhile activity_between(struct activity *activity, uint16_t disk,
-				  const struct owner *task, uint64_t from_ns, uint64_t until_ns);
+				  const struct sleep *sleep);
 
 /* Adds a load to another of the same program. */
 void load_ahead_add(struct load_ahead *into, const struct load_ahead *from);

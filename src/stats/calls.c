@@ -182,6 +182,15 @@ static struct chain_link second_link(const struct call_stats *stats, const struc
 	return link;
 }
 
+/* Any other waker that has not slept may only be passing on the end of an I/O. */
+static bool acts_itself(const struct sleep *sleep)
+{
+	if (sleep->cause == CAUSE_JOURNAL)
+		return owner_works_for_all(&sleep->waker);
+	return sleep->cause != CAUSE_OTHER && !owner_is_kworker(&sleep->waker) &&
+	       strncmp(sleep->waker.comm, "ksoftirqd/", strlen("ksoftirqd/")) != 0;
+}
+
 /* A call keeps the chain of the thread that it waited for longest. */
 static void follow_waker(const struct call_stats *stats, struct counted_call *open,
 			 const struct sleep *sleep)
@@ -197,8 +206,7 @@ static void follow_waker(const struct call_stats *stats, struct counted_call *op
 
 	for (int cause = 0; sleep->cause == CAUSE_JOURNAL && cause < NR_CAUSES; cause++)
 		open->journal_causes[cause] += link.causes[cause];
-	/* A worker that did not sleep only passed on the end of an I/O. */
-	if (!longest.slept_ns && owner_is_kworker(&sleep->waker))
+	if (!longest.slept_ns && !acts_itself(sleep))
 		return;
 	if (kept->task.tid == link.task.tid && kept->ended == link.ended) {
 		kept->ended_ns += link.ended_ns;
@@ -224,12 +232,13 @@ static bool waits_for_disk(enum wait_cause cause)
 static void follow_to_disk(struct call_stats *stats, struct call *call, const struct sleep *sleep,
 			   uint16_t disk)
 {
-	struct meanwhile found = activity_between(stats->activity, disk, &call->task,
-						  sleep->since_ns, sleep->until_ns);
+	struct meanwhile found = activity_between(stats->activity, disk, sleep);
 
-	call->own_bytes += found.own_bytes;
+	call->own_bytes = MAX(call->own_bytes + found.own_bytes, found.own_flushed_bytes);
+	call->awaited_ns = MAX(call->awaited_ns, found.awaited_ns);
 	if (sleep->cause == CAUSE_JOURNAL)
-		call->journal_write_ns += found.journal_ns;
+		call->journal_write_ns =
+			MIN(call->journal_write_ns + found.journal_ns, call->causes[CAUSE_JOURNAL]);
 	if (!found.ahead.busy_ns)
 		return;
 	if (call->ahead.busy_ns && owner_same_program(&call->ahead.owner, &found.ahead.owner))

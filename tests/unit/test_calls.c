@@ -195,6 +195,31 @@ static void a_window_cuts_the_sleeps_at_its_edges(void **state)
 	assert_int_equal(w->summary->waits.processes.row->sums.count, 4);
 }
 
+/* File systems with large folios build such bios. It ends in the last piece of the sleep. */
+static void one_huge_bio_counts_for_all_the_pieces_of_a_sleep(void **state)
+{
+	WORLD(0);
+
+	commits(w, 50, MS);
+
+	struct event big = queue(w, &bulk, 40 * MIB, 0), own = queue(w, &jbd2, 4096, IO_SYNC);
+	struct sleep piece = { .task = db,
+			       .call = CALL_FSYNC,
+			       .cause = CAUSE_JOURNAL,
+			       .call_id = 99,
+			       .began_ns = w->now_ns,
+			       .unfinished = true };
+
+	nap(w, NS_PER_S, piece);
+	w->now_ns += 300 * MS;
+	tell(w, big);
+	tell(w, own);
+	piece.unfinished = false;
+	wake(w, w->now_ns - 300 * MS, piece);
+	assert_string_equal(finish(w), "noisy-neighbour");
+	assert_says(w->diagnosis.verdict, "whose write was behind 40 MiB");
+}
+
 static void its_own_file_is_no_neighbour_whoever_writes_it(void **state)
 {
 	WORLD(0);
@@ -439,6 +464,7 @@ int main(void)
 		cmocka_unit_test(a_commit_is_followed_to_the_file_that_it_was_behind),
 		cmocka_unit_test(a_filter_chooses_calls_and_keeps_their_chains),
 		cmocka_unit_test(a_window_cuts_the_sleeps_at_its_edges),
+		cmocka_unit_test(one_huge_bio_counts_for_all_the_pieces_of_a_sleep),
 		cmocka_unit_test(its_own_file_is_no_neighbour_whoever_writes_it),
 		cmocka_unit_test(a_flush_is_charged_to_the_writer_that_filled_the_cache),
 		cmocka_unit_test(writes_that_overtake_a_slow_commit_are_not_its_cause),
