@@ -10,6 +10,9 @@
 #include "model/op.h"
 #include "util/table.h"
 
+/* The newest kernels' BLK_TC_ACT() uses this type, which only the kernel itself declares. */
+typedef __u64 u64;
+
 /* The first actions have the kernel's own numbers. */
 enum blk_action {
 	BLK_QUEUE = 1,
