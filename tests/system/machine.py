@@ -31,6 +31,7 @@ class Result:
 
     @property
     def json(self):
+        assert self.out, f"no output, and exit {self.status}: {self.err}"
         return json.loads(self.out)
 
 
