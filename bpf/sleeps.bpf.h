@@ -151,6 +151,12 @@ int on_xfs_sync(void *ctx)
 	return enter_sync();
 }
 
+SEC("raw_tp/xfs_dir_fsync")
+int on_xfs_dir_sync(void *ctx)
+{
+	return enter_sync();
+}
+
 SEC("raw_tp/btrfs_sync_file")
 int on_btrfs_sync(void *ctx)
 {

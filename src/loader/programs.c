@@ -59,6 +59,7 @@ static const struct program_def {
 	{ "name_address", NR_BLOCK_EVENTS, FEATURE_WAITS },
 	{ "on_ext4_sync", NR_BLOCK_EVENTS, FEATURE_WAITS },
 	{ "on_xfs_sync", NR_BLOCK_EVENTS, FEATURE_WAITS },
+	{ "on_xfs_dir_sync", NR_BLOCK_EVENTS, FEATURE_WAITS },
 	{ "on_btrfs_sync", NR_BLOCK_EVENTS, FEATURE_WAITS },
 	{ "light_insert", EV_INSERT, FEATURE_LIGHT },
 	{ "light_issue", EV_ISSUE, FEATURE_LIGHT },

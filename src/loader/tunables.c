@@ -67,7 +67,7 @@ static void read_weight(struct found_tunables *found, int root_fd, const char *c
 	while (line_reader_next(&lines))
 		if (sscanf(lines.line, "%31s %31s", key, value) == 2 &&
 		    (!strcmp(key, "default") || !strcmp(key, disk)))
-			strcpy(weight, value);
+			memcpy(weight, value, sizeof(weight));
 	if (*weight)
 		add(found, major, minor, cgroup, "io.weight", weight);
 }

@@ -50,6 +50,9 @@ def one_of_each():
     mapping = mmap.mmap(to_map, 4096)
     with slowed(io_ns=100_000_000):
         assert mapping[0] == ord("x")
+    os.mkdir(f"{folder}/new")
+    with slowed(io_ns=20_000_000):
+        os.fsync(os.open(f"{folder}/new", os.O_RDONLY))
 
 
 def hard_to_tell():

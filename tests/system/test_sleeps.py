@@ -59,8 +59,9 @@ def test_waits_cover_what_strace_times(m, fs):
             assert ours[call, cause] >= 0.9 * timed[call], (call, timed, ours)
         assert ours[call, cause] <= timed[call] + 5 * MS
     assert ours["fault", "read"] >= 90 * MS or done.skipped
-    files = {(call["call"], call["path"]) for call in done.report["slowest_calls"]}
-    assert ("fsync", f"{folder}/data") in files and ("fdatasync", f"{folder}/data") in files
+    took = {(call["call"], call["path"]): call["took_ns"] for call in done.report["slowest_calls"]}
+    assert took["fsync", f"{folder}/data"] + took["fsync", f"{folder}/new"] <= timed["fsync"]
+    assert ("fdatasync", f"{folder}/data") in took
 
 
 def test_a_call_is_named_for_its_own_file_and_parted_from_the_next(m):

@@ -65,6 +65,8 @@ static void the_innermost_known_function_gives_the_cause(void **state)
 		{ CAUSE_WRITEBACK, IOWAIT, "wait_on_page_bit wait_on_page_writeback do_fsync" },
 		{ CAUSE_FLUSH, IOWAIT, "submit_bio_wait blkdev_issue_flush ext4_sync_file" },
 		{ CAUSE_FLUSH, IOWAIT, "write_all_supers btrfs_sync_log" },
+		{ CAUSE_JOURNAL, IOWAIT,
+		  "wait_on_page_bit_common write_all_supers btrfs_sync_log" },
 		{ CAUSE_READ, IOWAIT, "folio_wait_bit_common __folio_lock filemap_fault" },
 		{ CAUSE_READ, IOWAIT | OWN_READ, "" },
 		{ CAUSE_READ, 0, "xfs_buf_iowait _xfs_buf_read xfs_buf_read_map" },
@@ -145,19 +147,19 @@ static void sleeps_are_one_call_until_something_shows_another(void **state)
 {
 	static const struct {
 		enum wait_call call;
-		struct wire_sleep first, second;
 		bool joined;
+		struct wire_sleep first, second;
 	} cases[] = {
-		{ CALL_WRITE, {}, {}, true },
-		{ CALL_WRITE, {}, { .faults = 1 }, true },
-		{ CALL_WRITE, {}, { .transfers = 1 }, false },
-		{ CALL_WRITE, {}, { .registers = 1 }, false },
-		{ CALL_WRITE, {}, { .other_switches = 1 }, false },
-		{ CALL_WRITE, { .call_number = -2 }, { .call_number = -2 }, false },
-		{ CALL_MSYNC, {}, { .faults = 1 }, false },
-		{ CALL_FSYNC, { .sync_ns = 5 }, { .sync_ns = 5, .other_switches = 1 }, true },
-		{ CALL_FSYNC, { .sync_ns = 5 }, { .sync_ns = 25 }, false },
-		{ CALL_UNLINK, {}, {}, false },
+		{ CALL_WRITE, true, {}, {} },
+		{ CALL_WRITE, true, {}, { .faults = 1 } },
+		{ CALL_WRITE, false, {}, { .transfers = 1 } },
+		{ CALL_WRITE, false, {}, { .registers = 1 } },
+		{ CALL_WRITE, false, {}, { .other_switches = 1 } },
+		{ CALL_WRITE, false, { .call_number = -2 }, { .call_number = -2 } },
+		{ CALL_MSYNC, false, {}, { .faults = 1 } },
+		{ CALL_FSYNC, true, { .sync_ns = 5 }, { .sync_ns = 5, .other_switches = 1 } },
+		{ CALL_FSYNC, false, { .sync_ns = 5 }, { .sync_ns = 25 } },
+		{ CALL_UNLINK, false, {}, {} },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
