@@ -244,6 +244,12 @@ static void each_difference_from_fio_gets_a_note(void **state)
 	static const char *const cases[][3] = {
 		{ "read,io_size=1m,loops=2", "read,size=1m,loops=2", "io_size x loops" },
 		{ "read,size=1m,ramp_time=1", "read,ramp_time=1", "after ramp_time" },
+		{ "read:4k,size=1m", "read:4k,io_size=1m", "once over its region" },
+		{ "randread:4,size=1m", "randread:1,size=1m", "follows on" },
+		{ "read,ioengine=posixaio,prio=1", "read,prio=1", "share the C library's threads" },
+		{ "write,ioengine=posixaio,fdatasync=1", "write,ioengine=posixaio,fsync=1",
+		  "full fsync" },
+		{ "read,ss=bw:1m,ss_dur=2,numjobs=2", "read,ss=bw:1m,ss_dur=2", "fio judges each" },
 		{ "read,rate=1m,rate_iops=9", "read,rate=1m", "both apply" },
 		{ "read,bsrange=4k-8k,rate_iops=9", "rw,bs=4k,8k,rate_iops=9", "of any size" },
 		{ "write,fsync=1,qd=2", "write,fsync=1,ioengine=libaio", "blocking call" },

@@ -68,6 +68,11 @@ void options_note_differences(const struct job_options *job, bool spec, struct n
 			!strstr(job->filename_format, "$jobnum"),
 		"filename_format lacks $jobnum, so threads share files; fio runs only the first thread of those");
 
+	note_if(notes, job->skip_bytes && !job->wraps && !amount_given(job->io_size),
+		"the job goes once over its region; if a gap reaches the end of the target, fio goes round until it has moved size bytes");
+	note_if(notes, job_follows_on(job) && !job->wraps,
+		"the job does its whole amount; fio may stop when an I/O that follows on reaches the end");
+
 	note_if(notes, by_bytes && by_count,
 		"rate and rate_iops both apply; fio refuses them together");
 	note_if(notes, varied,

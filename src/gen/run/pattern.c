@@ -120,7 +120,8 @@ static uint64_t uncovered_from(const struct walk *walk, uint64_t block)
  * Picks an offset that is not covered yet, and marks the I/O's blocks as covered. As in fio, the
  * I/O is shortened where it would overlap an earlier one.
  */
-static uint64_t cover(struct pattern *p, struct walk *walk, uint32_t min_bytes, uint32_t *bytes)
+__attribute__((always_inline)) static inline uint64_t cover(struct pattern *p, struct walk *walk,
+							    uint32_t min_bytes, uint32_t *bytes)
 {
 	uint64_t first, block;
 
@@ -176,6 +177,12 @@ static inline uint64_t anywhere(struct pattern *p, const struct file_state *file
 	return random_below(&p->random, (file->length - bytes) / align + 1) * align;
 }
 
+static inline uint64_t once_each(struct pattern *p, struct walk *walk, uint32_t min_bytes,
+				 uint32_t *bytes)
+{
+	return walk->covered ? cover(p, walk, min_bytes, bytes) : next_block(p, walk) * min_bytes;
+}
+
 /* The gap after an I/O counts towards the lap. In a mix, the first walk to reach the end ends it.
  */
 static void skip_gap(struct pattern *p, struct file_state *file, struct walk *walk, uint32_t bytes)
@@ -199,7 +206,7 @@ static uint64_t seek(struct pattern *p, struct file_state *file, struct walk *wa
 		       p->job->align[dir];
 	if (p->job->norandommap)
 		return anywhere(p, file, dir, *bytes);
-	return walk->covered ? cover(p, walk, min_bytes, bytes) : next_block(p, walk) * min_bytes;
+	return once_each(p, walk, min_bytes, bytes);
 }
 
 /* For a random job, in which an I/O may follow on from the last one of its direction. */
@@ -232,10 +239,6 @@ __attribute__((noinline)) static uint64_t pick_uncommon_offset(struct pattern *p
 {
 	if (p->shapes)
 		return seek_or_follow(p, file, walk, dir, bytes);
-	if (walk->covered)
-		return cover(p, walk, p->sizes[dir].min, bytes);
-	if (p->job->pattern->random)
-		return next_block(p, walk) * p->sizes[dir].min;
 
 	uint64_t offset = next_in_sequence(file, walk, p->sizes[dir].min, bytes);
 
@@ -254,7 +257,7 @@ static uint64_t pick_offset(struct pattern *p, struct file_state *file, enum dir
 	if (p->may_repeat)
 		return anywhere(p, file, dir, *bytes);
 	if (p->permuted)
-		return next_block(p, walk) * p->sizes[dir].min;
+		return once_each(p, walk, p->sizes[dir].min, bytes);
 	return pick_uncommon_offset(p, file, walk, dir, bytes);
 }
 
@@ -447,7 +450,6 @@ static void init_walk(struct pattern *p, struct file_state *file, enum direction
 	walk->order = permutation_of(walk->nr_blocks);
 	if (job->pattern->random && !job->norandommap && bs->min != bs->max && !walk->covered)
 		walk->covered = xcalloc(howmany(walk->nr_blocks, 64), sizeof(uint64_t));
-	p->permuted &= !walk->covered;
 	if (p->shapes)
 		p->shapes[index][dir].skew =
 			skew_of(&job->distribution, (file->length - bs->min) / job->align[dir] + 1,

@@ -187,7 +187,8 @@ static inline void release(struct worker *w, struct slot *slot)
 	w->idle[w->nr_idle++] = slot;
 }
 
-static inline void finish(struct worker *w, struct slot *slot, int64_t result)
+__attribute__((always_inline)) static inline void finish(struct worker *w, struct slot *slot,
+							 int64_t result)
 {
 	slot->io.reaped_ns = w->now;
 	if (unlikely(result != (int64_t)rest_bytes(slot)))
@@ -323,7 +324,7 @@ void queue_reap_until(struct worker *w, uint64_t until_ns)
  * the consumer falls behind, the load pauses with nothing in flight, and no latency includes the
  * pause.
  */
-static bool make_room(struct worker *w)
+__attribute__((always_inline)) static inline bool make_room(struct worker *w)
 {
 	return likely(ring_has_room(&w->ring, w->nr_queued + w->nr_in_flight + 1)) ||
 	       worker_await_room(w);
