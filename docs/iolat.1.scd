@@ -14,6 +14,8 @@ iolat - follow each block I/O through the kernel, and say where the time went
 *iolat export --to blktrace -o* _out_ _file_++
 *iolat diff* [_options_] _before_ _after_++
 *iolat sweep --vary* _key_=_value_,... *--gen* _spec_ _target_++
+*iolat replay* [_options_] _file_... _target_++
+*iolat sweep --replay* _file_ *--vary* scheduler=_name_,... _target_++
 *iolat demo*|*check*
 
 # DESCRIPTION
@@ -56,6 +58,12 @@ files needs no privileges.
 *sweep*
 	Repeat a job over several values, and mark the knee. A changed scheduler is
 	restored.
+
+*replay*
+	Issue the reads, writes, discards and flushes of a trace or a fio iolog again
+	on _target_, trace that, and set it beside the original. The write guard
+	applies. The options that choose I/O choose it from the trace, so *--op read*
+	only reads.
 
 *demo*
 	Generate and trace a load on a scratch loop device.
@@ -158,6 +166,29 @@ A time _T_ is seconds, or has a unit: 500ms, 5m.
 	"2026-12-26 14:03:07.123 UTC", 2026-12-26T14:03:07+01:00, "Dec 26 14:03:07"
 	or @1766757787. A time without a zone is local. It is an error if the time
 	is outside the trace or comes twice in it, or if the file has no wall clock.
+
+## Replaying a trace
+
+*--speed* _factor_|max
+	2 is twice as fast as the original. max keeps each stream's original depth in
+	place of its times.
+
+*--fit* scale|wrap
+	Bring offsets that lie beyond _target_ within it. Without this, such a trace
+	is refused.
+
+*--device* _name_
+	The device to replay, if the trace has several; or the file, in an iolog.
+
+*--iodepth* _N_
+	The most I/Os that a stream keeps in flight.
+
+*--max-idle* _T_
+	Cut longer pauses in the trace to _T_.
+
+*--replay* _file_
+	sweep: replay _file_ under each scheduler, and tabulate each owner's
+	synchronous latency.
 
 ## For one command
 

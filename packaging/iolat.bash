@@ -33,6 +33,7 @@ _iolat() {
 	--gen) choices="read write randread randwrite rw randrw" ;;
 	--op) choices="read write discard flush other" ;;
 	--output-format) choices="text json fio-json" ;;
+	--fit) choices="scale wrap" ;;
 	--to) choices=blktrace ;;
 	*)
 		case ${value_of[${previous:-none}]-} in

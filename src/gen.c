@@ -9,6 +9,7 @@
 #include <sys/sysmacros.h>
 
 #include "gen/guard.h"
+#include "gen/replay/replay.h"
 #include "gen/run/idle.h"
 #include "gen/run/steady.h"
 #include "gen/run/worker.h"
@@ -43,7 +44,8 @@ struct gen {
 static int read_sources(struct job_config *config, const struct gen_options *options,
 			struct error *err)
 {
-	int ret = 0;
+	bool replays = options->replay && options->replay->trace;
+	int ret = replays ? replay_add_job(config, options->replay, err) : 0;
 
 	for (size_t i = 0; !ret && i < options->nr_job_files; i++)
 		ret = job_config_read_job_file(config, options->job_files[i], err);
@@ -115,6 +117,7 @@ int gen_open(const struct gen_options *options, struct gen **out, struct error *
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.changed = PTHREAD_COND_INITIALIZER,
 	};
+	gen->plan.replay_inputs = options->replay;
 
 	int ret = check_and_claim(gen, options, err) ?: open_worker_pool(gen, err);
 
@@ -180,7 +183,7 @@ static size_t ring_size(const struct plan *plan, const struct job *job)
 		all *= BUFFERED_RING_FACTOR;
 	while (size > MIN_RING_RECORDS && size * plan->nr_clones > all)
 		size /= 2;
-	while (size < 2 * job->options.depth)
+	while (size < (size_t)2 * job->info.depth)
 		size *= 2;
 	return size;
 }
@@ -267,6 +270,8 @@ int gen_start(struct gen *gen, const struct event_sink *sink, struct error *err)
 	gen->pool.workers = xcalloc(plan->nr_clones + 1, sizeof(struct worker));
 	for (const struct job *job = plan->jobs; job < plan->jobs + plan->nr_jobs; job++) {
 		send_now(sink, (struct event){ .type = EV_JOB, .job = &job->info });
+		if (job->replay)
+			replay_announce(job->replay, sink);
 		for (size_t i = 0; i < job->info.nr_clones; i++)
 			worker_init(&gen->pool.workers[gen->pool.nr_workers++], &gen->pool,
 				    &job->clones[i], ring_size(plan, job));
@@ -310,6 +315,15 @@ static void send_pause(const struct job_io *record, const struct event_sink *sin
 						  .job_pause = &pause });
 }
 
+static void send_replayed(const struct job_io *record, const struct event_sink *sink)
+{
+	struct replay_io io = ring_unpack_replay(record);
+
+	event_send(sink, &(struct event){ .time_ns = record->reaped_ns,
+					  .type = EV_REPLAY_IO,
+					  .replay_io = &io });
+}
+
 /* Sends the records reaped before until_ns. Returns whether that left the ring empty. */
 static bool drain_ring(struct ring *ring, const struct event_sink *sink, uint64_t until_ns)
 {
@@ -328,6 +342,8 @@ static bool drain_ring(struct ring *ring, const struct event_sink *sink, uint64_
 			break;
 		if (unlikely(ev.job_io->op == RING_PAUSE))
 			send_pause(ev.job_io, sink);
+		else if (unlikely(ev.job_io->op == RING_REPLAYED))
+			send_replayed(ev.job_io, sink);
 		else
 			event_send(sink, &ev);
 	}

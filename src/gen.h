@@ -13,6 +13,8 @@ struct gen_override {
 	const char *key, *value;
 };
 
+struct replay_inputs;
+
 struct gen_options {
 	const char *const *specs;
 	size_t nr_specs;
@@ -27,6 +29,9 @@ struct gen_options {
 	const struct gen *earlier;
 	const struct gen_override *overrides;
 	size_t nr_overrides;
+	/* For jobs with read_iolog. If it has a trace of its own, replaying that is the only job.
+	 */
+	const struct replay_inputs *replay;
 	bool destroy_data;
 	bool dry_run; /* only gen_describe() will follow: ask nothing, and claim nothing */
 };

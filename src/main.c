@@ -7,7 +7,7 @@ static enum exit_status (*const commands[NR_COMMANDS])(const struct options *) =
 	[CMD_TRACE] = cmd_trace,   [CMD_DEMO] = cmd_demo,     [CMD_CHECK] = cmd_check,
 	[CMD_REPORT] = cmd_report, [CMD_EVENTS] = cmd_events, [CMD_IOS] = cmd_ios,
 	[CMD_EXPORT] = cmd_export, [CMD_DIFF] = cmd_diff,     [CMD_SWEEP] = cmd_sweep,
-	[CMD_TOP] = cmd_top,
+	[CMD_TOP] = cmd_top,	   [CMD_REPLAY] = cmd_replay,
 };
 
 int main(int argc, char **argv)

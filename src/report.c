@@ -6,6 +6,7 @@
 #include <math.h>
 
 #include "report/renderers.h"
+#include "report/replay.h"
 #include "report/text/devices.h"
 #include "report/text/sections.h"
 #include "util/wall_clock.h"
@@ -95,7 +96,8 @@ static void text_verdict(struct text_writer *writer, const struct diagnosis *dia
 
 	/* With no I/O there is no verdict; the list of idle devices says so. */
 	if (!summary->busiest && !diagnosis->count && !summary->budgets.cached &&
-	    !summary->jobs.pauses.count && !text_waits_lead(summary))
+	    !summary->jobs.pauses.count && !text_waits_lead(summary) &&
+	    !jobs_unfaithful_replay(&summary->jobs))
 		return;
 	if (diagnosis->count && strlen(verdict) <= TEXT_COLUMNS)
 		writer_alert(writer, "%s", verdict);
@@ -298,6 +300,7 @@ static void render_text(const struct report *report)
 		text_slow_calls(&writer);
 	}
 	text_job_details(&writer);
+	text_replays(&writer);
 }
 
 static const struct format_def {

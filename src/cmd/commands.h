@@ -13,4 +13,6 @@ enum exit_status cmd_ios(const struct options *options);
 enum exit_status cmd_export(const struct options *options);
 enum exit_status cmd_diff(const struct options *options);
 enum exit_status cmd_sweep(const struct options *options);
+enum exit_status cmd_sweep_replay(const struct options *options); /* sweep with --replay */
+enum exit_status cmd_replay(const struct options *options);
 enum exit_status cmd_top(const struct options *options);

@@ -5,6 +5,7 @@ const char *const command_names[NR_COMMANDS] = {
 	[CMD_DEMO] = "demo",	 [CMD_CHECK] = "check", [CMD_REPORT] = "report",
 	[CMD_EVENTS] = "events", [CMD_IOS] = "ios",	[CMD_EXPORT] = "export",
 	[CMD_DIFF] = "diff",	 [CMD_SWEEP] = "sweep", [CMD_TOP] = "top",
+	[CMD_REPLAY] = "replay",
 };
 
 #define FIELD(name) offsetof(struct options, name)
@@ -25,6 +26,8 @@ const char *const command_names[NR_COMMANDS] = {
 #define DIFF BIT(CMD_DIFF)
 #define SWEEP BIT(CMD_SWEEP)
 #define TOP BIT(CMD_TOP)
+#define REPLAY BIT(CMD_REPLAY)
+#define REPLAYS (REPLAY | SWEEP)
 #define LIVE (TRACE | DEMO)
 #define LISTS (EVENTS | IOS)
 #define READS (REPORT | LISTS | EXPORT)
@@ -32,31 +35,32 @@ const char *const command_names[NR_COMMANDS] = {
 #define ANY (BIT(NR_COMMANDS) - 1)
 
 const struct option_def option_defs[] = {
-	{ "duration", 'd', TIME(duration_ns), LIVE | LISTS | SWEEP | TOP,
+	{ "duration", 'd', TIME(duration_ns), LIVE | LISTS | SWEEP | TOP | REPLAY,
 	  .help = "stop after T: 30, 30s, 5m", .heading = "Tracing" },
-	{ "light", 0, FLAG(light), LIVE | TOP,
+	{ "light", 0, FLAG(light), LIVE | TOP | REPLAY,
 	  .help = "keep only counts, D2C and I2C, in the kernel" },
-	{ "block-only", 0, FLAG(block_only), LIVE | LISTS | SWEEP | TOP,
+	{ "block-only", 0, FLAG(block_only), LIVE | LISTS | SWEEP | TOP | REPLAY,
 	  .help = "trace the block layer alone: no files, dirtiers or waits" },
 	{ "plugs", 0, FLAG(plugs), LIVE, .help = "count plugs and unplugs too; they add events" },
-	{ "buffer", 0, SIZE(buffer_bytes), LIVE | LISTS | SWEEP | TOP,
+	{ "buffer", 0, SIZE(buffer_bytes), LIVE | LISTS | SWEEP | TOP | REPLAY,
 	  .help = "event buffer for each CPU, from 128k to 1g; 9m by default" },
 
-	{ "json", 0, FLAG(json), LIVE | REPORT | IOS | DIFF | SWEEP,
+	{ "json", 0, FLAG(json), LIVE | REPORT | IOS | DIFF | SWEEP | REPLAY,
 	  .help = "print the report as JSON", .heading = "Output" },
-	{ "output-format", 0, TEXT(output_format, "F"), LIVE | REPORT,
+	{ "output-format", 0, TEXT(output_format, "F"), LIVE | REPORT | REPLAY,
 	  .help = "text, json, or fio-json for the jobs in fio's layout" },
-	{ "output", 'o', TEXT(output, "FILE"), LIVE | READS | DIFF | SWEEP,
+	{ "output", 'o', TEXT(output, "FILE"), LIVE | READS | DIFF | SWEEP | REPLAY,
 	  .help = "write the report to FILE" },
-	{ "html", 0, TEXT(html, "FILE"), LIVE | REPORT | DIFF | SWEEP,
+	{ "html", 0, TEXT(html, "FILE"), LIVE | REPORT | DIFF | SWEEP | REPLAY,
 	  .help = "draw the report in FILE as well, as one page" },
-	{ "write", 'w', TEXT(record, "FILE"), LIVE, .help = "record the trace in FILE as well" },
-	{ "no-paths", 0, FLAG(no_paths), LIVE | REPORT | IOS | EXPORT | TOP,
+	{ "write", 'w', TEXT(record, "FILE"), LIVE | REPLAY,
+	  .help = "record the trace in FILE as well" },
+	{ "no-paths", 0, FLAG(no_paths), LIVE | REPORT | IOS | EXPORT | TOP | REPLAY,
 	  .help = "inode numbers in place of paths, in reports and recordings" },
-	{ "overwrite", 0, FLAG(overwrite), LIVE | READS | DIFF | SWEEP,
+	{ "overwrite", 0, FLAG(overwrite), LIVE | READS | DIFF | SWEEP | REPLAY,
 	  .help = "let an output replace a recording, or other data" },
 
-	{ "interval", 'i', TIME(interval_ns), LIVE | REPORT | TOP,
+	{ "interval", 'i', TIME(interval_ns), LIVE | REPORT | TOP | REPLAY,
 	  .help = "print a line for each device every T; top: refresh", .heading = "Long runs" },
 	{ "prom", 0, TEXT(prom, "FILE"), LIVE, .help = "keep Prometheus metrics in FILE" },
 	{ "flight", 0, TEXT(flight.dir, "DIR"), LIVE,
@@ -73,28 +77,43 @@ const struct option_def option_defs[] = {
 	{ "gen", 0, WORDS(specs, "SPEC"), LOADS, .help = "each SPEC is one job",
 	  .heading = "Generating load" },
 	{ "job", 0, WORDS(job_files, "FILE"), LOADS, .help = "the jobs of a fio job file" },
-	{ "destroy-data", 0, FLAG(destroy_data), LOADS,
+	{ "destroy-data", 0, FLAG(destroy_data), LOADS | REPLAY,
 	  .help = "consent to write over existing data" },
-	{ "dry-run", 0, FLAG(dry_run), TRACE | SWEEP,
+	{ "dry-run", 0, FLAG(dry_run), TRACE | SWEEP | REPLAY,
 	  .help = "print the resolved jobs and touch nothing" },
-	{ "no-trace", 0, FLAG(no_trace), TRACE, .help = "generate without BPF or privileges" },
+	{ "no-trace", 0, FLAG(no_trace), TRACE | REPLAY,
+	  .help = "generate without BPF or privileges" },
 
-	{ "pid", 0, WORDS(pids, "PID,..."), LIVE | REPORT | LISTS | TOP,
+	{ "pid", 0, WORDS(pids, "PID,..."), LIVE | REPORT | LISTS | TOP | REPLAYS,
 	  .help = "only the I/O of these processes or threads", .heading = "Choosing I/O" },
-	{ "comm", 0, NAMES(comms, "NAME"), LIVE | REPORT | LISTS | TOP,
+	{ "comm", 0, NAMES(comms, "NAME"), LIVE | REPORT | LISTS | TOP | REPLAYS,
 	  .help = "only the I/O of programs of this name" },
-	{ "cgroup", 0, NAMES(cgroups, "PATH"), LIVE | REPORT | IOS | TOP,
+	{ "cgroup", 0, NAMES(cgroups, "PATH"), LIVE | REPORT | IOS | TOP | REPLAYS,
 	  .help = "only the I/O of this cgroup and those below it" },
-	{ "file", 0, NAMES(files, "PATH"), LIVE | REPORT | IOS | TOP,
+	{ "file", 0, NAMES(files, "PATH"), LIVE | REPORT | IOS | TOP | REPLAYS,
 	  .help = "only the I/O of this file, or of those below this folder" },
-	{ "op", 0, WORDS(ops, "OP,..."), LIVE | READS | TOP,
+	{ "op", 0, WORDS(ops, "OP,..."), LIVE | READS | TOP | REPLAYS,
 	  .help = "only read, write, discard, flush or other" },
-	{ "since", 0, TEXT(since, "T"), READS | DIFF,
+	{ "since", 0, TEXT(since, "T"), READS | DIFF | REPLAYS,
 	  .help = "files: only I/O that ended at T or later: 2.5s, 14:03:07, @1766757787" },
-	{ "until", 0, TEXT(until, "T"), READS | DIFF,
+	{ "until", 0, TEXT(until, "T"), READS | DIFF | REPLAYS,
 	  .help = "files: only I/O that ended by T; both take dates and time zones too" },
 	{ "slower-than", 0, TEXT(slower_than, "T"), REPORT | IOS,
 	  .help = "report, ios: only I/O that took longer than T: 10ms" },
+
+	{ "speed", 0, TEXT(replay.speed, "X"), REPLAYS,
+	  .help = "2 is twice as fast; max keeps the depths and not the times",
+	  .heading = "Replaying a trace" },
+	{ "fit", 0, TEXT(replay.fit, "HOW"), REPLAYS,
+	  .help = "scale or wrap the offsets that lie beyond the TARGET" },
+	{ "device", 0, TEXT(replay.device, "NAME"), REPLAYS,
+	  .help = "the device of the trace, or the file of an iolog, to replay" },
+	{ "iodepth", 0, COUNT(replay.depth), REPLAYS,
+	  .help = "the most I/Os that a stream keeps in flight" },
+	{ "max-idle", 0, TIME(replay.max_idle_ns), REPLAYS,
+	  .help = "cut longer pauses in the trace to T" },
+	{ "replay", 0, WORDS(replay.files, "FILE"), SWEEP,
+	  .help = "sweep: replay FILE under each scheduler" },
 
 	{ "btt", 0, FLAG(btt), REPORT, .help = "report: print btt's tables",
 	  .heading = "For one command" },
@@ -139,6 +158,7 @@ static const char usage[] =
 	"  iolat diff BEFORE AFTER                  what moved between two recordings or JSON reports\n"
 	"  iolat sweep --vary KEY=V,... --gen SPEC TARGET\n"
 	"                                           one job over several depths, sizes or schedulers\n"
+	"  iolat replay FILE... TARGET              issue the I/O of a trace again, and trace that\n"
 	"  iolat check                              what this kernel and this user allow\n"
 	"\n"
 	"A TARGET is a disk, a partition, a dm or md device, or a file or folder on one.\n"
@@ -158,6 +178,8 @@ static const char examples[] =
 	"  iolat -i 1 --flight /var/tmp /dev/sdb        a line each second, a recording of each stall\n"
 	"  iolat diff --gate old.iolat new.iolat\n"
 	"  iolat sweep --vary qd=1,2,4,8,16,32 --gen randread /dev/sdb\n"
+	"  iolat replay --op read --speed 2 sdb.iolat /dev/sdc\n"
+	"  iolat sweep --replay sdb.iolat --vary scheduler=none,mq-deadline,bfq /dev/sdc\n"
 	"\n"
 	"Exit status: 0 done; 1 failed, or COMMAND failed; 2 bad usage or refused, nothing touched;\n"
 	"3 reported, but the input was damaged or more than 0.1% of the I/Os were lost;\n"

@@ -5,6 +5,7 @@
 #include <getopt.h>
 
 #include "cmd/option_defs.h"
+#include "cmd/replay_input.h"
 #include "util/text.h"
 
 #define MIN_BUFFER_BYTES (128ULL << 10)
@@ -144,7 +145,8 @@ static int check_combination(const struct options *options, struct error *err)
 	if (generate && options->operands.count > 1)
 		return fail(err, EINVAL, "a generated load takes one TARGET, not %zu",
 			    options->operands.count);
-	if (!generate && (options->dry_run || options->no_trace || options->destroy_data))
+	if (!generate && !options_replay(options) &&
+	    (options->dry_run || options->no_trace || options->destroy_data))
 		return fail(err, EINVAL, "--%s needs a generated load; add --gen SPEC",
 			    options->dry_run  ? "dry-run" :
 			    options->no_trace ? "no-trace" :
@@ -152,6 +154,25 @@ static int check_combination(const struct options *options, struct error *err)
 	if (options->buffer_bytes &&
 	    (options->buffer_bytes < MIN_BUFFER_BYTES || options->buffer_bytes > MAX_BUFFER_BYTES))
 		return fail(err, EINVAL, "--buffer must be from 128k to 1g");
+	return 0;
+}
+
+/* In a replay, the options that choose I/O apply to the trace that it reads. */
+static int check_replay(const struct options *options, struct error *err)
+{
+	const struct replay_options *replay = &options->replay;
+
+	if (options_replay(options) && (options_generate(options) || options->child_argv))
+		return fail(err, EINVAL,
+			    "a replay is the whole load; it takes no --gen, --job or COMMAND");
+	if (options->command == CMD_SWEEP && !replay->files.count &&
+	    (replay->speed || replay->fit || replay->device || replay->depth ||
+	     replay->max_idle_ns || options->since || options->until || options->ops.count ||
+	     options->pids.count || options->comms.count || options->cgroups.count ||
+	     options->files.count))
+		return fail(
+			err, EINVAL,
+			"in a sweep, the options that shape a replay or choose its I/O need --replay FILE");
 	return 0;
 }
 
@@ -170,7 +191,7 @@ static const char *needs_events(const struct options *options)
 
 static int check_tracing_mode(const struct options *options, struct error *err)
 {
-	const char *name = needs_events(options);
+	const char *name = options_replay(options) ? NULL : needs_events(options);
 
 	if (name && options->light)
 		return fail(err, EINVAL, "--%s needs each I/O, and --light keeps only their sums",
@@ -296,7 +317,9 @@ int options_parse(struct options *options, int argc, char **argv, struct error *
 
 	if (ret || options->help || options->version)
 		return ret;
-	ret = check_combination(options, err) ?: check_tracing_mode(options, err);
+	ret = check_replay(options, err)	      ?:
+		      check_combination(options, err) ?:
+							check_tracing_mode(options, err);
 	ret = ret ?: resolve_files(options, err);
 	return ret ?: check_long_run(options, err);
 }
@@ -327,6 +350,7 @@ struct live_options options_for_live(const struct options *options)
 		.nr_job_files = options->job_files.count,
 		.target = options->operands.count ? options->operands.word[0] : NULL,
 		.duration_ns = options->duration_ns,
+		.replay = options->replay.inputs ?: &replay_inputs_of_jobs,
 		.destroy_data = options->destroy_data,
 		.dry_run = options->dry_run,
 	};
@@ -346,6 +370,7 @@ struct live_options options_for_live(const struct options *options)
 		.duration_ns = options->duration_ns,
 		.interval_ns = options->interval_ns,
 		.gen = gen,
+		.replays = options->replay.inputs,
 		.loader = loader,
 		.no_trace = options->no_trace,
 		.command = options->child_argv,

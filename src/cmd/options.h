@@ -15,12 +15,20 @@ enum command {
 	CMD_DIFF,
 	CMD_SWEEP,
 	CMD_TOP,
+	CMD_REPLAY,
 	NR_COMMANDS
 };
 
 struct words {
 	const char **word;
 	size_t count;
+};
+
+struct replay_options {
+	struct words files; /* of sweep --replay */
+	const char *speed, *fit, *device;
+	uint64_t depth, max_idle_ns;
+	const struct replay_inputs *inputs; /* set once the trace has been read */
 };
 
 /* The command line as it was typed. A command gives each part of the program its own options. */
@@ -69,6 +77,8 @@ struct options {
 	bool gate, strict;
 	const char *tolerance;
 	struct words vary;
+
+	struct replay_options replay;
 };
 
 /* Call options_free() whatever the result. */
@@ -88,6 +98,11 @@ int selection_parse(const struct options *options, struct filter_spec *spec, str
 void selection_warn_of_cgroups(const struct filter_spec *spec);
 
 void options_print_help(FILE *out);
+
+static inline bool options_replay(const struct options *options)
+{
+	return options->command == CMD_REPLAY || options->replay.files.count;
+}
 
 static inline bool options_generate(const struct options *options)
 {

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* iolat sweep: the same job over a grid of settings. */
 
+#include "cmd/sweep.h"
+
 #include "cmd/commands.h"
-#include "loader/scheduler.h"
 #include "report/comparison.h"
 #include "report/html/html.h"
 #include "report/json/json.h"
@@ -60,21 +61,22 @@ static int check_points(const struct sweeper *sweeper, struct error *err)
 }
 
 /* The kernel loads schedulers on demand, so each is set once to find out whether it exists. */
-static int borrow_schedulers(struct sweeper *sweeper, struct error *err)
+int sweep_borrow_schedulers(const struct sweep *sweep, const struct live *live,
+			    struct schedulers **schedulers, struct error *err)
 {
-	const struct sweep_axis *axis = &sweeper->sweep->axes[VARY_SCHEDULER];
+	const struct sweep_axis *axis = &sweep->axes[VARY_SCHEDULER];
 	CLEANUP(topology_free) struct topology topo = { 0 };
 	size_t nr_paths;
-	const char *const *paths = live_paths(sweeper->first, &nr_paths);
+	const char *const *paths = live_paths(live, &nr_paths);
 
 	if (!axis->count)
 		return 0;
 
 	int ret = topology_build(&topo, paths, nr_paths, err) ?:
-			  schedulers_borrow(&topo, &sweeper->schedulers, err);
+			  schedulers_borrow(&topo, schedulers, err);
 
 	for (size_t i = 0; i < axis->count && !ret; i++)
-		ret = schedulers_set(sweeper->schedulers, axis->values[i].text, err);
+		ret = schedulers_set(*schedulers, axis->values[i].text, err);
 	return ret;
 }
 
@@ -159,11 +161,15 @@ static int prepare(struct sweeper *sweeper, struct error *err)
 	if (ret || options->dry_run)
 		return ret;
 	return results_open(&sweeper->results, options_for_results(options), err) ?:
-		       borrow_schedulers(sweeper, err);
+		       sweep_borrow_schedulers(sweeper->sweep, sweeper->first, &sweeper->schedulers,
+					       err);
 }
 
 enum exit_status cmd_sweep(const struct options *options)
 {
+	if (options->replay.files.count)
+		return cmd_sweep_replay(options);
+
 	AUTO_FREE struct sweep *sweep = xcalloc(1, sizeof(*sweep));
 	struct sweeper sweeper = { .options = options, .sweep = sweep };
 	enum exit_status status = EXIT_DONE;

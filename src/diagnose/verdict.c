@@ -198,7 +198,8 @@ static char *verdict_without_finding(const struct summary *summary)
 	/* Only a whole view can show health. */
 	bool whole = all->count && !summary->loss.serious && !summary->selection &&
 		     !summary->input.absent && !summary->input.missing_files &&
-		     !*summary->input.hole && !summary->jobs.pauses.count;
+		     !*summary->input.hole && !summary->jobs.pauses.count &&
+		     !jobs_unfaithful_replay(&summary->jobs);
 	const char *opening = few ? "Too little I/O to judge" : whole ? "Healthy" : "No finding";
 	bool mixed = summary_is_mixed(summary);
 
@@ -241,11 +242,31 @@ static char *verdict_of_trace(const struct summary *summary, const struct findin
 	return cached_verdict(opening, summary);
 }
 
+/* The load was then not the original's, so this precedes whatever the trace shows. */
+static char *with_replay_flaw(const struct replay_summary *replay, char *verdict)
+{
+	if (!replay)
+		return verdict;
+
+	AUTO_FREE char *rest = verdict;
+
+	if (!replay_is_complete(replay))
+		return xasprintf("The replay stopped after %" PRIu64 " of %" PRIu64 " I/Os. %s",
+				 replay->replayed.all_ios, replay->original.all_ios, rest);
+	return xasprintf(
+		"The %s could not keep up with the replay: %s of the I/Os were issued more "
+		"than %llu ms late, and the worst %s late. %s",
+		replay->delay == DELAYED_BY_CPU ? "CPU" : "target",
+		text_percent(replay->late_ios, replay->replayed.all_ios).s,
+		REPLAY_LATE_NS / NS_PER_MS, text_ns(replay->lateness.max).s, rest);
+}
+
 char *verdict_of(const struct summary *summary, const struct finding *first,
 		 const char *reservation)
 {
 	char *verdict = verdict_of_trace(summary, first, reservation);
 
+	verdict = with_replay_flaw(jobs_unfaithful_replay(&summary->jobs), verdict);
 	if (!summary->jobs.pauses.count)
 		return verdict;
 

@@ -67,7 +67,7 @@ int live_open(struct live_options options, struct live **out, struct error *err)
 	live->signal_fd = -1;
 	protect_operands(&options);
 
-	bool generates = options.gen.nr_specs || options.gen.nr_job_files;
+	bool generates = options.gen.nr_specs || options.gen.nr_job_files || options.replays;
 	int ret = generates ? gen_open(&live->options.gen, &live->gen, err) : 0;
 
 	return ret || options.gen.dry_run || options.no_trace ? ret : open_loader(live, err);

@@ -15,6 +15,7 @@ struct live_options {
 	uint64_t interval_ns; /* a tick comes at each multiple of this; 0 if none is needed */
 	/* There is a generated load if this has a spec or a job file. */
 	struct gen_options gen;
+	bool replays; /* the load is gen.replay's trace */
 	struct loader_options loader;
 	bool no_trace;
 	char **command;		/* or NULL */

@@ -23,6 +23,7 @@ void job_stats_free(struct job_stats *stats)
 			breakdown_hist_free(&direction->by_latency);
 		}
 		free(stats->jobs[i]->steady);
+		replay_stats_free(stats->jobs[i]->replay);
 		free(stats->jobs[i]->samplers);
 		free(stats->jobs[i]);
 	}
@@ -199,6 +200,8 @@ void job_stats_feed(struct job_stats *stats, const struct event *ev)
 		job_pauses_add(
 			&stats->jobs[ev->job_pause->job]->pauses,
 			&(struct job_pauses){ .count = 1, .longest_ns = ns, .total_ns = ns });
+	} else if (replay_job_of(ev) < stats->count) {
+		replay_stats_feed(&stats->jobs[replay_job_of(ev)]->replay, ev);
 	} else if (ev->type == EV_JOB_PERIOD) {
 		competition_add(&stats->competition, ev->job_period);
 	} else if (ev->type == EV_JOB_STEADY && ev->job_steady->job < stats->count) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "model/counts.h"
+#include "stats/replay.h"
 
 /* The sums of the periods. It starts zeroed. */
 struct competition_stats {
@@ -46,6 +47,7 @@ struct job_totals {
 	struct job_steady *steady; /* or NULL */
 	struct job_cpu cpu;
 	struct job_pauses pauses;
+	struct replay_stats *replay; /* NULL unless the job is a replay */
 	struct rate_sampler *samplers;
 	size_t nr_samplers;
 };

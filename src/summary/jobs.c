@@ -229,6 +229,7 @@ struct jobs_summary job_stats_summarize(const struct job_stats *stats)
 		for (; end < stats->count && jobs[end]->info.group == jobs[first]->info.group;
 		     end++) {
 			summarize(&jobs[end], 1, &summary.jobs[end]);
+			summary.jobs[end].replay = replay_summarize(jobs[end]->replay);
 			if (!as_one)
 				summary.results[summary.nr_results++] = &summary.jobs[end];
 		}
@@ -244,6 +245,7 @@ static void free_summaries(struct job_summary *summaries, size_t count)
 {
 	for (size_t i = 0; i < count; i++) {
 		free(summaries[i].steady);
+		replay_summary_free(summaries[i].replay);
 		for (int dir = 0; dir < NR_JOB_DIRECTIONS; dir++) {
 			for (int time = 0; time < NR_JOB_TIMES; time++)
 				dist_free(&summaries[i].directions[dir].times[time]);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "model/counts.h"
+#include "summary/replay.h"
 
 enum shortage {
 	SHORT_OF_NOTHING,
@@ -48,7 +49,8 @@ struct job_summary {
 	double depth_percents[NR_JOB_DEPTHS];
 	/* The engine's calls by job_batch_level(). All are 0 if each I/O was one blocking call. */
 	uint64_t submits[NR_BATCH_LEVELS], reaps[NR_BATCH_LEVELS];
-	struct job_steady *steady; /* or NULL */
+	struct job_steady *steady;     /* or NULL */
+	struct replay_summary *replay; /* NULL for a group, and for a job that is no replay */
 	struct job_cpu cpu;
 	struct job_pauses pauses;
 };
@@ -90,6 +92,15 @@ static inline const char *steady_criterion_name(const struct job_steady *steady)
 static inline bool steady_was_judged(const struct job_steady *steady)
 {
 	return steady->nr_seconds == steady->duration_s && steady->mean_bytes_per_s;
+}
+
+/* The first replay that stopped early or fell behind, or NULL. */
+static inline const struct replay_summary *jobs_unfaithful_replay(const struct jobs_summary *jobs)
+{
+	for (const struct job_summary *job = jobs->jobs; job < jobs->jobs + jobs->count; job++)
+		if (job->replay && (job->replay->delay || !replay_is_complete(job->replay)))
+			return job->replay;
+	return NULL;
 }
 
 struct competition_stats;

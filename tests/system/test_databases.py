@@ -94,6 +94,30 @@ def test_postgresql(m, cluster, mkfs):
     assert first["from_ns"] > 1000 * MS
 
 
+def test_a_replay_of_pgbench_issues_its_bios(m, cluster):
+    server, target = Postgres(m, cluster, "mkfs.ext4 -q"), m.loop("512M")
+    m.run(f"sync -f {server.folder}")
+    load = f"{server.pgbench(1)}; {server.sql('checkpoint')}"
+    original = trace(m, server.disk.dev, load, options="-w pgbench.iolat")
+    before = m.stat(target)
+    done = m.run(f"iolat replay --no-trace --json --destroy-data pgbench.iolat {target}")
+    replay = done.json["jobs"][0]["replay"]
+    rise = {key: value - before[key] for key, value in m.stat(target).items()}
+
+    lines = m.sh("iolat events -a queue -f '%a %N\\n' pgbench.iolat").splitlines()
+    sizes = [int(line.split()[1]) for line in lines if line.startswith("Q ")]
+    original.near(replay["replayed"]["ios"], len(sizes))
+    if not original.skipped:
+        moved = sum(rise[f"{group}_sectors"] for group in ("read", "write", "discard"))
+        assert moved * 512 == sum(sizes)
+    for name in ("read", "write", "discard", "flush"):
+        assert replay["replayed"][name] == replay["original"][name]
+    assert rise["flush_ios"] > 0
+    assert sum(stream["comm"] == "postgres" for stream in replay["streams"]) >= 3
+    off_ns = abs(replay["replayed"]["length_ns"] - replay["original"]["length_ns"])
+    assert off_ns <= replay["lateness"]["max_ns"]
+
+
 @FILE_SYSTEMS
 @pytest.mark.parametrize("journal", ["delete", "wal"])
 def test_sqlite(m, mkfs, journal):

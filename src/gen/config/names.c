@@ -17,7 +17,7 @@ static const char reporting[] = REPORTING_FLAGS
 	"stats clat_percentiles lat_percentiles slat_percentiles significant_figures disk_util "
 	"gtod_reduce gtod_cpu disable_lat disable_clat disable_slat disable_bw "
 	"disable_bw_measurement unified_rw_reporting unit_base clocksource error_dump verify_dump "
-	"verify_state_save write_iolog output output-format eta eta-newline eta-interval "
+	"verify_state_save write_iolog read_iolog_chunked output output-format eta eta-newline eta-interval "
 	"status-interval terse-version max-jobs alloc-size debug aux-path ";
 
 _Static_assert(sizeof(reporting) <= sizeof(((struct notes *)0)->ignored),
@@ -31,8 +31,8 @@ static const char unsupported[] =
 	"mem iomem mem_align iomem_align verify_interval verify_offset verify_pattern "
 	"verify_async verify_async_cpus verify_backlog verify_backlog_batch experimental_verify "
 	"verify_state_load trim_percentage trim_verify_zero trim_backlog trim_backlog_batch "
-	"read_iolog read_iolog_chunked replay_no_stall replay_redirect replay_scale replay_align "
-	"replay_time_scale replay_skip merge_blktrace_file merge_blktrace_scalars "
+	"replay_scale replay_align "
+	"replay_skip merge_blktrace_file merge_blktrace_scalars "
 	"merge_blktrace_iters exec_prerun exec_postrun ioscheduler zonemode zonesize zonecapacity "
 	"zonerange zoneskip read_beyond_wp max_open_zones job_max_open_zones ignore_zone_limits "
 	"zone_reset_threshold zone_reset_frequency thinktime_iotime rate_min ratemin rate_cycle "

@@ -178,6 +178,10 @@ struct job_options {
 	struct steady_options steady;
 	uint64_t idle_profile;
 
+	const char *read_iolog, *replay_redirect;
+	uint64_t replay_time_scale; /* in percent of the original's speed; 0 if it is not given */
+	bool replay_no_stall;
+
 	bool group_reporting, readonly;
 	uint32_t percentiles[MAX_JOB_PERCENTILES];
 	uint64_t kb_base;

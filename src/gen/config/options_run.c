@@ -105,6 +105,12 @@ const struct option_def run_options[] = {
 	{ "thinktime_blocks ", setting_number, AT(think_blocks), .min = 1 },
 	{ "thinktime_blocks_type ", setting_choice, AT(think_on_issue), .choices = think_counts },
 
+	{ "read_iolog ", setting_string, AT(read_iolog) },
+	{ "replay_redirect ", setting_string, AT(replay_redirect) },
+	{ "replay_time_scale ", setting_number, AT(replay_time_scale), .min = 1,
+	  .max = UINT32_MAX },
+	{ "replay_no_stall ", setting_boolean, AT(replay_no_stall), .form = VALUE_OPTIONAL },
+
 	{ "ioengine ", .parse = parse_engine },
 	{ "iodepth qd ", setting_number, AT(depth), .min = 1, .max = MAX_DEPTH },
 	{ "iodepth_low ", setting_number, AT(depth_low), .max = MAX_DEPTH },

@@ -275,7 +275,7 @@ int options_resolve(const struct job_config *config, const struct section *secti
 	job->file_stem = section->spec ? job->name : section->name;
 	job->stonewall |= section->waits;
 	job->loops = job->loops ?: 1;
-	if (section->spec)
+	if (section->spec && !job->read_iolog)
 		apply_spec_defaults(job, default_ns);
 	adjust_options(job, notes);
 	options_note_differences(job, section->spec, notes);

@@ -29,6 +29,7 @@ struct slot {
 	uint32_t done_bytes;
 	bool check;	/* verify what was read */
 	bool data_only; /* the sync is an fdatasync */
+	bool dsync;	/* the write is durable when it ends; only libaio heeds this */
 };
 
 static inline uint8_t *rest_buffer(const struct slot *slot)

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <libaio.h>
 #include <string.h>
+#include <sys/uio.h>
 
 #include "gen/engines/engine.h"
 
@@ -65,6 +66,7 @@ static int aio_submit(void *state, struct slot *const *slots, unsigned int count
 
 		iocb->data = (void *)(uintptr_t)slot->io.cookie;
 		iocb->aio_lio_opcode = opcode_of(slot);
+		iocb->aio_rw_flags = slot->dsync ? RWF_DSYNC : 0;
 		iocb->aio_fildes = slot->handle->fd;
 		iocb->u.c.buf = slot->io.op == OP_FLUSH ? NULL : rest_buffer(slot);
 		iocb->u.c.nbytes = rest_bytes(slot);

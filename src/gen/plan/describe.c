@@ -8,6 +8,7 @@
 #include "gen/data.h"
 #include "gen/engines/engine.h"
 #include "gen/plan/plan.h"
+#include "gen/replay/replay.h"
 #include "util/text.h"
 
 #define LISTED_EXTENTS 4
@@ -236,6 +237,12 @@ static void print_extents(const struct job *job, FILE *out)
 void plan_describe(const struct plan *plan, FILE *out)
 {
 	for (const struct job *job = plan->jobs; job < plan->jobs + plan->nr_jobs; job++) {
+		if (job->replay) {
+			fputs(job > plan->jobs ? "\n" : "", out);
+			replay_describe(job, out);
+			continue;
+		}
+
 		AUTO_FREE char *name = text_escape(job->options.name);
 		struct phrases load = { "" }, pace = { "" }, length = { "" }, details = { "" };
 

@@ -8,6 +8,7 @@
 
 #include "gen/data.h"
 #include "gen/engines/engine.h"
+#include "gen/replay/replay.h"
 #include "util/clock.h"
 #include "util/random.h"
 #include "util/text.h"
@@ -280,7 +281,7 @@ static int check_extent(const struct job_options *job, const struct extent *exte
 			  check_zones(job, extent, err);
 
 	for (enum direction dir = 0; !ret && dir < NR_DIRECTIONS; dir++)
-		if (job_does(job, dir))
+		if (job_does(job, dir) && !job->read_iolog)
 			ret = check_sizes(job, extent, dir, err);
 	return ret;
 }
@@ -360,6 +361,19 @@ static int plan_job(struct plan *plan, struct job *job, const char *target, stru
 	return ret;
 }
 
+static int plan_replay(struct plan *plan, struct job *job, const struct job_config *config,
+		       const struct section *section, const char *target, struct notes *notes,
+		       struct error *err)
+{
+	int ret = replay_open(job, plan->replay_inputs, &target, notes, err) ?:
+			  plan_job(plan, job, target, notes, err);
+
+	if (ret)
+		return ret;
+	plan_summarize(job, config, section);
+	return replay_fit_target(job, notes, err);
+}
+
 int plan_build(struct plan *plan, const struct job_config *config, const char *target,
 	       uint64_t default_ns, struct notes *notes, struct error *err)
 {
@@ -381,8 +395,12 @@ int plan_build(struct plan *plan, const struct job_config *config, const char *t
 		struct job *job = &plan->jobs[plan->nr_jobs++];
 		int ret = options_resolve(config, section, default_ns, &job->options, notes, err);
 
+		if (!ret && job->options.read_iolog)
+			ret = plan_replay(plan, job, config, section, target, notes, err);
 		if (ret)
 			return ret;
+		if (job->replay)
+			continue;
 		if (section->spec && !target && !job->options.filename && !job->options.directory)
 			return fail(err, EINVAL,
 				    "--gen needs a TARGET: a device, a file or a folder");
@@ -399,6 +417,7 @@ void plan_free(struct plan *plan)
 		for (size_t i = 0; i < job->info.nr_clones; i++)
 			free(job->clones[i].extents);
 		free(job->clones);
+		replay_free(job->replay);
 	}
 	free(plan->jobs);
 	targets_free(&plan->targets);

@@ -25,6 +25,7 @@ struct job {
 	struct job_options options;
 	struct job_info info;
 	struct clone *clones;
+	struct replay *replay; /* NULL unless the job has read_iolog */
 	/* The number of clones that must end before it begins: all those before its stonewall. */
 	uint16_t waits_for;
 };
@@ -34,7 +35,8 @@ struct plan {
 	struct job *jobs;
 	size_t nr_jobs, nr_clones, nr_extents;
 	struct targets targets;
-	uint64_t nonce; /* differs from run to run */
+	const struct replay_inputs *replay_inputs; /* the caller may set this */
+	uint64_t nonce;				   /* differs from run to run */
 };
 
 /*

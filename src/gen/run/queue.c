@@ -14,8 +14,6 @@
 #include "util/random.h"
 #include "util/text.h"
 
-#define CLONE_BITS 10
-#define SEQUENCE_BITS (JOB_COOKIE_TAG_SHIFT - CLONE_BITS - SLOT_BITS)
 #define RETRY_NS (100 * NS_PER_US)
 
 _Static_assert(MAX_CLONES <= BIT(CLONE_BITS), "a cookie names its clone");
@@ -379,9 +377,7 @@ static void make_space_in_queue(struct worker *w)
 
 static void enqueue(struct worker *w, struct slot *slot)
 {
-	uint64_t sequence = w->sequence++ % (1ULL << SEQUENCE_BITS);
-
-	slot->io.cookie = w->cookie_prefix | sequence << SLOT_BITS | (slot - w->slots);
+	slot->io.cookie = worker_next_cookie(w, slot - w->slots);
 	w->queued[w->nr_queued++] = slot;
 	if (w->nr_queued >= w->job->submit_batch || !w->nr_idle)
 		submit(w);

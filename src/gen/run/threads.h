@@ -14,6 +14,7 @@
 #include <sys/syscall.h>
 
 #include "model/job.h"
+#include "model/replay.h"
 #include "util/clock.h"
 
 /* Sleeps if the word has this value. It may return early, so the caller checks again. */
@@ -88,6 +89,31 @@ static inline uint64_t gate_lateness_ns(struct gate *gate, uint64_t now_ns)
 
 /* Marks a record that is not an I/O: the worker waited for room from start_ns to reaped_ns. */
 #define RING_PAUSE UINT8_MAX
+/* A pause lasts until there is room for its own record, and for all those of one I/O. */
+#define RING_ROOM_AFTER_PAUSE 4
+
+/* Marks a record that holds a struct replay_io in all its bytes but op and reaped_ns. */
+#define RING_REPLAYED (UINT8_MAX - 1)
+#define RING_REPLAYED_AT offsetof(struct job_io, tid)
+
+_Static_assert(RING_REPLAYED_AT + sizeof(struct replay_io) <= offsetof(struct job_io, reaped_ns),
+	       "a record holds a replay_io");
+
+static inline struct job_io ring_pack_replay(const struct replay_io *io)
+{
+	struct job_io record = { .op = RING_REPLAYED, .reaped_ns = io->start_ns + io->latency_ns };
+
+	memcpy((char *)&record + RING_REPLAYED_AT, io, sizeof(*io));
+	return record;
+}
+
+static inline struct replay_io ring_unpack_replay(const struct job_io *record)
+{
+	struct replay_io io;
+
+	memcpy(&io, (const char *)record + RING_REPLAYED_AT, sizeof(io));
+	return io;
+}
 
 /*
  * A ring has one producer, the worker, and one consumer, the caller of gen_drain(). The padding

@@ -9,6 +9,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
+#include "gen/replay/player.h"
 #include "os/cpu.h"
 #include "util/random.h"
 #include "util/text.h"
@@ -37,11 +38,6 @@ void worker_pool_stop(struct worker_pool *pool)
 		worker_end(&pool->workers[i]);
 }
 
-static bool must_end(const struct worker *w)
-{
-	return atomic_load_explicit(&w->over, memory_order_relaxed);
-}
-
 bool worker_fail(struct worker *w, int code, const char *fmt, ...)
 {
 	struct worker_pool *pool = w->pool;
@@ -63,7 +59,7 @@ bool worker_fail(struct worker *w, int code, const char *fmt, ...)
 
 void worker_sleep(struct worker *w, uint64_t until_ns)
 {
-	while ((w->now = clock_now_ns()) < until_ns && !must_end(w))
+	while ((w->now = clock_now_ns()) < until_ns && !worker_must_end(w))
 		futex_wait_for(&w->over, false, until_ns - w->now);
 }
 
@@ -82,7 +78,7 @@ bool worker_await_room(struct worker *w)
 	pause.start_ns = w->now = clock_now_ns();
 	eventfd_write(w->pool->wake_fd, 1);
 	queue_drain(w);
-	ring_await_room(&w->ring, 2, &w->pool->abandoned);
+	ring_await_room(&w->ring, RING_ROOM_AFTER_PAUSE, &w->pool->abandoned);
 	w->now = clock_now_ns();
 
 	/* The pause ends when the consumer woke us. Any later wait was for a CPU. */
@@ -96,7 +92,7 @@ bool worker_await_room(struct worker *w)
 
 static bool is_over(const struct worker *w, const struct run *run)
 {
-	return w->now >= run->deadline_ns || !run->ios_left || must_end(w);
+	return w->now >= run->deadline_ns || !run->ios_left || worker_must_end(w);
 }
 
 /*
@@ -116,7 +112,7 @@ static void think_if_due(struct worker *w, struct run *run)
 	uint64_t from_ns = w->now;
 	uint64_t spin_until_ns = MIN(from_ns + w->job->think_spin_ns, run->deadline_ns);
 
-	while (w->now < spin_until_ns && !must_end(w))
+	while (w->now < spin_until_ns && !worker_must_end(w))
 		w->now = clock_now_ns();
 	worker_sleep(w, MIN(from_ns + w->job->think_ns, run->deadline_ns));
 }
@@ -352,6 +348,8 @@ static void work(struct worker *w)
 	for (size_t file = 0; !job->create_on_open && file < nr_files; file++)
 		if (!handle_open(w, file))
 			return;
+	if (w->clone->job->replay && !player_open(w))
+		return;
 	w->source->rewind(w->source_state, w->clone->seed);
 	if (!w->arrived)
 		await_others(w);
@@ -361,7 +359,10 @@ static void work(struct worker *w)
 	uint64_t waited_ns = cpu_thread_wait_ns();
 
 	getrusage(RUSAGE_THREAD, &before);
-	run_passes(w);
+	if (w->player)
+		player_run(w);
+	else
+		run_passes(w);
 	w->end.end_ns = w->now;
 	getrusage(RUSAGE_THREAD, &after);
 
@@ -405,7 +406,7 @@ static bool await_start(struct worker *w)
 		worker_arrive(w);
 	worker_sleep(w, pool->start_ns + job->min_delay_ns +
 				random_below(&random, job->max_delay_ns - job->min_delay_ns + 1));
-	return !worker_pool_stopping(pool) && !must_end(w);
+	return !worker_pool_stopping(pool) && !worker_must_end(w);
 }
 
 static void end_peers(const struct worker *w)
@@ -470,6 +471,7 @@ void *worker_main(void *worker)
 	announce_end(w);
 	/* This comes last, because closing a libaio context takes tens of milliseconds. */
 	queue_close(w);
+	player_close(w);
 	return NULL;
 }
 

@@ -71,6 +71,8 @@ struct worker {
 	void *source_state;
 	struct open_file *files; /* one for each extent */
 
+	struct player *player; /* issues the I/O in place of the source, if the job is a replay */
+
 	void *engine_state;
 	bool engine_open;
 	uint8_t *buffers;
@@ -101,6 +103,14 @@ struct worker {
 	const struct event_sink *watched_sink;
 };
 
+#define CLONE_BITS 10
+#define SEQUENCE_BITS (JOB_COOKIE_TAG_SHIFT - CLONE_BITS - SLOT_BITS)
+
+static inline uint64_t worker_next_cookie(struct worker *w, size_t slot)
+{
+	return w->cookie_prefix | w->sequence++ % (1ULL << SEQUENCE_BITS) << SLOT_BITS | slot;
+}
+
 void worker_init(struct worker *w, struct worker_pool *pool, const struct clone *clone,
 		 size_t ring_size);
 void *worker_main(void *worker);
@@ -111,6 +121,11 @@ bool worker_fail(struct worker *w, int code, const char *fmt, ...) PRINTF(3, 4);
 
 /* Ends the worker's run as its runtime would: it still syncs and verifies. For any thread. */
 void worker_end(struct worker *w);
+
+static inline bool worker_must_end(const struct worker *w)
+{
+	return atomic_load_explicit(&w->over, memory_order_relaxed);
+}
 
 /* Applies the job's CPUs, memory policy and priorities to the calling thread. */
 bool worker_place(struct worker *w);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The generator's part of the JSON report. */
 #include "report/json/json.h"
+#include "report/replay.h"
 
 static void put_percentiles(json_t *array, const struct job_summary *job,
 			    const struct job_direction *direction)
@@ -155,6 +156,8 @@ static void put_job(json_t *object, const struct job_summary *job)
 	json_put_count(object, "depth", job->info.depth);
 	json_put_count(object, "threads", job->info.nr_clones);
 	json_put(object, "direct", json_boolean(job->info.direct));
+	if (job->replay)
+		json_put(object, "replay", json_replay(job->replay));
 	put_figures(object, job);
 	for (int op_class = 0; op_class < NR_JOB_DIRECTIONS; op_class++)
 		put_budget(json_object_get(object, class_names[op_class]),
