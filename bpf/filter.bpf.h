@@ -7,9 +7,12 @@
 
 #include "compat.bpf.h"
 
+_Static_assert(sizeof(struct wire_device) == 8 && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
+	       "find_disk() reads an entry as one number");
+
 /* One flag opens and closes the window for all programs at once. */
 volatile bool tracing;
-struct wire_device devices[WIRE_TABLE_SIZE];
+struct wire_device devices[WIRE_TABLE_SIZE] __attribute__((aligned(8)));
 
 /* The paths of an NVMe multipath disk have no device number that userspace can see. */
 struct {
@@ -22,7 +25,7 @@ struct {
 static __always_inline struct wire_device find_devt(__u32 devt)
 {
 #pragma nounroll
-	for (__u32 probe = 0; probe < WIRE_TABLE_PROBES; probe++) {
+	for (__u64 probe = 0; probe < WIRE_TABLE_PROBES; probe++) {
 		struct wire_device *entry = &devices[wire_table_slot(devt, probe)];
 
 		if (!entry->devt)
@@ -48,9 +51,9 @@ static __always_inline __u16 find_hidden(struct gendisk *disk)
 }
 
 /* If a bio is given, it decides which partition of the disk is meant. */
-static __always_inline __u16 find_disk(struct gendisk *disk, struct bio *bio)
+static __always_inline __u16 search_disk(struct gendisk *disk, __u32 devt, struct bio *bio)
 {
-	struct wire_device whole = find_devt(wire_devt(disk->major, disk->first_minor));
+	struct wire_device whole = find_devt(devt);
 
 	if (whole.index == WIRE_NO_DEVICE)
 		return find_hidden(disk);
@@ -60,6 +63,20 @@ static __always_inline __u16 find_disk(struct gendisk *disk, struct bio *bio)
 	__u16 part = find_devt(bio_devt(bio)).index;
 
 	return part == WIRE_NO_DEVICE ? whole.index : part;
+}
+
+/* The first place in the table nearly always has the answer, and one load fetches all of it. */
+static __always_inline __u16 find_disk(struct gendisk *disk, struct bio *bio)
+{
+	__u64 devt = (__u64)(__u32)disk->major << 20 | (__u32)disk->first_minor;
+	__u64 first = *(__u64 *)&devices[wire_table_slot(devt, 0)];
+
+	if (!first)
+		return find_hidden(disk);
+	/* It is this disk, and none of its partitions is traced. */
+	if (likely((first & 0xffff0000ffffffff) == devt))
+		return first >> 32;
+	return search_disk(disk, devt, bio);
 }
 
 static __always_inline __u16 queue_device(struct request_queue *q)

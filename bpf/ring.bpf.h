@@ -144,7 +144,12 @@ static __always_inline struct wire_event *ring_begin_as(struct writer *w, enum w
 		ring_abort(w, type);
 		return NULL;
 	}
-	slot->event = (struct wire_event){ .time_ns = w->time_ns, .type = type, .dev = dev };
+	/* Left to itself, clang zeroes it four bytes at a time. */
+	for (int word = 1; word < sizeof(*slot) / sizeof(__u64); word++)
+		ONCE(slot->bios[word]) = 0;
+	slot->event.time_ns = w->time_ns;
+	slot->event.type = type;
+	slot->event.dev = dev;
 	return &slot->event;
 }
 

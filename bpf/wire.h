@@ -154,9 +154,10 @@ static inline __u32 wire_devt(__u32 major, __u32 minor)
 	return major << 20 | minor;
 }
 
-static inline __u32 wire_table_slot(__u32 devt, __u32 probe)
+/* In 64 bits, because BPF takes two more instructions to cut a result to 32. */
+static inline __u64 wire_table_slot(__u64 devt, __u64 probe)
 {
-	return ((devt * 0x9e3779b1U >> (32 - WIRE_TABLE_BITS)) + probe) & (WIRE_TABLE_SIZE - 1);
+	return ((devt * 0x61c88647 >> (32 - WIRE_TABLE_BITS)) + probe) & (WIRE_TABLE_SIZE - 1);
 }
 
 struct wire_name {
