@@ -66,6 +66,7 @@ enum light_kind {
 	LIGHT_I2C,
 	LIGHT_FAILED,
 	LIGHT_REQUEUES,
+	LIGHT_SLOWEST, /* no sums, but single requests; enum totals_kind lacks it */
 };
 
 #define LIGHT_CLONE 0x80 /* in a kind */
@@ -81,6 +82,21 @@ enum light_kind {
 #define LIGHT_ROW_BITS 6 /* as in util/hist.h */
 #define LIGHT_ROW_BUCKETS (1U << LIGHT_ROW_BITS)
 
+/* One of the slowest requests of a device that have ended on a CPU since its bank was emptied. */
+struct light_slow {
+	__u64 ns; /* from its first I, or else its D, to its end; 0 if this place is free */
+	__u64 issue_ns, end_ns;
+	__u64 sector;
+	__u64 cgroup;
+	__u32 bytes;
+	__u16 flags;
+	__u8 op;
+	__u8 status;
+};
+
+#define LIGHT_SLOW_PER_ROW 5
+#define LIGHT_SLOW_ROWS 2
+
 /*
  * Rows are allocated as they are needed, so their memory does not grow with the number of devices
  * or the range of latencies.
@@ -92,13 +108,17 @@ struct light_row {
 	__u64 bytes; /* I2C: the time before the last D */
 	__u64 min_ns, max_ns, sum_ns;
 	__u64 squares_low, squares_high;
-	__u32 buckets[LIGHT_ROW_BUCKETS];
+	union {
+		__u32 buckets[LIGHT_ROW_BUCKETS];
+		struct light_slow slow[LIGHT_SLOW_PER_ROW];
+	};
 };
 
 struct light_globals {
 	__u32 bank; /* the one to add to */
 	__u32 unused[15];
 	__u32 given_up[WIRE_MAX_DEVICES]; /* requests whose end was missed */
+	__u64 slow_ns[WIRE_MAX_DEVICES];  /* a request must take longer to be among the slowest */
 };
 
 #define LIGHT_MAX_ROWS 4096 /* in a bank */

@@ -81,7 +81,7 @@ A time _T_ is seconds, or has a unit: 500ms, 5m.
 	Stop after _T_.
 
 *--light*
-	Keep only counts, depth, D2C and I2C, in the kernel.
+	Keep only counts, depth, D2C, I2C and the slowest requests, in the kernel.
 
 *--block-only*
 	Trace the block layer alone, without files, dirtiers or waits.
@@ -90,7 +90,8 @@ A time _T_ is seconds, or has a unit: 500ms, 5m.
 	Count plugs and unplugs too.
 
 *--buffer* _size_
-	The event buffer of each CPU, from 128k to 1g.
+	The event buffer for each online CPU, from 128k to 1g. Any CPU can use the
+	total.
 
 ## Output
 
@@ -126,7 +127,8 @@ A time _T_ is seconds, or has a unit: 500ms, 5m.
 	Save a recording in _dir_ around each I/O or wait that takes longer than *--trigger*
 	(100ms). It goes back by *--flight-before* (5s) and holds at most
 	*--flight-size* (64m). None is saved while _dir_ has *--flight-files* (10).
-	Its report starts with that I/O or wait.
+	Its report starts with that I/O or wait. With *--light*, a slow request
+	starts a full trace for *--flight-after* (10s), and that is saved.
 
 ## Generating load
 

@@ -43,7 +43,7 @@ const struct option_def option_defs[] = {
 	  .help = "trace the block layer alone: no files, dirtiers or waits" },
 	{ "plugs", 0, FLAG(plugs), LIVE, .help = "count plugs and unplugs too; they add events" },
 	{ "buffer", 0, SIZE(buffer_bytes), LIVE | LISTS | SWEEP | TOP | REPLAY,
-	  .help = "event buffer for each CPU, from 128k to 1g; 9m by default" },
+	  .help = "shared event buffer, for each CPU: 128k to 1g; 8m by default" },
 
 	{ "json", 0, FLAG(json), LIVE | REPORT | IOS | DIFF | SWEEP | REPLAY,
 	  .help = "print the report as JSON", .heading = "Output" },
@@ -69,6 +69,8 @@ const struct option_def option_defs[] = {
 	  .help = "flight: what is slow; 100ms by default" },
 	{ "flight-before", 0, TIME(flight.before_ns), LIVE,
 	  .help = "flight: how far back a recording goes; 5s by default" },
+	{ "flight-after", 0, TIME(flight.after_ns), LIVE,
+	  .help = "flight with --light: how long to trace in full; 10s by default" },
 	{ "flight-files", 0, COUNT(flight.max_files), LIVE,
 	  .help = "flight: the most recordings in DIR; 10 by default" },
 	{ "flight-size", 0, SIZE(flight.max_bytes), LIVE,

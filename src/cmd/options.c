@@ -185,7 +185,6 @@ static const char *needs_events(const struct options *options)
 	       options->files.count   ? "file" :
 	       options->ops.count     ? "op" :
 	       options->plugs	      ? "plugs" :
-	       options->flight.dir    ? "flight" :
 					NULL;
 }
 
@@ -218,9 +217,15 @@ static int check_long_run(const struct options *options, struct error *err)
 	if (options->interval_ns && options->fio_json)
 		return fail(err, EINVAL,
 			    "--interval does not go with fio-json; --json prints lines");
-	if (!options->flight.dir && (options->flight.trigger_ns || options->flight.before_ns ||
-				     options->flight.max_files || options->flight.max_bytes))
+	if (!options->flight.dir &&
+	    (options->flight.trigger_ns || options->flight.before_ns || options->flight.after_ns ||
+	     options->flight.max_files || options->flight.max_bytes))
 		return fail(err, EINVAL, "--trigger and the --flight options need --flight DIR");
+	if (options->light && options->flight.before_ns)
+		return fail(err, EINVAL,
+			    "--light has no events from before a slow request; use --flight-after");
+	if (!options->light && options->flight.after_ns)
+		return fail(err, EINVAL, "--flight-after needs --light");
 	return 0;
 }
 

@@ -12,11 +12,14 @@ static struct output_options output_options(const struct options *options)
 static int open_outputs(struct session *session, const struct options *options, struct error *err)
 {
 	struct output_options outputs = output_options(options);
+	struct flight_options flight = options->flight;
 	int ret = results_open(&session->results, options_for_results(options), err);
 
+	flight.block_only = options->block_only;
+	flight.no_paths = options->no_paths;
 	ret = ret ?: recording_open(session, &outputs, err);
 	ret = ret ?: metrics_open(session, &outputs, err);
-	ret = ret ?: flight_open(session, &options->flight, err);
+	ret = ret ?: flight_open(session, &flight, err);
 	if (ret)
 		return ret;
 	/* The progress line would get mixed up with whatever else is printed during the run. */

@@ -4,6 +4,7 @@
 
 #include "light_wire.h"
 #include "loader/decode.h"
+#include "model/counts.h"
 
 #define DEFAULT_BYTES_PER_CPU (1ULL << 20)
 #define DEFAULT_BYTES_IN_ALL (128ULL << 20)
@@ -20,6 +21,7 @@
 SAME(LIGHT_UNTIMED, TOTALS_UNTIMED);
 SAME(LIGHT_REQUEUES, TOTALS_REQUEUED);
 SAME(LIGHT_ROW_BUCKETS, TOTALS_BUCKETS);
+SAME(LIGHT_SLOW_ROWS *LIGHT_SLOW_PER_ROW, NR_SLOWEST);
 SAME(WIRE_MAX_DEVICES, MAX_DEVICES);
 
 /*
@@ -37,6 +39,7 @@ struct light_device {
 	uint32_t given_up;
 	uint64_t levels_sent_ns; /* of its last EV_LEVELS, or 0 */
 	bool was_busy;
+	uint64_t slowest_ns[NR_SLOWEST]; /* the times of those sent so far, fastest first */
 };
 
 /* The reader's own state for one CPU. */
@@ -164,13 +167,6 @@ static void send_losses(struct light *light)
 	}
 }
 
-/* A light trace meets no cgroups, so the resolver holds nothing back and needs no copies. */
-static void send_fact(const struct light *light, struct event ev)
-{
-	ev.time_ns = light->loader->read_ns;
-	event_send(&light->loader->resolver->output, &ev);
-}
-
 /* A partition's requests count for its disk as well. Returns that disk, or NO_DEVICE for a disk. */
 static uint16_t enclosing(const struct light *light, uint16_t dev)
 {
@@ -215,7 +211,54 @@ static void send_row(struct light *light, const struct light_row *row)
 		totals.row = decode_completion_error(kernel, totals.row);
 	}
 	light->is_busy = true;
-	send_fact(light, (struct event){ .type = EV_TOTALS, .dev = dev, .totals = &totals });
+	loader_send_fact(light->loader,
+			 (struct event){ .type = EV_TOTALS, .dev = dev, .totals = &totals });
+}
+
+/* Returns whether a request of this time is among the device's slowest, and notes it if so. */
+static bool rank_slow(struct light *light, uint16_t dev, uint64_t ns)
+{
+	uint64_t *slowest_ns = light->devices[dev].slowest_ns;
+	size_t at = 0;
+
+	if (ns <= slowest_ns[0])
+		return false;
+	for (; at + 1 < NR_SLOWEST && slowest_ns[at + 1] < ns; at++)
+		slowest_ns[at] = slowest_ns[at + 1];
+	slowest_ns[at] = ns;
+	__atomic_store_n(&light->globals->slow_ns[dev], slowest_ns[0], __ATOMIC_RELAXED);
+	return true;
+}
+
+static void send_slow(struct light *light, uint16_t dev, const struct light_slow *slow)
+{
+	struct loader *loader = light->loader;
+	uint64_t start_ns = slow->end_ns - slow->ns;
+	struct slow_request request = {
+		.end_ns = slow->end_ns,
+		.i2c_ns = start_ns != slow->issue_ns ? slow->ns : 0,
+		.d2c_ns = slow->issue_ns ? slow->end_ns - slow->issue_ns : 0,
+		.sector = slow->sector,
+		.cgroup = slow->cgroup,
+		.bytes = slow->bytes,
+		.error = decode_completion_error(&loader->kernel, slow->status),
+		.op = loader->kernel.op[slow->op],
+		.flags = decode_flags(&loader->kernel, slow->op, slow->flags),
+	};
+
+	resolver_note_owner(loader->resolver, &(struct owner){ .cgroup = slow->cgroup },
+			    loader->read_ns);
+	loader_send_fact(loader,
+			 (struct event){ .type = EV_SLOW_REQUEST, .dev = dev, .slow = &request });
+}
+
+static void send_slowest(struct light *light, const struct light_row *row)
+{
+	uint16_t dev = row->key >> LIGHT_DEV_SHIFT;
+
+	for (size_t i = 0; i < LIGHT_SLOW_PER_ROW; i++)
+		if (rank_slow(light, dev, row->slow[i].ns))
+			send_slow(light, dev, &row->slow[i]);
 }
 
 /*
@@ -249,7 +292,10 @@ static void empty_bank(struct light *light, uint32_t cpu, uint32_t bank)
 		for (; used[word]; used[word] &= used[word] - 1) {
 			struct light_row *row = &rows[word * 64 + __builtin_ctzll(used[word])];
 
-			send_row(light, row);
+			if ((uint8_t)(row->key >> LIGHT_KIND_SHIFT) == LIGHT_SLOWEST)
+				send_slowest(light, row);
+			else
+				send_row(light, row);
 			memset(row, 0, sizeof(*row));
 		}
 	}
@@ -347,11 +393,13 @@ static void send_levels(struct light *light, uint16_t dev)
 
 	device->given_up += given_up;
 	if (given_up)
-		send_fact(light, (struct event){ .type = EV_TOTALS, .dev = dev, .totals = &lost });
+		loader_send_fact(light->loader,
+				 (struct event){ .type = EV_TOTALS, .dev = dev, .totals = &lost });
 	if (is_busy || device->was_busy || is_due || levels.queued_ns || levels.in_flight_ns) {
 		device->levels_sent_ns = light->loader->read_ns;
-		send_fact(light,
-			  (struct event){ .type = EV_LEVELS, .dev = dev, .levels = &levels });
+		loader_send_fact(
+			light->loader,
+			(struct event){ .type = EV_LEVELS, .dev = dev, .levels = &levels });
 	}
 	device->was_busy = is_busy;
 	device->queued.level = device->in_flight.level = 0;
@@ -425,8 +473,9 @@ static void send_open(struct light *light, const struct light_entry *entry)
 	open.since_ns = MIN(entry->insert_ns ?: entry->issue_ns ?: last_ns, open.stage_ns);
 	open.uncertain = open.since_ns <= light->loader->loss_until_ns;
 	if (last_ns)
-		send_fact(light,
-			  (struct event){ .type = EV_OPEN, .dev = entry->dev, .open = &open });
+		loader_send_fact(
+			light->loader,
+			(struct event){ .type = EV_OPEN, .dev = entry->dev, .open = &open });
 }
 
 /* Empties both banks, and also sends the requests that are open. */

@@ -91,6 +91,7 @@ enum event_type {
 	EV_REPLAY,
 	EV_REPLAY_STREAM,
 	EV_REPLAY_IO,
+	EV_SLOW_REQUEST, /* of a light trace: one of the slowest on dev so far */
 	NR_EVENT_TYPES
 };
 
@@ -300,6 +301,16 @@ struct open_request {
 	bool uncertain; /* its completion may be among lost events */
 };
 
+struct slow_request {
+	uint64_t end_ns;	 /* its last C, which may be a moment later than the event's time */
+	uint64_t i2c_ns, d2c_ns; /* from its first I and its last D; 0 if it had none */
+	uint64_t sector;
+	uint64_t cgroup; /* of its first bio; 0 if it has none */
+	uint32_t bytes;
+	uint16_t error;
+	uint8_t op, flags;
+};
+
 /* bio, rq and parent are opaque, never 0 for an object, and reused as soon as the object ends. */
 struct event {
 	uint64_t time_ns;
@@ -350,6 +361,7 @@ struct event {
 		const struct totals *totals;
 		const struct levels *levels;
 		const struct open_request *open;
+		const struct slow_request *slow;
 		const struct process_title *title;
 		const struct trigger *trigger;
 		const struct file_name *file;

@@ -170,6 +170,14 @@ static const struct field_def open_request_fields[] = {
 	ONE(open_request, last_event, NUMBER), ONE(open_request, uncertain, BOOL),
 };
 
+static const struct field_def slow_request_fields[] = {
+	ONE(slow_request, end_ns, EARLIER), ONE(slow_request, i2c_ns, NUMBER),
+	ONE(slow_request, d2c_ns, NUMBER),  ONE(slow_request, sector, NUMBER),
+	ONE(slow_request, cgroup, NUMBER),  ONE(slow_request, bytes, NUMBER),
+	ONE(slow_request, error, NUMBER),   ONE(slow_request, op, NUMBER),
+	ONE(slow_request, flags, NUMBER),
+};
+
 static const struct field_def process_title_fields[] = {
 	ONE(process_title, pid, NUMBER),
 	MANY(process_title, comm, TEXT),
@@ -359,6 +367,15 @@ static bool open_is_valid(const struct event *ev, size_t nr_jobs)
 	       open->since_ns <= open->stage_ns && open->stage_ns <= ev->time_ns;
 }
 
+static bool slow_request_is_valid(const struct event *ev, size_t nr_jobs)
+{
+	const struct slow_request *slow = ev->slow;
+	uint64_t ns = MAX(slow->i2c_ns, slow->d2c_ns);
+
+	return slow->op < NR_OPS && slow->error < NR_ERRNOS && ns && ns < slow->end_ns &&
+	       slow->end_ns < MAX_FILE_TIME_NS;
+}
+
 static bool trigger_is_valid(const struct event *ev, size_t nr_jobs)
 {
 	const struct trigger *io = ev->trigger;
@@ -448,6 +465,8 @@ const struct event_def event_defs[UINT8_MAX + 1] = {
 			.is_valid = levels_are_valid },
 	[EV_OPEN] = { "open", EVENT_LIGHT_FACT, SAVED_AS(open_request), .of_device = true,
 		      .is_valid = open_is_valid },
+	[EV_SLOW_REQUEST] = { "slow_request", EVENT_LIGHT_FACT, SAVED_AS(slow_request),
+			      .of_device = true, .is_valid = slow_request_is_valid },
 	[EV_JOB_PAUSE] = { "job_pause", EVENT_FACT, SAVED_AS(job_pause) },
 	[EV_JOB_TARGET] = { "job_target", EVENT_FACT, SAVED_AS(job_target) },
 	[EV_JOB_PERIOD] = { "job_period", EVENT_FACT, SAVED_AS(job_period) },

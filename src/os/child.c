@@ -7,7 +7,8 @@
 #include <string.h>
 #include <sys/wait.h>
 
-int child_start(struct child *child, char *const *argv, bool stdout_to_stderr, struct error *err)
+int child_start_into(struct child *child, char *const *argv, int output_fd, int errors_fd,
+		     struct error *err)
 {
 	posix_spawn_file_actions_t actions;
 	posix_spawnattr_t attributes;
@@ -20,8 +21,10 @@ int child_start(struct child *child, char *const *argv, bool stdout_to_stderr, s
 	posix_spawnattr_setsigmask(&attributes, &none);
 	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
 	posix_spawn_file_actions_init(&actions);
-	if (stdout_to_stderr)
-		posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
+	if (output_fd >= 0)
+		posix_spawn_file_actions_adddup2(&actions, output_fd, STDOUT_FILENO);
+	if (errors_fd >= 0)
+		posix_spawn_file_actions_adddup2(&actions, errors_fd, STDERR_FILENO);
 	*child = (struct child){ .name = argv[0] };
 
 	int code = posix_spawnp(&child->pid, argv[0], &actions, &attributes, argv, environ);
@@ -32,6 +35,11 @@ int child_start(struct child *child, char *const *argv, bool stdout_to_stderr, s
 		return 0;
 	child->pid = 0;
 	return fail(err, code, "cannot run %s: %s", argv[0], strerror(code));
+}
+
+int child_start(struct child *child, char *const *argv, bool stdout_to_stderr, struct error *err)
+{
+	return child_start_into(child, argv, stdout_to_stderr ? STDERR_FILENO : -1, -1, err);
 }
 
 bool child_is_running(struct child *child)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The COMMAND that is traced. */
+/* A child process, such as the COMMAND that is traced. */
 #pragma once
 
 #include <sys/types.h>
@@ -14,6 +14,11 @@ struct child {
 
 /* Starts it with no signal blocked. */
 int child_start(struct child *child, char *const *argv, bool stdout_to_stderr, struct error *err);
+
+/* The same, with its standard output and error on these descriptors; -1 leaves it ours. */
+int child_start_into(struct child *child, char *const *argv, int output_fd, int errors_fd,
+		     struct error *err);
+
 bool child_is_running(struct child *child);
 void child_signal(const struct child *child, int signal);
 

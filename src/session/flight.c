@@ -1,13 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* --flight: saves a recording of the time around each I/O or wait that is slow or hangs. */
 #include <fcntl.h>
-#include <sys/stat.h>
-#include <time.h>
 
 #include "model/wait.h"
-#include "os/sysfs.h"
 #include "os/thread.h"
 #include "recording/flight_buffer.h"
+#include "session/flight_folder.h"
 #include "session/outputs.h"
 #include "util/clock.h"
 #include "util/text.h"
@@ -21,7 +19,6 @@
 #define MAX_WAIT_NS (10 * NS_PER_S) /* for a stall to end */
 #define SCAN_EVERY_NS (100 * NS_PER_MS)
 #define SLEEP_KNOWN_NS (1100 * NS_PER_MS) /* a sleep that goes on is first sent within this */
-#define FILE_PATTERN "iolat-*.iolat"
 
 /* A stall that is not saved yet. The message and the recording name its slowest I/O, or if no I/O
  * was slow, its longest wait. */
@@ -36,12 +33,11 @@ struct saving {
 	struct dump *dump;
 	char *path, *cause;
 	int result;
-	bool warned_full;
 };
 
 struct flight {
-	const char *dir;
-	uint64_t trigger_ns, before_ns, max_files;
+	struct flight_folder folder;
+	uint64_t trigger_ns, before_ns;
 	const struct analysis *analysis;
 	struct flight_buffer *buffer;
 	struct stall stall;
@@ -49,22 +45,6 @@ struct flight {
 	struct work_queue *queue; /* of one save at most */
 	struct saving saving;
 };
-
-static int check_folder(const char *dir, struct error *err)
-{
-	AUTO_FREE char *path = xasprintf("%s/.iolat-%d", dir, getpid());
-	struct output probe;
-	struct stat st;
-
-	if (stat(dir, &st))
-		return fail(err, errno, "--flight %s: %m", dir);
-	if (!S_ISDIR(st.st_mode))
-		return fail(err, ENOTDIR, "--flight %s: not a folder", dir);
-
-	int ret = output_check(path, err) ?: output_open(&probe, path, err);
-
-	return ret ?: output_close(&probe, err);
-}
 
 static void clear_saving(struct saving *saving)
 {
@@ -165,26 +145,12 @@ static void keep_event(void *ctx, const struct event *ev)
 	flight_buffer_add(ctx, ev);
 }
 
-/* Files of earlier runs count too, so that restarts cannot fill the disk. None is ever removed. */
-static bool folder_is_full(const struct flight *flight)
-{
-	CLEANUP(paths_free) struct paths files = { 0 };
-
-	paths_add_matches(&files, flight->dir, FILE_PATTERN);
-	return files.count >= flight->max_files;
-}
-
 static void write_dump(void *ctx, void *item)
 {
 	struct flight *flight = ctx;
 	struct saving *saving = item;
-	bool full = folder_is_full(flight);
 
-	if (full && !saving->warned_full)
-		notice("%s; %s has its %" PRIu64 " recordings, so no more are saved until one goes",
-		       saving->cause, flight->dir, flight->max_files);
-	saving->warned_full = full;
-	if (full)
+	if (!flight_folder_has_room(&flight->folder, saving->cause))
 		return;
 
 	int fd = open(saving->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
@@ -200,18 +166,6 @@ static void write_dump(void *ctx, void *item)
 	else
 		notice("%s; saved %s", saving->cause, saving->path);
 	saving->result = saving->result ?: ret;
-}
-
-static char *file_path(const struct flight *flight)
-{
-	uint64_t unix_ns = clock_to_unix_ns(flight->stall.from_ns);
-	time_t seconds = unix_ns / NS_PER_S;
-	struct tm utc;
-	char stamp[32];
-
-	strftime(stamp, sizeof(stamp), "%Y%m%dT%H%M%S", gmtime_r(&seconds, &utc));
-	return xasprintf("%s/iolat-%s.%03lluZ.iolat", flight->dir, stamp,
-			 unix_ns % NS_PER_S / NS_PER_MS);
 }
 
 static char *describe(const char *device, const struct trigger *io)
@@ -237,7 +191,7 @@ static void save(struct flight *flight)
 	clear_saving(saving);
 	saving->dump =
 		flight_buffer_dump(flight->buffer, flight->now_ns, clock_to_unix_ns(0), &trigger);
-	saving->path = file_path(flight);
+	saving->path = flight_folder_path(&flight->folder, stall->from_ns);
 	saving->cause = describe(stats->devices[stall->dev]->info.name, io);
 	flight->saved_until_ns = flight->now_ns;
 	flight->stall = (struct stall){ 0 };
@@ -302,31 +256,20 @@ static int close_flight(void *ctx, struct error *err)
 	flight_buffer_free(flight->buffer);
 	if (flight->saving.result)
 		return fail(err, -flight->saving.result, "not every recording could be saved in %s",
-			    flight->dir);
+			    flight->folder.dir);
 	return 0;
 }
 
-int flight_open(struct session *session, const struct flight_options *options, struct error *err)
+static void open_buffered(struct session *session, const struct flight_options *options)
 {
-	if (!options->dir)
-		return 0;
-	if (options->max_bytes && options->max_bytes < MIN_BYTES)
-		return fail(err, EINVAL, "--flight-size must be 1m or more");
-
-	int ret = check_folder(options->dir, err);
-
-	if (ret)
-		return ret;
-
 	struct flight *flight = xcalloc(1, sizeof(*flight));
 
 	*flight = (struct flight){
-		.dir = options->dir,
-		.trigger_ns = options->trigger_ns ?: DEFAULT_TRIGGER_NS,
+		.folder = { .dir = options->dir, .max_files = options->max_files },
+		.trigger_ns = options->trigger_ns,
 		.before_ns = options->before_ns ?: DEFAULT_BEFORE_NS,
-		.max_files = options->max_files ?: DEFAULT_FILES,
 		.analysis = &session->analysis,
-		.buffer = flight_buffer_new(options->max_bytes ?: DEFAULT_BYTES),
+		.buffer = flight_buffer_new(options->max_bytes),
 		.queue = work_queue_new(1, write_dump, flight),
 	};
 	analysis_follow(&session->analysis,
@@ -340,5 +283,25 @@ int flight_open(struct session *session, const struct flight_options *options, s
 				     .finish = finish,
 				     .close = close_flight,
 			     });
-	return 0;
+}
+
+int flight_open(struct session *session, const struct flight_options *given, struct error *err)
+{
+	struct flight_options options = *given;
+
+	if (!options.dir)
+		return 0;
+	options.trigger_ns = options.trigger_ns ?: DEFAULT_TRIGGER_NS;
+	options.max_files = options.max_files ?: DEFAULT_FILES;
+	options.max_bytes = options.max_bytes ?: DEFAULT_BYTES;
+	if (options.max_bytes < MIN_BYTES)
+		return fail(err, EINVAL, "--flight-size must be 1m or more");
+
+	int ret = flight_folder_check(options.dir, err);
+
+	if (!ret && session->live->options.loader.light)
+		light_flight_open(session, &options);
+	else if (!ret)
+		open_buffered(session, &options);
+	return ret;
 }

@@ -24,10 +24,17 @@ int recording_open(struct session *session, const struct output_options *options
 struct flight_options {
 	const char *dir;
 	uint64_t trigger_ns, before_ns, max_files, max_bytes;
+	/* For the full traces that a light one starts. */
+	uint64_t after_ns;
+	bool block_only, no_paths;
 };
 
 /* --flight: saves a recording of the time around each I/O that is slow or hangs. */
 int flight_open(struct session *session, const struct flight_options *options, struct error *err);
+
+/* flight_open() calls this for a light trace, once it has checked the options and filled them in.
+ */
+void light_flight_open(struct session *session, const struct flight_options *options);
 
 /* --prom: keeps a file of metrics up to date, for node_exporter's textfile collector. */
 int metrics_check(const struct output_options *options, struct error *err);

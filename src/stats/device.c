@@ -474,6 +474,26 @@ static void add_requests(struct device_stats *dev, const struct totals *totals)
 		add_latencies(&kind->phases[PHASE_D2C], totals);
 }
 
+/* It is ranked as a bio that was queued at the request's first stage. */
+void device_add_slow_request(struct device_stats *dev, const struct slow_request *slow,
+			     const struct cgroup_names *cgroups)
+{
+	struct io_request rq = { 0 };
+	struct io_bio bio = { .queue_ns = slow->end_ns - MAX(slow->i2c_ns, slow->d2c_ns),
+			      .end_ns = slow->end_ns,
+			      .sector = slow->sector,
+			      .bytes = slow->bytes,
+			      .error = slow->error,
+			      .op = slow->op,
+			      .flags = slow->flags,
+			      .owner.cgroup = slow->cgroup };
+
+	rq.at[STAGE_INSERT] = slow->i2c_ns ? slow->end_ns - slow->i2c_ns : 0;
+	rq.at[STAGE_ISSUE] = slow->d2c_ns ? slow->end_ns - slow->d2c_ns : 0;
+	if (is_among_slowest(dev, &bio))
+		rank_slow(dev, &bio, &rq, cgroups);
+}
+
 void device_add_totals(struct device_stats *dev, const struct totals *totals, bool after_loss)
 {
 	switch (totals->kind) {

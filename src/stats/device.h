@@ -116,6 +116,8 @@ void device_add_unfinished(struct device_stats *dev, const struct io_open *io,
  * without a D may have lost it, rather than have begun before the trace.
  */
 void device_add_totals(struct device_stats *dev, const struct totals *totals, bool after_loss);
+void device_add_slow_request(struct device_stats *dev, const struct slow_request *slow,
+			     const struct cgroup_names *cgroups);
 void device_add_levels(struct device_stats *dev, const struct levels *levels, uint64_t time_ns);
 
 /* Marks the end of a window: the next reading of the kernel's counters belongs to that moment. */

@@ -288,6 +288,10 @@ void stats_feed(struct stats *stats, const struct event *ev)
 	case EV_LEVELS:
 		add_levels(stats, ev);
 		break;
+	case EV_SLOW_REQUEST:
+		FOR_EACH_ROW(row, stats, ev->dev)
+			device_add_slow_request(row, ev->slow, &stats->cgroups);
+		break;
 	case EV_OPEN:
 		add_open(stats, ev);
 		break;

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pytest
 from checks import MS, gen, run_iolat, start_iolat, stop_iolat, trace
-from devices import freezable_loop, full_loop, null_blk
+from devices import cgroup, freezable_loop, full_loop, null_blk, wait_for
 
 
 @pytest.mark.on("host", "guests", "newest", "arm64")
@@ -31,6 +31,11 @@ def test_it_agrees_with_stat_and_with_a_full_trace(m):
             m.near(ours["count"], theirs["count"])
             assert ours["mean_ns"] == pytest.approx(theirs["mean_ns"], rel=0.1)
             assert ours["p50_ns"] == pytest.approx(theirs["p50_ns"], rel=0.1)
+    assert len(disk["slowest"]) == 10
+    for slow in disk["slowest"]:
+        times = list(slow["stages_ns"].values())
+        assert times == sorted(times) and times[-1] - times[0] == slow["ns"]
+    assert disk["slowest"][0]["ns"] >= disk["phases"]["i2c"]["max_ns"]
     areas = [r["devices"][0]["in_flight"]["mean"] * r["duration_ns"] for r in (light, full.report)]
     # A request whose completion was skipped may seem to be in flight for the rest of the trace.
     doubt = skipped.ios * light["duration_ns"]
@@ -59,7 +64,7 @@ def test_a_file_system_with_flushes_and_discards(m):
 def test_it_says_what_it_cannot_show_and_replays(m):
     dev = m.loop()
     text = m.sh(f"iolat --light -w r --html page --gen randread,number_ios=500 {dev}")
-    assert "This is a light trace" in text and "D2C" in text and "Slowest" not in text
+    assert "This is a light trace" in text and "D2C" in text and "Slowest" in text
     assert m.sh("iolat report r") == text
     for command in ("ios", "events", "report --btt", "report --op=read", "diff --until=1 r"):
         assert "recorded with --light" in m.run(f"iolat {command} r", status=1).err
@@ -91,3 +96,62 @@ def test_errors_are_found(m):
     errors = done[dev]["counts"]["errors"]
     done.near(errors, 1)
     assert done.findings(dev) == ["errors"] * errors
+
+
+def stalled_write(dev, folder, block):
+    """A write of one block that takes 0.3 s from when it is in flight."""
+    write = f"dd if=/dev/zero of={dev} bs=4k seek={block} count=1 oflag=direct status=none"
+    in_flight = f"until grep -q '1$' /sys/block/{dev[5:]}/inflight; do sleep 0.01; done"
+    thaw = f"sleep 0.3; fsfreeze -u {folder}; wait"
+    return f"fsfreeze -f {folder}; {write} & {in_flight}; {thaw}"
+
+
+def test_it_lists_the_ten_slowest_requests_with_their_stages_and_cgroup(m):
+    dev, folder = freezable_loop(m)
+    m.set_queue(dev, scheduler="mq-deadline")
+    name, reads = f"iolat-test-{m.dir.name}", gen(dev, "randread,qd=4,numjobs=2,number_ios=3000")
+    stall = f"(echo 0 >{cgroup(m, name)}/cgroup.procs; {stalled_write(dev, folder, 77)})"
+    (m.dir / "load").write_text(f"{reads}; {stall}; {reads}")
+    done = run_iolat(m, f"--light -w r {dev} -- bash load")
+    slowest, phase = done[dev]["slowest"], done[dev]["phases"]["i2c"]
+    times = [slow["ns"] for slow in slowest]
+    assert len(times) == 10 and times == sorted(times, reverse=True)
+    # The histogram has every request, so it tells whether a slower one was left out.
+    assert times[0] == phase["max_ns"]
+    assert sum(b["count"] for b in phase["buckets"] if b["low_ns"] > times[-1]) <= 9
+    writes = [slow for slow in slowest if slow["op"] == "write"]
+    done.near(len(writes), 1)
+    for write in writes:
+        assert (write["sector"], write["bytes"], write["cgroup"]) == (77 * 8, 4096, f"/{name}")
+        stages = write["stages_ns"]
+        assert stages["insert"] < stages["issue"] < stages["complete"] - 300 * MS
+        line = rf"write 4\S* ?KiB at sector 616, .* in cgroup /{name}\s+I .* D .* C\n"
+        assert re.search(line, m.sh("iolat report r") + "\n", re.DOTALL)
+
+
+def test_a_slow_request_starts_a_full_trace_that_explains_the_next(m):
+    dev, folder = freezable_loop(m)
+    saved = m.scratch()
+    options = f"--light --flight {saved} --trigger 250ms --flight-after 10m --flight-files 1"
+    pid = start_iolat(m, f"{options} {dev}")
+    assert not m.sh(f"ls {saved}")
+    # The kernel may skip the program for a completion.
+    wait_for(m, f"{stalled_write(dev, folder, 1)}; sleep 0.2; grep -q 'tracing in full' err")
+    wait_for(m, f"grep -q {dev[5:]} < <(iolat report {saved}/*)")
+    m.run(stalled_write(dev, folder, 2))
+    assert "This is a light trace" in stop_iolat(m, pid)
+    (file,) = m.sh(f"ls {saved}/*").split()
+    errors = (m.dir / "err").read_text()
+    assert re.search(rf"{dev[5:]}: .*write request took .*; tracing in full for ", errors)
+    assert f"saved {file}" in errors
+    ios = [json.loads(line) for line in m.sh(f"iolat ios --json --op write {file}").splitlines()]
+    m.near(sum(io["sector"] == 16 and (io["q2c_ns"] or 0) > 300 * MS for io in ios), 1)
+
+
+def test_full_traces_end_by_themselves_and_stop_at_the_number_of_files(m):
+    dev, saved = m.loop(), m.scratch()
+    options = f"--light --flight {saved} --trigger 1ns --flight-after 0.1 --flight-files 2"
+    pid = start_iolat(m, f"{options} {dev}")
+    wait_for(m, f"dd if={dev} of=/dev/null count=9 iflag=direct; grep -q 'has its 2 rec' err")
+    stop_iolat(m, pid)
+    assert len(m.sh(f"ls {saved}").split()) == 2 == (m.dir / "err").read_text().count(": saved ")

@@ -30,6 +30,12 @@ def test_every_output_beside_a_generated_load(m):
     assert m.run("iolat report --json r").json == reports[-1]
 
 
+def test_a_light_trace_that_starts_a_full_one(m):
+    pid = start_iolat(m, f"--light --flight . --trigger 1ns --gen randread,{SLOW_LOAD} {m.loop()}")
+    wait_for(m, "grep -q 'tracing in full' err")
+    assert "Slowest" in stop_iolat(m, pid) and ": saved " in (m.dir / "err").read_text()
+
+
 def test_top_beside_a_generated_load(m):
     top = Terminal(m, f"--gen randread,qd=4,{SLOW_LOAD} {m.loop()}")
     top.shows("iolat-gen")

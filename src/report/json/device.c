@@ -251,6 +251,27 @@ static json_t *json_slow_io(const struct summary *summary, const struct slow_io 
 	return object;
 }
 
+static json_t *json_slow_request(const struct summary *summary, const struct slow_io *slow)
+{
+	const struct io_bio *bio = &slow->bio;
+	json_t *object = json_io(summary, bio->op, bio->flags, bio->sector, bio->bytes, &bio->owner,
+				 slow->cgroup);
+
+	json_put_count(object, "ns", bio->end_ns - bio->queue_ns);
+	json_put_count(object, "cgroup_id", bio->owner.cgroup);
+	json_put(object, "cgroup", json_name_or_null(slow->cgroup));
+	json_put(object, "error", bio->error ? json_string(error_name(bio->error)) : json_null());
+
+	json_t *stages = json_put_object(object, "stages_ns");
+
+	for (int stage = STAGE_INSERT; stage <= STAGE_ISSUE; stage++)
+		if (slow->last.at[stage])
+			json_put_count(stages, stage_names[stage],
+				       slow->last.at[stage] - summary->start_ns);
+	json_put_count(stages, stage_names[STAGE_COMPLETE], bio->end_ns - summary->start_ns);
+	return object;
+}
+
 static json_t *json_open_io(const struct summary *summary, const struct open_io *open)
 {
 	uint64_t end_ns = summary->end_ns;
@@ -365,7 +386,10 @@ void json_put_device(json_t *object, const struct summary *summary,
 	json_put(object, "plugs", json_plugs(dev, features));
 	json_put(object, "layer", json_layer(summary, dev));
 	for (size_t i = 0; i < dev->nr_slowest; i++)
-		json_array_append_new(slowest, json_slow_io(summary, &dev->slowest[i]));
+		json_array_append_new(slowest,
+				      summary_is_light(summary) ?
+					      json_slow_request(summary, &dev->slowest[i]) :
+					      json_slow_io(summary, &dev->slowest[i]));
 	json_put(object, "slowest", slowest);
 	for (size_t i = 0; i < dev->nr_listed; i++)
 		json_array_append_new(unfinished, json_open_io(summary, dev->listed[i]));

@@ -167,6 +167,20 @@ static void text_timeline(struct text_writer *writer, const struct slow_io *slow
 	writer_phrase(writer, " ", "%s C", text_ns(bio->end_ns - before).s);
 }
 
+/* Of a light trace, which knows a request's I, D and C, and its cgroup. */
+static void text_slow_request(struct text_writer *writer, const struct slow_io *slow)
+{
+	uint64_t insert_ns = slow->last.at[STAGE_INSERT], issue_ns = slow->last.at[STAGE_ISSUE];
+
+	if (slow->cgroup[0] && slow->cgroup[1])
+		writer_phrase(writer, ", ", "in cgroup %s", slow->cgroup);
+	writer_end(writer);
+	writer_phrase(writer, "", "%13s%s", "", insert_ns ? "I" : "D");
+	if (insert_ns && issue_ns)
+		writer_phrase(writer, " ", "%s D", text_ns(issue_ns - insert_ns).s);
+	writer_phrase(writer, " ", "%s C", text_ns(slow->bio.end_ns - (issue_ns ?: insert_ns)).s);
+}
+
 static void text_slow_io(struct text_writer *writer, const struct slow_io *slow)
 {
 	const struct io_bio *bio = &slow->bio;
@@ -179,10 +193,13 @@ static void text_slow_io(struct text_writer *writer, const struct slow_io *slow)
 			      bio->sector);
 	text_file(writer, bio->owner.file);
 	writer_phrase(writer, ", ", "%.3f s in", summary_trace_s(writer->summary, bio->queue_ns));
-	text_owner(writer, &bio->owner, slow->cgroup);
-	writer_end(writer);
-
-	text_timeline(writer, slow);
+	if (summary_is_light(writer->summary)) {
+		text_slow_request(writer, slow);
+	} else {
+		text_owner(writer, &bio->owner, slow->cgroup);
+		writer_end(writer);
+		text_timeline(writer, slow);
+	}
 	if (slow->last.depth)
 		writer_phrase(writer, "; ", "%u in flight at D", slow->last.depth);
 	if (bio->link)

@@ -135,8 +135,9 @@ static void text_light(struct text_writer *writer)
 	writer_line(
 		writer,
 		"This is a light trace. It has no stage before I or D, no Q2C, owners, splits or positions,");
-	writer_line(writer,
-		    "  and no single I/O unless it is unfinished. Merges are the kernel's count.");
+	writer_line(
+		writer,
+		"  and no single I/O but the slowest and the unfinished. Merges are the kernel's count.");
 	for (size_t i = 0; i < writer->summary->nr_devices; i++) {
 		const struct device_summary *dev = &writer->summary->devices[i];
 
