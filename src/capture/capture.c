@@ -21,8 +21,7 @@ struct lane {
 
 struct stream {
 	struct blk_file file;
-	bool text;
-	struct lane own;    /* of a file that must be in order as a whole */
+	struct lane own;    /* of a member of a per-CPU set */
 	struct lane *lanes; /* instead, of one that may mix CPUs */
 	uint64_t last_ns;
 	bool unsorted;
@@ -45,9 +44,12 @@ static struct lane *find_lane(struct lane *lanes, const struct blk_record *recor
 
 static void mistime(struct stream *stream, struct blk_record *record, uint64_t time_ns)
 {
-	damage_note(stream->file.input,
-		    "%s: the time of event %" PRIu32 " on CPU %u is out of order",
-		    stream->file.src->name, record->sequence, record->cpu);
+	damage_note(stream->file.input, "%s: the time of %s %" PRIu32 " on CPU %u is out of order",
+		    stream->file.src->name, stream->file.unnumbered ? "line" : "event",
+		    record->sequence, record->cpu);
+	/* In text, a name has the time of the event that it came with. */
+	if (stream->file.text && record > stream->records && record[-1].action == BLK_NAME)
+		record[-1].time_ns = time_ns;
 	record->time_ns = time_ns;
 	record->mistimed = true;
 }
@@ -85,24 +87,29 @@ static void check_time(struct stream *stream, struct blk_record *record)
 		lane->earlier_ns = lane->time_ns;
 		lane->time_ns = record->time_ns;
 	} else if (record->action == BLK_GAP) {
-		record->time_ns = stream->last_ns;
+		record->time_ns = record->time_ns ?: stream->last_ns;
 	} else if (record->action == BLK_NAME) {
-		record->time_ns = lane->time_ns; /* this precedes its event, and needs no sorting */
+		/* This precedes its event, and needs no sorting. */
+		record->time_ns = stream->file.text ? record->time_ns : lane->time_ns;
 		return;
 	}
 	stream->unsorted |= record->time_ns < stream->last_ns;
 	stream->last_ns = record->time_ns;
 }
 
-static int compare_records(const void *left, const void *right)
+/* Text with coarse times has many ties, and the order of its lines settles them. */
+static int compare_records(const void *left, const void *right, void *ctx)
 {
 	const struct blk_record *a = left, *b = right;
+	const struct blk_file *file = ctx;
 
 	if (a->time_ns != b->time_ns)
 		return a->time_ns < b->time_ns ? -1 : 1;
-	if (a->cpu != b->cpu)
+	if (a->cpu != b->cpu && !file->unnumbered)
 		return a->cpu - b->cpu;
-	return (a->sequence > b->sequence) - (a->sequence < b->sequence);
+	if (a->sequence != b->sequence)
+		return a->sequence < b->sequence ? -1 : 1;
+	return (b->action == BLK_NAME) - (a->action == BLK_NAME);
 }
 
 /* Returns whether a record is ready. */
@@ -123,33 +130,34 @@ static bool refill(struct stream *stream)
 		}
 
 		struct blk_record *batch = stream->records + stream->count;
-		size_t got = (stream->text ? blk_text_read : blk_binary_read)(&stream->file, batch,
-									      BATCH_RECORDS);
+		size_t got = (stream->file.text ? blk_text_read : blk_binary_read)(
+			&stream->file, batch, BATCH_RECORDS);
 
 		for (size_t i = 0; i < got; i++)
 			check_time(stream, &batch[i]);
 		stream->count += got;
 	}
 	if (stream->lanes && stream->unsorted && stream->count) {
-		qsort(stream->records, stream->count, sizeof(*stream->records), compare_records);
+		qsort_r(stream->records, stream->count, sizeof(*stream->records), compare_records,
+			&stream->file);
 		stream->last_ns = stream->records[stream->count - 1].time_ns;
 	}
 	stream->ready = stream->count - (stream->file.ended ? 0 : held_back);
 	return stream->ready;
 }
 
-static void stream_init(struct stream *stream, const struct capture_file *from, bool payloads,
-			struct input_info *input)
+static void stream_init(struct stream *stream, struct capture_file *from)
 {
-	stream->file =
-		(struct blk_file){ .src = from->src, .input = input, .keep_payloads = payloads };
-	stream->text = from->text;
+	struct blk_file *file = &stream->file;
+
+	file->src = from->src;
+	file->unread = &from->unread;
 	stream->most = stream->capacity = 2 * BATCH_RECORDS;
 	if (from->text)
-		table_init(&stream->file.names, sizeof(struct blk_name));
+		blk_text_open(file);
 	else
-		blk_binary_version(from->src, &stream->file.swapped);
-	if (!from->text && !from->one_cpu) {
+		blk_binary_open(file);
+	if (!from->one_cpu) {
 		stream->lanes = xcalloc(BIT(LANE_BITS), sizeof(*stream->lanes));
 		stream->most = 2 * (size_t)CAPTURE_SORT_RECORDS;
 	}
@@ -158,7 +166,7 @@ static void stream_init(struct stream *stream, const struct capture_file *from, 
 
 static void stream_free(struct stream *stream)
 {
-	table_destroy(&stream->file.names);
+	blk_text_close(&stream->file);
 	free(stream->lanes);
 	free(stream->records);
 }
@@ -230,17 +238,20 @@ static uint64_t origin_unix_ns(const struct merger *merger)
 
 static void count_event(struct merger *merger, struct stream *stream, struct blk_record *record)
 {
-	/* Text shows an A under the device that it leads to, with the traced device's number. */
-	if (record->action == BLK_REMAP)
-		merger->nr_remaps++;
-	else
-		count_skipped(merger, record);
-	if (unlikely(!merger->nr_events++) && merger->rebase) {
+	if (unlikely(!merger->nr_events++) &&
+	    (merger->rebase || record->time_ns < merger->origin_ns)) {
 		merger->origin_ns = record->time_ns;
 		stream->file.input->zero_unix_ns = origin_unix_ns(merger);
 	}
 	if (unlikely(record->time_ns < merger->now_ns) && !record->mistimed)
 		mistime(stream, record, merger->now_ns);
+	if (unlikely(stream->file.unnumbered))
+		record->sequence = ++blk_sequence_of(&merger->sequences, record)->last;
+	/* Text shows an A under the device that it leads to, with the traced device's number. */
+	else if (record->action == BLK_REMAP)
+		merger->nr_remaps++;
+	else
+		count_skipped(merger, record);
 	merger->now_ns = MAX(merger->now_ns, record->time_ns);
 }
 
@@ -248,12 +259,11 @@ static void send_record(struct merger *merger, struct stream *stream, struct blk
 {
 	if (likely(blk_is_event(record)))
 		count_event(merger, stream, record);
-	if (likely(record->action != BLK_MESSAGE))
-		record->time_ns = merger->now_ns - merger->origin_ns;
-	else if (merger->nr_events || !merger->rebase)
-		record->time_ns = MAX(record->time_ns, merger->now_ns) - merger->origin_ns;
+	if (unlikely(record->action == BLK_MESSAGE) && (merger->nr_events || !merger->rebase))
+		record->time_ns = MAX(record->time_ns, merger->now_ns);
 	else
-		record->time_ns = 0;
+		record->time_ns = merger->now_ns;
+	record->time_ns -= MIN(record->time_ns, merger->origin_ns);
 	merger->sink->fn(merger->sink->ctx, record);
 	if (unlikely(blk_has_payload(record)))
 		free(record->payload);
@@ -267,8 +277,9 @@ static bool goes_first(const void *left, const void *right)
 	return a_ns < b_ns || (a_ns == b_ns && a < b);
 }
 
-uint64_t capture_read(const struct capture_file *files, size_t nr_files, bool payloads,
-		      const struct blk_sink *sink, struct input_info *input)
+uint64_t capture_read(struct capture_file *files, size_t nr_files,
+		      const struct capture_options *options, const struct blk_sink *sink,
+		      struct input_info *input)
 {
 	AUTO_FREE struct stream *streams = xcalloc(nr_files, sizeof(*streams));
 	AUTO_FREE void **heap = xcalloc(nr_files, sizeof(*heap));
@@ -276,9 +287,14 @@ uint64_t capture_read(const struct capture_file *files, size_t nr_files, bool pa
 	size_t nr_streams = 0;
 
 	table_init(&merger.sequences, sizeof(struct blk_sequence));
-	for (size_t i = 0; i < nr_files; i++) {
-		stream_init(&streams[i], &files[i], payloads, input);
+	for (size_t i = 0; i < nr_files; i++)
 		merger.rebase |= !files[i].text;
+	merger.origin_ns = merger.rebase ? 0 : BLK_MAX_BEFORE_ZERO_NS;
+	for (size_t i = 0; i < nr_files; i++) {
+		streams[i].file = (struct blk_file){ .input = input,
+						     .options = options,
+						     .zero_ns = merger.origin_ns };
+		stream_init(&streams[i], &files[i]);
 		if (refill(&streams[i]))
 			heap[nr_streams++] = &streams[i];
 	}

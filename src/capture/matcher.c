@@ -127,10 +127,10 @@ static struct match_device *find_device(struct matcher *m, uint32_t number)
 	return m->device;
 }
 
-static void on_damage(struct matcher *m)
+static void on_damage(struct matcher *m, uint64_t length_ns)
 {
 	if (m->now_ns)
-		damage_send_loss(&m->sink, ALL_BLOCK_EVENTS, m->now_ns, m->now_ns);
+		damage_send_loss(&m->sink, ALL_BLOCK_EVENTS, m->now_ns, m->now_ns + length_ns);
 }
 
 static void on_event(struct matcher *m, const struct blk_record *record)
@@ -142,7 +142,7 @@ static void on_event(struct matcher *m, const struct blk_record *record)
 
 	m->now_ns = record->time_ns + 1;
 	if (unlikely(record->mistimed))
-		on_damage(m);
+		on_damage(m, 0);
 	if (unlikely(device->bio_based && BIT(record->action) & REQUEST_ACTIONS)) {
 		damage_note(m->input, "device %u,%u shows requests only after %d records without",
 			    blk_major(record->device), blk_minor(record->device),
@@ -177,10 +177,10 @@ static bool match(struct matcher *m, const struct blk_record *record)
 	} else if (record->action == BLK_REMAP) {
 		note_remap(m->remaps, record);
 	} else if (record->action == BLK_NAME) {
-		blk_names_set(&m->names, record->pid, record->comm);
+		blk_names_take(&m->names, record);
 	} else if (record->action == BLK_GAP) {
 		m->open.epoch++;
-		on_damage(m);
+		on_damage(m, record->number);
 	}
 	return true;
 }
@@ -243,6 +243,8 @@ static void survey(struct matcher *m, size_t count)
 			found[device->index] = device;
 		}
 		device->seen |= BIT(record->action);
+		if (unlikely(blk_has_payload(record)))
+			match_note_command(device, record);
 
 		const struct remap *remap = take_remap(remaps, record);
 

@@ -32,7 +32,7 @@ static bool is_queued_again(const struct matcher *m, const struct blk_record *re
 
 void match_queue(struct matcher *m, const struct blk_record *record)
 {
-	struct owner owner = { .pid = record->pid, .tid = record->pid, .cgroup = record->cgroup };
+	struct owner owner = match_owner(m, record);
 	const struct remap *remap = take_remap(m->remaps, record);
 	bool bio_based = m->device->bio_based;
 	uint64_t id;
@@ -48,7 +48,6 @@ void match_queue(struct matcher *m, const struct blk_record *record)
 		item_place(&m->open, bio, bio_based ? AT_BIO_END : AT_QUEUED);
 		id = bio->id;
 	}
-	memcpy(owner.comm, blk_names_get(&m->names, record->pid), sizeof(owner.comm));
 	m->ev.owner = &owner;
 	if (remap)
 		send_remap(m, remap, id);
@@ -127,8 +126,10 @@ void match_getrq(struct matcher *m, const struct blk_record *record)
 	struct item *bio = find_bio(m, record);
 
 	/* Old kernels give a SCSI command a G, with no bio behind it. */
-	if (!bio && !record->bytes && !(m->ev.flags & IO_PREFLUSH))
+	if (!bio && !record->bytes && !(m->ev.flags & IO_PREFLUSH)) {
+		m->device->has_bare_getrq |= !record->rare_op;
 		return;
+	}
 	bio = bio ?: orphan_bio(m, record);
 	bio->pid = record->pid;
 	item_list_self(bio);

@@ -3,6 +3,7 @@
 #include "capture/matcher_state.h"
 
 #define MAX_DISCARD_STEPS 1024
+#define MAX_APPEND_STEPS 1024
 
 void match_send_request(struct matcher *m, struct event *ev, const struct item *rq)
 {
@@ -175,25 +176,96 @@ static struct item *find_pending(struct matcher *m, const struct blk_record *rec
 	return rq;
 }
 
-/* I or D. */
-void match_dispatch(struct matcher *m, const struct blk_record *record)
+static inline void dispatch(struct matcher *m, const struct blk_record *record, struct item *rq)
 {
-	struct item *rq = find_pending(m, record) ?: unknown_request(m, record);
-
+	rq = rq ?: unknown_request(m, record);
 	rq->waits = rq->inserted = record->action == BLK_INSERT;
 	item_place(&m->open, rq, rq->inserted ? AT_PENDING : AT_ISSUED);
 	m->ev.type = rq->inserted ? EV_INSERT : EV_ISSUE;
 	match_send_request(m, &m->ev, rq);
 }
 
-/* blkparse prints no size when a SCSI command is requeued or completed. */
+/* In text, the C of a command that writes has a W whether it has data or not. */
+static bool is_empty_command(const struct blk_record *record)
+{
+	return !record->bytes && !record->unsized &&
+	       (record->action != BLK_COMPLETE || !(record->categories & BLK_TC_WRITE));
+}
+
+/* Learns from a surveyed record of a passthrough command. */
+void match_note_command(struct match_device *device, const struct blk_record *record)
+{
+	if (is_empty_command(record)) {
+		device->empty_commands_end |= record->action == BLK_COMPLETE;
+		device->nr_empty_commands += record->action == BLK_ISSUE;
+	}
+}
+
+/*
+ * Old kernels give no C to a command without data. They are those that give it a G. If the G was
+ * filtered out, a second such command shows that the first did not hang.
+ */
+static bool never_ends(const struct match_device *device, const struct blk_record *record)
+{
+	return is_empty_command(record) && !device->empty_commands_end &&
+	       (device->has_bare_getrq || device->nr_empty_commands > 1);
+}
+
+/* A command has no Q, so it belongs to the task that inserts it, or else to the one that issues it.
+ */
+static void dispatch_command(struct matcher *m, const struct blk_record *record)
+{
+	if (never_ends(m->device, record)) {
+		m->input->endless_commands += record->action == BLK_ISSUE;
+		return;
+	}
+
+	struct item *rq = find_pending(m, record);
+	struct owner owner = match_owner(m, record);
+
+	m->ev.owner = rq || !(owner.pid || *owner.comm) ? NULL : &owner;
+	dispatch(m, record, rq);
+	m->ev.owner = NULL;
+}
+
+/* I or D. */
+void match_dispatch(struct matcher *m, const struct blk_record *record)
+{
+	if (unlikely(m->ev.op == OP_PASSTHROUGH))
+		dispatch_command(m, record);
+	else
+		dispatch(m, record, find_pending(m, record));
+}
+
+/* Text gives no size when a command is requeued or completed, and at most says that it has one. */
+static struct item *find_issued_command(const struct matcher *m, const struct blk_record *record)
+{
+	struct item *rq = record->unsized ? NULL : match_exact(m, record, AT_ISSUED);
+
+	return rq ?: match_find(m, record, AT_ISSUED, 0, record->unsized, UINT32_MAX);
+}
+
+/* An append is issued at the start of its zone, and completes at the sector that it was given. */
+static struct item *find_issued_append(const struct matcher *m)
+{
+	struct item *best = NULL, *rq = TAILQ_FIRST(&m->open.by_age);
+
+	for (int steps = 0; rq && steps < MAX_APPEND_STEPS; steps++, rq = TAILQ_NEXT(rq, by_age))
+		if (rq->place == AT_ISSUED && rq->dev == m->ev.dev && rq->op == OP_ZONE_APPEND &&
+		    rq->bytes == m->ev.bytes && rq->sector <= m->ev.sector &&
+		    (!best || rq->sector > best->sector))
+			best = rq;
+	return best;
+}
+
 static struct item *find_issued(const struct matcher *m, const struct blk_record *record)
 {
+	if (unlikely(m->ev.op == OP_PASSTHROUGH))
+		return find_issued_command(m, record);
+
 	struct item *rq = match_exact(m, record, AT_ISSUED);
 
-	if (unlikely(!rq) && m->ev.op == OP_PASSTHROUGH)
-		rq = match_find(m, record, AT_ISSUED, 0, 0, UINT32_MAX);
-	return rq;
+	return unlikely(!rq) && m->ev.op == OP_ZONE_APPEND ? find_issued_append(m) : rq;
 }
 
 void match_requeue(struct matcher *m, const struct blk_record *record)
@@ -292,6 +364,13 @@ static bool complete_nothing(struct matcher *m, const struct blk_record *record)
 static void complete_unknown(struct matcher *m, const struct blk_record *record)
 {
 	bool is_command = m->ev.op == OP_FLUSH || m->ev.op == OP_PASSTHROUGH;
+
+	/* This kernel ends them after all. The survey came too early to show it. */
+	if (m->ev.op == OP_PASSTHROUGH && m->input->endless_commands &&
+	    never_ends(m->device, record)) {
+		m->device->empty_commands_end = true;
+		m->input->endless_commands--;
+	}
 
 	if (!record->bytes && !is_command) {
 		/* With a sector, it is the second C of a request that has been counted. */

@@ -13,6 +13,9 @@ struct match_device {
 	uint32_t seen; /* BIT(action) for each that the capture is known to have for it */
 	uint16_t index;
 	bool bio_based;
+	/* What the capture shows of commands that move no data. */
+	bool empty_commands_end, has_bare_getrq;
+	uint32_t nr_empty_commands; /* issued, among the surveyed records */
 	uint16_t nr_lower;
 	uint16_t lower[MAX_LOWER];
 };
@@ -119,6 +122,19 @@ static inline struct event match_inferred(const struct matcher *m, enum event_ty
 	};
 }
 
+/* The task that is running at this record. */
+static inline struct owner match_owner(const struct matcher *m, const struct blk_record *record)
+{
+	const struct blk_name *name = table_find(&m->names, record->pid);
+	struct owner owner = { .pid = record->pid, .tid = record->pid, .cgroup = record->cgroup };
+
+	if (likely(name)) {
+		memcpy(owner.comm, name->comm, sizeof(owner.comm));
+		owner.pid = name->tgid ?: record->pid;
+	}
+	return owner;
+}
+
 /* matcher.c */
 void match_orphan(struct matcher *m, enum blk_action missing);
 const struct remap *take_remap(struct remap *remaps, const struct blk_record *record);
@@ -132,6 +148,7 @@ void match_bio_end(struct matcher *m, const struct blk_record *record);
 struct item *match_cut_front(struct matcher *m, struct item *rest, uint32_t bytes);
 
 /* matcher_requests.c */
+void match_note_command(struct match_device *device, const struct blk_record *record);
 void match_send_request(struct matcher *m, struct event *ev, const struct item *rq);
 void match_dispatch(struct matcher *m, const struct blk_record *record);
 void match_requeue(struct matcher *m, const struct blk_record *record);

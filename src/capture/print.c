@@ -3,22 +3,14 @@
 
 #include "util/text.h"
 
-#define FIELD_LETTERS "acCdDegmMnNpPsStTU"
 #define ESCAPES "bnrt\\"
 #define ESCAPED "\b\n\r\t\\"
 #define HEADER "%D %2c %8s %5T.%9t %5p %2a %3d "
 
-struct field {
-	int width;
-	bool left;
-	char letter;
-};
-
-/* Takes what follows a percent sign. */
-static struct field parse_field(const char **format)
+struct blk_field blk_parse_field(const char **format)
 {
 	const char *at = *format;
-	struct field field = { .left = *at == '-' };
+	struct blk_field field = { .left = *at == '-' };
 
 	for (at += field.left; *at >= '0' && *at <= '9'; at++)
 		field.width = MIN(field.width * 10 + *at - '0', BLK_MAX_FIELD_WIDTH + 1);
@@ -38,7 +30,7 @@ static int check_format(const char *format, struct error *err)
 		if (c != '%' || !*format)
 			continue;
 
-		struct field field = parse_field(&format);
+		struct blk_field field = blk_parse_field(&format);
 
 		if (field.width > BLK_MAX_FIELD_WIDTH)
 			return fail(err, EINVAL, "a field is at most %d columns wide",
@@ -47,9 +39,9 @@ static int check_format(const char *format, struct error *err)
 			return fail(
 				err, EINVAL,
 				"%%u needs blkparse's -t; iolat ios has the time of each stage");
-		if (!field.letter || !strchr(FIELD_LETTERS "%", field.letter))
+		if (!field.letter || !strchr(BLK_FIELD_LETTERS "%", field.letter))
 			return fail(err, EINVAL, "%%%.1s is not a field; the letters are %s",
-				    &field.letter, FIELD_LETTERS);
+				    &field.letter, BLK_FIELD_LETTERS);
 	}
 	return 0;
 }
@@ -65,8 +57,7 @@ int blk_formats_set_one(struct blk_formats *formats, const char *option, struct 
 {
 	bool known = false;
 
-	for (int action = BLK_QUEUE; action < BLK_MESSAGE && *option && option[1] == ',';
-	     action++) {
+	for (int action = BLK_QUEUE; action <= BLK_REMAP && *option && option[1] == ','; action++) {
 		if (strchr(blk_action_defs[action].letters, *option)) {
 			formats->by_action[action] = option + 2;
 			known = true;
@@ -84,7 +75,7 @@ static void put_padding(FILE *out, char pad, int count)
 		putc_unlocked(pad, out);
 }
 
-static void put_text(FILE *out, struct field field, const char *text, char pad)
+static void put_text(FILE *out, struct blk_field field, const char *text, char pad)
 {
 	int spare = field.width - (int)strlen(text);
 
@@ -93,7 +84,7 @@ static void put_text(FILE *out, struct field field, const char *text, char pad)
 	put_padding(out, pad, field.left ? spare : 0);
 }
 
-static void put_number(FILE *out, struct field field, uint64_t value, char pad)
+static void put_number(FILE *out, struct blk_field field, uint64_t value, char pad)
 {
 	char digits[24], *at = digits + sizeof(digits) - 1;
 
@@ -104,7 +95,7 @@ static void put_number(FILE *out, struct field field, uint64_t value, char pad)
 	put_text(out, field, at, pad);
 }
 
-static void put_name(FILE *out, struct field field, const char *bytes)
+static void put_name(FILE *out, struct blk_field field, const char *bytes)
 {
 	AUTO_FREE char *name = text_escape(bytes);
 
@@ -161,11 +152,22 @@ static uint64_t field_number(const struct blk_record *record, char letter)
 	}
 }
 
-static void put_field(FILE *out, struct field field, const struct blk_record *record,
-		      const char *comm)
+static void put_rwbs(FILE *out, struct blk_field field, const struct blk_record *record)
 {
 	enum io_op op = record->categories & BLK_TC_DISCARD ? OP_DISCARD : OP_READ;
+	struct op_label label = op_label(op, blk_flags(record), record->bytes || record->unsized);
+	int before = *label.s == 'F';
+	char rare[2 * sizeof(label.s)];
 
+	if (record->rare_op)
+		snprintf(rare, sizeof(rare), "%.*s%s%s", before, label.s,
+			 blk_rare_op_defs[record->rare_op].letters, label.s + before + 1);
+	put_text(out, field, record->rare_op ? rare : label.s, ' ');
+}
+
+static void put_field(FILE *out, struct blk_field field, const struct blk_record *record,
+		      const char *comm)
+{
 	switch (field.letter) {
 	case '%':
 		putc_unlocked('%', out);
@@ -177,19 +179,19 @@ static void put_field(FILE *out, struct field field, const struct blk_record *re
 		put_name(out, field, *comm ? comm : "(null)");
 		break;
 	case 'd':
-		put_text(out, field, op_label(op, blk_flags(record), record->bytes).s, ' ');
+		put_rwbs(out, field, record);
 		break;
 	case 'D':
-		put_number(out, (struct field){ .width = 3 }, blk_major(record->device), ' ');
+		put_number(out, (struct blk_field){ .width = 3 }, blk_major(record->device), ' ');
 		putc_unlocked(',', out);
-		put_number(out, (struct field){ .width = 3, .left = true },
+		put_number(out, (struct blk_field){ .width = 3, .left = true },
 			   blk_minor(record->device), ' ');
 		break;
 	case 'P':
 		put_command(out, record);
 		break;
 	case 't':
-		put_number(out, (struct field){ .width = field.width ?: 9 },
+		put_number(out, (struct blk_field){ .width = field.width ?: 9 },
 			   record->time_ns % NS_PER_S, '0');
 		break;
 	default:
@@ -205,7 +207,7 @@ static void put_format(FILE *out, const char *format, const struct blk_record *r
 		char c = *format++;
 
 		if (c == '%' && *format)
-			put_field(out, parse_field(&format), record, comm);
+			put_field(out, blk_parse_field(&format), record, comm);
 		else if (c == '\\')
 			putc_unlocked(ESCAPED[strcspn(ESCAPES, (char[]){ *format++, 0 })], out);
 		else
@@ -238,7 +240,7 @@ static void put_message(FILE *out, const struct blk_record *record)
 					 record->payload ? (const char *)record->payload : "");
 
 	put_format(out, "%D %2c        0 %5T.%9t     0  m   N ", record, "");
-	put_name(out, (struct field){ 0 }, text);
+	put_name(out, (struct blk_field){ 0 }, text);
 	putc_unlocked('\n', out);
 }
 

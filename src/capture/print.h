@@ -6,6 +6,16 @@
 #include "util/error.h"
 
 #define BLK_MAX_FIELD_WIDTH 999
+#define BLK_FIELD_LETTERS "acCdDegmMnNpPsStTU"
+
+struct blk_field {
+	int width;
+	bool left;
+	char letter; /* 0 at the end of the format */
+};
+
+/* Takes what follows a percent sign. */
+struct blk_field blk_parse_field(const char **format);
 
 /* In blkparse's -f language; NULL gives an action its default line. */
 struct blk_formats {

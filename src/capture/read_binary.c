@@ -5,13 +5,28 @@
 
 #include "capture/capture.h"
 
-#define MAGIC (BLK_IO_TRACE_MAGIC | BLK_IO_TRACE_VERSION)
+#define MAGIC (BLK_IO_TRACE_MAGIC | BLK_VERSION_1)
+#define SNIFF_BYTES 16384
 #define ACTION_MASK 0xff
 #define HAS_CGROUP 0x100
 #define HEADER_BYTES sizeof(struct blk_io_trace)
 
 /* Data of any length may come between headers. */
 typedef struct blk_io_trace __attribute__((aligned(1))) header_t;
+
+/* Version 2 makes room for more categories, and has two more actions. */
+struct header_2 {
+	uint32_t magic, sequence;
+	uint64_t time, sector;
+	uint32_t bytes, pid;
+	uint64_t action;
+	uint32_t device, cpu;
+	uint16_t error, pdu_len;
+	uint8_t padding[12];
+};
+
+#define ACTION_ZONE_PLUG 18
+#define ACTION_ZONE_UNPLUG 19
 
 int blk_binary_version(struct source *src, bool *swapped)
 {
@@ -24,6 +39,28 @@ int blk_binary_version(struct source *src, bool *swapped)
 	magic = *swapped ? bswap_32(magic) : magic;
 	/* Text may start with the same three letters, but no control character follows them. */
 	return magic - BLK_IO_TRACE_MAGIC <= '\t' ? (int)(magic & 0xff) : -1;
+}
+
+int blk_binary_version_within(struct source *src)
+{
+	size_t size = MIN(source_fill(src, SNIFF_BYTES), SNIFF_BYTES);
+
+	for (int version = BLK_VERSION_1; version <= BLK_VERSION_2; version++) {
+		uint32_t magic = BLK_IO_TRACE_MAGIC | version;
+
+		if (memmem(src->at, size, &magic, sizeof(magic)) && memchr(src->at, 0, size))
+			return version;
+	}
+	return -1;
+}
+
+void blk_binary_open(struct blk_file *file)
+{
+	file->version = blk_binary_version(file->src, &file->swapped);
+	if (file->version >= 0)
+		return;
+	file->version = MAX(blk_binary_version_within(file->src), BLK_VERSION_1);
+	file->swapped = false;
 }
 
 static void swap_header(struct blk_io_trace *t)
@@ -58,7 +95,7 @@ static void decode_data(const struct blk_file *file, struct blk_record *record, 
 		size -= sizeof(uint64_t);
 	}
 	if (blk_has_payload(record)) {
-		if (size && file->keep_payloads) {
+		if (size && file->options->payloads) {
 			record->payload = xmemdup(data, size);
 			record->payload_bytes = size;
 		}
@@ -99,8 +136,11 @@ static enum blk_action decode_action(const struct blk_file *file, uint32_t actio
 	uint32_t number = action & ACTION_MASK;
 
 	if (likely(!(action & BLK_TC_ACT(BLK_TC_NOTIFY))))
-		return number <= BLK_REMAP ? number : 0;
-	if (number == __BLK_TN_MESSAGE && file->keep_payloads)
+		return likely(number <= BLK_REMAP)  ? number :
+		       number == ACTION_ZONE_PLUG   ? BLK_ZONE_PLUG :
+		       number == ACTION_ZONE_UNPLUG ? BLK_ZONE_UNPLUG :
+						      0;
+	if (number == __BLK_TN_MESSAGE && file->options->payloads)
 		return BLK_MESSAGE;
 	return number == __BLK_TN_PROCESS ? BLK_NAME : 0;
 }
@@ -124,20 +164,46 @@ static void decode_header(const struct blk_file *file, const header_t *t, struct
 static void skip_garbage(struct blk_file *file)
 {
 	struct source *src = file->src;
-	uint32_t magic = file->swapped ? bswap_32(MAGIC) : MAGIC;
+	uint32_t magic = BLK_IO_TRACE_MAGIC | file->version;
 	uint64_t from = source_offset(src);
 
+	magic = file->swapped ? bswap_32(magic) : magic;
 	src->at++;
 	source_seek_to(src, &magic, sizeof(magic));
 	damage_note(file->input, "%s: bytes %" PRIu64 " to %" PRIu64 " are not blktrace records",
 		    src->name, from, source_offset(src) - 1);
 }
 
-/* The next header, in place or in `copy`. NULL at the end. */
-static const header_t *peek_header(struct blk_file *file, struct blk_io_trace *copy)
+/* Makes a header of version 1 from one of version 2, and returns the operation that it cannot hold.
+ */
+static enum blk_rare_op convert_header_2(const struct blk_file *file, struct blk_io_trace *t)
 {
-	if (unlikely(source_fill(file->src, HEADER_BYTES) < HEADER_BYTES))
+	struct header_2 wide;
+
+	memcpy(&wide, file->src->at, sizeof(wide));
+	*t = (struct blk_io_trace){ wide.magic,	 wide.sequence, wide.time,
+				    wide.sector, wide.bytes,	0,
+				    wide.pid,	 wide.device,	wide.cpu,
+				    wide.error,	 wide.pdu_len };
+	if (file->swapped) {
+		swap_header(t);
+		wide.action = bswap_64(wide.action);
+	}
+	t->magic = t->magic == (BLK_IO_TRACE_MAGIC | BLK_VERSION_2) ? MAGIC : 0;
+	t->action = wide.action;
+	return __builtin_ffs((wide.action >> 32) & (BIT(BLK_WRITE_ZEROES) - 1));
+}
+
+/* The next header, in place or in `copy`. NULL at the end. */
+static const header_t *peek_header(struct blk_file *file, size_t size, struct blk_io_trace *copy,
+				   enum blk_rare_op *rare_op)
+{
+	if (unlikely(source_fill(file->src, size) < size))
 		return NULL;
+	if (unlikely(size != HEADER_BYTES)) {
+		*rare_op = convert_header_2(file, copy);
+		return copy;
+	}
 	if (likely(!file->swapped))
 		return (const header_t *)file->src->at;
 	memcpy(copy, file->src->at, HEADER_BYTES);
@@ -149,13 +215,16 @@ size_t blk_binary_read(struct blk_file *file, struct blk_record *records, size_t
 {
 	static const struct blk_record gap = { .action = BLK_GAP };
 	struct source *src = file->src;
+	size_t header_bytes =
+		file->version == BLK_VERSION_2 ? sizeof(struct header_2) : HEADER_BYTES;
 	size_t count = 0;
 
 	while (count < room && !file->ended) {
 		struct blk_record *record = &records[count];
 		struct blk_io_trace copy;
-		const header_t *t = peek_header(file, &copy);
-		size_t size = HEADER_BYTES;
+		enum blk_rare_op rare_op = BLK_COMMON_OP;
+		const header_t *t = peek_header(file, header_bytes, &copy, &rare_op);
+		size_t size = header_bytes;
 		uint32_t action = 0;
 
 		if (unlikely(t && (t->magic != MAGIC || t->cpu > UINT16_MAX ||
@@ -166,6 +235,8 @@ size_t blk_binary_read(struct blk_file *file, struct blk_record *records, size_t
 		}
 		if (likely(t)) {
 			decode_header(file, t, record);
+			if (unlikely(rare_op))
+				record->rare_op = rare_op;
 			size += t->pdu_len;
 			action = t->action;
 		}
@@ -175,12 +246,12 @@ size_t blk_binary_read(struct blk_file *file, struct blk_record *records, size_t
 				records[count++] = gap;
 			break;
 		}
-		if (size > HEADER_BYTES && record->action)
-			decode_data(file, record, action & HAS_CGROUP, src->at + HEADER_BYTES,
-				    size - HEADER_BYTES);
+		if (size > header_bytes && record->action)
+			decode_data(file, record, action & HAS_CGROUP, src->at + header_bytes,
+				    size - header_bytes);
 		else if (unlikely(action == BLK_TN_TIMESTAMP))
-			take_timestamp(file, record->time_ns, src->at + HEADER_BYTES,
-				       size - HEADER_BYTES);
+			take_timestamp(file, record->time_ns, src->at + header_bytes,
+				       size - header_bytes);
 		count += record->action != 0;
 		src->at += size;
 	}
@@ -210,6 +281,8 @@ void blk_binary_write(FILE *out, const struct blk_record *record)
 	}
 	switch (record->action) {
 	case BLK_GAP:
+	case BLK_ZONE_PLUG:
+	case BLK_ZONE_UNPLUG:
 		return;
 	case BLK_MESSAGE:
 		t.action = BLK_TN_MESSAGE;

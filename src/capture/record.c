@@ -19,8 +19,21 @@ const struct blk_action_def blk_action_defs[NR_BLK_ACTIONS] = {
 	[BLK_SPLIT] = { "X", 0 },
 	[BLK_BOUNCE] = { "B", 0 },
 	[BLK_REMAP] = { "A", BLK_TC_QUEUE },
+	[BLK_ZONE_PLUG] = { "ZP", BLK_TC_QUEUE },
+	[BLK_ZONE_UNPLUG] = { "ZU", BLK_TC_QUEUE },
 	[BLK_MESSAGE] = { "m", BLK_TC_NOTIFY },
 	[BLK_NAME] = { NULL, BLK_TC_NOTIFY },
+};
+
+const struct blk_rare_op_def blk_rare_op_defs[NR_BLK_RARE_OPS] = {
+	[BLK_ZONE_APPEND] = { "ZA", BLK_TC_WRITE, OP_ZONE_APPEND },
+	[BLK_ZONE_RESET] = { "ZR", BLK_TC_WRITE, OP_ZONE_MANAGE },
+	[BLK_ZONE_RESET_ALL] = { "ZRA", BLK_TC_WRITE, OP_ZONE_MANAGE },
+	[BLK_ZONE_FINISH] = { "ZF", BLK_TC_WRITE, OP_ZONE_MANAGE },
+	[BLK_ZONE_OPEN] = { "ZO", BLK_TC_WRITE, OP_ZONE_MANAGE },
+	[BLK_ZONE_CLOSE] = { "ZC", BLK_TC_WRITE, OP_ZONE_MANAGE },
+	[BLK_WRITE_ZEROES] = { "WZ", BLK_TC_WRITE, OP_WRITE_ZEROES },
+	[BLK_SECURE_ERASE] = { "DE", BLK_TC_WRITE | BLK_TC_DISCARD, OP_SECURE_ERASE },
 };
 
 uint16_t blk_categories(enum io_op op, unsigned int flags)
@@ -65,6 +78,16 @@ bool blk_names_set(struct table *names, uint32_t pid, const char comm[16])
 	name = name ?: add_within(names, pid, BLK_MAX_NAMES);
 	memcpy(name->comm, comm, sizeof(name->comm));
 	return true;
+}
+
+void blk_names_take(struct table *names, const struct blk_record *record)
+{
+	struct blk_name *name =
+		table_find(names, record->pid) ?: add_within(names, record->pid, BLK_MAX_NAMES);
+
+	memcpy(name->comm, record->comm, sizeof(name->comm));
+	name->tgid = record->tgid;
+	name->cpu = record->cpu;
 }
 
 const char *blk_names_get(const struct table *names, uint32_t pid)

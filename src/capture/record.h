@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * blktrace's records: what its binary files and blkparse's lines both hold. They name an I/O by its
- * device and range only.
+ * The records of a capture. They are blktrace's, and the lines of the other tracers hold nothing
+ * more. They name an I/O by its device and range only.
  */
 #pragma once
 
@@ -30,19 +30,45 @@ enum blk_action {
 	BLK_SPLIT,
 	BLK_BOUNCE,
 	BLK_REMAP,
+	BLK_ZONE_PLUG,
+	BLK_ZONE_UNPLUG,
 	BLK_MESSAGE, /* a scheduler's remark */
 	BLK_NAME,    /* from here on, pid is called comm */
-	BLK_GAP,     /* something could not be read here */
+	BLK_GAP,     /* something is missing here */
 	NR_BLK_ACTIONS
 };
+
+/*
+ * The operations that blktrace's first version cannot tell from a read, a write or a discard. Up to
+ * BLK_WRITE_ZEROES they are in the order of the categories that its version 2 adds.
+ */
+enum blk_rare_op {
+	BLK_COMMON_OP,
+	BLK_ZONE_APPEND,
+	BLK_ZONE_RESET,
+	BLK_ZONE_RESET_ALL,
+	BLK_ZONE_FINISH,
+	BLK_ZONE_OPEN,
+	BLK_ZONE_CLOSE,
+	BLK_WRITE_ZEROES,
+	BLK_SECURE_ERASE,
+	NR_BLK_RARE_OPS
+};
+
+extern const struct blk_rare_op_def {
+	const char *letters; /* in the RWBS column */
+	uint16_t categories;
+	enum io_op op;
+} blk_rare_op_defs[NR_BLK_RARE_OPS];
 
 struct blk_record {
 	uint64_t time_ns;
 	uint64_t sector;
 	uint64_t cgroup;
 	union {
-		char comm[16];	 /* BLK_NAME; NUL-terminated */
-		uint64_t number; /* X: where the rest begins. U: how many requests */
+		char comm[16]; /* BLK_NAME; NUL-terminated */
+		/* X: where the rest begins. U: how many requests. BLK_GAP: its length in ns. */
+		uint64_t number;
 		struct {
 			uint32_t from_device, to_device;
 			uint64_t from_sector;
@@ -52,7 +78,10 @@ struct blk_record {
 			size_t payload_bytes;
 		};
 	};
-	uint32_t bytes;
+	union {
+		uint32_t bytes;
+		uint32_t tgid; /* BLK_NAME: the process that the thread belongs to, or 0 */
+	};
 	uint32_t pid;
 	uint32_t device;
 	uint32_t sequence;   /* counts up for each device and CPU */
@@ -60,7 +89,9 @@ struct blk_record {
 	uint16_t cpu;
 	uint16_t error; /* a negative errno */
 	uint8_t action;
-	bool mistimed; /* its time was out of order, and was replaced by its neighbour's */
+	uint8_t rare_op : 6; /* enum blk_rare_op */
+	bool unsized : 1;  /* a command that moved data, of which its line does not give the size */
+	bool mistimed : 1; /* its time was out of order, and was replaced by its neighbour's */
 };
 
 /* The record is valid only during the call. */
@@ -128,6 +159,8 @@ static inline enum io_op blk_op(const struct blk_record *record)
 
 	if (unlikely(has & BLK_TC_PC))
 		return OP_PASSTHROUGH;
+	if (unlikely(record->rare_op))
+		return blk_rare_op_defs[record->rare_op].op;
 	if (unlikely(has & BLK_TC_DISCARD))
 		return OP_DISCARD;
 	if (likely(record->bytes))
@@ -153,10 +186,15 @@ uint16_t blk_category_named(const char *name);
 struct blk_name {
 	struct table_entry entry; /* by pid */
 	char comm[16];
+	uint32_t tgid; /* as blk_names_take() last had it */
+	uint16_t cpu;  /* likewise */
 };
 
 /* `names` is a table of struct blk_name. Returns whether the name differs from the last one. */
 bool blk_names_set(struct table *names, uint32_t pid, const char comm[16]);
+
+/* The same for a BLK_NAME record. */
+void blk_names_take(struct table *names, const struct blk_record *record);
 
 /* 16 bytes; empty if unknown. */
 const char *blk_names_get(const struct table *names, uint32_t pid);

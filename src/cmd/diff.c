@@ -95,7 +95,9 @@ static int open_operands(const struct options *options, struct operand *operands
 	if (!strcmp(words[BEFORE], "-") && !strcmp(words[AFTER], "-"))
 		return fail(err, EINVAL, "only one of the two runs can be standard input");
 	for (int side = 0; side < NR_SIDES; side++) {
-		int ret = input_open(&words[side], 1, &operands[side].input, err);
+		int ret =
+			input_open(&words[side], 1, &operands[side].input, err) ?:
+				input_set_format(operands[side].input, options->input_format, err);
 
 		if (ret)
 			return ret;

@@ -117,6 +117,9 @@ const struct option_def option_defs[] = {
 	{ "replay", 0, WORDS(replay.files, "FILE"), SWEEP,
 	  .help = "sweep: replay FILE under each scheduler" },
 
+	{ "input-format", 0, TEXT(input_format, "F"), READS | DIFF,
+	  .help = "files: the text was printed by blkparse -f F", .heading = "Reading files" },
+
 	{ "btt", 0, FLAG(btt), REPORT, .help = "report: print btt's tables",
 	  .heading = "For one command" },
 	{ "csv", 0, FLAG(csv), IOS, .help = "ios: print CSV; --json prints JSON Lines" },
@@ -153,7 +156,7 @@ static const char usage[] =
 	"  iolat --job FILE.fio [TARGET]            the same from a fio job file\n"
 	"  iolat top [OPTIONS] [TARGET...]          a live view of disks, or of a generated load\n"
 	"  iolat demo                               a generated load on a scratch loop device\n"
-	"  iolat report FILE...                     analyse a recording, blktrace files or blkparse text\n"
+	"  iolat report FILE...                     analyse a recording, or blktrace, ftrace or perf output\n"
 	"  iolat events FILE...|TARGET              one line for each event, as blkparse prints it\n"
 	"  iolat ios FILE...|TARGET                 one line for each request, with its stages\n"
 	"  iolat export --to blktrace -o OUT FILE   for blkparse, btt and fio --read_iolog\n"

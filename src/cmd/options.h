@@ -59,6 +59,7 @@ struct options {
 
 	/* Writing and reading files. */
 	const char *record;
+	const char *input_format;
 	const char *export_to;
 	const char *since, *until, *slower_than;
 	struct words ops, pids, comms, cgroups, files;

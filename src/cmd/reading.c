@@ -50,7 +50,8 @@ static int open_files(struct reading *reading, const struct options *options, st
 	if (!operands.count && !isatty(STDIN_FILENO))
 		operands = (struct words){ &standard_input, 1 };
 	survive_first_interrupt(&operands);
-	return input_open(operands.word, operands.count, &reading->input, err);
+	return input_open(operands.word, operands.count, &reading->input, err) ?:
+		       input_set_format(reading->input, options->input_format, err);
 }
 
 int reading_open(struct reading *reading, const struct options *options, struct error *err)
@@ -60,6 +61,8 @@ int reading_open(struct reading *reading, const struct options *options, struct 
 
 	if (ret)
 		return ret;
+	if (is_live(options) && options->input_format)
+		return fail(err, EINVAL, "--input-format is for files, and this is a live trace");
 	if (is_live(options) && window_needs_clock(&session->selection))
 		return fail(err, EINVAL, "--since and --until take the wall clock only for files");
 	ret = is_live(options) ? live_open(options_for_live(options), &session->live, err) :
@@ -192,8 +195,8 @@ enum exit_status reading_send_records(struct reading *reading,
 	const struct input_info *input = reading->input ? &reading->input->info : NULL;
 	uint64_t lost = converter->lost_events;
 	bool damaged = !ret && input && input->damaged;
-	bool serious =
-		damaged || (!ret && input && input->lacks_cpu_0) || lost * 1000 > filter.nr_events;
+	bool serious = damaged || (!ret && input && (input->lacks_cpu_0 || input->losses)) ||
+		       lost * 1000 > filter.nr_events;
 
 	to_blk_free(converter);
 	table_destroy(&filter.names);

@@ -102,15 +102,6 @@ bool input_exists(const char *operand)
 	       (!stat(operand, &st) && (S_ISREG(st.st_mode) || S_ISFIFO(st.st_mode)));
 }
 
-/* A binary file may have lost its start, and the reader then looks for its first record. */
-static bool holds_binary(struct source *src)
-{
-	uint32_t magic = BLK_IO_TRACE_MAGIC | BLK_IO_TRACE_VERSION;
-	size_t size = MIN(source_fill(src, SNIFF_BYTES), SNIFF_BYTES);
-
-	return memmem(src->at, size, &magic, sizeof(magic)) && memchr(src->at, 0, size);
-}
-
 static int refuse_archives(struct source *src, struct error *err)
 {
 	static const struct {
@@ -122,6 +113,8 @@ static int refuse_archives(struct source *src, struct error *err)
 		{ 0, "\x04\x22\x4d\x18", "an lz4 file", "lz4 -d" },
 		{ 0, "PK\3\4", "a zip archive", "unzip" },
 		{ 257, "ustar", "a tar archive", "tar xf" },
+		{ 0, "PERFILE2", "perf's own file", "perf script --ns -i" },
+		{ 0, "\x17\x08\x44tracing", "trace-cmd's own file", "trace-cmd report -t -i" },
 	};
 	size_t size = source_fill(src, SNIFF_BYTES);
 
@@ -153,12 +146,12 @@ static int add_source(struct input *input, struct source *src, bool one_cpu, str
 	input->is_recording |= recording_recognise(src);
 	if (input->is_recording && input->nr_files > 1)
 		return fail(err, EINVAL, "a recording is read alone, not with other files");
-	if (input->is_recording || version == BLK_IO_TRACE_VERSION)
+	if (input->is_recording || version == BLK_VERSION_1 || version == BLK_VERSION_2)
 		return 0;
 	if (version >= 0)
-		return fail(err, EINVAL, "%s is in blktrace's format %d, and iolat reads format %d",
-			    src->name, version, BLK_IO_TRACE_VERSION);
-	file->text = !one_cpu && !holds_binary(src);
+		return fail(err, EINVAL, "%s is in blktrace's format %d, and iolat reads %d and %d",
+			    src->name, version, BLK_VERSION_1, BLK_VERSION_2);
+	file->text = !one_cpu && blk_binary_version_within(src) < 0;
 	return refuse_archives(src, err);
 }
 
@@ -296,6 +289,12 @@ int input_open_memory(const void *data, size_t size, struct input **out, struct 
 	return ret ?: add_source(input, src, false, err);
 }
 
+int input_set_format(struct input *input, const char *format, struct error *err)
+{
+	input->text_format = format;
+	return format ? blk_text_check_format(format, err) : 0;
+}
+
 void input_warn_of_gaps(const struct input_info *input)
 {
 	if (input->missing_files)
@@ -304,6 +303,38 @@ void input_warn_of_gaps(const struct input_info *input)
 		       input->lacks_cpu_0 ? "" : ", unless that CPU was offline");
 	if (*input->hole)
 		notice("%" PRIu64 " events are missing, such as %s", input->skipped, input->hole);
+	if (input->lost_events)
+		notice("the tracer says that it lost %" PRIu64 " events", input->lost_events);
+	else if (input->losses)
+		notice("the tracer says that it lost events");
+}
+
+#define WHAT_TO_CAPTURE                                                                                \
+	"Capture with btrace DEVICE, with ftrace's events/block, or with perf record -a -e 'block:*' " \
+	"or trace-cmd record -e block, and save the default text. For the lines of blkparse -f "       \
+	"FORMAT, give --input-format FORMAT"
+
+static int fail_with_text(const struct input *input, struct error *err)
+{
+	const struct capture_file *file = input->files;
+
+	if (input->info.damaged)
+		return fail(err, ENODATA, "no events to read: %s%s", input->info.first_fault,
+			    input->text_format ? "" : ". " WHAT_TO_CAPTURE);
+	while (!file->unread.number && file < &input->files[input->nr_files - 1])
+		file++;
+	if (!file->unread.number)
+		return fail(err, ENODATA, "%s holds no events, only comments and empty lines. %s",
+			    file->src->name, WHAT_TO_CAPTURE);
+	if (input->text_format)
+		return fail(err, ENODATA,
+			    "no line of %s fits --input-format; line %" PRIu64 " is \"%s\"",
+			    file->src->name, file->unread.number, file->unread.text);
+	return fail(
+		err, ENODATA,
+		"%s is not a recording or a trace of block events that iolat knows; line %" PRIu64
+		" is \"%s\". %s",
+		file->src->name, file->unread.number, file->unread.text, WHAT_TO_CAPTURE);
 }
 
 static int fail_without_events(const struct input *input, struct error *err)
@@ -323,14 +354,22 @@ static int fail_without_events(const struct input *input, struct error *err)
 			    others, input->info.first_missing);
 	if (!bytes && !input->info.damaged)
 		return fail(err, ENODATA, "%s%s is empty", first->name, others);
-	if (input->info.damaged && (input->info.cut || !binary || !bytes))
+	if (input->info.damaged && (input->info.cut || !bytes))
 		return fail(err, ENODATA, "no events to read: %s", input->info.first_fault);
-	if (binary && !input->info.damaged)
+	if (!binary)
+		return fail_with_text(input, err);
+	if (!input->info.damaged)
 		return fail(err, ENODATA, "%s%s holds no events: the device was idle", first->name,
 			    others);
-	return fail(err, ENODATA,
-		    "%s%s is not a recording, a blktrace file or blkparse's default output",
-		    first->name, others);
+	return fail(err, ENODATA, "%s%s is not a recording or a blktrace file", first->name,
+		    others);
+}
+
+static uint64_t read_capture(struct input *input, bool payloads, const struct blk_sink *sink)
+{
+	struct capture_options options = { payloads, input->text_format };
+
+	return capture_read(input->files, input->nr_files, &options, sink, &input->info);
 }
 
 int input_read_events(struct input *input, const struct event_sink *sink, struct error *err)
@@ -345,7 +384,7 @@ int input_read_events(struct input *input, const struct event_sink *sink, struct
 	struct matcher *matcher = matcher_new(&relayed, name, &input->info);
 	struct blk_sink records = matcher_sink(matcher);
 
-	capture_read(input->files, input->nr_files, false, &records, &input->info);
+	read_capture(input, false, &records);
 
 	bool any = matcher_finish(matcher);
 
@@ -356,7 +395,5 @@ int input_read_events(struct input *input, const struct event_sink *sink, struct
 
 int input_read_records(struct input *input, const struct blk_sink *sink, struct error *err)
 {
-	uint64_t nr_events = capture_read(input->files, input->nr_files, true, sink, &input->info);
-
-	return nr_events ? 0 : fail_without_events(input, err);
+	return read_capture(input, true, sink) ? 0 : fail_without_events(input, err);
 }

@@ -302,11 +302,11 @@ static void summarize_loss(struct summary *summary)
 	unseen += loss->by_cause.dropped[summary_is_light(summary) ? EV_COMPLETE : EV_QUEUE];
 	unseen += summary->input.orphans;
 	loss->serious = MAX(loss->incomplete_ios, unseen) * 1000 > ios || summary->input.damaged ||
-			summary->input.lacks_cpu_0;
+			summary->input.lacks_cpu_0 || summary->input.losses;
 	summary->exact = agrees && !summary->input.damaged && !summary->input.orphans &&
 			 !summary->input.missing_files && !*summary->input.hole &&
-			 !loss->dropped_events && !loss->missed_programs && !loss->incomplete_ios &&
-			 !loss->contradictions;
+			 !summary->input.losses && !loss->dropped_events &&
+			 !loss->missed_programs && !loss->incomplete_ios && !loss->contradictions;
 }
 
 static struct summary *summary_alloc(size_t nr_indexes, uint64_t start_ns, uint64_t end_ns)

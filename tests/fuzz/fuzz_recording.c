@@ -24,13 +24,13 @@ static void read_records(const uint8_t *data, size_t size)
 	chunk.packed_bytes = htole32(packed);
 	chunk.crc = htole32(crc32(0, (const void *)&chunk, offsetof(struct chunk_header, crc)));
 	memcpy(mempcpy(bytes, &file, sizeof(file)), &chunk, sizeof(chunk));
-	read_input(bytes, headers + packed, size);
+	read_input(bytes, headers + packed, size, NULL);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	if (size >= RECORDING_MAGIC_BYTES && !memcmp(data, RECORDING_MAGIC, RECORDING_MAGIC_BYTES))
-		read_input(data, size, size);
+		read_input(data, size, size, NULL);
 	else
 		read_records(data, size);
 	return 0;

@@ -134,7 +134,7 @@ static void run_events(struct input *input, FILE *out)
 	to_blk_free(converter);
 }
 
-static void read_input(const void *data, size_t size, size_t choice)
+static void read_input(const void *data, size_t size, size_t choice, const char *text_format)
 {
 	static const struct filter_spec specs[] = {
 		{ .text = "" },
@@ -147,7 +147,8 @@ static void read_input(const void *data, size_t size, size_t choice)
 	struct error err;
 
 	out = out ?: fopen("/dev/null", "w");
-	if (!out || input_open_memory(data, size, &input, &err))
+	if (!out || input_open_memory(data, size, &input, &err) ||
+	    input_set_format(input, text_format, &err))
 		return;
 	if (choice % 4 == 0)
 		run_report(input, spec, out);

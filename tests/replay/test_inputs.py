@@ -78,7 +78,7 @@ def test_text_is_read_as_people_save_it(form):
 
 def test_a_line_that_has_lost_its_start_or_its_end_is_named():
     lines = event_lines(text("baseline"))
-    for harmed in (lines[98][9:], lines[98][:-3], lines[98] + lines[99]):
+    for harmed in (lines[98][9:], lines[98].partition(" + ")[0], lines[98] + lines[99]):
         data = "\n".join([*lines[:98], harmed, *lines[99:]]).encode()
         assert "line 99 is not an event" in iolat("report", stdin=data, status=3).err
 
@@ -171,15 +171,18 @@ def test_a_cut_capture_gives_a_report_a_warning_and_exit_3(form, tmp_path):
     [
         (b"", "is empty"),
         (gzip.compress(b""), "is empty"),
-        (b"hello\nworld\n", "is not a recording, a blktrace file or blkparse's"),
-        (bytes(4096), "is not a recording, a blktrace file or blkparse's"),
-        (b"8,0 1 Q 4096\n", "line 1 is not an event as blkparse prints it by default"),
-        (struct.pack("<I", 0x65617408) + bytes(60), "format 8"),
+        (b"hello\nworld\n", 'of block events that iolat knows; line 1 is "hello"'),
+        (bytes(4096), "is not a recording or a trace of block events"),
+        (b"8,0 1 Q 4096\n", "line 1 is not an event as blkparse, ftrace, perf script or"),
+        (struct.pack("<I", 0x65617409) + bytes(60), "format 9"),
+        (b"PERFILE2" + bytes(96), "perf script"),
+        (b"\x17\x08Dtracing6" + bytes(96), "trace-cmd report"),
+        (b"# tracer: nop\n#\n", "only comments and empty lines. Capture with"),
         (struct.pack("<IIQQIIIIIHH", 0x65617407, 0, 1, 0, 0, 0x4000001, *[0] * 5), "was idle"),
         (lzma.compress(b"x"), "xz -d"),
         (gzip.compress(gzip.compress(zstd(zstd(zstd(b"x"))))), "more than 4 times"),
     ],
-    ids=range(9),
+    ids=range(12),
 )
 def test_input_without_events_is_an_error_and_costs_no_file(data, cause, tmp_path):
     (tmp_path / "in").write_bytes(data)

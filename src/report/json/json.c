@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "report/json/json.h"
+#include "model/tracer.h"
 
 #include <math.h>
 
@@ -121,7 +122,8 @@ static void put_input(json_t *object, const struct input_info *input)
 {
 	json_t *absent = json_array();
 
-	json_put(object, "format", json_string(input->by_range ? "blktrace" : "recording"));
+	json_put(object, "format",
+		 json_string(input->by_range ? tracer_defs[input->tracer].name : "recording"));
 	for (int type = 0; type < NR_BLOCK_EVENTS; type++)
 		if (input->absent & BIT(type))
 			json_array_append_new(absent, json_string(event_defs[type].name));
@@ -137,6 +139,12 @@ static void put_input(json_t *object, const struct input_info *input)
 	json_put_count(object, "missing_files", input->missing_files);
 	json_put(object, "first_missing",
 		 input->missing_files ? json_name(input->first_missing) : json_null());
+	json_put_count(object, "losses", input->losses);
+	json_put_count(object, "lost_events", input->lost_events);
+	json_put_count(object, "overwritten", input->overwritten);
+	json_put_count(object, "short_lines", input->short_lines);
+	json_put_count(object, "endless_commands", input->endless_commands);
+	json_put_count(object, "tick_ns", MAX(input->tick_ns, 1U));
 }
 
 static json_t *json_means(const struct share_means *means)

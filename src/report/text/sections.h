@@ -5,6 +5,7 @@
 #include "report/text/text_writer.h"
 
 /* trust.c */
+void text_capture(struct text_writer *writer, const struct input_info *input);
 void text_trust(struct text_writer *writer);
 void text_unfinished(struct text_writer *writer, const struct device_summary *dev);
 void text_faults(struct text_writer *writer, const struct device_summary *dev);

@@ -2,60 +2,12 @@
 /* How far the input and the figures can be trusted, and what failed or never finished. */
 #include <inttypes.h>
 
+#include "model/tracer.h"
 #include "report/files.h"
 #include "report/text/sections.h"
 #include "util/wall_clock.h"
 
 #define UNFINISHED_SHOWN 8
-
-static void text_absent(struct text_writer *writer, uint32_t absent)
-{
-	if (absent & BIT(EV_QUEUE))
-		writer_line(writer, "  It has no Q events, so no Q2C, bios, merges or owners.");
-	else if (absent & BIT(EV_GETRQ))
-		writer_line(writer, "  It has no G events, so no Q2G or G2I.");
-	if (absent & BIT(EV_ISSUE))
-		writer_line(writer,
-			    "  It has no D events, so no I2D, D2C, seeks or depth in flight.");
-	if (absent & BIT(EV_COMPLETE))
-		writer_line(writer, "  It has no C events, so nothing in it ends.");
-}
-
-static void text_capture(struct text_writer *writer, const struct input_info *input)
-{
-	writer_line(
-		writer,
-		"A blktrace capture: matched by range and order, with no stat to check against.");
-	text_absent(writer, input->absent);
-	if (input->missing_files) {
-		AUTO_FREE char *name =
-			writer_name(input->first_missing, sizeof(input->first_missing));
-
-		writer_alert(writer, "  %s is MISSING%s%s.", name,
-			     input->missing_files > 1 ? ", with other files" : "",
-			     input->lacks_cpu_0 ? "" : ", unless that CPU was offline");
-	}
-	if (*input->hole)
-		writer_alert(writer, "  %" PRIu64 " events are MISSING, such as %s.",
-			     input->skipped, input->hole);
-	else if (input->skipped)
-		writer_line(writer,
-			    "  Its sequence numbers skip %" PRIu64
-			    " events, as they do when it was filtered.",
-			    input->skipped);
-	if (input->ambiguous)
-		writer_line(
-			writer,
-			"  %" PRIu64
-			" completions fitted several requests and went to the oldest; means are unaffected.",
-			input->ambiguous);
-	if (input->orphans)
-		writer_alert(
-			writer,
-			"  %" PRIu64
-			" I/Os turn up without a beginning: events were dropped, or a file is missing.",
-			input->orphans);
-}
 
 static void text_input(struct text_writer *writer)
 {
@@ -95,7 +47,8 @@ static void text_loss(struct text_writer *writer)
 	const struct loss_summary *loss = &writer->summary->loss;
 	const struct input_info *input = &writer->summary->input;
 
-	if ((input->missing_files || *input->hole) && !loss->incomplete_ios && !input->orphans)
+	if ((input->missing_files || *input->hole || input->losses) && !loss->incomplete_ios &&
+	    !input->orphans)
 		writer_alert(writer, "The trace is NOT exact: a part of the capture is missing.");
 	else if ((input->by_range || input->damaged) && !loss->dropped_events &&
 		 !loss->missed_programs)
@@ -160,9 +113,8 @@ void text_trust(struct text_writer *writer)
 	for (size_t i = 0; i < summary->nr_devices; i++)
 		all_equal &= summary->devices[i].iostat.agreement == AGREE_EQUAL;
 	if (summary->exact && summary->input.by_range)
-		writer_line(
-			writer,
-			"Its events all fit together; blktrace does not save its count of drops.");
+		writer_line(writer, "Its events all fit together; %s.",
+			    tracer_defs[summary->input.tracer].on_loss);
 	else if (summary->exact)
 		writer_line(writer, "The trace is exact: nothing was lost%s.",
 			    all_equal ? ", and the counts equal the kernel's stat" : "");
