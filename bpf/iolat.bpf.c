@@ -48,10 +48,29 @@ static __always_inline struct wire_event *begin_bio(struct writer *w, enum wire_
 	return put_bio(ring_begin(w, type, dev, type == WIRE_REMAP ? bio : NULL), bio);
 }
 
+/* A passthrough command has no Q, so its I and D name the task. It has no cgroup. */
+static __always_inline const struct wire_task *
+command_sender(enum wire_type type, struct request *rq, struct wire_task *task)
+{
+	if ((type != WIRE_INSERT && type != WIRE_ISSUE) ||
+	    likely((__u8)rq->cmd_flags < OP_FIRST_PASSTHROUGH))
+		return NULL;
+	task->pid_tgid = config.pid_namespace ? visible_pid_tgid() : bpf_get_current_pid_tgid();
+	task->cgroup = 0;
+	read_current_comm(task->comm);
+	return task;
+}
+
 static __always_inline struct wire_event *begin_request(struct writer *w, enum wire_type type,
 							struct request *rq)
 {
-	struct wire_event *ev = ring_begin(w, type, request_device(rq), NULL);
+	__u16 dev = request_device(rq);
+	struct wire_task task;
+
+	if (dev == WIRE_NO_DEVICE)
+		return NULL;
+
+	struct wire_event *ev = ring_begin_as(w, type, dev, NULL, command_sender(type, rq, &task));
 
 	if (ev) {
 		put_opf(ev, rq->cmd_flags);

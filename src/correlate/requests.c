@@ -14,6 +14,12 @@ static bool is_issued(const struct request *rq)
 	return rq->state >= RQ_ISSUED;
 }
 
+static struct sender *sender_of(const struct timeline *tl, const struct request *rq)
+{
+	return unlikely(rq->io.op == OP_PASSTHROUGH) ? table_find(&tl->senders, rq->entry.key) :
+						       NULL;
+}
+
 static struct request *request_new(struct timeline *tl, const struct event *ev)
 {
 	struct request *rq = table_add(&tl->requests, ev->rq, sizeof(*rq));
@@ -25,6 +31,11 @@ static struct request *request_new(struct timeline *tl, const struct event *ev)
 	rq->io.sector = ev->sector;
 	rq->io.bytes = rq->left_bytes = ev->bytes;
 	rq->has_start = !follows_bios(rq) && (ev->type == EV_INSERT || ev->type == EV_ISSUE);
+	if (unlikely(ev->op == OP_PASSTHROUGH) && rq->has_start && ev->owner) {
+		struct sender *sender = table_add(&tl->senders, ev->rq, sizeof(*sender));
+
+		sender->owner = *ev->owner;
+	}
 	return rq;
 }
 
@@ -66,6 +77,10 @@ static struct bio *pop_bio(struct request *rq)
 
 static void request_free(struct timeline *tl, struct request *rq)
 {
+	struct sender *sender = sender_of(tl, rq);
+
+	if (sender)
+		table_delete(&tl->senders, &sender->entry);
 	set_state(tl, rq, RQ_HELD);
 	table_delete(&tl->requests, &rq->entry);
 }
@@ -326,11 +341,14 @@ void request_on_merge(struct timeline *tl, const struct event *ev)
 
 static void classify_request(struct timeline *tl, struct request *rq)
 {
+	const struct sender *sender = sender_of(tl, rq);
 	const struct bio *lead = rq->bios;
 
 	while (lead && lead->merged && lead->next_in_rq)
 		lead = lead->next_in_rq;
 	rq->io.owner = lead && lead->origin->io.queue_ns ? &lead->origin->io.owner : NULL;
+	if (sender)
+		rq->io.owner = &sender->owner;
 	rq->io.completeness = classify(tl, rq->broken, rq->has_start, rq->first_ns);
 }
 

@@ -87,6 +87,12 @@ struct held {
 	struct owner owner;
 };
 
+/* The task that sent a passthrough command, which has no bio to tell. */
+struct sender {
+	struct table_entry entry; /* by the request */
+	struct owner owner;
+};
+
 struct disk_state {
 	uint16_t disk;
 	uint8_t driver;
@@ -104,7 +110,7 @@ struct disk_state {
 struct timeline {
 	struct io_observer out;
 	struct plain_observer plain;
-	struct table bios, requests, held;
+	struct table bios, requests, held, senders;
 	uint64_t now_ns;
 	uint64_t distrust_until_ns; /* what began by then may lack events without showing it */
 	uint64_t loss_until_ns;	    /* the end of the last loss of any kind, or 0 */

@@ -12,6 +12,7 @@ struct timeline *timeline_new(const struct io_observer *observer)
 	table_init(&tl->bios, sizeof(struct bio));
 	table_init(&tl->requests, sizeof(struct request));
 	table_init(&tl->held, sizeof(struct held));
+	table_init(&tl->senders, sizeof(struct sender));
 	for (int dev = 0; dev < MAX_DEVICES; dev++) {
 		tl->devices[dev].disk = dev;
 		TAILQ_INIT(&tl->devices[dev].open_bios);
@@ -31,6 +32,7 @@ void timeline_free(struct timeline *tl)
 	table_destroy(&tl->bios);
 	table_destroy(&tl->requests);
 	table_destroy(&tl->held);
+	table_destroy(&tl->senders);
 	free(tl);
 }
 
@@ -133,6 +135,10 @@ static void report_open_request(const struct lister *to, const struct request *r
 		.last_event = rq->last_event,
 	};
 
+	const struct sender *sender = table_find(&to->tl->senders, rq->entry.key);
+
+	if (sender)
+		io.owner = sender->owner;
 	if (rq->last_event != EV_RQ_REMAP)
 		report_open(to, &io, rq->bios);
 }

@@ -132,6 +132,12 @@ static __always_inline void decode_record(void *ctx, struct ring_cursor *ring,
 		break;
 	case WIRE_INSERT:
 	case WIRE_ISSUE:
+		if (unlikely(ev->op == OP_PASSTHROUGH)) {
+			ring->owner.file = 0;
+			ev->owner = &ring->owner;
+		}
+		decode_bios(decoder, ring, wire);
+		break;
 	case WIRE_REQUEUE:
 	case WIRE_RQ_MERGE:
 		decode_bios(decoder, ring, wire);

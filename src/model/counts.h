@@ -11,6 +11,14 @@
 #define NR_OLDEST 32
 #define NR_REGIONS 64
 
+#define NR_COMMAND_SENDERS 8
+
+/* The passthrough commands of one program. Only the first programs to send any are listed. */
+struct command_sender {
+	char comm[16]; /* empty in an unused entry */
+	uint64_t count;
+};
+
 struct slow_io {
 	struct io_bio bio;
 	struct io_request last; /* zeroed if it had no request */

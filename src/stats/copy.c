@@ -235,6 +235,8 @@ void device_stats_subtract(struct device_stats *dev, const struct device_stats *
 	breakdown_hist_subtract(&dev->background_shares, &before->background_shares);
 	SUBTRACT(dev, before, counters);
 	SUBTRACT(dev, before, raw);
+	for (size_t i = 0; i < NR_COMMAND_SENDERS; i++)
+		dev->senders[i].count -= before->senders[i].count;
 	if (dev->errors && before->errors)
 		subtract(dev->errors, before->errors, NR_ERRNOS);
 	for (size_t i = 0; i < dev->nr_slowest; i++)

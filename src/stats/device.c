@@ -201,6 +201,18 @@ static void count_flushes(struct device_stats *dev, struct kind_stats *kind, uin
 	dev->diskstats.counted.field[DS_FLUSH_IOS] += count;
 }
 
+static void add_sender(struct command_sender *senders, const char *comm)
+{
+	for (size_t i = 0; *comm && i < NR_COMMAND_SENDERS; i++) {
+		if (!*senders[i].comm)
+			snprintf(senders[i].comm, sizeof(senders[i].comm), "%s", comm);
+		if (!strcmp(senders[i].comm, comm)) {
+			senders[i].count++;
+			return;
+		}
+	}
+}
+
 void device_add_request(struct device_stats *dev, const struct io_request *rq)
 {
 	struct kind_stats *kind = device_kind(dev, rq->op, rq->flags, rq->bytes);
@@ -218,6 +230,8 @@ void device_add_request(struct device_stats *dev, const struct io_request *rq)
 	dev->raw.requeued += rq->nr_requeues != 0;
 	if (unlikely(rq->error))
 		count_errors(dev, rq->error, 1);
+	if (unlikely(rq->op == OP_PASSTHROUGH) && rq->owner)
+		add_sender(dev->senders, rq->owner->comm);
 	detectors_add_request(&dev->detectors, rq);
 	sampler_add_request(dev->sampler, rq);
 }

@@ -48,6 +48,7 @@ struct device_stats {
 	struct series_stats series;
 	struct detectors detectors;
 	struct owners owners;
+	struct command_sender senders[NR_COMMAND_SENDERS];
 	struct file_names *slow_files; /* keeps the names of the slowest I/Os' files; may be NULL */
 	struct io_limit *limits;       /* the first MAX_LIMITS */
 	size_t nr_limits;

@@ -416,6 +416,7 @@ static void expose_stats(struct device_summary *out, const struct device_stats *
 	out->limits = dev->limits;
 	out->nr_limits = dev->nr_limits;
 	out->limits_left_out = dev->limits_left_out;
+	out->senders = dev->senders;
 	out->slowest = dev->slowest;
 	out->nr_slowest = dev->nr_slowest;
 	out->rewrites = detectors_rewrites(&dev->detectors);

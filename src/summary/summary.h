@@ -83,6 +83,7 @@ struct device_summary {
 		uint64_t bios, requests, merges, splits, requeues, flushes, errors, unfinished;
 	} counts;
 	uint64_t passthrough, zeroed_bytes;
+	const struct command_sender *senders; /* NR_COMMAND_SENDERS, some with a count of 0 */
 	struct dist phases[NR_PHASES];
 	struct op_summary ops[NR_CLASSES];
 	struct kind_summary *kinds; /* most requests first */

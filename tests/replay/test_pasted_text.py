@@ -265,11 +265,19 @@ def test_old_kernels_do_not_end_a_command_without_data(actions):
     assert (d2c["count"], d2c["min_ns"], d2c["max_ns"]) == (4, 100 * US, 100 * US)
     assert not whole["findings"] and not disk["counts"]["unfinished"]
     assert whole["input"]["endless_commands"] == 4
+    assert disk["passthrough_by"] == [{"comm": "diskprobe", "count": 4}]
+    assert "Passthrough commands: 4 by diskprobe\n" in iolat("report", "-", stdin=data).out
+    assert [io["pid"] for io in ios("--comm", "diskprobe", "-", stdin=data)] == [900] * 4
+
+
+def test_only_the_first_programs_that_send_commands_are_named():
+    data = story(*(event for n in range(10) for event in (f"D N 0 [p{n}]", "C N")))
+    assert "1 by p7, 2 by others" in " ".join(iolat("report", "-", stdin=data).out.split())
 
 
 def test_a_command_that_hangs_on_a_recent_kernel_is_unfinished():
     whole = report("-", stdin=story("D N 0", "D R 36", "C R", "D R 0 + 8", "C R 0 + 8"))
-    assert whole["devices"][0]["counts"]["unfinished"] == 1
+    assert [io["owner"]["comm"] for io in whole["devices"][0]["unfinished"]] == ["app"]
     assert whole["devices"][0]["ops"]["other"]["bytes"] == 36
 
 

@@ -54,6 +54,7 @@ def test_real_text_gives_what_iolat_counted_live(path):
     reads = whole["devices"][0]["ops"]["read"]["phases"]["d2c"]
     total_ns = time_of_reads_ns(unzstd(path).decode("latin-1").split("\n"))
     assert reads["mean_ns"] == pytest.approx(total_ns / reads["count"], abs=1)
+    assert [row["comm"] for row in whole["devices"][0]["passthrough_by"]] == ["sg_turs", "sg_inq"]
     assert ODD_NAME in {row["comm"] for row in whole["devices"][0]["who"]["processes"]}
 
 

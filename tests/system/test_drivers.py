@@ -72,6 +72,9 @@ def test_passthrough_stays_out_of_reads_and_writes(m):
     done.near(disk["counts"]["requests"] + disk["counts"]["merges"], 512)
     assert ops["other"]["requests"] == disk["counts"]["passthrough"] >= 30 - done.skipped.ios
     assert ops["other"]["phases"]["q2c"] == {"count": 0}
+    # Those sent beside the load may be issued by another task, and those after it are not.
+    sent = {row["comm"]: row["count"] for row in disk["passthrough_by"]}
+    assert sent["sg_turs"] >= 1 and sum(sent.values()) <= disk["counts"]["passthrough"]
     done.assert_agreement(dev, "equal", "passthrough")
 
 

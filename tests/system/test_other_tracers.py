@@ -33,18 +33,22 @@ def test_every_tracer_gives_the_counts_and_the_latency_of_iolat(m):
         {perf} -- sh -c 'echo >ready; cat stop' >perf.log 2>&1 </dev/null &
         cat ready >/dev/null"""
     )
-    m.later(f"pkill -INT -s {group} -x blktrace || true")
+    # Without -w, blktrace runs until it is interrupted, and blkparse then prints its summary.
+    stop_btrace = f"pkill -INT -s {group} -x blktrace"
+    m.later(f"{stop_btrace} || true; echo 1<>{folder}/stop")
     wait_for(m, f"grep -q . /sys/kernel/debug/block/{dev[5:]}/dropped && sleep 0.2")
 
     jobs = ("randread,qd=4,number_ios=40", "write,size=128k,qd=16,iodepth_batch_submit=8,stonewall",
-            "randrw,bs=64k,qd=2,number_ios=6,fsync=3,stonewall")  # fmt: skip
-    live = trace(m, dev, f"{gen(dev, *jobs)}; blkdiscard -f -l 1m {dev}; sg_turs -n 2 {dev}")
+            "randrw,bs=64k,qd=2,number_ios=6,stonewall")  # fmt: skip
+    others = f"""dd if=/dev/zero of={dev} bs=4k count=2 oflag=direct,dsync conv=fsync
+        blkdiscard -f -l 1m {dev}; sg_turs -n 2 {dev}"""
+    live = trace(m, dev, f"{gen(dev, *jobs)}; {others}")
     live.assert_equals_stat(dev)
 
     m.run(
         f"""cd {folder}; echo >stop; cat {ftrace}/trace >ftrace.txt
         trace-cmd extract -B cmd -o trace.dat
-        pkill -INT -s {group} -x blktrace"""
+        {stop_btrace}"""
     )
     wait_for(m, f"grep -q ^Events {folder}/btrace.txt && grep -q Captured {folder}/perf.log")
     m.run(f"cp {folder}/{{*.txt,perf.data,trace.dat}} .")
@@ -52,12 +56,14 @@ def test_every_tracer_gives_the_counts_and_the_latency_of_iolat(m):
         (m.dir / f"{name}.txt").write_bytes(subprocess.check_output(command.split(), cwd=m.dir))
 
     ours = live[dev]
-    assert all(ours["counts"][key] for key in ("merges", "splits", "flushes", "passthrough"))
+    assert ours["counts"]["merges"] and ours["counts"]["splits"] and ours["counts"]["flushes"]
+    assert ours["passthrough_by"] == [{"comm": "sg_turs", "count": 2}]
     assert ours["phases"]["d2c"]["mean_ns"] > 2 * MS
     for name in ("btrace", "ftrace", "perf", "trace-cmd"):
         whole = report(m.dir / f"{name}.txt")
         (theirs,) = whole["devices"]
         assert whole["exact"] and theirs["counts"] == ours["counts"], name
+        assert theirs["passthrough_by"] == ours["passthrough_by"], name
         for op, row in ours["ops"].items():
             assert theirs["ops"][op]["bytes"] == row["bytes"], (name, op)
         our_d2c, their_d2c = ours["phases"]["d2c"], theirs["phases"]["d2c"]

@@ -348,6 +348,18 @@ static void put_changes(json_t *list, const struct device_summary *dev, uint64_t
 	}
 }
 
+static json_t *json_senders(const struct device_summary *dev)
+{
+	json_t *rows = json_array();
+
+	for (size_t i = 0; i < NR_COMMAND_SENDERS; i++)
+		if (dev->senders[i].count)
+			json_array_append_new(
+				rows, json_pack("{so sI}", "comm", json_name(dev->senders[i].comm),
+						"count", (json_int_t)dev->senders[i].count));
+	return rows;
+}
+
 void json_put_device(json_t *object, const struct summary *summary,
 		     const struct device_summary *dev)
 {
@@ -376,6 +388,8 @@ void json_put_device(json_t *object, const struct summary *summary,
 	put_ops(json_put_object(object, "ops"), dev);
 	put_kinds(json_put_array(object, "kinds"), dev);
 	json_put_owners(json_put_object(object, "who"), summary, dev);
+	if (dev->passthrough)
+		json_put(object, "passthrough_by", json_senders(dev));
 	json_put(object, "in_flight", json_depth_hist(&dev->in_flight, dev->mean_in_flight));
 	json_put(object, "queued", json_depth_hist(&dev->queued, dev->mean_queued));
 	put_log2_hist(json_put_object(object, "bio_sizes"), &dev->bio_sizes);

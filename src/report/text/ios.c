@@ -221,6 +221,24 @@ void text_slowest(struct text_writer *writer, const struct device_summary *dev)
 		text_slow_io(writer, &dev->slowest[i]);
 }
 
+static void text_senders(struct text_writer *writer, const struct device_summary *dev)
+{
+	uint64_t left = dev->passthrough;
+
+	for (size_t i = 0; left && i < NR_COMMAND_SENDERS; i++) {
+		const struct command_sender *sender = &dev->senders[i];
+
+		if (sender->count)
+			writer_phrase(writer, ", ", "%s%" PRIu64 " by %s",
+				      writer->column ? "" : "  Passthrough commands: ",
+				      sender->count, sender->comm);
+		left -= sender->count;
+	}
+	if (left && writer->column)
+		writer_phrase(writer, ", ", "%" PRIu64 " by others", left);
+	writer_end(writer);
+}
+
 void text_kinds(struct text_writer *writer, const struct device_summary *dev)
 {
 	if (dev->nr_kinds)
@@ -243,6 +261,7 @@ void text_kinds(struct text_writer *writer, const struct device_summary *dev)
 	if (dev->nr_kinds > KINDS_SHOWN)
 		writer_line(writer, "  and %zu more, which --json lists",
 			    dev->nr_kinds - KINDS_SHOWN);
+	text_senders(writer, dev);
 }
 
 static void text_regions(struct text_writer *writer, const char *name,
