@@ -266,7 +266,7 @@ tsan: $(B)/tsan/iolat $(B)/tsan/test_rings witness $(VENV)/ready
 
 guests: all static arm64 witness $(VENV)/ready
 	$(VENV)/bin/python -B tests/vm/kernels.py
-	$(VENV)/bin/python -B -m pytest $(PYTEST_FLAGS) --machines=5.10,6.1,6.12,newest,arm64,8cpu
+	$(VENV)/bin/python -B -m pytest $(PYTEST_FLAGS) --machines=5.10,6.1,6.12,newest,arm64,8cpu,counting
 
 include tests/fuzz/fuzz.mk
 

@@ -41,8 +41,9 @@ files needs no privileges.
 	pauses and *q* quits.
 
 *report*
-	Analyse a recording, blktrace's files or blkparse's text, also compressed or
-	on standard input.
+	Analyse a recording, blktrace's files, or the text of blkparse, btrace,
+	ftrace, perf script or trace-cmd report, also compressed or on standard
+	input.
 
 *events*, *ios*
 	Print a line for each event, as blkparse does, or for each request. Both
@@ -191,6 +192,12 @@ A time _T_ is seconds, or has a unit: 500ms, 5m.
 *--replay* _file_
 	sweep: replay _file_ under each scheduler, and tabulate each owner's
 	synchronous latency.
+
+## Reading files
+
+*--input-format* _format_
+	The text was printed by *blkparse -f* _format_. It needs %T, %t, %a, %d, %S,
+	and %n or %N. Any other input is recognized by its content.
 
 ## For one command
 
