@@ -3,12 +3,16 @@
 
 #include "loader/backend.h"
 #include "os/cpu.h"
+#include "os/sysfs.h"
 
 #define POLL_EVERY_NS (250 * NS_PER_MS)
 
-/* The settings are some 25 files for each device, so reading them may take 0.2% of one CPU. */
+/* A disk may become ready, or leave sysfs, some time after its uevent. */
+#define POLL_AFTER_UEVENT_NS NS_PER_S
+
+/* The settings are some 25 files for each device, so reading them may take 0.1% of one CPU. */
 #define SETTINGS_EVERY_NS NS_PER_S
-#define SETTINGS_SHARE 500
+#define SETTINGS_SHARE 1000
 
 /* The 32-bit times in `stat` wrap between two readings only above a mean depth of 140,000. */
 #define READING_EVERY_NS (30 * NS_PER_S)
@@ -25,6 +29,9 @@ struct watcher {
 	size_t nr_traced;
 	/* When the last pass over the settings began, and when the next is due. */
 	uint64_t settings_read_ns, settings_due_ns;
+	/* The kernel's count of uevents, and when it was last seen to rise. */
+	int64_t nr_uevents;
+	uint64_t uevent_ns;
 
 	/* The reader's own. */
 	struct observation next;
@@ -119,16 +126,33 @@ static bool serve_until(struct watcher *watcher, uint64_t until_ns)
 	return true;
 }
 
+/* This reads one file, where a poll reads some for every disk. */
+static bool had_uevent(struct watcher *watcher)
+{
+	int64_t count = sysfs_number("/sys/kernel", "uevent_seqnum");
+	uint64_t now_ns = clock_now_ns();
+
+	if (count < 0 || count != watcher->nr_uevents)
+		watcher->uevent_ns = now_ns;
+	watcher->nr_uevents = count;
+	return now_ns - watcher->uevent_ns < POLL_AFTER_UEVENT_NS;
+}
+
 static void watch(void *ctx)
 {
 	struct watcher *watcher = ctx;
 	uint64_t next_reading_ns = clock_now_ns() + READING_EVERY_NS;
 
 	while (serve_until(watcher, clock_now_ns() + POLL_EVERY_NS)) {
-		find_removed(watcher);
-		if (clock_now_ns() >= watcher->settings_due_ns)
+		bool settings_are_due = clock_now_ns() >= watcher->settings_due_ns;
+		/* A hidden NVMe path comes and goes with no uevent of its own. */
+		bool polls = had_uevent(watcher) || settings_are_due;
+
+		if (polls)
+			find_removed(watcher);
+		if (settings_are_due)
 			find_changes(watcher);
-		if (watcher->topo.all_disks)
+		if (polls && watcher->topo.all_disks)
 			find_new_disks(watcher);
 		if (clock_now_ns() >= next_reading_ns) {
 			read_diskstats(watcher, 0);

@@ -155,3 +155,16 @@ def test_full_traces_end_by_themselves_and_stop_at_the_number_of_files(m):
     wait_for(m, f"dd if={dev} of=/dev/null count=9 iflag=direct; grep -q 'has its 2 rec' err")
     stop_iolat(m, pid)
     assert len(m.sh(f"ls {saved}").split()) == 2 == (m.dir / "err").read_text().count(": saved ")
+
+
+def test_a_full_trace_that_cannot_be_saved_is_named_and_the_light_one_goes_on(m):
+    dev, saved = m.loop(), m.scratch()
+    m.run(f"mkdir {saved}/gone")
+    read = f"dd if={dev} of=/dev/null count=9 iflag=direct status=none"
+    failed = "for _ in $(seq 600); do grep -q failed err && break; sleep 0.05; done"
+    (m.dir / "load").write_text(f"rmdir {saved}/gone; {read}; {failed}; {read}")
+    options = f"--json --light --flight {saved}/gone --trigger 1ns"
+    done = m.run(f"iolat {options} {dev} -- sh load 2>err", status=1)
+    m.near(done.json["devices"][0]["counts"]["requests"], 18)
+    errors = (m.dir / "err").read_text()
+    assert re.search(f"the full trace failed: .*{saved}/gone", errors), errors
