@@ -20,7 +20,8 @@ static void finish(struct replay_trace *trace)
 
 static struct traced_io read_by(uint32_t tid, uint64_t start_ns, uint64_t end_ns)
 {
-	return (struct traced_io){ start_ns, end_ns, .bytes = 4096, .owner = { tid, tid } };
+	return (struct traced_io){ start_ns, end_ns, .bytes = 4096,
+				   .owner = { .pid = tid, .tid = tid } };
 }
 
 static void add(struct replay_trace *trace, struct traced_io io)
@@ -152,7 +153,7 @@ static void no_io_leaves_the_region(void **state)
 				1 + random_below(&seed, UINT32_MAX >> random_below(&seed, 30));
 
 			offset = one_in(&seed, 3) ? random_below(&seed, reach) : offset;
-			add(trace, (struct traced_io){ i, 0, offset, size, OP_DISCARD });
+			add(trace, (struct traced_io){ i, 0, offset, size, .op = OP_DISCARD });
 			offset += size;
 		}
 		finish(trace);
@@ -177,9 +178,10 @@ static void sequential_runs_survive_fitting(void **state)
 	const uint64_t starts[] = { 3ULL << 30, 700ULL << 30 }, bytes = 1ULL << 30;
 	TRACE trace = new_trace(0);
 
-	add(trace, (struct traced_io){ 0, 0, 1ULL << 40, 4096 });
+	add(trace, (struct traced_io){ .offset = 1ULL << 40, .bytes = 4096 });
 	for (uint64_t i = 0; i < 400; i++)
-		add(trace, (struct traced_io){ 1 + i, 0, starts[i % 2] + i / 2 * 8192, 8192 });
+		add(trace,
+		    (struct traced_io){ 1 + i, 0, starts[i % 2] + i / 2 * 8192, .bytes = 8192 });
 	finish(trace);
 
 	AUTO_FREE struct stored_io *ios = stored_ios(trace, 0);

@@ -14,6 +14,9 @@
 #define LEAD_NS (5 * NS_PER_MS)
 #define LEAD_NS_PER_STREAM (100 * NS_PER_US)
 #define MAX_BATCH 32
+/* I/Os that follow one another this closely were most likely plugged, and so merged. */
+#define PLUG_GAP_NS (5 * NS_PER_US)
+#define MAX_PLUG_NS (50 * NS_PER_US)
 /* A submit call that takes longer may have slept, waiting for a tag. */
 #define SLOW_SUBMIT_NS (100 * NS_PER_US)
 #define RETRY_NS (100 * NS_PER_US)
@@ -343,6 +346,10 @@ static void await_time(struct player *p, uint64_t due_ns)
 {
 	struct worker *w = p->w;
 
+	if (p->nr_queued && due_ns <= w->now + PLUG_GAP_NS &&
+	    due_ns <= p->queued[0]->io.start_ns + MAX_PLUG_NS)
+		while (w->now < due_ns)
+			w->now = clock_now_ns();
 	if (w->now >= due_ns)
 		return;
 	for (submit(p); w->now < due_ns && !worker_must_end(w); submit(p)) {
@@ -489,7 +496,7 @@ void player_run(struct worker *w)
 
 	worker_sleep(w, origin_ns);
 	w->end.start_ns = w->now;
-	while (p->has_next) {
+	while (p->has_next && !worker_must_end(w)) {
 		struct stored_io io = p->next;
 		uint64_t due_ns = origin_ns + replay_due_ns(p->replay, io.time_ns);
 
