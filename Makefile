@@ -64,7 +64,8 @@ $(B)/iolat: $(SOURCES:%.c=$(B)/obj/%.o)
 
 static: $(B)/static/iolat
 
-$(B)/static/iolat: $(SOURCES:%.c=$(B)/obj/%.o) $(B)/obj/packaging/static_libelf.o
+$(B)/static/iolat: $(SOURCES:%.c=$(B)/obj/%.o) $(B)/obj/packaging/static_libelf.o \
+		$(B)/obj/packaging/static_libnuma.o
 	@mkdir -p $(@D)
 	$(CC) -static -s -Wl,--gc-sections -pthread $(WARNINGS) $(CFLAGS) -g0 $(LTO) $(LDFLAGS) \
 		-o $@ $^ $(LDLIBS) -lcom_err

@@ -136,7 +136,8 @@ A time _T_ is seconds, or has a unit: 500ms, 5m.
 *--gen* _spec_
 	One job: a pattern (read, write, randread, randwrite, rw, randrw, trim,
 	randtrim) and fio's options, with commas. *qd* is fio's iodepth. I/O is
-	direct, and lasts 10 s unless a runtime or an amount is given.
+	direct, and lasts 10 s unless a runtime or an amount is given. _spec_ may
+	also be a whole fio command line, with job files and *--output*.
 
 *--job* _file_
 	The jobs of a fio job file.
@@ -222,7 +223,9 @@ A time _T_ is seconds, or has a unit: 500ms, 5m.
 	means that no regression shows but noise could hide a threefold rise.
 
 *--vary* _key_=_value_,...
-	sweep: qd, bs, numjobs or scheduler. Several make a grid.
+	sweep: qd, bs, numjobs, rate_iops, rw, rwmixread or scheduler. Several
+	make a grid. The first point is run again at the end, to see whether the
+	disk's speed has changed.
 
 *-v*, *--verbose*
 	Say what was probed, loaded and attached, for a bug report.

@@ -137,7 +137,7 @@ const struct option_def option_defs[] = {
 	{ "tolerance", 0, TEXT(tolerance, "PERCENT"), DIFF,
 	  .help = "diff: the least change of a mean that counts; 10 by default" },
 	{ "vary", 0, WORDS(vary, "KEY=V,..."), SWEEP,
-	  .help = "sweep: qd, bs, numjobs or scheduler, and its values" },
+	  .help = "sweep: qd, bs, numjobs, rate_iops, rw, rwmixread or scheduler" },
 
 	{ "help", 'h', FLAG(help), ANY, .help = "print this help", .heading = "About iolat" },
 	{ "verbose", 'v', FLAG(verbose), ANY,

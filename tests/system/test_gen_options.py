@@ -280,7 +280,7 @@ def test_numa_placement_and_polling_are_fios(m):
     assert "NUMA node 2" in m.run(f"iolat --gen read,numa_cpu_nodes=2 {dev}", status=2).err
 
     spec = "randwrite,hipri,qd=4,number_ios=40,rate_iops=400,fsync=10"
-    (job,) = m.run(f"iolat --json --gen {spec} {dev}").json["jobs"]
+    (job,) = m.run(f"iolat --no-trace --json --gen {spec} {dev}").json["jobs"]
     assert (job["write"]["ios"], job["flush"]["ios"], job["errors"]) == (40, 3, 0)
 
 
