@@ -8,6 +8,7 @@
 #include "dirtiers.bpf.h"
 #include "file_names.bpf.h"
 
+#define RECENT_FILES 64
 #define BTRFS_TREE_INODE 1
 #define OLD_BTRFS_PRIVATE 40 /* in the struct btrfs_bio of 5.10, whose modules have no BTF */
 
@@ -88,6 +89,23 @@ static __always_inline bool is_block_device(struct inode *inode)
 	return (BPF_CORE_READ(inode, i_mode) & MODE_TYPE) == MODE_BLOCK_DEVICE;
 }
 
+struct recent_file {
+	__u64 key;
+	/* The lower half repeats the key's, in case a program is interrupted between the words. */
+	__u64 tag_and_check;
+};
+
+/*
+ * The files of this clock tick's direct I/O, which spares most of the reads of their inodes. An
+ * inode's memory is reused only after a grace period of RCU, and its number is in the key as well.
+ */
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, RECENT_FILES);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(struct recent_file));
+} recent_files SEC(".maps");
+
 /* Every kind of struct *_dio starts with the pointer to its kiocb. */
 __noinline __u32 file_of_dio(__u64 dio)
 {
@@ -96,12 +114,27 @@ __noinline __u32 file_of_dio(__u64 dio)
 	if (!is_kernel_address(kiocb))
 		return 0;
 
-	struct inode *inode =
-		inode_of_mapping((__u64)BPF_CORE_READ((struct kiocb *)kiocb, ki_filp, f_mapping));
+	__u64 mapping = (__u64)BPF_CORE_READ((struct kiocb *)kiocb, ki_filp, f_mapping);
+	struct inode *inode = (void *)(mapping - bpf_core_field_offset(struct inode, i_data));
+	__u64 place = mix(mix(config.files.salt, mapping), BPF_CORE_READ(inode, i_ino));
+	__u64 key = mix(place, bpf_jiffies64());
+	__u32 index = (place >> 32) % RECENT_FILES;
+	struct recent_file *recent = bpf_map_lookup_elem(&recent_files, &index);
 
-	if (!inode)
+	if (!recent)
 		return 0;
-	return is_block_device(inode) ? WIRE_FILE_RAW : file_tag_of_inode((__u64)inode);
+
+	__u64 tag_and_check = ONCE(recent->tag_and_check);
+
+	if (recent->key == key && (__u32)tag_and_check == (__u32)key)
+		return tag_and_check >> 32;
+	if (!inode_of_mapping(mapping))
+		return 0;
+
+	__u32 tag = is_block_device(inode) ? WIRE_FILE_RAW : file_tag_of_inode((__u64)inode);
+
+	*recent = (struct recent_file){ key, (__u64)tag << 32 | (__u32)key };
+	return tag;
 }
 
 /* A bio's pool says how much lies before it, which tells which struct it may be the end of. */

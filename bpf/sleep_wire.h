@@ -30,7 +30,7 @@ enum wire_queued {
 #define WIRE_SLEEPERS 16384
 
 struct wire_sleeper {
-	__u64 key;	/* of the thread; 0 if the entry is free */
+	__u64 key;	/* the thread's id plus 1; 0 if the entry is free */
 	__u64 since_ns; /* 0 while it is awake */
 	__u64 sync_ns;	/* when it last entered a file system's fsync method */
 	__u32 switches; /* its number of context switches at since_ns */

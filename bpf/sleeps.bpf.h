@@ -114,7 +114,7 @@ int on_switch(__u64 *ctx)
 	    !tracing)
 		return 0;
 
-	struct wire_sleeper *sleeper = current_sleeper(!(state & TASK_DEAD));
+	struct wire_sleeper *sleeper = find_sleeper(task->pid, !(state & TASK_DEAD));
 
 	if (state & TASK_DEAD) {
 		if (sleeper)
@@ -521,7 +521,7 @@ int on_waking(__u64 *ctx)
 	if (!is_uninterruptible(task_state(task)))
 		return 0;
 
-	struct wire_sleeper *sleeper = find_sleeper(address_of(task), task->pid, false);
+	struct wire_sleeper *sleeper = find_sleeper(task->pid, false);
 	__u64 since_ns = sleeper ? sleeper->since_ns : 0;
 
 	if (!since_ns)
@@ -554,8 +554,7 @@ int scan_sleepers(struct bpf_iter__task *ctx)
 		return 0;
 
 	bool asleep = is_uninterruptible(task_state(task));
-	struct wire_sleeper *sleeper =
-		find_sleeper(address_of(task), task->pid, asleep && sleeps.at_start);
+	struct wire_sleeper *sleeper = find_sleeper(task->pid, asleep && sleeps.at_start);
 
 	if (!sleeper)
 		return 0;

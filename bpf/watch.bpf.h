@@ -28,12 +28,6 @@ struct {
 	__uint(value_size, sizeof(struct completion_note));
 } last_completion SEC(".maps");
 
-/* Ids are reused, and so are addresses, but hardly both together. */
-static __always_inline __u64 sleeper_key(__u64 task, __u32 tid)
-{
-	return task + ((__u64)tid << 40);
-}
-
 static __always_inline struct wire_sleeper *sleeper_entry(__u32 tid, __u32 way)
 {
 	__u32 index = (tid ^ way * (WIRE_SLEEPERS / 2)) % WIRE_SLEEPERS;
@@ -42,9 +36,9 @@ static __always_inline struct wire_sleeper *sleeper_entry(__u32 tid, __u32 way)
 }
 
 /* If `add` is set, a new thread takes the place of one that is awake. NULL if there is none. */
-static __always_inline struct wire_sleeper *find_sleeper(__u64 task, __u32 tid, bool add)
+static __always_inline struct wire_sleeper *find_sleeper(__u32 tid, bool add)
 {
-	__u64 key = sleeper_key(task, tid);
+	__u64 key = (__u64)tid + 1;
 	struct wire_sleeper *first = sleeper_entry(tid, 0);
 
 	if (!first || first->key == key)
@@ -68,7 +62,7 @@ static __always_inline struct wire_sleeper *find_sleeper(__u64 task, __u32 tid, 
 
 static __always_inline struct wire_sleeper *current_sleeper(bool add)
 {
-	return find_sleeper(bpf_get_current_task(), bpf_get_current_pid_tgid(), add);
+	return find_sleeper(bpf_get_current_pid_tgid(), add);
 }
 
 /* The current thread has dirtied a page of a traced device. */

@@ -64,7 +64,8 @@ static const struct rule {
 	  "wait_on_extent_buffer_writeback btrfs_btree_wait_writeback_range xfs_bwrite "
 	  "xfs_buf_delwri_submit shrink_delalloc start_delalloc_inodes xfs_flush_inodes" },
 	{ DECIDES_IOWAIT, CAUSE_WRITEBACK,
-	  "*sync_dirty_buffer sync_mapping_buffers fsync_buffers_list mmb_sync" },
+	  "*sync_dirty_buffer sync_mapping_buffers fsync_buffers_list mmb_sync "
+	  "*write_cache_pages writeback_iter mpage_prepare_extent_to_map" },
 	{ DECIDES_IOWAIT, CAUSE_WRITE,
 	  "blkdev_issue_discard blkdev_issue_zeroout* blk_ioctl_discard *_dio_write* "
 	  "*_dio_aio_write blkdev_direct_write generic_file_direct_write btrfs_direct_write "
@@ -73,7 +74,7 @@ static const struct rule {
 	{ DECIDES_INNERMOST, CAUSE_WRITE, "xlog_write_iclog" },
 
 	{ DECIDES, CAUSE_READ,
-	  "xfs_buf_read_map _xfs_buf_read ext4_wait_block_bitmap ext4_read_bh* "
+	  "xfs_buf_read_map _xfs_buf_read ext4_wait_block_bitmap ext4_read_block_bitmap* ext4_read_bh* "
 	  "read_extent_buffer_pages*" },
 	{ DECIDES_IOWAIT, CAUSE_READ,
 	  "filemap_read filemap_get_pages filemap_update_page filemap_read_folio filemap_fault "

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from checks import MS, run_iolat, start_iolat, stop_iolat, trace
-from devices import SlowDisk, wait_for
+from devices import SlowDisk, cgroup, null_blk, wait_for
 
 CALLS = f"python3 {Path(__file__).with_name('blocking_calls.py')}"
 FILE_SYSTEMS = pytest.mark.parametrize("fs", ["ext4", "xfs", "btrfs"])
@@ -125,3 +125,45 @@ def test_waits_need_no_more_capabilities_than_a_block_trace(m):
     done = run_iolat(m, f"{disk.dev} -- sync {disk.dev}", prefix=f"{PROMPT} {prefix}")
     assert waited(done.report, "sync")["fsync", "flush"] >= 45 * MS or done.skipped
     assert not run_iolat(m, f"--block-only {disk.dev} -- sync {disk.dev}").report.get("waits")
+
+
+@pytest.mark.on("guests", "arm64")
+def test_each_kernel_names_what_holds_a_task_back(m):
+    dev = null_blk(m, 20_000, options="size=32 memory_backed=1", max_sectors_kb=16, wbt_lat_usec=0)
+    folder, queue = m.scratch(), f"/sys/block/{dev[5:]}/queue"
+    m.run(f"modprobe -a crc32c_generic ext4; mkfs.ext4 -q -b 4096 -N 32 -E lazy_journal_init {dev}")
+    m.later(f"fsfreeze -u {folder} 2>/dev/null || true; umount {folder} 2>/dev/null || true")
+    group, root = cgroup(m, "held"), "/sys/fs/cgroup"
+    number = m.sh(f"cat /sys/block/{dev[5:]}/dev")
+    m.later("echo 20 >/proc/sys/vm/dirty_ratio")
+    rates = " ".join(f"{op}bps=100000000 {op}seqiops=20 {op}randiops=20" for op in "rw")
+    tags, dirty, wbt, cost = (named(m, name, "dd") for name in ("tags", "dirty", "wbt", "cost"))
+    script = f"""
+        mount -o noinit_itable {dev} {folder}
+        dd if=/dev/zero of={folder}/file count=1 conv=fdatasync
+        fsfreeze -f {folder}
+        mkdir {folder}/new &
+        until grep -q percpu /proc/$!/stack; do :; done
+        sleep 0.05; fsfreeze -u {folder}; wait; umount {folder}
+        echo 4 >{queue}/nr_requests
+        {tags} if={dev} of=/dev/null bs=512k count=1 iflag=direct
+        echo 64 >{queue}/nr_requests
+        echo 1000000 >/proc/sys/vm/dirty_bytes
+        {dirty} if=/dev/zero of={dev} bs=1M count=4 conv=fdatasync
+        echo 20 >/proc/sys/vm/dirty_ratio
+        echo 1000 >{queue}/wbt_lat_usec
+        {wbt} if=/dev/zero of={dev} bs=1M count=1 conv=fsync
+        echo {number} ctrl=user model=linear {rates} >{root}/io.cost.model
+        echo {number} enable=1 ctrl=user min=100 max=100 >{root}/io.cost.qos
+        echo $$ >{group}/cgroup.procs
+        {cost} if={dev} of=/dev/null bs=4k count=8 iflag=direct"""
+    report = trace(m, dev, script, options="-w saved").report
+    assert waited(report, "dd")["fdatasync", "journal"]
+    calls = m.run("iolat report --json --comm dd saved").json["slowest_calls"]
+    assert ("fdatasync", f"{folder}/file") in {(call["call"], call["path"]) for call in calls}
+    assert waited(report, "mkdir")["mkdir", "frozen"] >= 50 * MS
+    assert waited(report, "tags")["read", "tags"]
+    assert waited(report, "dirty")["write", "dirty_throttle"]
+    assert waited(report, "dd")["fdatasync", "writeback"]
+    assert waited(report, "wbt")["fsync", "wbt"]
+    assert waited(report, "cost")["read", "iocost"]

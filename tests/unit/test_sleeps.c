@@ -63,6 +63,7 @@ static void the_innermost_known_function_gives_the_cause(void **state)
 		{ CAUSE_JOURNAL, IOWAIT, "folio_wait_bit folio_wait_writeback btrfs_sync_log" },
 		{ CAUSE_WRITEBACK, IOWAIT, "folio_wait_bit folio_wait_writeback ext4_sync_file" },
 		{ CAUSE_WRITEBACK, IOWAIT, "wait_on_page_bit wait_on_page_writeback do_fsync" },
+		{ CAUSE_WRITEBACK, IOWAIT, "folio_wait_bit_common writeback_iter blkdev_fsync" },
 		{ CAUSE_FLUSH, IOWAIT, "submit_bio_wait blkdev_issue_flush ext4_sync_file" },
 		{ CAUSE_FLUSH, IOWAIT, "write_all_supers btrfs_sync_log" },
 		{ CAUSE_JOURNAL, IOWAIT,
