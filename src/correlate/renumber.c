@@ -20,6 +20,7 @@ struct renumberer {
 	size_t sweep_at;
 	uint64_t *bios;
 	size_t bios_capacity;
+	struct event ev; /* the one that is being sent */
 };
 
 struct renumberer *renumberer_new(const struct event_sink *sink, const struct timeline *tl)
@@ -44,7 +45,7 @@ void renumberer_free(struct renumberer *r)
 	free(r);
 }
 
-static uint32_t give_number(struct renumberer *r, uint64_t key)
+static __attribute_noinline__ uint32_t give_number(struct renumberer *r, uint64_t key)
 {
 	while (r->next_free < r->capacity && r->by_number[r->next_free])
 		r->next_free++;
@@ -69,7 +70,7 @@ static inline uint64_t number_of(struct renumberer *r, uint64_t key)
 	return likely(address) ? address->number : key ? give_number(r, key) : 0;
 }
 
-static void sweep(struct renumberer *r)
+static __attribute_noinline__ void sweep(struct renumberer *r)
 {
 	for (size_t number = 1; number < r->capacity; number++) {
 		struct address *address = r->by_number[number];
@@ -87,10 +88,8 @@ static void sweep(struct renumberer *r)
 	r->sweep_at = MAX(2 * r->addresses.nr_allocated + MIN_BETWEEN_SWEEPS, r->capacity / 4);
 }
 
-static void feed(void *ctx, const struct event *original)
+static __attribute_noinline__ void feed_any(struct renumberer *r, const struct event *original)
 {
-	struct renumberer *r = ctx;
-
 	if (original->type >= NR_BLOCK_EVENTS) {
 		event_send(&r->sink, original);
 		return;
@@ -112,6 +111,27 @@ static void feed(void *ctx, const struct event *original)
 		r->bios[i] = ev.bios[i] == original->bio ? ev.bio : number_of(r, ev.bios[i]);
 	ev.bios = r->bios;
 	event_send(&r->sink, &ev);
+}
+
+/* Most events have one bio, and perhaps a request, whose addresses have numbers already. */
+static HOT void feed(void *ctx, const struct event *original)
+{
+	struct renumberer *r = ctx;
+	const struct address *bio, *rq = NULL;
+
+	if (unlikely(original->type > EV_COMPLETE || original->nr_bios > 1 ||
+		     (original->nr_bios && original->bios[0] != original->bio) ||
+		     !(bio = table_find(&r->addresses, original->bio)) ||
+		     (original->rq && !(rq = table_find(&r->addresses, original->rq))))) {
+		feed_any(r, original);
+		return;
+	}
+	r->ev = *original;
+	r->ev.bio = bio->number;
+	r->ev.bios = &r->ev.bio;
+	if (rq)
+		r->ev.rq = rq->number;
+	event_send(&r->sink, &r->ev);
 }
 
 struct event_sink renumberer_sink(struct renumberer *r)

@@ -51,7 +51,7 @@ struct sample {
 
 static inline bool owner_is_kworker(const struct owner *owner)
 {
-	return !strncmp(owner->comm, "kworker/", strlen("kworker/"));
+	return !memcmp(owner->comm, "kworker/", strlen("kworker/"));
 }
 
 /* These write a journal or an array on behalf of every program, the victim included. */

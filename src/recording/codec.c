@@ -29,17 +29,30 @@ static bool same_owner(const struct owner *a, const struct owner *b)
 	       !memcmp(a->comm, b->comm, sizeof(a->comm));
 }
 
-static uint32_t choose_fields(const struct codec *codec, const struct event *ev)
+/* The event's type, op, flags and marks, as one number. */
+static inline uint32_t kind_of(const struct event *ev)
+{
+	return ev->type | ev->op << 8 | ev->flags << 16 | (uint32_t)ev->marks << 24;
+}
+
+/* A quick test that is true for every event with a field from NEW_KIND up, and for few others. */
+static inline bool may_have_rare_fields(const struct codec *codec, const struct event *ev)
+{
+	return kind_of(ev) != codec->last[ev->type].usual_kind || ev->dev != codec->dev ||
+	       ev->cookie || ev->error ||
+	       ev->done_bytes != (ev->type == EV_COMPLETE ? ev->bytes : 0) ||
+	       (ev->nr_bios && (ev->nr_bios > 1 || ev->bios[0] != ev->bio)) ||
+	       (ev->owner &&
+		(!same_owner(ev->owner, &codec->owner) || ev->owner->file != codec->owner.file));
+}
+
+static uint32_t choose_rare_fields(const struct codec *codec, const struct event *ev)
 {
 	const typeof(*codec->last) *last = &codec->last[ev->type];
 	bool lists_bio = ev->nr_bios == 1 && ev->bios[0] == ev->bio;
 	bool same_kind = ev->op == last->op && ev->flags == last->flags && ev->marks == last->marks;
 
-	return (ev->bio ? HAS_BIO : 0) | (ev->rq ? HAS_RQ : 0) |
-	       (ev->sector != codec->sectors[ev->bio % SECTOR_SLOTS] ? NEW_SECTOR : 0) |
-	       (ev->cpu != codec->cpu ? NEW_CPU : 0) | (ev->bytes != last->bytes ? NEW_BYTES : 0) |
-	       (lists_bio ? LISTS_BIO : 0) | (ev->nr_bios && !lists_bio ? HAS_LIST : 0) |
-	       (ev->owner ? HAS_OWNER : 0) | (same_kind ? 0 : NEW_KIND) |
+	return (ev->nr_bios && !lists_bio ? HAS_LIST : 0) | (same_kind ? 0 : NEW_KIND) |
 	       (ev->owner && !same_owner(ev->owner, &codec->owner) ? NEW_OWNER : 0) |
 	       (ev->owner && ev->owner->file != codec->owner.file ? HAS_MORE : 0) |
 	       (ev->dev != codec->dev ? NEW_DEV : 0) |
@@ -54,13 +67,17 @@ static uint64_t likely_bio(const struct codec *codec, uint64_t rq)
 	return codec->bios[rq % SECTOR_SLOTS];
 }
 
-static void remember(struct codec *codec, const struct event *ev)
+static inline void remember_common(struct codec *codec, const struct event *ev)
 {
 	codec->sectors[ev->bio % SECTOR_SLOTS] = ev->sector;
 	codec->bios[ev->rq % SECTOR_SLOTS] = ev->bio;
 	codec->cpu = ev->cpu;
-	codec->dev = ev->dev;
 	codec->last[ev->type].bytes = ev->bytes;
+}
+
+static void remember_rare(struct codec *codec, const struct event *ev)
+{
+	codec->dev = ev->dev;
 	codec->last[ev->type].op = ev->op;
 	codec->last[ev->type].flags = ev->flags;
 	codec->last[ev->type].marks = ev->marks;
@@ -166,25 +183,67 @@ static void get_rare_fields(struct codec *codec, struct cursor *in, uint32_t fie
 	}
 }
 
-static uint8_t *put_block_event(struct codec *codec, const struct event *ev, uint8_t *out)
+/* Writes the fields below NEW_KIND, and adds them to *fields. */
+static __always_inline uint8_t *put_common_fields(struct codec *codec, const struct event *ev,
+						  uint32_t *fields, uint8_t *restrict out)
 {
-	uint32_t fields = choose_fields(codec, ev);
+	uint64_t seek = ev->sector - codec->sectors[ev->bio % SECTOR_SLOTS];
 
-	out = put_varint(out, fields);
-	if (fields & HAS_BIO)
+	if (likely(ev->bio)) {
+		*fields |= HAS_BIO;
 		out = put_varint(out, ev->bio == likely_bio(codec, ev->rq) ? 0 : ev->bio);
-	if (fields & HAS_RQ)
+	}
+	if (ev->rq) {
+		*fields |= HAS_RQ;
 		out = put_varint(out, ev->rq);
-	if (fields & NEW_SECTOR)
-		out = put_varint(out, zigzag(ev->sector - codec->sectors[ev->bio % SECTOR_SLOTS]));
-	if (fields & NEW_CPU)
+	}
+	if (seek) {
+		*fields |= NEW_SECTOR;
+		out = put_varint(out, zigzag(seek));
+	}
+	if (ev->cpu != codec->cpu) {
+		*fields |= NEW_CPU;
 		out = put_varint(out, ev->cpu);
-	if (fields & NEW_BYTES)
+	}
+	if (ev->bytes != codec->last[ev->type].bytes) {
+		*fields |= NEW_BYTES;
 		out = put_varint(out, ev->bytes);
-	if (fields >= NEW_KIND)
-		out = put_rare_fields(codec, ev, fields, out);
-	remember(codec, ev);
+	}
+	if (ev->nr_bios && !(*fields & HAS_LIST))
+		*fields |= LISTS_BIO;
+	if (ev->owner)
+		*fields |= HAS_OWNER;
+	remember_common(codec, ev);
 	return out;
+}
+
+static __attribute_noinline__ uint8_t *put_any_block_event(struct codec *codec,
+							   const struct event *ev, uint8_t *out)
+{
+	uint32_t fields = choose_rare_fields(codec, ev);
+	/* The common fields do not change the length of the mask. */
+	uint8_t *end = put_common_fields(codec, ev, &fields, put_varint(out, fields));
+
+	put_varint(out, fields);
+	end = put_rare_fields(codec, ev, fields, end);
+	remember_rare(codec, ev);
+	/* An event with a source always has a rare field, so its kind must never match. */
+	if (!event_has_source(ev->type))
+		codec->last[ev->type].usual_kind = kind_of(ev);
+	return end;
+}
+
+static __always_inline uint8_t *put_block_event(struct codec *codec, const struct event *ev,
+						uint8_t *out)
+{
+	if (unlikely(may_have_rare_fields(codec, ev)))
+		return put_any_block_event(codec, ev, out);
+
+	uint32_t fields = 0;
+	uint8_t *end = put_common_fields(codec, ev, &fields, out + 1);
+
+	*out = fields;
+	return end;
 }
 
 static void get_block_event(struct codec *codec, struct cursor *in, struct decoded *out)
@@ -210,19 +269,16 @@ static void get_block_event(struct codec *codec, struct cursor *in, struct decod
 	ev->flags = last->flags;
 	ev->marks = last->marks;
 	ev->dev = codec->dev;
-	if (fields >= NEW_KIND)
+	if (fields >= NEW_KIND) {
 		get_rare_fields(codec, in, fields, out);
-	remember(codec, ev);
+		remember_rare(codec, ev);
+	}
+	remember_common(codec, ev);
 }
 
-uint8_t *codec_encode(struct codec *codec, const struct event *ev, uint8_t *out)
+static __attribute_noinline__ uint8_t *put_fact(struct codec *codec, const struct event *ev,
+						uint8_t *out)
 {
-	*out++ = ev->type;
-	out = put_varint(out, zigzag(ev->time_ns - codec->time_ns));
-	codec->time_ns = ev->time_ns;
-	if (likely(ev->type < FIRST_FACT))
-		return put_block_event(codec, ev, out);
-
 	/* The length comes first, and most take one byte. */
 	size_t size = codec_encode_fact(codec, &event_defs[ev->type], ev, out + 1) - (out + 1);
 	uint8_t length[VARINT_MAX_BYTES];
@@ -231,6 +287,16 @@ uint8_t *codec_encode(struct codec *codec, const struct event *ev, uint8_t *out)
 	if (length_bytes > 1)
 		memmove(out + length_bytes, out + 1, size);
 	return (uint8_t *)mempcpy(out, length, length_bytes) + size;
+}
+
+HOT uint8_t *codec_encode(struct codec *restrict codec, const struct event *restrict ev,
+			  uint8_t *restrict out)
+{
+	*out++ = ev->type;
+	out = put_varint(out, zigzag(ev->time_ns - codec->time_ns));
+	codec->time_ns = ev->time_ns;
+	return likely(ev->type < FIRST_FACT) ? put_block_event(codec, ev, out) :
+					       put_fact(codec, ev, out);
 }
 
 void codec_decode(struct codec *codec, struct cursor *in, struct decoded *out)

@@ -47,6 +47,7 @@ struct codec {
 	struct {
 		uint32_t bytes;
 		uint8_t op, flags, marks;
+		uint32_t usual_kind; /* for the encoder alone: see may_have_rare_fields() */
 	} last[FIRST_FACT];
 	uint64_t sectors[SECTOR_SLOTS]; /* by bio */
 	uint64_t bios[SECTOR_SLOTS];	/* by request */

@@ -51,7 +51,8 @@ static void queue_chunk(struct recorder *recorder, bool may_drop)
  * is unlikely to hit. A chunk with a device or with the end is never dropped: the events that
  * follow a device could not be read without it.
  */
-static void feed_fact(struct recorder *recorder, const struct event *ev, bool full)
+static __attribute_noinline__ void feed_fact(struct recorder *recorder, const struct event *ev,
+					     bool full)
 {
 	bool late_device = ev->type == EV_DEVICE && recorder->start_ns;
 	bool essential = late_device || ev->type == EV_START || ev->type == EV_END;

@@ -196,7 +196,7 @@ static void add_writeback(struct detectors *detectors, uint64_t sector, uint32_t
 /* Older kernels do not mark the writes of ext4's journal as metadata. */
 static bool is_metadata(unsigned int flags, const struct owner *owner)
 {
-	return flags & IO_META || (owner && !strncmp(owner->comm, "jbd2/", strlen("jbd2/")));
+	return flags & IO_META || (owner && !memcmp(owner->comm, "jbd2/", strlen("jbd2/")));
 }
 
 static __attribute_noinline__ void add_write(struct detectors *detectors, uint64_t sector,

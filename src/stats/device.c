@@ -281,10 +281,8 @@ static __attribute_noinline__ void rank_slow(struct device_stats *dev, const str
 		file_names_keep(dev->slow_files, dev->owners.file_names, bio->owner.file);
 }
 
-static inline void add_owner(struct device_stats *dev, const struct io_bio *bio,
-			     const struct cgroup_names *cgroups)
+static inline void count_unowned_writeback(struct device_stats *dev, const struct io_bio *bio)
 {
-	owners_add_bio(&dev->owners, bio, cgroups);
 	if (bio->op == OP_WRITE && bio->owner.file & FILE_HAS_INODE &&
 	    owner_is_kworker(&bio->owner))
 		dev->raw.unowned_writeback_bytes += bio->bytes;
@@ -305,7 +303,8 @@ void device_add_bio(struct device_stats *dev, const struct io_bio *bio,
 		log2_hist_add(&dev->bio_sizes, bio->bytes);
 	dev->raw.split_bios += bio->nr_pieces > 1;
 	detectors_add_bio(&dev->detectors, bio, last);
-	add_owner(dev, bio, cgroups);
+	owners_add_bio(&dev->owners, bio, cgroups);
+	count_unowned_writeback(dev, bio);
 	if (dev->info.bio_based) {
 		count_ios(dev, kind, bio->op, bio->flags, 1, bio->bytes);
 		if (moves_data(bio->op, bio->bytes))
@@ -395,7 +394,8 @@ HOT void device_add_plain(struct device_stats *dev, const struct io_bio *bio,
 	shares_add_plain(rq, breakdown_hist_add(shares, q2c_ns(bio))->part_ns);
 	sampler_add_plain(dev->sampler, rq);
 	detectors_add_data(&dev->detectors, bio);
-	add_owner(dev, bio, cgroups);
+	owners_add_plain(&dev->owners, bio, cgroups);
+	count_unowned_writeback(dev, bio);
 	if (unlikely(is_among_slowest(dev, bio)))
 		rank_slow(dev, bio, rq, cgroups);
 }

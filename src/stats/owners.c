@@ -263,15 +263,20 @@ static inline bool has_q2c(const struct io_bio *bio)
 	return bio->completeness == IO_WHOLE && bio->end_ns;
 }
 
-static inline void count_bio(struct owners_entry *entry, const struct io_bio *bio)
+static inline void count_queued(struct owners_totals *totals, const struct io_bio *bio,
+				enum op_class op_class)
 {
-	struct owners_totals *totals = &entry->totals;
-	enum op_class op_class = op_classify(bio->op, bio->flags, bio->bytes);
-
 	totals->bios[op_class]++;
 	totals->bytes[op_class] += bio->bytes;
 	totals->first_ns = totals->first_ns ?: bio->queue_ns;
 	totals->last_ns = MAX(totals->last_ns, bio->queue_ns);
+}
+
+static inline void count_bio(struct owners_entry *entry, const struct io_bio *bio)
+{
+	struct owners_totals *totals = &entry->totals;
+
+	count_queued(totals, bio, op_classify(bio->op, bio->flags, bio->bytes));
 	if (unlikely(bio->held_ns)) {
 		totals->held_bios++;
 		totals->held_ns += bio->held_ns;
@@ -288,8 +293,8 @@ static inline struct owners_weight bio_weight(const struct io_bio *bio)
 }
 
 /* For a process that is new, is not listed, or has bios of several cgroups, as a kworker does. */
-static void add_unusual_bio(struct owners *owners, const struct io_bio *bio,
-			    const struct cgroup_names *cgroups)
+static __attribute_noinline__ void add_unusual_bio(struct owners *owners, const struct io_bio *bio,
+						   const struct cgroup_names *cgroups)
 {
 	const struct owner *owner = &bio->owner;
 	struct owners_weight weight = bio_weight(bio);
@@ -354,8 +359,8 @@ static void add_to_file(struct owners *owners, const struct io_bio *bio, uint64_
 	count_bio(entry, bio);
 }
 
-HOT void owners_add_bio(struct owners *owners, const struct io_bio *bio,
-			const struct cgroup_names *cgroups)
+HOT __attribute_noinline__ void owners_add_bio(struct owners *owners, const struct io_bio *bio,
+					       const struct cgroup_names *cgroups)
 {
 	uint64_t file = bio->owner.file ?: FILE_NOT_FOUND;
 
@@ -370,6 +375,27 @@ HOT void owners_add_bio(struct owners *owners, const struct io_bio *bio,
 		count_bio(owners->last, bio);
 	else
 		add_unusual_bio(owners, bio, cgroups);
+}
+
+HOT void owners_add_plain(struct owners *owners, const struct io_bio *bio,
+			  const struct cgroup_names *cgroups)
+{
+	struct owners_entry *last = owners->last;
+
+	/* Most I/O is by the owner of the last one, and to the only file so far. */
+	if (unlikely(!last || !is_same(&last->owner, &bio->owner, OWNERS_BY_PROCESS) ||
+		     last->owner.cgroup != bio->owner.cgroup || last->many_cgroups ||
+		     (owners->file_names &&
+		      (bio->owner.file ?: FILE_NOT_FOUND) != owners->only_file))) {
+		owners_add_bio(owners, bio, cgroups);
+		return;
+	}
+
+	uint64_t q2c_ns = bio->end_ns - bio->queue_ns;
+
+	add_weight(&owners->total, (struct owners_weight){ 1, bio->bytes, q2c_ns });
+	count_queued(&last->totals, bio, bio->op == OP_READ ? CLASS_READ : CLASS_WRITE);
+	hist_add(&last->q2c, q2c_ns);
 }
 
 void owners_add_neighbour(struct owners *owners, const struct io_bio *bio,

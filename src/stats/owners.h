@@ -58,6 +58,9 @@ struct owners {
 void owners_free(struct owners *owners);
 void owners_add_bio(struct owners *owners, const struct io_bio *bio,
 		    const struct cgroup_names *cgroups);
+/* The same, for the bio of a struct plain_observer. */
+void owners_add_plain(struct owners *owners, const struct io_bio *bio,
+		      const struct cgroup_names *cgroups);
 void owners_add_neighbour(struct owners *owners, const struct io_bio *bio,
 			  const struct cgroup_names *cgroups);
 
