@@ -20,16 +20,21 @@ from guest import Guest
 
 SCRIPT_SECONDS = 600
 
-# A tracer has started once it uses under 5% of the CPU. A sleep of the guest takes no real time.
+# A tracer has started once it uses under 5% of the CPU and waits for no file. The guest's clock
+# leaps while its CPU is idle: a sleep takes no real time, and a wait for a file can take seconds.
 START_TRACER = r"""
 set -e
 cpu_ns() { cat /proc/$tracer/task/*/schedstat | awk '{ ns += $1 } END { printf "%.0f", ns }'; }
 tmp=$(mktemp -d -p /dev/shm)
 trap 'kill -KILL $tracer 2>/dev/null || true; wait; tail -n 5 $tmp/log >&2; rm -r $tmp' EXIT
+cat "$(command -v "${command%% *}")" >/dev/null
 (eval "exec $command") >$tmp/log 2>&1 &
 tracer=$!
 before=-1000000000
-while now=$(cpu_ns) && ((now - before > 50000000)); do before=$now; sleep 1; done
+while is_waiting=$(grep -h '^State:.D' /proc/$tracer/task/*/status || true); now=$(cpu_ns); do
+	[ -n "$is_waiting" ] || ((now - before > 50000000)) || break
+	before=$now; sleep 1
+done
 """
 
 # iolat exits with 3 if it has lost an event, and a count would then be too low.

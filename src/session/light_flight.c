@@ -18,7 +18,8 @@
 
 #define DEFAULT_AFTER_NS (10 * NS_PER_S)
 #define POLL_EVERY_NS (50 * NS_PER_MS)
-#define MAX_OPTIONS 10 /* of the full trace, with the words around them */
+#define PREFIX "iolat: " /* of its messages */
+#define MAX_OPTIONS 10	 /* of the full trace, with the words around them */
 
 struct light_flight {
 	struct flight_options options;
@@ -102,8 +103,10 @@ static int trace_result(const struct child *child, int errors_fd, struct error *
 	/* Its last message has the cause. */
 	const char *message = text;
 
-	for (const char *next; (next = strstr(message, "iolat: "));)
-		message = next + strlen("iolat: ");
+	for (const char *next; (next = strstr(message, "\n" PREFIX));)
+		message = next + 1;
+	if (!strncmp(message, PREFIX, strlen(PREFIX)))
+		message += strlen(PREFIX);
 	return fail(err, ECHILD, "%.*s", (int)strcspn(message, "\n"), message);
 }
 
