@@ -117,7 +117,7 @@ const struct option_def option_defs[] = {
 	{ "replay", 0, WORDS(replay.files, "FILE"), SWEEP,
 	  .help = "sweep: replay FILE under each scheduler" },
 
-	{ "input-format", 0, TEXT(input_format, "F"), READS | DIFF,
+	{ "input-format", 0, TEXT(input_format, "F"), READS | DIFF | REPLAYS,
 	  .help = "files: the text was printed by blkparse -f F", .heading = "Reading files" },
 
 	{ "btt", 0, FLAG(btt), REPORT, .help = "report: print btt's tables",

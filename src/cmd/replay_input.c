@@ -13,8 +13,9 @@
 struct import_options {
 	const struct words *files;
 	struct filter_spec *selection;
-	const char *device; /* or NULL, if the trace has I/O on only one */
-	bool merges_files;  /* of an iolog, as fio's replay_redirect does */
+	const char *device;	 /* or NULL, if the trace has I/O on only one */
+	const char *text_format; /* from --input-format, or NULL */
+	bool merges_files;	 /* of an iolog, as fio's replay_redirect does */
 	uint64_t max_idle_ns;
 };
 
@@ -198,6 +199,9 @@ static int read_events(struct import *import, struct input *input, struct error 
 		return ret;
 	info->timed = true;
 	info->damaged_places = input->info.damaged + input->info.lacks_cpu_0;
+	/* A tracer may say that it lost events, and not how many. */
+	info->lost_events =
+		MAX(info->lost_events, MAX(input->info.lost_events, input->info.losses));
 	if (*input->info.hole)
 		info->lost_events = MAX(info->lost_events, input->info.skipped);
 	input_warn_of_gaps(&input->info);
@@ -327,6 +331,7 @@ static int import_trace(const struct import_options *options, struct replay_trac
 	AUTO_FREE struct import *import = xcalloc(1, sizeof(*import));
 	const char *first = options->files->word[0];
 	int ret = input_open(options->files->word, options->files->count, &input, err) ?:
+			  input_set_format(input, options->text_format, err)	       ?:
 			  replay_trace_new(options->max_idle_ns, out, err);
 
 	if (ret)
@@ -404,6 +409,7 @@ int replay_command_open(struct replay_command *command, const struct options *op
 	struct import_options import = { .files = files,
 					 .selection = &selection,
 					 .device = options->replay.device,
+					 .text_format = options->input_format,
 					 .max_idle_ns = options->replay.max_idle_ns };
 	int ret = parse_settings(&options->replay, &command->inputs.settings, err) ?:
 			  selection_parse(options, &selection, err)		   ?:

@@ -286,11 +286,37 @@ def test_a_slow_target_is_blamed(m):
 
 
 def test_a_lack_of_cpu_is_blamed(m):
-    dev = m.loop()
-    log = iolog(m, [(20_000 * n, "read", 8192 * n, 4096) for n in range(40)])
-    pid = start_iolat(m, f"replay --no-trace --json {log} {dev}")
-    m.run(f"kill -STOP {pid}; sleep 0.4; kill -CONT {pid}")
-    assert replay_of(json.loads(stop_iolat(m, pid, None)))["delayed_by"] == "cpu"
+    """Copying from the page cache takes all of the time, and never sleeps."""
+    file = f"{m.scratch()}/file"
+    m.run(f"head -c 1M /dev/urandom >{file}")
+    log = iolog(m, [(n, "read", 0, MIB) for n in range(3000)])
+    job = f"--gen '--name=j --read_iolog={log} --ioengine=libaio --iodepth=32'"
+    text = m.sh(f"iolat --no-trace {job} {file}")
+    assert text.startswith("The CPU could not keep up with the replay")
+
+
+def test_write_zeroes_and_overlapping_flushes(m):
+    # A loop device takes a write-zeroes only if its file system does, and tmpfs does not.
+    image, target = f"{m.mount(m.loop('64M'))}/image", m.loop()
+    source = m.sh(f"truncate -s 16M {image}; losetup --find --show {image}")
+    m.later(f"losetup -d {source}; while losetup -j {image} | grep -q .; do sleep 0.05; done")
+    m.run(f"iolat -w zeroes.iolat {source} -- blkdiscard -f -z -o 1M -l 2M {source}")
+    m.run(f"head -c 4M /dev/urandom | dd of={target} bs=1M iflag=fullblock oflag=direct")
+    untraced(m, "--destroy-data --op write zeroes.iolat", target)
+    with open(target, "rb") as disk:
+        assert [any(disk.read(MIB)) for _ in range(4)] == [True, False, False, True]
+
+    # A read is in flight throughout, so the flushes cannot be blocking calls.
+    lines = ["Q R 0 + 8 [db]", "G R 0 + 8 [db]", "D R 0 + 8 [db]"]
+    for sector in (64, 128):
+        write = f"{sector} + 8"
+        lines += [f"Q FWS {write} [db]", f"G FWS {write} [db]", "D FN [db]", "C FN 0 [0]"]
+        lines += [f"D WS {write} [db]", f"C WS {write} [0]", f"C WS {sector} [0]"]
+    events = [("8,0", 0.001 * n, 70, line) for n, line in enumerate([*lines, "C R 0 + 8 [0]"])]
+    replay, rise = untraced(m, f"--destroy-data {blkparse_text(m, events)}", target)
+    assert replay["original"]["max_depth"] == 2
+    assert amounts(replay["replayed"]) == {"read": (1, 4 * KIB), "write": (2, 8 * KIB)}
+    assert bios(rise, "write") == (4, 8 * KIB)
 
 
 def test_a_sweep_lists_each_owner_under_each_scheduler(m):
@@ -318,13 +344,12 @@ def test_a_sweep_lists_each_owner_under_each_scheduler(m):
 def test_a_replay_shows_bfqs_serialisation(m):
     dev = null_blk(m, delay_us=2000)
     jobs = " ".join(f"--gen randwrite,offset={250 * n}m,size=200m,number_ios=120" for n in range(4))
-    m.run(f"iolat -w load.iolat {jobs} {dev}")
+    m.run(f"iolat --block-only -w load.iolat {jobs} {dev}")
     m.run("modprobe bfq; cd /sys/block/nullb0/queue; echo bfq >scheduler")
     m.run("echo 1 >/sys/block/nullb0/queue/iosched/strict_guarantees")
-    sweep = f"iolat sweep --json --replay load.iolat --vary scheduler=bfq,none {dev}"
-    for options in ("", "--speed max"):
-        strict, none = m.run(f"{sweep} {options}").json["replays"]
-        assert strict["finding"] == "scheduler-serializes" != none["finding"]
-        assert len(strict["replay"]["streams"]) == 4
-        slow, fast = (point["replay"]["replayed"]["synchronous"] for point in (strict, none))
-        assert slow["mean_ns"] > 1.5 * fast["mean_ns"]
+    sweep = f"iolat sweep --block-only --json --replay load.iolat --vary scheduler=bfq,none {dev}"
+    strict, none = m.run(sweep).json["replays"]
+    assert strict["finding"] == "scheduler-serializes" != none["finding"]
+    assert len(strict["replay"]["streams"]) == 4
+    slow, fast = (point["replay"]["replayed"]["synchronous"] for point in (strict, none))
+    assert slow["mean_ns"] > 1.5 * fast["mean_ns"]

@@ -61,6 +61,13 @@ def test_a_capture_is_matched_in_one_thread_and_counted_in_another(m):
     assert m.run("iolat report --json capture").json["devices"][0]["counts"]["bios"] == 5000
 
 
+def test_the_streams_of_a_replay(m):
+    lines = (f"8,0 0 {n} {n / 1e4:.9f} {1 + n % 4} Q WS {8 * n} + 8 [db]\n" for n in range(1, 1001))
+    (m.dir / "capture").write_text("".join(lines))
+    replay = m.run(f"iolat replay --json capture {m.loop()}").json["jobs"][0]["replay"]
+    assert (len(replay["streams"]), replay["replayed"]["ios"]) == (4, 1000)
+
+
 def test_the_guard_probes_several_devices_at_once(m):
     devs = [m.loop("16M") for _ in range(4)]
     for dev in devs:

@@ -121,7 +121,8 @@ void text_replay_changes(struct text_writer *writer, const struct replay_summary
 				     omission_defs[why].phrase);
 	if (info->lost_events)
 		writer_alert(writer,
-			     "  The trace lacks %" PRIu64 " events, so it may lack I/Os too.",
+			     "  The trace lacks at least %" PRIu64
+			     " events, so it may lack I/Os too.",
 			     info->lost_events);
 	if (info->damaged_places)
 		writer_alert(writer,
