@@ -164,6 +164,14 @@ def test_priorities_and_flags_are_fios(m):
 
 
 @both_tools
+def test_a_hint_may_contradict_the_pattern(m, tool):
+    jobs = ["rw=read fadvise_hint=random", "rw=randread fadvise_hint=sequential"]
+    run = Run(m, tool, "size=8k " + sections(jobs), calls="fadvise64")
+    hints = {(c.file, h) for c in run.on_files() for h in re.findall("RANDOM|SEQUENTIAL", c.text)}
+    assert hints == {("f0", "RANDOM"), ("f1", "SEQUENTIAL")}
+
+
+@both_tools
 def test_posixaio_leaves_the_calls_to_one_other_thread_at_a_time(m, tool):
     job = "[a] filename=f0 rw=write size=128k ioengine=posixaio iodepth=8 fallocate=none"
     run = Run(m, tool, job, calls="pwrite64,fadvise64")

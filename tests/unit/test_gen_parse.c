@@ -213,6 +213,7 @@ static void surprises_get_a_note(void **state)
 		{ "read,thinktime=1m", "is 60 s" },
 		{ "read,thinktime=10k",
 		  "is 10.24 ms, as old guides mean it; today's fio drops the k and reads 10 us" },
+		{ "read,continue_on_error=all", "stops all jobs" },
 		{ "-threads=8", "numjobs gives" },
 		{ "read,qd=4,ioengine=posixaio", "one at a time" },
 		{ "read,ss=iops:1%", "without each other" },
@@ -312,7 +313,8 @@ static void a_bad_spec_names_its_cause(void **state)
 		{ "-numjobs1", "did you mean numjobs?" },
 		{ "-numjobs=1-runtime=1000", "expected a whole number" },
 		{ "-si=1", "could be size or significant_figures" },
-		{ "--sqthread_poll 1", "\"1\" is not an option" },
+		{ "--sqthread_poll 2", "\"2\" is not an option" },
+		{ "sudo taskset -c 1 fio --bs=4k", "\"sudo taskset -c 1\" belongs before iolat" },
 		{ "--name='a", "never closed" },
 		{ "fio job.fio", "as a job file it cannot be read" },
 		{ "fio --bs=4k | tee log", "is for a shell" },
@@ -360,6 +362,7 @@ static void a_line_is_found_behind_its_prompt_and_typography(void **state)
 {
 	static const char *const lines[] = {
 		"$ fio --bs=8k --name=a",
+		"`fio --bs=8k --time_based 0 --name=\u201ca\u201d;`",
 		"# sudo time ./fio --bs=8k --name=a # 8 KiB, --bs=4k",
 		"[root@db-1 ~]# fio -bs=8k -name=a \\",
 		"me@host:/mnt$\u00a0fio\u00a0--bs=8k\u00a0--name=a",

@@ -150,13 +150,19 @@ static void get(const char *path, off_t offset, void *data, size_t bytes)
 
 static void every_engine_visits_each_block_once(void **state)
 {
-	static const char *const engines[] = { "psync",
-					       "sync",
-					       "mmap",
-					       "vsync,qd=8,iodepth_batch=4",
-					       "libaio,qd=8",
-					       "io_uring,qd=8",
-					       "io_uring,qd=8,fixedbufs,iodepth_batch=3" };
+	static const char *const engines[] = {
+		"psync",
+		"sync",
+		"mmap",
+		"pvsync",
+		"pvsync2",
+		"posixaio,qd=8",
+		"posixaio,qd=8,iodepth_batch=3,iodepth_batch_complete=8",
+		"vsync,qd=8,iodepth_batch=4",
+		"libaio,qd=8",
+		"io_uring,qd=8",
+		"io_uring,qd=8,fixedbufs,iodepth_batch=3"
+	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(engines); i++) {
 		uint8_t data[4];
@@ -408,7 +414,8 @@ static void data_is_as_asked(void **state)
 
 static void verify_names_the_first_bad_offset(void **state)
 {
-	static const char *const sums[] = { "crc32c", "crc32", "crc64", "md5" };
+	static const char *const sums[] = { "crc32c", "crc32",	"crc64", "md5",
+					    "sha1",   "sha256", "sha512" };
 	uint8_t sector[512];
 
 	for (size_t i = 0; i < ARRAY_SIZE(sums); i++) {
@@ -432,9 +439,34 @@ static void verify_names_the_first_bad_offset(void **state)
 	assert_true(count_op(OP_READ) > count_op(OP_WRITE));
 }
 
+/* A read of a block that the pass did not write would fail. */
+static void verify_repeats_every_shape_of_job(void **state)
+{
+	static const char *const shapes[] = {
+		"write:12k,bsrange=512-8k",
+		"rw:4k",
+		"randwrite:3,bsrange=512-8k",
+		"randwrite:3,rw_sequencer=identical",
+		"randrw,percentage_random=40,70,bs=4k,12k",
+		"randwrite,random_distribution=zipf:0.8,bsrange=4k-64k",
+		"randwrite,random_distribution=zoned:50/99:50/1,ba=512",
+		"randwrite,rate_iops=100k,rate_process=poisson",
+	};
+	struct stat st;
+
+	for (size_t i = 0; i < ARRAY_SIZE(shapes); i++) {
+		unlink("f");
+		run("f", "%s,size=301k,offset=8k,loops=2,randseed=1,ramp_time=1ms,verify=crc32c",
+		    shapes[i]);
+		assert_true(count_op(OP_WRITE) && count_op(OP_READ));
+		assert_true(!stat("f", &st) && (uint64_t)st.st_size <= 309 * KIB);
+	}
+}
+
 static void a_file_that_shrinks_fails_the_job(void **state)
 {
-	static const char *const engines[] = { "psync", "vsync", "libaio", "io_uring", "mmap" };
+	static const char *const engines[] = { "psync",	   "vsync", "libaio",
+					       "io_uring", "mmap",  "posixaio" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(engines); i++) {
 		AUTO_FREE char *spec =
@@ -603,6 +635,7 @@ int main(void)
 		TEST(a_stonewall_waits_for_all_before_it),
 		TEST(data_is_as_asked),
 		TEST(verify_names_the_first_bad_offset),
+		TEST(verify_repeats_every_shape_of_job),
 		TEST(a_file_that_shrinks_fails_the_job),
 		TEST(short_transfers_are_finished_and_counted),
 		TEST(existing_data_needs_consent),

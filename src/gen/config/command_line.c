@@ -60,9 +60,24 @@ static const char *skip_prompt_and_program(const char *text)
 		       (text[len] && text[len] != '=' ? skip_program(text + len + 1) : NULL);
 }
 
+static const char *skip_backticks(const char *text)
+{
+	text = skip_blanks(text);
+	return text + strspn(text, "`");
+}
+
+/* The length of a command that wraps fio, as in "taskset -c 1 fio --bs=4k", or 0. */
+static size_t wrapper_length(const char *text)
+{
+	const char *program = strstr(text, " fio -");
+
+	return program && !skip_prompt_and_program(text) && *text != '-' ? program - text : 0;
+}
+
 bool job_config_is_command_line(const char *text)
 {
-	return *skip_blanks(text) == '-' || skip_prompt_and_program(text);
+	text = skip_backticks(text);
+	return *text == '-' || skip_prompt_and_program(text) || wrapper_length(text);
 }
 
 /* The length of what separates words here, or joins two lines, or 0. */
@@ -71,6 +86,8 @@ static size_t gap_length(const char *text, bool in_word)
 	/* A web page may have joined the continued lines, and left their backslashes. */
 	if (*text == '\\' && !in_word && (text[1] == ' ' || !text[1]))
 		return 1;
+	if (strchr(";`", *text) && !text[strspn(text, ";`" BLANKS)])
+		return strlen(text);
 	if (*text == '#' && !in_word)
 		return strcspn(text, "\n");
 	return skip_blanks(text) - text;
@@ -116,6 +133,9 @@ static int split_words(const char *text, char *out, size_t *nr_words, struct err
 			/* Editors and blogs turn two hyphens into a dash. */
 			*out++ = '-';
 			len = strlen("–");
+		} else if (quote != '\'' && (starts_with(text, "“") || starts_with(text, "”"))) {
+			quote = quote ? 0 : '"';
+			len = strlen("“");
 		} else if (quote ? *text == quote : *text == '"' || *text == '\'') {
 			quote = quote ? 0 : *text;
 		} else {
@@ -132,6 +152,12 @@ static int command_line_parse(struct command_line *line, const char *text, struc
 {
 	if (strlen(text) > MAX_TEXT_BYTES)
 		return fail(err, E2BIG, SPEC_ORIGIN ": longer than %u bytes", MAX_TEXT_BYTES);
+	text = skip_backticks(text);
+	if (wrapper_length(text))
+		return fail(err, EINVAL,
+			    SPEC_ORIGIN
+			    ": no shell reads this line, so \"%.*s\" belongs before iolat",
+			    (int)MIN(wrapper_length(text), 100), text);
 
 	char *next = line->words = xcalloc(strlen(text) + 1, 1);
 	size_t left = 0;
@@ -147,7 +173,8 @@ static int command_line_parse(struct command_line *line, const char *text, struc
 			value += value[1] == '-' ? 2 : 1;
 			ret = option_complete(strsep(&value, "="), argument->key, SPEC_ORIGIN, err);
 		}
-		if (!value && left > 1 && *next != '-' && !option_is_flag(argument->key)) {
+		if (!value && left > 1 && *next != '-' &&
+		    (!option_is_flag(argument->key) || names_contain("0 1 ", next))) {
 			value = next;
 			next += strlen(next) + 1;
 			left--;

@@ -52,7 +52,18 @@ static const char harmless_settings[] =
 	"dedupe_percentage=0 verify_only=0 verify_backlog=0 unlink_each_loop=0 softrandommap= "
 	"iomem_align=0 iomem_align=4k iomem_align=4096 mem_align=4k mem_align=4096 "
 	"hipri_percentage=100 fill_fs=0 unique_filename=1 rate_min=0 rate_iops_min=0 "
-	"latency_target=0 max_latency=0 force_async=0 bs_unaligned=0 ";
+	"latency_target=0 max_latency=0 force_async=0 bs_unaligned=0 mem=mmap iomem=mmap "
+	"mem_align=512 iomem_align=512 ";
+
+/* These are accepted with a note, since a run that goes well is the same without them. */
+static const struct {
+	const char *name, *reason;
+} without_effect[] = {
+	/* fio takes -threads=8 for its option -t. */
+	{ "threads", ", as in fio; numjobs gives the number of threads" },
+	{ "continue_on_error", ": the first I/O that fails stops all jobs" },
+	{ "verify_interval", ": every 512 bytes have their own checksum" },
+};
 
 static size_t name_length(const char *name)
 {
@@ -183,17 +194,16 @@ int option_foreign(const struct job_setting *setting, struct notes *notes, struc
 		return 0;
 	}
 
-	/* fio takes -threads=8 for its option -t, and starts one thread. */
-	if (!strcmp(key, "threads")) {
-		notes_add(notes,
-			  "threads has no effect, as in fio; numjobs gives the number of threads");
-		return 0;
-	}
-
 	AUTO_FREE char *whole = xasprintf("%s=%s", key, setting->value ?: "");
 
 	if (names_contain(harmless_settings, whole))
 		return 0;
+	for (size_t i = 0; i < ARRAY_SIZE(without_effect); i++) {
+		if (strcmp(key, without_effect[i].name) != 0)
+			continue;
+		notes_add(notes, "%s has no effect%s", key, without_effect[i].reason);
+		return 0;
+	}
 	if (names_contain(unsupported, key))
 		return fail(err, ENOTSUP,
 			    "%s: the generator lacks fio's %s, which changes the I/O; " USE_FIO,

@@ -29,6 +29,12 @@ static int parse_fixed(struct setting_input *in)
 	return 0;
 }
 
+static int parse_hint(struct setting_input *in)
+{
+	in->job->fadvise_hint = HINT_AS_PATTERN;
+	return in->setting->value ? setting_choice(in) : 0;
+}
+
 static int parse_file_size(struct setting_input *in)
 {
 	return setting_read_range(in, in->text, &in->job->min_file_bytes, &in->job->max_file_bytes);
@@ -86,6 +92,13 @@ static const struct choice idle_profiles[] = {
 	{ "percpu ", IDLE_PROFILE_EACH_CPU },
 	{ 0 },
 };
+static const struct choice hints[] = {
+	{ "0 ", HINT_NONE },
+	{ "1 ", HINT_AS_PATTERN },
+	{ "random ", HINT_RANDOM },
+	{ "sequential ", HINT_SEQUENTIAL },
+	{ 0 },
+};
 static const struct choice services[] = {
 	{ "roundrobin ", SERVICE_ROUND_ROBIN },
 	{ "sequential ", SERVICE_SEQUENTIAL },
@@ -106,7 +119,7 @@ static const struct option_def other_options[] = {
 	{ "create_on_open ", setting_boolean, AT(create_on_open), .form = VALUE_OPTIONAL },
 	{ "allow_file_create ", setting_boolean, AT(allow_file_create), .form = VALUE_OPTIONAL },
 	{ "invalidate ", setting_boolean, AT(invalidate), .form = VALUE_OPTIONAL },
-	{ "fadvise_hint ", setting_boolean, AT(fadvise_hint), .form = VALUE_OPTIONAL },
+	{ "fadvise_hint ", parse_hint, AT(fadvise_hint), .form = VALUE_OPTIONAL, .choices = hints },
 
 	{ "zero_buffers ", setting_boolean, AT(zero_buffers), .form = VALUE_FLAG },
 	{ "refill_buffers ", parse_refill, AT(refill_buffers), .form = VALUE_FLAG },

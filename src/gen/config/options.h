@@ -107,6 +107,13 @@ enum allocation {
 	ALLOCATE_TRUNCATE,
 };
 
+enum access_hint {
+	HINT_NONE,
+	HINT_AS_PATTERN,
+	HINT_RANDOM,
+	HINT_SEQUENTIAL,
+};
+
 enum file_service {
 	SERVICE_ROUND_ROBIN,
 	SERVICE_SEQUENTIAL,
@@ -156,7 +163,8 @@ struct job_options {
 	bool end_fsync, fsync_on_close;
 
 	uint64_t nrfiles, openfiles, file_service, allocation;
-	bool overwrite, unlink, create_on_open, allow_file_create, invalidate, fadvise_hint;
+	bool overwrite, unlink, create_on_open, allow_file_create, invalidate;
+	uint64_t fadvise_hint;
 
 	bool zero_buffers, refill_buffers, scramble_buffers;
 	bool refill_given;
@@ -254,6 +262,12 @@ static inline bool job_follows_on(const struct job_options *job)
 	for (enum direction dir = 0; dir < NR_DIRECTIONS; dir++)
 		follows |= job_does(job, dir) && job->random_percent[dir] < 100;
 	return job->pattern->random && follows;
+}
+
+static inline bool job_hints_random(const struct job_options *job)
+{
+	return job->fadvise_hint == HINT_AS_PATTERN ? job->pattern->random :
+						      job->fadvise_hint == HINT_RANDOM;
 }
 
 /* Whether the job changes its target. A mix counts, however few writes it has. */

@@ -28,7 +28,7 @@ static void set_fio_defaults(struct job_options *job)
 		.allocation = ALLOCATE_NATIVE,
 		.allow_file_create = true,
 		.invalidate = true,
-		.fadvise_hint = true,
+		.fadvise_hint = HINT_AS_PATTERN,
 		.scramble_buffers = true,
 		.compress_chunk = 512,
 		.do_verify = true,

@@ -37,7 +37,7 @@ static int mmap_attach(const struct job_options *job, struct handle *handle)
 	if (map == MAP_FAILED)
 		return -errno;
 	if (job->fadvise_hint)
-		madvise(map, handle->end, job->pattern->random ? MADV_RANDOM : MADV_SEQUENTIAL);
+		madvise(map, handle->end, job_hints_random(job) ? MADV_RANDOM : MADV_SEQUENTIAL);
 	handle->map = map;
 	return 0;
 }

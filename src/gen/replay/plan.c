@@ -165,7 +165,7 @@ int replay_open(struct job *job, const struct replay_inputs *inputs, const char 
 	options->engine = &psync_engine;
 	options->depth = 1;
 	options->min_bs = options->max_bs = SECTOR_BYTES;
-	options->fadvise_hint = false;
+	options->fadvise_hint = HINT_NONE;
 	return check_target(job, *target, err);
 }
 

@@ -56,7 +56,7 @@ bool handle_open(struct worker *w, size_t file)
 	handle_invalidate(w, file);
 	if (w->job->fadvise_hint)
 		posix_fadvise(h->fd, h->start, h->end - h->start,
-			      w->job->pattern->random ? POSIX_FADV_RANDOM : POSIX_FADV_SEQUENTIAL);
+			      job_hints_random(w->job) ? POSIX_FADV_RANDOM : POSIX_FADV_SEQUENTIAL);
 	if (w->engine->attach && (ret = w->engine->attach(w->job, h)))
 		return worker_fail(w, -ret, "%s cannot use %s: %s", w->engine->name, target->path,
 				   strerror(-ret));
