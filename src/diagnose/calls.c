@@ -205,11 +205,13 @@ static double lost_to_neighbour_ns(const struct subject *s, const struct wait_ro
 	return adds_up || call->slept_ns >= LONG_WAIT_NS ? lost_ns : 0;
 }
 
-bool find_neighbour_of_calls(const struct subject *s, struct finding *f)
+bool find_neighbour_of_calls(const struct subject *s, struct finding *f, const struct owner *victim,
+			     double lost_ns)
 {
 	const struct wait_row *row = worst_row(s, lost_to_neighbour_ns);
 
-	if (!row)
+	if (!row || (victim && strcmp(victim->comm, row->task.comm) != 0 &&
+		     lost_ns > 2 * lost_to_neighbour_ns(s, row)))
 		return false;
 
 	const struct call *call = row->examples[EXAMPLE_DELAYED];

@@ -40,7 +40,8 @@ static char *describe_ahead(const struct summary *summary, const struct call *ca
 		call->ahead_file ? file_label(ahead->owner.file, call->ahead_file) : NULL;
 	AUTO_FREE char *where =
 		file ? xasprintf(" %s %s%s", ahead->reads ? "from" : "to", file,
-				 ahead->file_bytes < SOLE_FILE_SHARE * load_bytes(ahead) ?
+				 ahead->file_bytes < SOLE_FILE_SHARE *
+							     (ahead->bytes + ahead->flushed_bytes) ?
 					 " and other files" :
 					 "") :
 		       xstrdup("");

@@ -50,13 +50,28 @@ static const struct wait_row *most_held(const struct subject *s, enum wait_cause
 	return worst;
 }
 
+/* From the first sleep of any program that is held, to the last. There must be such a program. */
+static struct stretch held_stretch(const struct subject *s, enum wait_cause cause)
+{
+	struct stretch stretch = { UINT64_MAX, 0 };
+
+	FOR_EACH_PROGRAM(row, s->summary)
+	{
+		if (!held_ns(s, row, cause))
+			continue;
+		stretch.from_ns = MIN(stretch.from_ns, row->first_ns);
+		stretch.until_ns = MAX(stretch.until_ns, row->last_ns);
+	}
+	return stretch;
+}
+
 static void describe_held(const struct subject *s, struct finding *f, const struct wait_row *row,
 			  enum wait_cause cause)
 {
 	f->victim = party_of_row(s, row);
 	f->phase = PHASE_Q2G;
-	f->from_ns = row->first_ns;
-	f->until_ns = row->last_ns;
+	f->from_ns = held_stretch(s, cause).from_ns;
+	f->until_ns = held_stretch(s, cause).until_ns;
 	f->explains = "dirty-throttled journal-wait request-starvation";
 	f->cost_ns = 0;
 	FOR_EACH_PROGRAM(other, s->summary)
@@ -64,8 +79,8 @@ static void describe_held(const struct subject *s, struct finding *f, const stru
 
 	AUTO_FREE char *name = party_name(&f->victim, true);
 
-	add_evidence(f, "It held %s %" PRIu64 " times, for %s in all.", name,
-		     row->sums.sleeps[cause], text_ns(row->sums.causes[cause]).s);
+	add_evidence(f, "%s held %s %" PRIu64 " times, for %s in all.", cause_defs[cause].label,
+		     name, row->sums.sleeps[cause], text_ns(row->sums.causes[cause]).s);
 }
 
 static const char *tunable_of(const struct subject *s, const char *name, const char *cgroup)
@@ -103,7 +118,8 @@ static bool find_iocost(const struct subject *s, struct finding *f)
 
 	describe_cgroup_limit(s, f, row, CAUSE_IOCOST);
 	if (weight)
-		add_evidence(f, "The cgroups share the disk by io.weight, and its is %s.", weight);
+		add_evidence(f, "The cgroups share the disk by io.weight, and this one has %s.",
+			     weight);
 	if (by_model && qos)
 		add_evidence(f, "io.cost.qos is %s.", qos);
 	if (by_model || qos) {
@@ -165,9 +181,10 @@ static bool find_wbt(const struct subject *s, struct finding *f)
 	if (!row || target_us <= 0 || read.count < MIN_SAMPLES)
 		return false;
 
+	struct stretch held = held_stretch(s, CAUSE_WBT);
 	SAMPLES reads = SAMPLES_WHERE(&s->all_samples, io->op_class == CLASS_READ);
 	SAMPLES meanwhile =
-		SAMPLES_WHERE(&reads, io->end_ns >= row->first_ns && io->end_ns <= row->last_ns);
+		SAMPLES_WHERE(&reads, io->end_ns >= held.from_ns && io->end_ns <= held.until_ns);
 	double fastest_ns = SAMPLES_QUANTILE(&reads, io->device_ns, 0.05);
 
 	if (SAMPLES_SUM(&meanwhile, 1) < MIN_SAMPLES ||
@@ -175,8 +192,8 @@ static bool find_wbt(const struct subject *s, struct finding *f)
 		return false;
 
 	SAMPLES writes = SAMPLES_WHERE(&s->all_samples, io->op_class == CLASS_WRITE &&
-								io->end_ns >= row->first_ns &&
-								io->end_ns <= row->last_ns);
+								io->end_ns >= held.from_ns &&
+								io->end_ns <= held.until_ns);
 
 	describe_held(s, f, row, CAUSE_WBT);
 	f->op_class = CLASS_WRITE;

@@ -441,10 +441,6 @@ static double severity(const struct pair *pair, const struct harm *harm)
 
 bool rule_noisy_neighbour(const struct subject *s, struct finding *f)
 {
-	/* A whole call says more than one of its I/Os does. */
-	if (find_neighbour_of_calls(s, f))
-		return true;
-
 	struct pairs pairs = list_pairs(&s->samples);
 	CLEANUP(harm_free) struct harm worst = { 0 };
 	const struct pair *worst_pair = NULL;
@@ -462,6 +458,10 @@ bool rule_noisy_neighbour(const struct subject *s, struct finding *f)
 			harm_free(&harm);
 		}
 	}
+	/* A whole call says more than one of its I/Os does. */
+	if (find_neighbour_of_calls(s, f, worst_pair ? &worst_pair->victim.owner : NULL,
+				    worst.lost_ns))
+		return true;
 	if (worst_pair)
 		describe(s, f, worst_pair, &worst);
 	return worst_pair;

@@ -98,8 +98,15 @@ rule_fn rule_periodic_stall, rule_device_tail;				    /* stalls.c */
 
 rule_fn rule_fs_frozen, rule_dirty_throttled, rule_journal_wait; /* calls.c */
 
-/* The forms of noisy-neighbour and of throttled that rest on sleeps. */
-rule_fn find_neighbour_of_calls, find_controller;
+/* The form of throttled that rests on sleeps. */
+rule_fn find_controller;
+
+/*
+ * The form of noisy-neighbour that rests on sleeps. It gives way if the block layer shows another
+ * victim, which may be NULL, that lost far more.
+ */
+bool find_neighbour_of_calls(const struct subject *s, struct finding *f, const struct owner *victim,
+			     double lost_ns);
 
 /* Each program's calls of one kind on one device, the longest first. */
 #define FOR_EACH_PROGRAM(each, summary)                                                            \

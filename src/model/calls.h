@@ -14,8 +14,9 @@ struct load_ahead {
 	struct owner owner;  /* its file is the one with most of the bytes */
 	uint64_t busy_ns;    /* 0 if there was none */
 	uint64_t longest_ns; /* of its I/Os */
-	uint64_t bios, bytes, file_bytes;
+	uint64_t bios, bytes;
 	uint64_t flushed_bytes; /* written earlier, and made durable by a flush during the wait */
+	uint64_t file_bytes;	/* of both together, at least so many are the owner's file's */
 	bool reads;
 };
 

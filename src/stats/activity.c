@@ -38,7 +38,7 @@ struct disk_state {
 	uint64_t last_end_ns;
 	/* The main writer since the last flush, by Boyer and Moore's majority vote. */
 	struct owner writer;
-	uint64_t written_bytes, votes;
+	uint64_t written_bytes, file_bytes, votes;
 };
 
 struct activity {
@@ -81,6 +81,18 @@ static struct run *run_for(struct activity *activity, uint16_t disk, const struc
 	return run_at(activity, 0);
 }
 
+/* Keeps the owner whose file has most bytes, and at least how many that file has. */
+static inline void count_file(struct owner *kept, uint64_t *kept_bytes, const struct owner *owner,
+			      uint64_t bytes)
+{
+	if (kept->file == owner->file) {
+		*kept_bytes += bytes;
+	} else if (bytes > *kept_bytes) {
+		*kept = *owner;
+		*kept_bytes = bytes;
+	}
+}
+
 static void vote_for_writer(struct disk_state *state, const struct io_bio *bio)
 {
 	if (state->writer.pid != bio->owner.pid && state->votes > bio->bytes) {
@@ -89,10 +101,11 @@ static void vote_for_writer(struct disk_state *state, const struct io_bio *bio)
 	}
 	if (state->writer.pid != bio->owner.pid) {
 		state->writer = bio->owner;
-		state->written_bytes = state->votes = 0;
+		state->written_bytes = state->file_bytes = state->votes = 0;
 	}
 	state->written_bytes += bio->bytes;
 	state->votes += bio->bytes;
+	count_file(&state->writer, &state->file_bytes, &bio->owner, bio->bytes);
 }
 
 static uint64_t plausible_ns(uint64_t busy_ns, uint64_t bytes)
@@ -118,9 +131,10 @@ static uint64_t charge_flush(struct activity *activity, uint16_t disk, const str
 
 		note_end(run, bio, plausible_ns(busy_ns, state->written_bytes));
 		run->flushed_bytes += state->written_bytes;
+		count_file(&run->owner, &run->file_bytes, &state->writer, state->file_bytes);
 		busy_ns = 0;
 	}
-	state->written_bytes = state->votes = 0;
+	state->written_bytes = state->file_bytes = state->votes = 0;
 	return busy_ns;
 }
 
@@ -148,22 +162,12 @@ HOT void activity_add(struct activity *activity, uint16_t disk, const struct io_
 	note_end(run, bio, plausible_ns(busy_ns, MAX(last ? last->bytes : 0, bio->bytes)));
 	run->bios++;
 	run->bytes += bio->bytes;
-	if (run->owner.file == bio->owner.file) {
-		run->file_bytes += bio->bytes;
-	} else if (bio->bytes > run->file_bytes) {
-		run->owner.file = bio->owner.file;
-		run->file_bytes = bio->bytes;
-	}
+	count_file(&run->owner, &run->file_bytes, &bio->owner, bio->bytes);
 }
 
 void load_ahead_add(struct load_ahead *into, const struct load_ahead *from)
 {
-	if (into->owner.file == from->owner.file) {
-		into->file_bytes += from->file_bytes;
-	} else if (from->file_bytes > into->file_bytes) {
-		into->owner = from->owner;
-		into->file_bytes = from->file_bytes;
-	}
+	count_file(&into->owner, &into->file_bytes, &from->owner, from->file_bytes);
 	if (load_bytes(from) > load_bytes(into))
 		into->reads = from->reads;
 	into->busy_ns += from->busy_ns;
@@ -204,17 +208,16 @@ static void tally_run(struct tally *tally, const struct run *run, const struct o
 		return;
 	if (at == tally->count)
 		tally->loads[tally->count++].owner = run->owner;
-	load_ahead_add(&tally->loads[at],
-		       &(struct load_ahead){
-			       .owner = run->owner,
-			       .busy_ns = busy_ns,
-			       .longest_ns = run->longest_ns,
-			       .bios = run->bios,
-			       .bytes = run->bytes,
-			       .file_bytes = MAX(run->file_bytes, run->flushed_bytes),
-			       .flushed_bytes = run->flushed_bytes,
-			       .reads = run->kind == RUN_READS,
-		       });
+	load_ahead_add(&tally->loads[at], &(struct load_ahead){
+						  .owner = run->owner,
+						  .busy_ns = busy_ns,
+						  .longest_ns = run->longest_ns,
+						  .bios = run->bios,
+						  .bytes = run->bytes,
+						  .file_bytes = run->file_bytes,
+						  .flushed_bytes = run->flushed_bytes,
+						  .reads = run->kind == RUN_READS,
+					  });
 }
 
 struct meanwhile activity_between(struct activity *activity, uint16_t disk,

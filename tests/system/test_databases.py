@@ -71,6 +71,9 @@ def test_postgresql(m, cluster, mkfs):
     alone = trace(m, disk.dev, server.pgbench(2))
     assert alone.report["findings"] == []
     assert alone[disk.dev]["counts"]["flushes"] > 50
+    commits = alone.report["waits"][0]
+    assert (commits["comm"], commits["call"]) == ("postgres", "fdatasync")
+    assert commits["causes"]["writeback"] + commits["causes"]["flush"] > commits["ns"] / 2
 
     disk.set(flush_ns=8 * MS)
     slow = trace(m, disk.dev, server.pgbench(2))
@@ -87,7 +90,10 @@ def test_postgresql(m, cluster, mkfs):
     first = busy.report["findings"][0]
     assert first["culprit"]["pid"] == checkpointer
     assert first["culprit"]["title"] == "postgres: checkpointer"
-    assert f"postgres: checkpointer (PID {checkpointer}) delays" in busy.report["verdict"]
+    assert f"postgres: checkpointer (PID {checkpointer}) had written to" in busy.report["verdict"]
+    assert busy.report["verdict"].startswith(
+        f"postgres's fdatasync of {server.folder}/data/pg_wal/"
+    )
     assert first["victim"]["title"] == "postgres: postgres postgres [local]"
     assert first["victim"]["comm"] == "postgres"
     assert first["victim"]["pid"] != checkpointer

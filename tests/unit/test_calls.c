@@ -245,6 +245,20 @@ static void a_flush_is_charged_to_the_writer_that_filled_the_cache(void **state)
 	assert_says(w->diagnosis.verdict, "40 MiB that bulk");
 }
 
+static void one_of_many_flushed_files_is_not_said_to_hold_all_the_bytes(void **state)
+{
+	WORLD(0);
+	struct owner writer = bulk;
+
+	commits(w, 50, MS);
+	for (int i = 0; i < 40; i++, writer.file = FILE_ID(10ULL + i))
+		write_one(w, &writer, MIB, 0, MS);
+	write_one(w, &jbd2, 4096, IO_SYNC | IO_PREFLUSH, 1500 * MS);
+	end_commit(w, w->now_ns - 1500 * MS);
+	finish(w);
+	assert_says(w->diagnosis.verdict, "had written to /data/big and other files.");
+}
+
 static void writes_that_overtake_a_slow_commit_are_not_its_cause(void **state)
 {
 	WORLD(0);
@@ -467,6 +481,7 @@ int main(void)
 		cmocka_unit_test(one_huge_bio_counts_for_all_the_pieces_of_a_sleep),
 		cmocka_unit_test(its_own_file_is_no_neighbour_whoever_writes_it),
 		cmocka_unit_test(a_flush_is_charged_to_the_writer_that_filled_the_cache),
+		cmocka_unit_test(one_of_many_flushed_files_is_not_said_to_hold_all_the_bytes),
 		cmocka_unit_test(writes_that_overtake_a_slow_commit_are_not_its_cause),
 		cmocka_unit_test(a_disk_that_stops_is_not_laid_on_the_next_write_to_end),
 		cmocka_unit_test(waiting_for_commits_is_healthy),
