@@ -22,7 +22,9 @@ iolat - follow each block I/O through the kernel, and say where the time went
 
 iolat traces block requests with BPF: queued (Q), given a request (G), inserted
 (I), issued (D) and completed (C). Its report opens with a verdict and a latency
-budget, and says whether the trace is exact.
+budget, and says whether the trace is exact. It also times the waits of
+processes in storage, and follows a slow call, such as an fsync, through the
+journal to the process and the file that held it up.
 
 A _target_ is a disk, a partition, a dm or md device, or a file or folder on one.
 With none, all disks are traced. A trace ends with its load or _command_, after

@@ -361,6 +361,10 @@ bool rule_journal_wait(const struct subject *s, struct finding *f)
 	add_evidence(f, "In all, its %s calls waited %s for the journal.",
 		     wait_call_names[row->call], text_ns(row->sums.causes[CAUSE_JOURNAL]).s);
 	tell_usual(f, row);
+	if (call->began_earlier)
+		add_evidence(
+			f,
+			"The call began before the trace, so it may have been behind I/O whose owner is not known.");
 	if (*passed_on)
 		add_evidence(f, "The journal's own waits were: %s.", passed_on);
 	if (!asks_for_commits(s, row))

@@ -24,10 +24,18 @@ UPDATE = os.environ.get("UPDATE_GOLDEN") == "1"
 MAX_DIFF_LINES = 80
 
 # Each recording, with an interval in milliseconds that gives it a few lines of -i.
-RECORDINGS = {"generated": 100, "filesystem": 500, "stacked": 500, "light": 100, "format-1": 50}
+RECORDINGS = {
+    "generated": 100,
+    "filesystem": 500,
+    "stacked": 500,
+    "light": 100,
+    "format-1": 50,
+    "fsync-hunt": 1000,
+}
 FILTERS = {
     "generated": ("--op=read", "--since=100ms --until=300ms", "--slower-than=1ms"),
     "filesystem": ("--op=write,flush", "--comm=db", "--cgroup=/"),
+    "fsync-hunt": ("--comm=db", "--since=2s"),
     "stacked": ("--slower-than=5ms",),
     "light": ("--op=read",),
     "bfq": ("--pid=172", "--until=150ms"),

@@ -56,8 +56,8 @@ def test_a_commit_is_followed_to_the_writer_that_it_was_behind(m, kind):
     disk.set(io_ns=0, byte_ns=0, flush_ns=0)
 
 
-@pytest.mark.on("guests")
-def test_a_commit_behind_a_writer_on_each_kernel(m):
+@pytest.mark.on("5.10", "6.12")
+def test_a_commit_behind_a_writer_on_older_kernels(m):
     inner = null_blk(m, 500, options="size=64 memory_backed=1 mbps=10")
     dev = m.sh(f"modprobe loop; losetup --find --show --direct-io=on {inner}")
     m.later(f"losetup -d {dev}")

@@ -115,3 +115,15 @@ def test_a_process_is_shown_by_its_title(m):
     read = "sysseek D, 4096 * $n++, 0; sysread D, $b, 512; select $x, $x, $x, 0.05"
     background(m, f'perl -e \'$0 = "shop: nightly export"; open D, "{dev}"; {{ {read}; redo }}\'')
     Terminal(m, dev).shows(r"  shop: nightly export \(\d+\)$")
+
+
+def test_a_wait_is_shown_while_the_disk_is_idle(m):
+    _, folder = freezable_loop(m)
+    top = Terminal(m, folder)
+    top.shows("^> loop")
+    m.run(f"fsfreeze -f {folder}")
+    m.run(f"dd if=/dev/zero of={folder}/log count=1 >/dev/null 2>&1 &")
+    top.shows(r"frozen 100% +dd \(\d+\)[\s\S]*^fs-frozen: dd's ")
+    m.run(f"fsfreeze -u {folder}")
+    top.do("send-keys q")
+    top.assert_restored(0)

@@ -3,7 +3,7 @@
 
 const CAUSES = {
   journal: PARTS.journal, writeback: PARTS.writeback, flush: PARTS.flush,
-  read: { label: "read", hue: "blue" }, write: { label: "direct write", hue: "orange" },
+  read: { label: "read", hue: "blue" }, write: { label: "write", hue: "orange" },
   dirty_throttle: PARTS.dirty_throttle, frozen: PARTS.frozen, lock: PARTS.lock,
   wbt: { label: "wbt", hue: "dark" }, iocost: { label: "io.cost", hue: "green" },
   iolatency: { label: "io.latency", hue: "sky" }, tags: { label: "free request", hue: "pink" },
@@ -49,12 +49,12 @@ function chainChart(call) {
 
 function waitSection({ waits, slowest_calls: calls }) {
   if (!calls?.length) return [];
-  const shares = ({ causes, ns }) => largestFirst(causes).slice(0, 3)
+  const shares = ({ causes, ns }) => largestFirst(causes).filter(([, part]) => part >= ns / 100).slice(0, 3)
     .map(([cause, part]) => `${CAUSES[cause].label} ${asPercent(part / ns)}`).join(", ");
   return [heading("Waits by process"),
     table(["process", "call", "calls", "in all", "longest", "for"], waits.map((row) =>
       [taskName(row), row.call, asCount(row.count), asTime(row.ns), row.max_ns ? asTime(row.max_ns) : "-", shares(row)])),
     causesChart("calls", "The slowest calls", calls.map((call, row) =>
       ({ label: `${row + 1}: ${call.call}, ${taskName(call)}`, causes: call.causes, tip: call.summary }))),
-    chooser(calls, (call) => `${calls.indexOf(call) + 1}`, chainChart)];
+    chooser(calls, (call) => `${calls.indexOf(call) + 1}`, chainChart, calls.find((call) => call.behind))];
 }
