@@ -57,6 +57,16 @@ void loader_send_misses(struct loader *loader)
 	loader_send_loss(loader, &misses);
 }
 
+static void say_what_is_left_out(uint32_t features)
+{
+	if (!(features & FEATURE_FILES))
+		notice("files and dirtiers are left out, since iolat cannot read this kernel's pages; -v says why");
+	else if (!(features & FEATURE_DIRTIERS))
+		notice("writeback counts for kernel workers, since this kernel does not show who dirties pages; -v says why");
+	if (!(features & FEATURE_WAITS))
+		notice("waits are left out, since this kernel refuses their programs; -v says why");
+}
+
 int loader_open(struct topology *topo, const struct loader_options *options, struct loader **out,
 		struct error *err)
 {
@@ -76,9 +86,8 @@ int loader_open(struct topology *topo, const struct loader_options *options, str
 
 	if (!ret && loader_features(loader) & FEATURE_FILES)
 		ret = file_finder_open(&loader->files, loader->programs, loader->resolver, err);
-	if (!ret && !options->block_only && !options->light &&
-	    !(loader_features(loader) & FEATURE_WAITS))
-		notice("waits are left out, since this kernel refuses their programs; -v says why");
+	if (!ret && !options->block_only && !options->light)
+		say_what_is_left_out(loader_features(loader));
 	if (!ret)
 		loader->sleeps = sleep_reader_new(loader);
 	if (ret)

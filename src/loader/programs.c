@@ -307,11 +307,14 @@ int programs_open(const struct kernel *kernel, const struct topology *topo, uint
 			~(FEATURE_PLUGS | FEATURE_SCSI | FEATURE_NVME | FEATURE_NVME_STATUS);
 
 	int ret = open_and_load(programs, kernel, topo, arrays, nr_arrays);
+	static const uint32_t spared[] = { FEATURE_WAITS, FEATURE_DIRTIERS, FEATURE_FILES };
 
-	/* A kernel may allow the block programs, and deny a helper that only waits need. */
-	if (ret && !programs->nr_mappings && programs->features & FEATURE_WAITS) {
+	/* A kernel may allow the block programs, and deny something that only these parts need. */
+	for (size_t i = 0; i < ARRAY_SIZE(spared) && ret && !programs->nr_mappings; i++) {
+		if (!(programs->features & spared[i]))
+			continue;
 		iolat_bpf__destroy(programs->skel);
-		programs->features &= ~FEATURE_WAITS;
+		programs->features &= ~spared[i];
 		ret = open_and_load(programs, kernel, topo, arrays, nr_arrays);
 	}
 	if (ret)

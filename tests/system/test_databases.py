@@ -74,6 +74,9 @@ def test_postgresql(m, cluster, mkfs):
     commits = alone.report["waits"][0]
     assert (commits["comm"], commits["call"]) == ("postgres", "fdatasync")
     assert commits["causes"]["writeback"] + commits["causes"]["flush"] > commits["ns"] / 2
+    written = [r for r in alone[disk.dev]["who"]["files"] if r["ops"]["write"]["bytes"] and r["path"]]
+    log = max(written, key=lambda row: row["bios"])
+    assert log["path"].startswith(f"{server.folder}/data/pg_wal/")
 
     disk.set(flush_ns=8 * MS)
     slow = trace(m, disk.dev, server.pgbench(2))
@@ -98,6 +101,9 @@ def test_postgresql(m, cluster, mkfs):
     assert first["victim"]["comm"] == "postgres"
     assert first["victim"]["pid"] != checkpointer
     assert first["from_ns"] > 1000 * MS
+    table = server.sql("copy (select pg_relation_filepath($$pgbench_accounts$$)) to stdout")
+    heaviest = max(busy[disk.dev]["who"]["files"], key=lambda row: row["bytes"])
+    assert heaviest["path"] == f"{server.folder}/data/{m.sh(table)}"
 
 
 def test_a_replay_of_pgbench_issues_its_bios(m, cluster):
