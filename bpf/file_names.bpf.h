@@ -56,7 +56,7 @@ __noinline int path_bytes(__u64 address)
 {
 	struct dentry *dentry = (struct dentry *)address;
 	struct dentry *root = BPF_CORE_READ(dentry, d_sb, s_root);
-	__u32 bytes = 0;
+	__u32 bytes = dentry == root ? sizeof("/") : 0;
 
 #pragma nounroll
 	for (int depth = 0; depth < WIRE_MAX_PATH_DEPTH; depth++) {
@@ -67,7 +67,6 @@ __noinline int path_bytes(__u64 address)
 		bytes += BPF_CORE_READ(dentry, d_name.len) + 1;
 		dentry = parent;
 	}
-	/* A file system that is being unmounted writes its files back before it drops its root. */
 	return dentry == root ? bytes : 0;
 }
 
@@ -122,7 +121,8 @@ __noinline int send_name(__u64 inode_address, __u64 dentry_address, __u64 id)
 
 	/* This name has been removed, and may be another file's by now. The inode has more links.
 	 */
-	if (bytes && !BPF_CORE_READ(dentry, d_hash.pprev) && BPF_CORE_READ(inode, i_nlink))
+	if (bytes && !BPF_CORE_READ(dentry, d_hash.pprev) &&
+	    BPF_CORE_READ(dentry, d_parent) != dentry && BPF_CORE_READ(inode, i_nlink))
 		bytes = 0;
 	if (bytes <= SHORT_PATH_BYTES)
 		return send_name_in(inode, dentry, id, bytes, SHORT_PATH_BYTES);

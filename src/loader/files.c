@@ -136,7 +136,7 @@ void file_finder_free(struct file_finder *finder)
 	free(finder->ids);
 }
 
-/* The record has the names from the file upwards. Returns "/folder/file", to be freed. */
+/* The record has the names from the file upwards. Returns "/folder/file", or for the root "//". */
 static char *path_in_file_system(const struct wire_file *name)
 {
 	char *path = xcalloc(name->path_bytes + 1, 1);
@@ -168,8 +168,8 @@ static void send_name(struct file_finder *finder, const struct wire_file *wire, 
 	if (*within)
 		path = mount_table_find(
 			&finder->mounts,
-			makedev(wire->file_system >> 20, wire->file_system & 0xfffff), within, pid,
-			&name.seen_by);
+			makedev(wire->file_system >> 20, wire->file_system & 0xfffff),
+			strcmp(within, "//") ? within : "", pid, &name.seen_by);
 	if (path && strlen(path) < PATH_MAX)
 		name.path = path;
 	resolver_send_fact(finder->resolver,

@@ -267,7 +267,8 @@ static void probe_files(struct btf *btf, struct kernel *kernel)
 	files->simple_dio_bio = kernel_member_offset(btf, "iomap_dio_simple", "bio");
 	files->btrfs = probe_btrfs(btf);
 	verbose("offsets for files, or -1: page head %d, mapping %d, index %d; dentry alias %d; btrfs inode %d, bio %d",
-		files->page_compound, files->page_mapping, files->page_index, files->dentry_alias, files->btrfs.inode_vfs, files->btrfs.bio_bio);
+		files->page_compound, files->page_mapping, files->page_index, files->dentry_alias,
+		files->btrfs.inode_vfs, files->btrfs.bio_bio);
 	if (files->page_compound < 0 || files->page_mapping < 0 || files->dentry_alias < 0 ||
 	    !files->page_writeback)
 		return;

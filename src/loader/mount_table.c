@@ -263,5 +263,6 @@ char *mount_table_find(struct mount_table *table, dev_t file_system, const char 
 	if (!mount)
 		return NULL;
 	*seen_by = mount->seen_by;
-	return xasprintf("%s%s", mount->point, path + strlen(mount->root));
+	path += strlen(mount->root);
+	return xasprintf("%s%s", mount->point, *mount->point || *path ? path : "/");
 }

@@ -6,6 +6,15 @@ const char *const file_kind_names[NR_FILE_KINDS] = {
 	[FILE_METADATA] = "metadata", [FILE_SWAP] = "swap", [FILE_RAW] = "raw",
 };
 
+static uint64_t id_of_path(const struct file_name *name)
+{
+	uint64_t hash = 0xcbf29ce484222325ULL + name->seen_by; /* FNV-1a */
+
+	for (const char *c = name->path; *c; c++)
+		hash = (hash ^ (uint8_t)*c) * 0x100000001b3ULL;
+	return hash << 4 | FILE_HAS_INODE | FILE_DATA;
+}
+
 static struct file *file_new(const struct file_name *name)
 {
 	struct file *file = xcalloc(1, sizeof(*file) + strlen(name->path) + 1);
@@ -13,7 +22,14 @@ static struct file *file_new(const struct file_name *name)
 	file->references = 1;
 	file->name = *name;
 	file->name.path = strcpy(file->path, name->path);
+	file->path_id = *name->path ? id_of_path(name) : 0;
 	return file;
+}
+
+struct file *file_for_path(const struct file *file)
+{
+	return file_new(
+		&(struct file_name){ file->path_id, 0, file->path, file->name.seen_by, false });
 }
 
 struct file *file_hold(const struct file *file)
@@ -39,14 +55,16 @@ char *file_label(uint64_t id, const struct file *file)
 		return id == FILE_NO_DATA ? xstrdup("(flushes and discards)") :
 					    xasprintf("(%s)", file_kind_names[file_kind_of(id)]);
 
-	const char *deleted = file->name.deleted ? " (deleted)" : "";
+	const char *remark = file->name.deleted	 ? " (deleted)" :
+			     id == file->path_id ? " (several files)" :
+						   "";
 
 	if (!*file->path)
-		return xasprintf("inode %" PRIu64 "%s", file->name.inode, deleted);
+		return xasprintf("inode %" PRIu64 "%s", file->name.inode, remark);
 	if (file->name.seen_by)
 		return xasprintf("%s (as PID %u sees it)%s", file->path, file->name.seen_by,
-				 deleted);
-	return xasprintf("%s%s", file->path, deleted);
+				 remark);
+	return xasprintf("%s%s", file->path, remark);
 }
 
 void file_names_free(struct file_names *names)

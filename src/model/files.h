@@ -40,12 +40,16 @@ static inline enum file_kind file_kind_of(uint64_t id)
 struct file {
 	atomic_uint references;
 	uint64_t named_ns;
+	uint64_t path_id; /* an id for all the files that have had this path; 0 without one */
 	struct file_name name;
 	char path[]; /* name.path points here */
 };
 
 struct file *file_hold(const struct file *file); /* accepts NULL */
 void file_drop(struct file *file);		 /* accepts NULL */
+
+/* A new file, whose id is the path_id of this one. It has no inode number. */
+struct file *file_for_path(const struct file *file);
 
 /*
  * What to call it in text, not yet escaped: "/data/big", "/data/old (deleted)", "inode 12",

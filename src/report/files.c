@@ -110,7 +110,9 @@ bool files_tell_something(const struct owners_rows *rows)
 static void put_identity(json_t *object, uint64_t id, const struct file *file)
 {
 	json_put(object, "path", json_name_or_null(file ? file->path : ""));
-	json_put(object, "inode", file ? json_integer(file->name.inode & INT64_MAX) : json_null());
+	json_put(object, "inode",
+		 file && file->name.inode ? json_integer(file->name.inode & INT64_MAX) :
+					    json_null());
 	json_put(object, "kind", json_string(file_kind_names[file_kind_of(id)]));
 	json_put(object, "deleted", json_boolean(file && file->name.deleted));
 	json_put(object, "seen_by_pid",

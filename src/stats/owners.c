@@ -184,11 +184,63 @@ static void roll_up(struct owners *owners, enum owners_view view,
 		into->cgroup = xstrdup(process->cgroup);
 }
 
+static void delete_entry(struct owners_table *table, struct owners_entry *entry)
+{
+	entry_free(entry);
+	table_delete(&table->index, &entry->entry);
+}
+
+static inline uint64_t path_id_of(const struct owners_entry *entry)
+{
+	return entry->file ? entry->file->path_id : 0;
+}
+
+/* Joins the files that have had one path, such as the journal that SQLite makes for each commit. */
+static void join_namesakes(struct owners_table *files)
+{
+	struct path_uses {
+		struct table_entry entry;
+		size_t count;
+	} * uses;
+	CLEANUP(table_destroy) struct table paths;
+	size_t kept = 0;
+
+	table_init(&paths, sizeof(*uses));
+	for (size_t i = 0; i < files->count; i++) {
+		uint64_t id = path_id_of(files->entries[i]);
+
+		uses = table_find(&paths, id) ?: table_add(&paths, id, sizeof(*uses));
+		uses->count++;
+	}
+	/* The joint entries are added at the end, and are kept when the loop reaches them. */
+	for (size_t i = 0; i < files->count; i++) {
+		struct owners_entry *entry = files->entries[i];
+		struct owner all = { .file = path_id_of(entry) };
+
+		uses = table_find(&paths, all.file);
+		if (!all.file || uses->count == 1 || entry->owner.file == all.file) {
+			files->entries[kept++] = entry;
+			continue;
+		}
+
+		struct owners_entry *joint = find(files, &all, OWNERS_BY_FILE) ?:
+						     add_entry(files, &all, OWNERS_BY_FILE, "");
+
+		joint->file = joint->file ?: file_for_path(entry->file);
+		joint->missed.bios = MAX(joint->missed.bios, entry->missed.bios);
+		merge_entry(joint, entry);
+		delete_entry(files, entry);
+	}
+	files->count = kept;
+}
+
 static void evict_lightest(struct owners *owners, enum owners_view view,
 			   const struct cgroup_names *cgroups)
 {
 	struct owners_table *table = &owners->tables[view];
 
+	if (view == OWNERS_BY_FILE)
+		join_namesakes(table);
 	qsort_r(table->entries, table->count, sizeof(struct owners_entry *), heaviest_first,
 		&owners->total);
 	while (table->count > KEPT_ENTRIES) {
@@ -204,9 +256,7 @@ static void evict_lightest(struct owners *owners, enum owners_view view,
 			roll_up(owners, OWNERS_BY_NAME, entry, cgroups);
 		if (view == OWNERS_BY_PROCESS && !entry->many_cgroups)
 			roll_up(owners, OWNERS_BY_CGROUP, entry, cgroups);
-		entry_free(entry);
-		table_remove(&table->index, &entry->entry);
-		table_release(&table->index, &entry->entry);
+		delete_entry(table, entry);
 	}
 }
 
@@ -221,11 +271,13 @@ static bool is_heavy(struct owners_weight weight, const struct owners_weight *to
  * Among a million small files, one of a few MiB is far from heavy. So that its bytes are right all
  * the same, a file also gets an entry for one large bio, or for two bios close together.
  */
-static bool is_busy_file(struct owners_table *table, uint64_t id, struct owners_weight weight)
+static bool is_busy_file(struct owners_table *table, const struct file *file, uint64_t id,
+			 struct owners_weight weight)
 {
 	table->recent = table->recent ?: xcalloc(RECENT_FILES, sizeof(*table->recent));
 
-	uint32_t hash = id >> 32, *slot = &table->recent[hash % RECENT_FILES], before = *slot;
+	uint32_t hash = (file && file->path_id ? file->path_id : id) >> 4,
+		 *slot = &table->recent[hash % RECENT_FILES], before = *slot;
 
 	*slot = hash;
 	return weight.bytes >= BULK_BYTES || before == hash || !(id & FILE_HAS_INODE);
@@ -246,7 +298,9 @@ static struct owners_entry *entry_for(struct owners *owners, enum owners_view vi
 			table->unlisted = xcalloc(BIT(UNLISTED_BITS), sizeof(*table->unlisted));
 
 		struct owners_weight *sum = unlisted_sum(table, key_of(owner, view));
-		bool busy = view == OWNERS_BY_FILE && is_busy_file(table, owner->file, weight);
+		bool busy = view == OWNERS_BY_FILE &&
+			    is_busy_file(table, file_names_find(owners->file_names, owner->file),
+					 owner->file, weight);
 
 		add_weight(&weight, *sum);
 		if (!busy && !is_heavy(weight, &owners->total)) {
@@ -539,9 +593,14 @@ static void subtract_sums(struct owners_table *sums, const struct owners *before
 {
 	CLEANUP(owners_table_free) struct owners_table earlier = sums_of(before, view);
 
-	for (size_t i = 0; i < earlier.count; i++)
-		if (!subtract_sum(find(sums, &earlier.entries[i]->owner, view), earlier.entries[i]))
-			subtract_sum(find(sums, &nobody, view), earlier.entries[i]);
+	for (size_t i = 0; i < earlier.count; i++) {
+		const struct owners_entry *entry = earlier.entries[i];
+		struct owner namesakes = { .file = path_id_of(entry) };
+
+		if (!subtract_sum(find(sums, &entry->owner, view), entry) &&
+		    !(namesakes.file && subtract_sum(find(sums, &namesakes, view), entry)))
+			subtract_sum(find(sums, &nobody, view), entry);
+	}
 }
 
 static int most_bios_first(const void *left, const void *right)
@@ -614,6 +673,8 @@ struct owners_rows owners_summarize(const struct owners *owners, enum owners_vie
 
 	if (before)
 		subtract_sums(&sums, before, view);
+	if (view == OWNERS_BY_FILE && sums.count)
+		join_namesakes(&sums);
 	for (size_t i = 0; i < sums.count; i++) {
 		struct owners_entry *sum = sums.entries[i];
 		struct owners_weight weight = weight_of(sum);

@@ -74,7 +74,9 @@ def test_postgresql(m, cluster, mkfs):
     commits = alone.report["waits"][0]
     assert (commits["comm"], commits["call"]) == ("postgres", "fdatasync")
     assert commits["causes"]["writeback"] + commits["causes"]["flush"] > commits["ns"] / 2
-    written = [r for r in alone[disk.dev]["who"]["files"] if r["ops"]["write"]["bytes"] and r["path"]]
+    written = [
+        r for r in alone[disk.dev]["who"]["files"] if r["ops"]["write"]["bytes"] and r["path"]
+    ]
     log = max(written, key=lambda row: row["bios"])
     assert log["path"].startswith(f"{server.folder}/data/pg_wal/")
 

@@ -20,7 +20,8 @@ static void start_with_files(void **state)
 
 static void name(void **state, uint64_t inode, const char *path)
 {
-	TELL(1, FILE, .file = &(struct file_name){ .id = id_of(inode), .inode = inode, .path = path });
+	TELL(1, FILE,
+	     .file = &(struct file_name){ .id = id_of(inode), .inode = inode, .path = path });
 }
 
 static void read_file(void **state, uint64_t *now_ns, uint64_t id, uint32_t bytes, uint64_t q2c_ns)
@@ -60,7 +61,9 @@ static void files_of_some_mib_are_right_among_many_small_ones(void **state)
 	name(state, SLOW, "/slow");
 	read_file(state, &now_ns, id_of(SLOW), 512, 1100);
 	for (uint64_t i = 0; i < nr_small; i++) {
-		name(state, FIRST_SMALL + i, "/small");
+		AUTO_FREE char *path = xasprintf("/small/%" PRIu64, i);
+
+		name(state, FIRST_SMALL + i, path);
 		read_file(state, &now_ns, id_of(FIRST_SMALL + i), 16 * KIB, 1000);
 		if (i >= 50000 && i < 50000 + 4 * 2000 && i % 2000 == 0) {
 			name(state, BULK, "/bulk");
@@ -98,7 +101,9 @@ static void a_row_has_the_latest_path_that_is_known(void **state)
 	name(state, 1, "/new");
 	read_file(state, &now_ns, id_of(1), 4 * KIB, 20);
 
-	CLEANUP(summary_cleanup) struct summary *alone = summary_take(((struct story *)*state)->analysis.stats, now_ns, SUMMARY_ALL);
+	CLEANUP(summary_cleanup)
+	struct summary *alone =
+		summary_take(((struct story *)*state)->analysis.stats, now_ns, SUMMARY_ALL);
 
 	read_file(state, &now_ns, 0, 4 * KIB, 30);
 	name(state, 1, "");
@@ -116,10 +121,29 @@ static void a_row_has_the_latest_path_that_is_known(void **state)
 	assert_int_equal(row_of(since, DISK, id_of(1))->bios, 1);
 }
 
+static void files_that_replace_one_another_share_a_row(void **state)
+{
+	uint64_t now_ns = 1, count = 5ULL * OWNERS_MAX_ENTRIES;
+
+	start_with_files(state);
+	for (uint64_t inode = 1; inode <= count + 1; inode++) {
+		name(state, inode, inode == 1 ? "/db" : "/db-journal");
+		read_file(state, &now_ns, id_of(inode), 4 * KIB, 10);
+	}
+
+	const struct summary *summary = story_end(state, now_ns);
+	const struct owners_rows *rows = &summary->by_index[DISK]->owners[OWNERS_BY_FILE];
+
+	assert_string_equal(rows->row->file->path, "/db-journal");
+	assert_in_range(rows->row->bios, count * 0.99, count);
+	assert_int_equal(row_of(summary, DISK, id_of(1))->bios, 1);
+}
+
 /* raid5 copies the data into pages of its own, and writes them from its own thread. */
 static void a_lower_bio_without_a_file_inherits_the_owner(void **state)
 {
-	struct owner db = { .pid = 7, .comm = "db", .file = id_of(1) }, md = { .comm = "md0_raid5" };
+	struct owner db = { .pid = 7, .comm = "db", .file = id_of(1) },
+		     md = { .comm = "md0_raid5" };
 
 	start_with_files(state);
 	name(state, 1, "/db");
@@ -178,6 +202,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		STORY(files_of_some_mib_are_right_among_many_small_ones),
 		STORY(a_row_has_the_latest_path_that_is_known),
+		STORY(files_that_replace_one_another_share_a_row),
 		STORY(a_lower_bio_without_a_file_inherits_the_owner),
 		cmocka_unit_test(paths_follow_the_mounts),
 	};
