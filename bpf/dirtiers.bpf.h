@@ -69,9 +69,9 @@ static __always_inline __u64 task_io_cgroup(struct task_struct *task)
 	return BPF_CORE_READ(css, cgroup, kn, id);
 }
 
-static __always_inline __u32 part_of(__u64 page)
+static __always_inline __u64 page_index(__u64 page)
 {
-	return peek(page + config.files.page_index) >> PART_PAGES_SHIFT;
+	return peek(page + config.files.page_index);
 }
 
 /* The traced device on which an inode's pages lie. The loader lists partitions as upper devices. */
@@ -101,7 +101,8 @@ static __always_inline int note_dirtier(__u64 *ctx)
 		return 0;
 	watch_current(dev);
 
-	struct file_part key = { (__u64)inode, inode->i_generation, part_of(ctx[0]) };
+	struct file_part key = { (__u64)inode, inode->i_generation,
+				 page_index(ctx[0]) >> PART_PAGES_SHIFT };
 	struct dirtier *last = bpf_map_lookup_elem(&dirtiers, &key);
 	struct dirtier new = { .pid_tgid = bpf_get_current_pid_tgid() };
 
@@ -131,12 +132,13 @@ int on_dirty_page(__u64 *ctx)
 }
 
 /* Leaves `task` alone if the page was dirtied before the trace, or by the kernel. */
-static __always_inline void find_dirtier(struct inode *inode, __u64 page, struct wire_task *task)
+static __always_inline void find_dirtier(struct inode *inode, __u64 index, struct wire_task *task)
 {
 	if (!config.files.dirtiers)
 		return;
 
-	struct file_part key = { (__u64)inode, BPF_CORE_READ(inode, i_generation), part_of(page) };
+	struct file_part key = { (__u64)inode, BPF_CORE_READ(inode, i_generation),
+				 index >> PART_PAGES_SHIFT };
 	struct dirtier *dirtier = bpf_map_lookup_elem(&dirtiers, &key);
 
 	if (dirtier)

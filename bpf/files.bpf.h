@@ -10,7 +10,9 @@
 
 #define RECENT_FILES 64
 #define BTRFS_TREE_INODE 1
-#define OLD_BTRFS_PRIVATE 40 /* in the struct btrfs_bio of 5.10, whose modules have no BTF */
+/* Offsets in the struct btrfs_bio of 5.10, whose modules have no BTF. */
+#define OLD_BTRFS_FIRST_BIO 32
+#define OLD_BTRFS_PRIVATE 40
 
 struct origin {
 	__u32 file; /* a tag */
@@ -30,6 +32,11 @@ struct {
 	__type(key, struct page_list);
 	__type(value, struct origin);
 } upper_bios SEC(".maps");
+
+static __always_inline bool is_buffered_write(__u32 opf)
+{
+	return (opf & (OPF_WRITE | OPF_IDLE)) == OPF_WRITE;
+}
 
 static __always_inline bool is_kernel_address(__u64 address)
 {
@@ -149,48 +156,73 @@ static __always_inline __u32 direct_file(struct bio *bio, __s32 front_pad)
 	return tag || !is_kernel_address(private) ? tag : file_of_dio(private);
 }
 
-__noinline __u32 file_of_btrfs_inode(__u64 address)
+__noinline int is_btrfs_inode(__u64 address)
 {
 	struct inode *inode =
 		inode_of_mapping(address + bpf_core_field_offset(struct inode, i_data));
 
-	if (!inode || !is_btrfs(BPF_CORE_READ(inode, i_sb)))
-		return 0;
-	return BPF_CORE_READ(inode, i_ino) == BTRFS_TREE_INODE ? WIRE_FILE_METADATA :
-								 file_tag_of_inode(address);
+	return inode && is_btrfs(BPF_CORE_READ(inode, i_sb));
 }
 
-/*
- * For btrfs's direct and compressed I/O. Since 6.3 its struct around the bio has the inode. Before,
- * that struct led to one which has the inode as its first word, or if compressed, as its third.
- */
-__noinline __u32 file_of_btrfs_bio(__u64 address)
+/* A guess, until is_btrfs_inode() confirms it. The offset is only that of compressed I/O. */
+struct file_place {
+	__u64 inode, offset;
+};
+
+/* Before 6.3: a struct btrfs_dio_private or a struct compressed_bio. */
+static __always_inline struct file_place place_in_btrfs_private(__u64 private)
+{
+	if (!is_kernel_address(private))
+		return (struct file_place){};
+	if (is_btrfs_inode(peek(private)))
+		return (struct file_place){ peek(private) };
+	return (struct file_place){ peek(private + 16), peek(private + 24) };
+}
+
+static __always_inline struct file_place place_of_btrfs_bio(struct bio *bio)
 {
 	const volatile struct wire_btrfs *at = &config.files.btrfs;
-	struct bio *bio = (struct bio *)address;
-	__u64 private = (__u64)BPF_CORE_READ(bio, bi_private);
+	__u64 private = (__u64)BPF_CORE_READ(bio, bi_private), address = peek_address(bio);
 
 	if (at->bio_bio < 0) {
+		address = peek(private + OLD_BTRFS_FIRST_BIO);
 		private = peek(private + OLD_BTRFS_PRIVATE);
-	} else {
-		/* Every mirror but the last gets a plain clone. */
-		if (BPF_CORE_READ(bio, bi_pool, front_pad) < at->bio_bio) {
-			address = peek(peek(private + at->stripe_context) + at->context_bio);
-			if (BPF_CORE_READ((struct bio *)address, bi_io_vec) !=
-			    BPF_CORE_READ(bio, bi_io_vec))
-				return 0;
-		}
-		address -= at->bio_bio;
-		if (at->bio_inode >= 0)
-			return file_of_btrfs_inode(peek(address + at->bio_inode) + at->inode_vfs);
-		private = peek(address + at->bio_private);
+		/* A bio that is to end in a worker has another struct in between. */
+		return place_in_btrfs_private(peek(private) == address ? peek(private + 16) :
+									 private);
 	}
-	if (!is_kernel_address(private))
-		return 0;
-	return file_of_btrfs_inode(peek(private)) ?: file_of_btrfs_inode(peek(private + 16));
+	/* Every mirror but the last gets a plain clone. */
+	if (BPF_CORE_READ(bio, bi_pool, front_pad) < at->bio_bio) {
+		address = peek(peek(private + at->stripe_context) + at->context_bio);
+		if (BPF_CORE_READ((struct bio *)address, bi_io_vec) !=
+		    BPF_CORE_READ(bio, bi_io_vec))
+			return (struct file_place){};
+	}
+	address -= at->bio_bio;
+	if (at->bio_inode < 0)
+		return place_in_btrfs_private(peek(address + at->bio_private));
+	return (struct file_place){ peek(address + at->bio_inode) + at->inode_vfs,
+				    peek(address + at->bio_offset) };
 }
 
-/* The head of the bio's first page. A tail holds the head's address, or since 7.1 a mask. */
+/* For btrfs's direct and compressed I/O, whose pages are not the file's. */
+static __always_inline void find_in_btrfs(struct bio *bio, struct origin *origin)
+{
+	struct file_place place = place_of_btrfs_bio(bio);
+	struct inode *inode = (struct inode *)place.inode;
+
+	if (!is_btrfs_inode(place.inode))
+		return;
+	if (BPF_CORE_READ(inode, i_ino) == BTRFS_TREE_INODE) {
+		origin->file = WIRE_FILE_METADATA;
+		return;
+	}
+	origin->file = file_tag_of_inode(place.inode);
+	if (is_buffered_write(bio->bi_opf))
+		find_dirtier(inode, place.offset >> config.files.page_shift, &origin->task);
+}
+
+/* The head of the bio's first page. A tail holds the head's address, or in 7.x a mask. */
 static __always_inline __u64 first_page(struct bio *bio)
 {
 	__u64 vectors = (__u64)BPF_CORE_READ(bio, bi_io_vec);
@@ -241,8 +273,9 @@ static __always_inline void find_by_page(struct bio *bio, __u16 dev, struct orig
 	const volatile struct wire_files *files = &config.files;
 	__u64 page = first_page(bio);
 	__u32 flags = peek(page), opf = bio->bi_opf;
-	bool cached = opf & 1 ? flags & files->page_writeback && !(opf & OPF_IDLE) :
-				flags & files->page_locked && !(flags & files->page_uptodate);
+	bool cached = opf & OPF_WRITE ?
+			      flags & files->page_writeback && !(opf & OPF_IDLE) :
+			      flags & files->page_locked && !(flags & files->page_uptodate);
 
 	if (cached && flags & files->page_swapbacked) {
 		origin->file = WIRE_FILE_SWAP;
@@ -264,8 +297,8 @@ static __always_inline void find_by_page(struct bio *bio, __u16 dev, struct orig
 	} else if (cached) {
 		origin->file = file_tag_of_inode((__u64)inode);
 	}
-	if (cached && opf & 1)
-		find_dirtier(inode, page, &origin->task);
+	if (cached && opf & OPF_WRITE)
+		find_dirtier(inode, page_index(page), &origin->task);
 }
 
 static __always_inline struct page_list page_list_of(struct bio *bio)
@@ -326,7 +359,7 @@ static __always_inline void search_origin(struct bio *bio, __u16 dev, struct ori
 	if (origin->file)
 		return;
 	if (!(bio->bi_opf & OPF_META))
-		origin->file = file_of_btrfs_bio(peek_address(bio));
+		find_in_btrfs(bio, origin);
 	if (origin->file)
 		return;
 	/* dm-crypt writes new pages. The second word of its private struct is the upper bio. */
@@ -366,7 +399,7 @@ static __always_inline void find_origin(struct bio *bio, __u16 dev, struct origi
 		return;
 	}
 	/* Only a buffered write on a raw device has an owner that must be looked for. */
-	if ((bio->bi_opf & (1 | OPF_IDLE)) != 1 && is_used_raw(bio)) {
+	if (!is_buffered_write(bio->bi_opf) && is_used_raw(bio)) {
 		origin->file = WIRE_FILE_RAW;
 	} else {
 		search_origin(bio, dev, origin);

@@ -47,13 +47,14 @@ struct wire_files {
 	__u32 has_untraced_uppers; /* and that other device is not traced */
 	__u32 cloned_flag;	   /* BIO_CLONED, as a mask */
 	__u32 page_locked, page_writeback, page_uptodate, page_swapbacked; /* masks */
+	__u32 page_shift;
 	__s32 page_compound, page_mapping, page_index, page_private;
 	__s32 dentry_alias;
 	__s32 blkdev_dio_bio, simple_dio_bio;
 	__s32 io_controller; /* its index among a task's cgroups */
 	struct wire_btrfs {
 		__s32 inode_vfs, inode_root;
-		__s32 bio_bio, bio_inode, bio_private;
+		__s32 bio_bio, bio_inode, bio_offset, bio_private;
 		__s32 stripe_context, context_bio;
 		__s32 buffer_log_index;
 	} btrfs;

@@ -240,6 +240,7 @@ static struct wire_btrfs probe_btrfs(struct btf *vmlinux)
 		.inode_root = MAX(kernel_member_offset(btf, "btrfs_inode", "root"), 0),
 		.bio_bio = kernel_member_offset(btf, "btrfs_bio", "bio"),
 		.bio_inode = kernel_member_offset(btf, "btrfs_bio", "inode"),
+		.bio_offset = kernel_member_offset(btf, "btrfs_bio", "file_offset"),
 		.bio_private = kernel_member_offset(btf, "btrfs_bio", "private"),
 		.stripe_context = kernel_member_offset(btf, "btrfs_io_stripe", "bioc"),
 		.context_bio = kernel_member_offset(btf, "btrfs_io_context", "orig_bio"),
@@ -258,6 +259,7 @@ static void probe_files(struct btf *btf, struct kernel *kernel)
 {
 	struct wire_files *files = &kernel->config.files;
 
+	files->page_shift = __builtin_ctz(getpagesize());
 	files->page_compound = either_offset(btf, "page", "compound_head", "compound_info");
 	files->page_mapping = kernel_member_offset(btf, "page", "mapping");
 	files->page_index = either_offset(btf, "page", "index", "__folio_index");

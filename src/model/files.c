@@ -52,7 +52,7 @@ char *file_label(uint64_t id, const struct file *file)
 	if (!file && id & FILE_HAS_INODE)
 		return xstrdup("(a file whose name is not known)");
 	if (!file)
-		return id == FILE_NO_DATA ? xstrdup("(flushes and discards)") :
+		return id == FILE_NO_DATA ? xstrdup("(flushes, discards and zeroing)") :
 					    xasprintf("(%s)", file_kind_names[file_kind_of(id)]);
 
 	const char *remark = file->name.deleted	 ? " (deleted)" :

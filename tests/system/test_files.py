@@ -54,13 +54,21 @@ def assert_adds_up(done, dev):
             assert in_rows == done.rises[os.path.basename(dev)][f"{op}_sectors"] * 512
 
 
-@pytest.mark.on("host", "guests")
-@pytest.mark.parametrize("name", MKFS)
+# ext4 meets the other two kernels in the test of stacks.
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param("ext4", marks=pytest.mark.on("host", "6.1")),
+        pytest.param("xfs", marks=pytest.mark.on("host", "5.10")),
+        pytest.param("btrfs", marks=pytest.mark.on("host", "guests")),
+    ],
+)
 def test_every_way_to_read_and_write_is_charged_to_its_file(m, name):
     dev, top = mounted(m, name)
     m.run(
         f"""ln -s $(command -v dd) dirtier; cd {top}; mkdir a
-        xfs_io -fd -c 'pwrite -q -b 1m 0 3m' old; ln old a/linked; rm old"""
+        xfs_io -f -c 'pwrite -q -b 1m 0 3m' -c fsync -c 'fadvise -d 0 3m' old
+        ln old a/linked; rm old"""
     )
     script = f"""
         {write(f"{top}/a/before", 4, "", "./dirtier")}
@@ -121,16 +129,20 @@ def test_a_reused_inode_number_is_another_file(m):
 @pytest.mark.on("host", "5.10")
 def test_btrfs_snapshots_and_compression(m):
     dev, top = mounted(m, "btrfs")
+    m.run("ln -s $(command -v dd) dirtier")
     m.run(
         f"""cd {top}; btrfs -q subvolume create a; {write("a/f", 1)}
         btrfs -q subvolume snapshot a b; : >packed; chattr +c packed"""
     )
     script = f"""cd {top}; {write("a/f", 2, "oflag=direct conv=notrunc")}
-        {write("b/f", 3, "conv=fsync,notrunc")}; {write("packed", 4)}"""
+        {write("b/f", 3, "conv=fsync,notrunc")}; {write("packed", 4, program=m.dir / "dirtier")}"""
     done = trace(m, dev, script)
     found = tally(done[dev]["who"]["files"], "path", "write")
     assert_bytes(done, found, {f"{top}/a/f": 2, f"{top}/b/f": 3})
     assert 0 < found[f"{top}/packed"] < MIB
+    owners = tally(done[dev]["who"]["processes"], "comm", "write")
+    assert owners["dirtier"] >= found[f"{top}/packed"]
+    assert tally(done[dev]["who"]["files"], "kind", "write")["unknown"] == 0
 
 
 def test_a_mounted_subvolume_and_another_mount_namespace(m):
