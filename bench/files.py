@@ -102,7 +102,7 @@ def main(iolat: str) -> int:
     swelling = memory["iolat report"] / memory["iolat report, a tenth"]
     requests = [report["devices"][0]["counts"]["requests"] for report in (live, counted)]
     results = [
-        verdict(f"{speed:.1f} times as fast as blkparse and btt; at least 10", speed >= 10),
+        verdict(f"{speed:.1f} times as fast as blkparse and btt; at least 15", speed >= 15),
         verdict(
             f"ten times the input: {growth:.1f} times as long, in {swelling:.2f} times the memory",
             growth <= 12 and swelling <= 1.1,

@@ -277,6 +277,19 @@ static bool goes_first(const void *left, const void *right)
 	return a_ns < b_ns || (a_ns == b_ns && a < b);
 }
 
+/* The time up to which the first stream's records precede those of all the others. */
+static uint64_t lead_until_ns(void *const *heap, size_t count)
+{
+	uint64_t until_ns = UINT64_MAX;
+
+	for (size_t i = 1; i < 3 && i < count; i++) {
+		const struct stream *other = heap[i];
+
+		until_ns = MIN(until_ns, other->records[other->next].time_ns);
+	}
+	return until_ns;
+}
+
 uint64_t capture_read(struct capture_file *files, size_t nr_files,
 		      const struct capture_options *options, const struct blk_sink *sink,
 		      struct input_info *input)
@@ -301,8 +314,14 @@ uint64_t capture_read(struct capture_file *files, size_t nr_files,
 	heap_build(heap, nr_streams, goes_first);
 	while (nr_streams) {
 		struct stream *first = heap[0];
+		struct blk_record *record = &first->records[first->next];
+		const struct blk_record *end = &first->records[first->ready];
+		uint64_t until_ns = lead_until_ns(heap, nr_streams);
 
-		send_record(&merger, first, &first->records[first->next++]);
+		do
+			send_record(&merger, first, record++);
+		while (record != end && record->time_ns < until_ns);
+		first->next = record - first->records;
 		if (unlikely(first->next == first->ready) && !refill(first))
 			heap[0] = heap[--nr_streams];
 		heap_sift_down(heap, nr_streams, 0, goes_first);

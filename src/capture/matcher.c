@@ -133,6 +133,26 @@ static void on_damage(struct matcher *m, uint64_t length_ns)
 		damage_send_loss(&m->sink, ALL_BLOCK_EVENTS, m->now_ns, m->now_ns + length_ns);
 }
 
+/* The categories that tell a record's operation and flags, and not its action. */
+#define KIND_CATEGORIES                                                                            \
+	((uint16_t) ~(BLK_TC_QUEUE | BLK_TC_REQUEUE | BLK_TC_ISSUE | BLK_TC_COMPLETE | BLK_TC_FS))
+
+static __always_inline void handle(struct matcher *m, const struct blk_record *record,
+				   enum io_op op, uint8_t flags, uint64_t sector)
+{
+	m->device->seen |= BIT(record->action);
+	m->seen |= BIT(record->action);
+	event_clear(&m->ev);
+	m->ev.time_ns = m->now_ns;
+	m->ev.op = op;
+	m->ev.flags = flags;
+	m->ev.dev = m->device->index;
+	m->ev.cpu = record->cpu;
+	m->ev.sector = sector;
+	m->ev.bytes = record->bytes;
+	handlers[record->action](m, record);
+}
+
 static void on_event(struct matcher *m, const struct blk_record *record)
 {
 	struct match_device *device = m->device;
@@ -151,17 +171,12 @@ static void on_event(struct matcher *m, const struct blk_record *record)
 	}
 	while (unlikely(m->open.count >= MATCHER_MAX_OPEN))
 		item_free(&m->open, TAILQ_FIRST(&m->open.by_age));
-	device->seen |= BIT(record->action);
-	m->seen |= BIT(record->action);
-	event_clear(&m->ev);
-	m->ev.time_ns = m->now_ns;
-	m->ev.op = op;
-	m->ev.flags = blk_flags(record);
-	m->ev.dev = device->index;
-	m->ev.cpu = record->cpu;
-	m->ev.sector = has_range ? record->sector : 0;
-	m->ev.bytes = record->bytes;
-	handlers[record->action](m, record);
+	if (op <= OP_WRITE && record->bytes && !record->rare_op) {
+		m->usual_categories = record->categories & KIND_CATEGORIES;
+		m->usual_op = op;
+		m->usual_flags = blk_flags(record);
+	}
+	handle(m, record, op, blk_flags(record), has_range ? record->sector : 0);
 }
 
 /* Returns false, having done nothing, if the record's device has not been surveyed. */
@@ -283,15 +298,31 @@ static void release_held(struct matcher *m, bool at_end)
 	memmove(m->held, m->held + done, m->nr_held * sizeof(*m->held));
 }
 
-static void feed(void *ctx, const struct blk_record *record)
+static __attribute_noinline__ void feed_any(struct matcher *m, const struct blk_record *record)
 {
-	struct matcher *m = ctx;
-
 	if (likely(!m->nr_held) && likely(match(m, record)))
 		return;
 	m->held[m->nr_held++] = *record;
 	if (m->nr_held == SURVEY_RECORDS)
 		release_held(m, false);
+}
+
+/* Most records have the device and the kind of the one before, and need none of its checks. */
+static HOT void feed(void *ctx, const struct blk_record *record)
+{
+	struct matcher *m = ctx;
+	const struct match_device *device = m->device;
+
+	if (unlikely(m->nr_held || !is_about_its_device(record) || !device ||
+		     device->entry.key != record->device || device->bio_based ||
+		     (record->categories & KIND_CATEGORIES) != m->usual_categories ||
+		     !record->bytes || record->rare_op || record->mistimed ||
+		     m->open.count >= MATCHER_MAX_OPEN)) {
+		feed_any(m, record);
+		return;
+	}
+	m->now_ns = record->time_ns + 1;
+	handle(m, record, m->usual_op, m->usual_flags, record->sector);
 }
 
 struct blk_sink matcher_sink(struct matcher *m)

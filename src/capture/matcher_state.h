@@ -48,6 +48,10 @@ struct matcher {
 	uint64_t *bios;			  /* room for an event's list */
 	size_t bios_capacity;
 
+	/* Of the last read or write of some bytes, since most records repeat them. */
+	uint16_t usual_categories;
+	uint8_t usual_op, usual_flags;
+
 	struct event ev; /* for the record at hand, without identities */
 };
 
@@ -76,9 +80,14 @@ static inline struct item *match_find(const struct matcher *m, const struct blk_
 	return open_ios_find(&m->open, &query);
 }
 
-static inline struct item *match_exact(const struct matcher *m, const struct blk_record *record,
-				       enum place place)
+static __always_inline struct item *match_exact(const struct matcher *m,
+						const struct blk_record *record, enum place place)
 {
+	struct item *item = open_ios_find_alone(&m->open, m->ev.sector, m->ev.dev, m->ev.op, place);
+
+	if (likely(item && item->bytes == m->ev.bytes &&
+		   !(item->inserted && record->action == BLK_INSERT)))
+		return item;
 	return match_find(m, record, place, m->ev.sector, m->ev.bytes, m->ev.bytes);
 }
 

@@ -14,21 +14,9 @@ static size_t nr_buckets(const struct open_ios *open)
 	return 1ULL << (64 - open->shift);
 }
 
-static uint32_t tag_of(uint16_t dev, uint8_t op, enum place place)
-{
-	return (uint32_t)dev << 16 | op << 8 | place;
-}
-
-static struct slot **bucket_of(const struct open_ios *open, uint64_t sector, uint32_t tag)
-{
-	uint64_t key = sector ^ (uint64_t)tag << 32;
-
-	return &open->buckets[key * 0x9e3779b97f4a7c15ULL >> open->shift];
-}
-
 static inline void slot_link(struct open_ios *open, struct slot *slot)
 {
-	struct slot **bucket = bucket_of(open, slot->sector, slot->tag), *oldest = *bucket;
+	struct slot **bucket = slot_bucket(open, slot->sector, slot->tag), *oldest = *bucket;
 
 	if (likely(!oldest)) {
 		*bucket = slot->next = slot->prev = slot;
@@ -45,7 +33,7 @@ static inline void slot_unlink(struct open_ios *open, struct slot *slot)
 	if (!slot->next)
 		return;
 
-	struct slot **bucket = bucket_of(open, slot->sector, slot->tag);
+	struct slot **bucket = slot_bucket(open, slot->sector, slot->tag);
 
 	if (*bucket == slot)
 		*bucket = slot->next == slot ? NULL : slot->next;
@@ -97,7 +85,7 @@ void open_ios_destroy(struct open_ios *open)
 	free(open->buckets);
 }
 
-static struct item *grow(struct open_ios *open)
+static __attribute_noinline__ struct item *grow(struct open_ios *open)
 {
 	size_t nr_chunks = open->capacity / CHUNK_ITEMS;
 	struct item *chunk = xcalloc(CHUNK_ITEMS, sizeof(*chunk));
@@ -166,9 +154,9 @@ void item_place(struct open_ios *open, struct item *item, enum place place)
 
 	item->place = place;
 	slot_move(open, &item->by_start, place == AT_BIO_END ? end : item->sector,
-		  tag_of(item->dev, item->op, place));
+		  slot_tag(item->dev, item->op, place));
 	if (place == AT_PENDING)
-		slot_move(open, &item->by_end, end, tag_of(item->dev, item->op, AT_PENDING_END));
+		slot_move(open, &item->by_end, end, slot_tag(item->dev, item->op, AT_PENDING_END));
 	else
 		slot_unlink(open, &item->by_end);
 }
@@ -237,10 +225,11 @@ enum likelihood {
 	LIKELY_FRESH = 4,
 };
 
-struct item *open_ios_find(const struct open_ios *open, const struct query *query)
+__attribute_noinline__ struct item *open_ios_find(const struct open_ios *open,
+						  const struct query *query)
 {
-	uint32_t tag = tag_of(query->dev, query->op, query->place);
-	struct slot *oldest = *bucket_of(open, query->sector, tag), *slot = oldest;
+	uint32_t tag = slot_tag(query->dev, query->op, query->place);
+	struct slot *oldest = *slot_bucket(open, query->sector, tag), *slot = oldest;
 	size_t offset = query->place == AT_PENDING_END ? offsetof(struct item, by_end) : 0;
 	int best_score = -1, enough = LIKELY_FRESH | (query->by_pid ? LIKELY_OWN : 0);
 	struct item *best = NULL;

@@ -97,6 +97,30 @@ struct item *item_cut_tail(struct open_ios *open, struct item *rq, uint32_t keep
  */
 struct item *open_ios_find(const struct open_ios *open, const struct query *query);
 
+static inline uint32_t slot_tag(uint16_t dev, uint8_t op, enum place place)
+{
+	return (uint32_t)dev << 16 | op << 8 | place;
+}
+
+static inline struct slot **slot_bucket(const struct open_ios *open, uint64_t sector, uint32_t tag)
+{
+	uint64_t key = sector ^ (uint64_t)tag << 32;
+
+	return &open->buckets[key * 0x9e3779b97f4a7c15ULL >> open->shift];
+}
+
+/* A quick search by the start: it finds an item only if no other could match as well. */
+static inline struct item *open_ios_find_alone(const struct open_ios *open, uint64_t sector,
+					       uint16_t dev, uint8_t op, enum place place)
+{
+	uint32_t tag = slot_tag(dev, op, place);
+	struct slot *slot = *slot_bucket(open, sector, tag);
+
+	return slot && slot->next == slot && slot->sector == sector && slot->tag == tag ?
+		       (struct item *)slot :
+		       NULL;
+}
+
 /* Whether a younger item is in the same index with the same range. */
 bool item_has_twin(const struct item *item);
 

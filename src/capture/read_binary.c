@@ -145,7 +145,8 @@ static enum blk_action decode_action(const struct blk_file *file, uint32_t actio
 	return number == __BLK_TN_PROCESS ? BLK_NAME : 0;
 }
 
-static void decode_header(const struct blk_file *file, const header_t *t, struct blk_record *record)
+static inline void decode_header(const header_t *t, enum blk_action action,
+				 struct blk_record *record)
 {
 	*record = (struct blk_record){
 		.time_ns = t->time,
@@ -157,7 +158,7 @@ static void decode_header(const struct blk_file *file, const header_t *t, struct
 		.categories = t->action >> BLK_TC_SHIFT,
 		.cpu = t->cpu,
 		.error = t->error,
-		.action = decode_action(file, t->action),
+		.action = action,
 	};
 }
 
@@ -211,6 +212,28 @@ static const header_t *peek_header(struct blk_file *file, size_t size, struct bl
 	return copy;
 }
 
+/*
+ * Takes the events at the front of the buffer that are in this machine's format and have no data,
+ * as nearly all are. Returns their number.
+ */
+static size_t read_bare_events(const struct blk_file *file, struct blk_record *restrict records,
+			       size_t room)
+{
+	const header_t *t = (const header_t *)file->src->at;
+	size_t most = MIN(room, (file->src->end - file->src->at) / HEADER_BYTES), count = 0;
+
+	for (; count < most; count++, t++) {
+		uint32_t number = t->action & (BLK_TC_ACT(BLK_TC_NOTIFY) | ACTION_MASK);
+
+		if (t->magic != MAGIC || t->pdu_len || number - BLK_QUEUE > BLK_REMAP - BLK_QUEUE ||
+		    t->cpu > UINT16_MAX || t->time >= MAX_FILE_TIME_NS)
+			break;
+		decode_header(t, number, &records[count]);
+	}
+	file->src->at += count * HEADER_BYTES;
+	return count;
+}
+
 size_t blk_binary_read(struct blk_file *file, struct blk_record *records, size_t room)
 {
 	static const struct blk_record gap = { .action = BLK_GAP };
@@ -220,6 +243,11 @@ size_t blk_binary_read(struct blk_file *file, struct blk_record *records, size_t
 	size_t count = 0;
 
 	while (count < room && !file->ended) {
+		if (likely(header_bytes == HEADER_BYTES && !file->swapped))
+			count += read_bare_events(file, &records[count], room - count);
+		if (count == room)
+			break;
+
 		struct blk_record *record = &records[count];
 		struct blk_io_trace copy;
 		enum blk_rare_op rare_op = BLK_COMMON_OP;
@@ -234,7 +262,7 @@ size_t blk_binary_read(struct blk_file *file, struct blk_record *records, size_t
 			continue;
 		}
 		if (likely(t)) {
-			decode_header(file, t, record);
+			decode_header(t, decode_action(file, t->action), record);
 			if (unlikely(rare_op))
 				record->rare_op = rare_op;
 			size += t->pdu_len;

@@ -169,8 +169,6 @@ enum phase {
 	NR_PHASES
 };
 
-#define ALL_PHASES (BIT(NR_PHASES) - 1)
-
 struct phase_def {
 	const char *name;  /* in JSON */
 	const char *label; /* in text */

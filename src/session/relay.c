@@ -66,7 +66,7 @@ static void send_batches(void *ctx)
 }
 
 /* The thread starts with the first full batch. If it cannot start, the caller does the work. */
-static void hand_over(struct relay *relay)
+static __attribute_noinline__ void hand_over(struct relay *relay)
 {
 	if (!relay->thread.joinable && thread_start(&relay->thread, send_batches, relay)) {
 		send_batch(&relay->sink, relay->filling);
@@ -86,28 +86,47 @@ static void catch_up(struct relay *relay)
 	send_batch(&relay->sink, relay->filling);
 }
 
-static void feed(void *ctx, const struct event *ev)
+static __attribute_noinline__ void send_directly(struct relay *relay, const struct event *ev)
+{
+	catch_up(relay);
+	event_send(&relay->sink, ev);
+}
+
+static __attribute_noinline__ void copy_list(struct relay *relay, struct event *copy)
+{
+	struct batch *batch = relay->filling;
+
+	copy->bios =
+		memcpy(&batch->bios[batch->nr_bios], copy->bios, copy->nr_bios * sizeof(uint64_t));
+	batch->nr_bios += copy->nr_bios;
+	if (batch->count == BATCH_EVENTS || batch->nr_bios >= BATCH_BIOS / 2)
+		hand_over(relay);
+}
+
+/* Every call that it makes is its last step, so it needs no stack frame. */
+static HOT void feed(void *ctx, const struct event *restrict ev)
 {
 	struct relay *relay = ctx;
 	struct batch *batch = relay->filling;
 
 	if (unlikely(ev->type >= NR_BLOCK_EVENTS || ev->nr_bios > BATCH_BIOS / 2)) {
-		catch_up(relay);
-		event_send(&relay->sink, ev);
+		send_directly(relay, ev);
 		return;
 	}
 
 	struct event *copy = &batch->events[batch->count++];
 
 	*copy = *ev;
-	copy->bios = &batch->bios[batch->nr_bios];
-	for (uint32_t i = 0; i < ev->nr_bios; i++)
-		batch->bios[batch->nr_bios++] = ev->bios[i];
 	if (ev->owner) {
 		batch->owners[batch->nr_owners] = *ev->owner;
 		copy->owner = &batch->owners[batch->nr_owners++];
 	}
-	if (unlikely(batch->count == BATCH_EVENTS || batch->nr_bios >= BATCH_BIOS / 2))
+	if (ev->nr_bios && unlikely(ev->nr_bios > 1 || ev->bios[0] != ev->bio)) {
+		copy_list(relay, copy);
+		return;
+	}
+	copy->bios = &copy->bio;
+	if (unlikely(batch->count == BATCH_EVENTS))
 		hand_over(relay);
 }
 

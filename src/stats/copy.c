@@ -57,9 +57,15 @@ void breakdown_hist_subtract(struct breakdown_hist *hist, const struct breakdown
 static void copy_kinds(struct device_stats *copy, const struct device_stats *dev)
 {
 	memset(copy->kinds, 0, sizeof(copy->kinds));
-	FOR_EACH_KIND(slot, flags, dev)
-		kind_stats_merge(device_kind_at(copy, slot, flags), dev->kinds[slot][flags],
-				 ALL_PHASES);
+	FOR_EACH_KIND(slot, flags, dev) {
+		const struct kind_stats *from = dev->kinds[slot][flags];
+		struct kind_stats *to = device_kind_at(copy, slot, flags);
+
+		to->requests = from->requests;
+		to->bytes = from->bytes;
+		for (int phase = 0; phase < NR_PHASES; phase++)
+			hist_merge(&to->phases[phase], &from->phases[phase]);
+	}
 }
 
 static void unshare_depths(struct depth_hist *depths, uint64_t now_ns)

@@ -60,30 +60,19 @@ struct kind_stats *device_kind(struct device_stats *dev, enum io_op op, unsigned
 	return device_kind_at(dev, slot, flags & NAMED_FLAGS);
 }
 
-void kind_stats_merge(struct kind_stats *into, const struct kind_stats *from, uint32_t phases)
-{
-	into->requests += from->requests;
-	into->bytes += from->bytes;
-	for (int phase = 0; phase < NR_PHASES; phase++)
-		if (phases & BIT(phase))
-			hist_merge(&into->phases[phase], &from->phases[phase]);
-}
-
 struct kind_stats device_class_totals(const struct device_stats *dev, enum op_class op_class)
 {
 	struct kind_stats sum = { 0 };
 
-	for (size_t slot = 0; slot < NR_KIND_OPS; slot++) {
-		uint64_t requests = sum.requests;
+	FOR_EACH_KIND(slot, flags, dev) {
+		const struct kind_stats *kind = dev->kinds[slot][flags];
 
-		if (!dev->kinds[slot] || (op_class != NR_CLASSES && op_class != kind_class(slot)))
+		if (op_class != NR_CLASSES && op_class != kind_class(slot))
 			continue;
-		for (size_t flags = 0; flags < NR_KIND_FLAGS; flags++)
-			if (dev->kinds[slot][flags])
-				kind_stats_merge(&sum, dev->kinds[slot][flags], ALL_PHASES);
-		/* The kernel's own flush commands are counted as flushes, not as requests. */
-		if (slot == OP_FLUSH)
-			sum.requests = requests;
+		sum.requests += kind_requests(kind, slot);
+		sum.bytes += kind->bytes;
+		for (int phase = 0; phase < NR_PHASES; phase++)
+			hist_merge(&sum.phases[phase], &kind->phases[phase]);
 	}
 	return sum;
 }

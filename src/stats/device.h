@@ -27,6 +27,12 @@ static inline enum op_class kind_class(size_t slot)
 	return slot == KIND_EMPTY_FLUSH ? CLASS_FLUSH : op_defs[slot].op_class;
 }
 
+/* The kernel's own flush commands are counted as flushes, not as requests. */
+static inline uint64_t kind_requests(const struct kind_stats *kind, size_t slot)
+{
+	return slot == OP_FLUSH ? 0 : kind->requests;
+}
+
 struct device_stats {
 	struct device_info info;
 	uint64_t removed_ns;
@@ -88,8 +94,6 @@ static inline struct kind_stats *device_find_kind(const struct device_stats *dev
 	return dev->kinds[slot] ? dev->kinds[slot][flags] : NULL;
 }
 
-/* `phases` has BIT(phase) for each histogram that is to be added. */
-void kind_stats_merge(struct kind_stats *into, const struct kind_stats *from, uint32_t phases);
 void kind_stats_free(struct kind_stats *kind);
 
 /* The sum of the kinds in one class, or of all for NR_CLASSES. The caller frees it. */

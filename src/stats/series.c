@@ -3,18 +3,26 @@
 
 #include "stats/device.h"
 
+#define NR_BINS (HIST_ROWS * BINS_PER_ROW)
+
+_Static_assert(BINS_PER_ROW == HIST_ROW_BINS, "hist_add_to_bins() fills the bins of a cell");
+
+/* All latencies of one phase so far. */
+struct phase_totals {
+	struct series_cell *cell; /* NULL if there are none */
+	unsigned __int128 sum_ns;
+};
+
+struct class_totals {
+	uint64_t requests, bytes;
+	struct phase_totals phases[NR_PHASES];
+};
+
 struct series_totals {
-	struct kind_stats ops[NR_CLASSES];
+	struct class_totals ops[NR_CLASSES];
 	uint64_t errors;
 	double in_flight_ns, queued_ns;
 };
-
-static unsigned int bin_of(uint64_t ns)
-{
-	struct hist_place place = hist_place(ns);
-
-	return place.row * BINS_PER_ROW + place.column / BUCKETS_PER_BIN;
-}
 
 static size_t cell_size(size_t nr_bins)
 {
@@ -30,22 +38,20 @@ static struct series_cell *cell_new(unsigned int first_bin, unsigned int end_bin
 	return cell;
 }
 
-static struct series_cell *cell_of(const struct hist *hist)
+/* A cell of the bins from the first in use to the last, or NULL if none is. */
+static struct series_cell *cell_of(const uint64_t *bins, unsigned int first, unsigned int end)
 {
-	if (!hist->count || hist->min > hist->max)
+	while (first < end && !bins[first])
+		first++;
+	while (first < end && !bins[end - 1])
+		end--;
+	if (first >= end)
 		return NULL;
 
-	struct series_cell *cell = cell_new(bin_of(hist->min), bin_of(hist->max) + 1);
-	struct bucket bucket;
+	struct series_cell *cell = cell_new(first, end);
 
-	cell->total = hist->count;
-	cell->mean_ns = (double)hist->sum / hist->count;
-	for (size_t position = 0; hist_next_bucket(hist, &position, &bucket);) {
-		unsigned int bin = bin_of(bucket.low) - cell->first_bin;
-
-		if (bin < cell->nr_bins)
-			cell->counts[bin] += bucket.count;
-	}
+	for (unsigned int i = 0; i < cell->nr_bins; i++)
+		cell->total += cell->counts[i] = bins[first + i];
 	return cell;
 }
 
@@ -104,8 +110,8 @@ static void slice_join(struct slice *slice, const struct slice *next)
 
 static void drop_totals(struct series_stats *series)
 {
-	for (int i = 0; series->totals && i < NR_CLASSES; i++)
-		kind_stats_free(&series->totals->ops[i]);
+	for (int i = 0; series->totals && i < NR_CLASSES * NR_PHASES; i++)
+		free(series->totals->ops[i / NR_PHASES].phases[i % NR_PHASES].cell);
 	free(series->totals);
 	series->totals = NULL;
 }
@@ -170,6 +176,78 @@ static void halve_if_full(struct series_stats *series)
 		(reached_ns(series) - series->done.start_ns) / MAX(series->done.count, 1U);
 }
 
+/* The kinds of I/O of one class that a device has seen. */
+struct kind_list {
+	const struct kind_stats *kinds[NR_KIND_OPS * NR_KIND_FLAGS];
+	size_t count;
+};
+
+/* Brings the totals up to date, and returns a cell of what they have gained, or NULL. */
+static struct series_cell *cut_cell(struct phase_totals *totals, const struct kind_list *list,
+				    enum phase phase)
+{
+	uint64_t count = 0, min = UINT64_MAX, max = 0;
+	unsigned __int128 sum_ns = 0;
+
+	for (size_t i = 0; i < list->count; i++) {
+		const struct hist *hist = &list->kinds[i]->phases[phase];
+
+		count += hist->count;
+		sum_ns += hist->sum;
+		min = hist->count ? MIN(min, hist->min) : min;
+		max = MAX(max, hist->max);
+	}
+	if (count == (totals->cell ? totals->cell->total : 0))
+		return NULL;
+
+	AUTO_FREE struct series_cell *before = totals->cell;
+	unsigned int first = hist_place(min).row * BINS_PER_ROW;
+	unsigned int end = (hist_place(max).row + 1) * BINS_PER_ROW;
+	uint64_t bins[NR_BINS] = { 0 };
+
+	for (size_t i = 0; i < list->count; i++)
+		hist_add_to_bins(&list->kinds[i]->phases[phase], bins);
+	totals->cell = cell_of(bins, first, end);
+	for (unsigned int i = 0; before && i < before->nr_bins; i++)
+		bins[before->first_bin + i] -= before->counts[i];
+
+	struct series_cell *added = cell_of(bins, first, end);
+
+	if (added && added->total)
+		added->mean_ns = (double)(sum_ns - totals->sum_ns) / added->total;
+	totals->sum_ns = sum_ns;
+	return added;
+}
+
+static void cut_class(struct slice_op *op, struct class_totals *totals,
+		      const struct device_stats *dev, enum op_class op_class)
+{
+	struct kind_list list;
+	uint64_t requests = 0, bytes = 0;
+
+	list.count = 0;
+	for (size_t slot = 0; slot < NR_KIND_OPS; slot++) {
+		if (!dev->kinds[slot] || kind_class(slot) != op_class)
+			continue;
+		for (size_t flags = 0; flags < NR_KIND_FLAGS; flags++) {
+			const struct kind_stats *kind = dev->kinds[slot][flags];
+
+			if (!kind)
+				continue;
+			list.kinds[list.count++] = kind;
+			requests += kind_requests(kind, slot);
+			bytes += kind->bytes;
+		}
+	}
+	op->requests = requests - totals->requests;
+	op->bytes = bytes - totals->bytes;
+	totals->requests = requests;
+	totals->bytes = bytes;
+	for (int phase = 0; list.count && phase < NR_PHASES; phase++)
+		if (SERIES_PHASES & BIT(phase))
+			set_cell(op, phase, cut_cell(&totals->phases[phase], &list, phase));
+}
+
 /* A slice is the difference between the device's totals now and at the end of the last slice. */
 static void add_slice(struct series_stats *series, const struct device_stats *dev,
 		      uint64_t until_ns)
@@ -179,7 +257,6 @@ static void add_slice(struct series_stats *series, const struct device_stats *de
 	double in_flight_ns = depth_hist_area(&dev->in_flight, until_ns);
 	double queued_ns = depth_hist_area(&dev->queued, until_ns);
 	uint64_t errors = dev->raw.errors;
-	uint32_t classes = 0;
 
 	*slice = (struct slice){
 		.until_ns = until_ns,
@@ -190,29 +267,8 @@ static void add_slice(struct series_stats *series, const struct device_stats *de
 	before->errors = errors;
 	before->in_flight_ns = in_flight_ns;
 	before->queued_ns = queued_ns;
-	for (size_t slot = 0; slot < NR_KIND_OPS; slot++)
-		classes |= dev->kinds[slot] ? BIT(kind_class(slot)) : 0;
-	for (int i = 0; i < NR_CLASSES; i++) {
-		if (!(classes & BIT(i)))
-			continue;
-
-		struct kind_stats now = device_class_totals(dev, i);
-
-		slice->ops[i].requests = now.requests - before->ops[i].requests;
-		slice->ops[i].bytes = now.bytes - before->ops[i].bytes;
-		for (int phase = 0; phase < NR_PHASES; phase++) {
-			if (!(SERIES_PHASES & BIT(phase)))
-				continue;
-
-			CLEANUP(hist_free)
-			struct hist added =
-				hist_difference(&now.phases[phase], &before->ops[i].phases[phase]);
-
-			set_cell(&slice->ops[i], phase, cell_of(&added));
-		}
-		kind_stats_free(&before->ops[i]);
-		before->ops[i] = now;
-	}
+	for (int i = 0; i < NR_CLASSES; i++)
+		cut_class(&slice->ops[i], &before->ops[i], dev, i);
 }
 
 /* Adds a slice in which nothing happened, so the totals need not be read. */

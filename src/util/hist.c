@@ -131,7 +131,8 @@ static inline uint64_t next_count(const struct hist *hist, size_t *position, siz
 	return 0;
 }
 
-bool hist_next_bucket(const struct hist *hist, size_t *position, struct bucket *bucket)
+/* Finds the next bucket in use. *position starts as 0. */
+static bool next_bucket(const struct hist *hist, size_t *position, struct bucket *bucket)
 {
 	size_t index = 0;
 
@@ -173,6 +174,24 @@ void hist_merge(struct hist *into, const struct hist *from)
 		add_at(into, from->listed[i].index, from->listed[i].count);
 }
 
+void hist_add_to_bins(const struct hist *hist, uint64_t bins[HIST_ROWS * HIST_ROW_BINS])
+{
+	const size_t width = HIST_ROW_BUCKETS / HIST_ROW_BINS;
+
+	for (size_t i = 0; i < hist->nr_listed; i++)
+		bins[hist->listed[i].index / width] += hist->listed[i].count;
+	for (size_t row = 0; hist->rows && row < HIST_ROWS; row++) {
+		for (size_t bin = 0; hist->rows[row] && bin < HIST_ROW_BINS; bin++) {
+			uint64_t sum = 0;
+
+#pragma GCC unroll 16
+			for (size_t i = 0; i < width; i++)
+				sum += hist->rows[row][bin * width + i];
+			bins[row * HIST_ROW_BINS + bin] += sum;
+		}
+	}
+}
+
 uint64_t hist_quantile(const struct hist *hist, uint64_t parts, uint64_t whole)
 {
 	uint64_t rank = ((unsigned __int128)hist->count * parts + whole - 1) / whole, seen = 0;
@@ -180,7 +199,7 @@ uint64_t hist_quantile(const struct hist *hist, uint64_t parts, uint64_t whole)
 
 	if (rank >= hist->count)
 		return hist->max;
-	for (size_t position = 0; rank > 1 && hist_next_bucket(hist, &position, &bucket);) {
+	for (size_t position = 0; rank > 1 && next_bucket(hist, &position, &bucket);) {
 		seen += bucket.count;
 		if (seen >= rank) {
 			uint64_t middle = bucket.low + (bucket.high - bucket.low) / 2;
@@ -225,10 +244,10 @@ struct dist hist_dist(const struct hist *hist)
 	};
 	struct bucket bucket;
 
-	for (size_t position = 0; hist_next_bucket(hist, &position, &bucket);)
+	for (size_t position = 0; next_bucket(hist, &position, &bucket);)
 		dist.nr_buckets++;
 	dist.buckets = xcalloc(dist.nr_buckets, sizeof(bucket));
-	for (size_t position = 0, i = 0; hist_next_bucket(hist, &position, &bucket);)
+	for (size_t position = 0, i = 0; next_bucket(hist, &position, &bucket);)
 		dist.buckets[i++] = bucket;
 	return dist;
 }
@@ -258,7 +277,7 @@ struct hist hist_difference(const struct hist *now, const struct hist *before)
 		return delta;
 	if (now->count - before->count > HIST_MAX_LISTED)
 		make_rows(&delta);
-	for (size_t position = 0; hist_next_bucket(now, &position, &bucket);) {
+	for (size_t position = 0; next_bucket(now, &position, &bucket);) {
 		size_t index = index_of(bucket.low);
 		uint64_t added = bucket.count - count_at(before, index);
 

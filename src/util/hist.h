@@ -69,6 +69,10 @@ static __always_inline void hist_add(struct hist *hist, uint64_t value)
 	hist_add_any(hist, value);
 }
 
+/* Adds the counts to coarser bins, of which each row has HIST_ROW_BINS. */
+#define HIST_ROW_BINS 4
+void hist_add_to_bins(const struct hist *hist, uint64_t bins[HIST_ROWS * HIST_ROW_BINS]);
+
 /* The value that `parts` in `whole` of the samples do not exceed, by nearest rank; 0 if empty. */
 uint64_t hist_quantile(const struct hist *hist, uint64_t parts, uint64_t whole);
 
@@ -76,9 +80,6 @@ struct bucket {
 	uint64_t low, high; /* both inclusive */
 	uint64_t count;
 };
-
-/* Finds the next bucket in use. *position starts as 0. */
-bool hist_next_bucket(const struct hist *hist, size_t *position, struct bucket *bucket);
 
 /* What a report shows of a histogram: a STAT. All zero if there are no samples. */
 struct dist {
