@@ -47,21 +47,34 @@ static uint16_t partition_at(const struct topology *topo, const struct event *ev
 struct decoder {
 	struct loader *loader;
 	struct merge *merge;
-	/* The last kind of I/O that was decoded, in the kernel's numbers. Most records repeat it.
-	 */
-	uint8_t wire_op;
-	uint16_t wire_flags;
+	/* The op and flags of ev, as wire_kind() gives them. Most records repeat them. */
+	uint32_t kind;
+	uint32_t kind_mask; /* leaves out the flags that have no name */
+	bool adjusts;	    /* events need more than their own record */
 	struct event ev;
 };
 
-static void decode_kind(struct decoder *decoder, uint8_t op, uint16_t flags)
+static inline uint32_t wire_kind(const struct wire_event *wire)
+{
+	return wire->op | wire->status << 8 | (uint32_t)wire->flags << 16;
+}
+
+static __attribute_noinline__ void decode_kind(struct decoder *decoder,
+					       const struct wire_event *wire)
 {
 	const struct kernel *kernel = &decoder->loader->kernel;
 
-	decoder->wire_op = op;
-	decoder->wire_flags = flags;
-	decoder->ev.op = kernel->op[op];
-	decoder->ev.flags = decode_flags(kernel, op, flags);
+	decoder->kind = wire_kind(wire) & decoder->kind_mask;
+	decoder->ev.op = kernel->op[wire->op];
+	decoder->ev.flags = decode_flags(kernel, wire->op, wire->flags);
+}
+
+static __attribute_noinline__ void adjust(struct decoder *decoder, const struct ring_cursor *ring)
+{
+	if (decoder->loader->kernel.config.every_owner)
+		decoder->ev.owner = &ring->owner;
+	if (decoder->loader->partition_by_sector)
+		decoder->ev.dev = partition_at(decoder->loader->topo, &decoder->ev);
 }
 
 static __always_inline void decode_bios(struct decoder *decoder, struct ring_cursor *ring,
@@ -105,8 +118,8 @@ static __always_inline void decode_record(void *ctx, struct ring_cursor *ring,
 	const struct kernel *kernel = &loader->kernel;
 	struct event *ev = &decoder->ev;
 
-	if (unlikely(wire->op != decoder->wire_op || wire->flags != decoder->wire_flags))
-		decode_kind(decoder, wire->op, wire->flags);
+	if (unlikely((wire_kind(wire) & decoder->kind_mask) != decoder->kind))
+		decode_kind(decoder, wire);
 	memset(&ev->done_bytes, 0, sizeof(*ev) - offsetof(struct event, done_bytes));
 	ev->time_ns = time_ns;
 	ev->type = wire->type;
@@ -117,8 +130,6 @@ static __always_inline void decode_record(void *ctx, struct ring_cursor *ring,
 	ev->bytes = wire->bytes;
 	ev->bio = wire->bio;
 	ev->rq = wire->rq;
-	if (unlikely(kernel->config.every_owner))
-		ev->owner = &ring->owner;
 
 	switch (wire->type) {
 	case WIRE_QUEUE:
@@ -178,15 +189,21 @@ static __always_inline void decode_record(void *ctx, struct ring_cursor *ring,
 		decode_owner(decoder, ring);
 		break;
 	}
-	if (unlikely(loader->partition_by_sector))
-		ev->dev = partition_at(loader->topo, ev);
+	if (unlikely(decoder->adjusts))
+		adjust(decoder, ring);
 	event_send(&loader->resolver->input, ev);
 }
 
 HOT void decode_records(struct loader *loader, struct merge *merge)
 {
-	struct decoder decoder = { .loader = loader, .merge = merge };
+	uint16_t flags = OPF_NAMED >> WIRE_FLAGS_SHIFT | loader->kernel.polled_flag;
+	struct decoder decoder = {
+		.loader = loader,
+		.merge = merge,
+		.kind = UINT32_MAX,
+		.kind_mask = wire_kind(&(struct wire_event){ .op = UINT8_MAX, .flags = flags }),
+		.adjusts = loader->kernel.config.every_owner || loader->partition_by_sector,
+	};
 
-	decode_kind(&decoder, 0, 0);
 	merge_run(merge, decode_record, &decoder);
 }

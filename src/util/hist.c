@@ -72,7 +72,7 @@ static void make_rows(struct hist *hist)
 }
 
 /* Adds to one bucket, and to the histogram's count. */
-static void add_at(struct hist *hist, size_t index, uint64_t count)
+static inline void add_at(struct hist *hist, size_t index, uint64_t count)
 {
 	if (!hist->rows && count > HIST_MAX_LISTED - hist->count)
 		make_rows(hist);
@@ -105,6 +105,10 @@ __attribute_noinline__ void hist_add_any(struct hist *hist, uint64_t value)
 	hist->sum += value;
 	hist->sum_of_squares += (unsigned __int128)value * value;
 	add_at(hist, index_of(value), 1);
+	if (hist->rows && hist->max >= HIST_ROW_BUCKETS) {
+		hist->usual_from = MAX(hist->min, HIST_ROW_BUCKETS);
+		hist->usual_width = hist->max - hist->usual_from + 1;
+	}
 }
 
 /* Returns the count of the next bucket in use, and sets *index to that bucket; 0 at the end. */

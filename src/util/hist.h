@@ -21,6 +21,9 @@ struct listed_bucket {
 
 struct hist {
 	uint64_t count, min, max;
+	/* Values in this range change neither min nor max, and are counted in `rows`, past the
+	 * first. */
+	uint64_t usual_from, usual_width;
 	uint64_t **rows; /* HIST_ROWS of them, each allocated when first used; NULL while listed */
 	unsigned __int128 sum, sum_of_squares;
 	struct listed_bucket *listed; /* rising */
@@ -53,8 +56,7 @@ void hist_add_any(struct hist *hist, uint64_t value);
 
 static __always_inline void hist_add(struct hist *hist, uint64_t value)
 {
-	if (likely(value >= HIST_ROW_BUCKETS && value >= hist->min && value <= hist->max &&
-		   hist->rows)) {
+	if (likely(value - hist->usual_from < hist->usual_width)) {
 		uint64_t top_bit = 63 ^ __builtin_clzll(value);
 		uint64_t *row = hist->rows[top_bit - HIST_ROW_BITS + 1];
 

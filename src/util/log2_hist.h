@@ -14,12 +14,17 @@ struct log2_hist {
 
 static inline void log2_hist_add(struct log2_hist *log2_hist, uint64_t value)
 {
-	unsigned int bin = value > 1 ? 64 - __builtin_clzll(value - 1) : 0;
-
-	log2_hist->bin[MIN(bin, LOG2_HIST_BINS - 1)]++;
-	if (unlikely(value < log2_hist->min || !log2_hist->count))
+	if (likely(value - 2 < INT64_MAX))
+		log2_hist->bin[64 - __builtin_clzll(value - 1)]++;
+	else
+		log2_hist->bin[value > 1 ? LOG2_HIST_BINS - 1 : 0]++;
+	/* An empty histogram has a max of 0, so its first value is either 0 or greater. */
+	if (unlikely(value > log2_hist->max)) {
+		log2_hist->min = log2_hist->count ? log2_hist->min : value;
+		log2_hist->max = value;
+	} else if (unlikely(value < log2_hist->min)) {
 		log2_hist->min = value;
-	log2_hist->max = MAX(log2_hist->max, value);
+	}
 	log2_hist->sum += value;
 	log2_hist->count++;
 }

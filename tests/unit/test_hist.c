@@ -140,9 +140,47 @@ static void depth_is_weighted_by_time(void **state)
 	assert_int_equal(chart.rows[chart.nr_rows - 1].amount[0], 10);
 }
 
+static void assert_same_buckets(const struct hist *a, const struct hist *b)
+{
+	CLEANUP(dist_free) struct dist left = hist_dist(a);
+	CLEANUP(dist_free) struct dist right = hist_dist(b);
+
+	assert_true(a->count == b->count && a->sum == b->sum);
+	assert_int_equal(left.nr_buckets, right.nr_buckets);
+	assert_memory_equal(left.buckets, right.buckets, left.nr_buckets * sizeof(*left.buckets));
+}
+
+/* A histogram changes its form as it grows. Its parts, sum and difference must not show that. */
+static void parts_add_up_in_either_form(void **state)
+{
+	for (uint64_t seed = 0; seed < 200; seed++) {
+		CLEANUP(hist_free) struct hist whole = { 0 };
+		CLEANUP(hist_free) struct hist first = { 0 };
+		CLEANUP(hist_free) struct hist second = { 0 };
+		uint64_t random = seed, nr_first = random_below(&random, 2ULL * HIST_MAX_LISTED);
+		uint64_t count = nr_first + 1 + random_below(&random, 2ULL * HIST_MAX_LISTED);
+
+		for (uint64_t i = 0; i < count; i++) {
+			uint64_t value = random_u64(&random) >> (40 + random_below(&random, 24));
+
+			hist_add(&whole, value);
+			hist_add(i < nr_first ? &first : &second, value);
+		}
+
+		CLEANUP(hist_free) struct hist rest = hist_difference(&whole, &first);
+
+		assert_true(hist_contains(&whole, &first) && !hist_contains(&first, &whole));
+		assert_same_buckets(&rest, &second);
+		hist_merge(&first, &second);
+		assert_same_buckets(&first, &whole);
+		assert_true(first.min == whole.min && first.max == whole.max);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(parts_add_up_in_either_form),
 		cmocka_unit_test(figures_match_the_samples),
 		cmocka_unit_test(the_extremes_have_buckets),
 		cmocka_unit_test(depth_is_weighted_by_time),
