@@ -44,7 +44,7 @@ static void text_row(struct text_writer *writer, const struct wait_row *row)
 		writer_phrase(writer, "", "  %s", raw);
 		writer_end(writer);
 	}
-	writer_line(writer, "  %s%*s %-10.10s %7" PRIu64 " %8s %8s  %s", padding < 0 ? "" : name,
+	writer_line(writer, "  %s%*s %-10s %7" PRIu64 " %8s %8s  %s", padding < 0 ? "" : name,
 		    padding < 0 ? NAME_COLUMNS : padding, "", wait_call_names[row->call],
 		    row->sums.count, text_ns(row->sums.ns).s,
 		    row->max_ns ? text_ns(row->max_ns).s : "-", causes);

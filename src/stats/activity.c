@@ -252,7 +252,7 @@ struct meanwhile activity_between(struct activity *activity, uint16_t disk,
 		found.awaited_ns = MAX(found.awaited_ns, waited_ns);
 		if (run->kind == RUN_JOURNAL) {
 			found.journal_ns += waited_ns;
-		} else {
+		} else if (file_kind_of(run->owner.file) != FILE_METADATA) {
 			found.own_bytes += run->bytes;
 			found.own_flushed_bytes += run->flushed_bytes;
 		}

@@ -176,7 +176,7 @@ static struct chain_link second_link(const struct call_stats *stats, const struc
 					      NULL;
 	struct chain_link link = { .ended = step->cause, .ended_ns = step->slept_ns };
 
-	if (!sleeps_between(waker, step->since_ns, step->until_ns, link.causes).slept_ns)
+	if (!waker || !sleeps_between(waker, step->since_ns, step->until_ns, link.causes).slept_ns)
 		return (struct chain_link){ 0 };
 	link.task = waker->open.call.task;
 	return link;

@@ -37,12 +37,10 @@ static void row_free(struct wait_row *row)
 	free(row->cgroup);
 }
 
-/* FNV-1a. */
-static uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size)
+static uint64_t mix(uint64_t hash, uint64_t number)
 {
-	for (size_t i = 0; i < size; i++)
-		hash = (hash ^ ((const uint8_t *)bytes)[i]) * 0x100000001b3ULL;
-	return hash;
+	hash = (hash ^ number) * 0x9e3779b97f4a7c15ULL;
+	return hash ^ hash >> 32;
 }
 
 /* A program's row is for one device. The kernel's workers count as one program. */
@@ -51,10 +49,11 @@ static uint64_t key_of(const struct call *call, bool of_program)
 	const struct owner *task = &call->task;
 	const char *name = of_program && owner_is_kworker(task) ? "kworker/" : task->comm;
 	uint64_t place = of_program ? call->dev : task->pid;
-	uint64_t numbers[] = { task->cgroup, place << 8 | call->call };
+	uint64_t key = mix(mix(1, task->cgroup), place << 8 | call->call);
 
-	return hash_bytes(hash_bytes(0xcbf29ce484222325ULL, numbers, sizeof(numbers)), name,
-			  strnlen(name, sizeof(task->comm)));
+	for (size_t i = 0; i < sizeof(task->comm) && name[i]; i++)
+		key = mix(key, (uint8_t)name[i]);
+	return key;
 }
 
 static uint64_t rank_ns(const struct wait_row *row)
@@ -322,6 +321,7 @@ static void add_others(struct wait_rows *rows, enum wait_call call)
 	for (size_t i = 0; i < rows->count; i++)
 		if (rows->row[i].call == call)
 			subtract_sums(&rest, &rows->row[i].sums);
+	rest.count = MAX(rest.count, 1U);
 	if (rest.ns)
 		*make_room(rows, SIZE_MAX) = (struct wait_row){
 			.cgroup = xstrdup(""),
