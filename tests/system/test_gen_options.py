@@ -4,7 +4,6 @@ jobs share each run, with a file or a region for each, since fio takes long to s
 
 import csv
 import re
-import statistics
 from collections import Counter
 from itertools import pairwise
 from pathlib import Path
@@ -121,17 +120,11 @@ def test_skewed_distributions_are_like_fios(m):
 def test_poisson_arrivals_leave_gaps_that_a_fixed_rate_does_not(m, tool):
     """The sleeps that the tool asks for are read, since a busy machine distorts the times between
     its I/Os. No sleep is longer than the gap to the next I/O."""
-    job = "[a] filename=f0 size=160k rate_iops=100 rate_process=poisson"
+    job = "[a] filename=f0 size=96k rate_iops=40 rate_process=poisson"
     run = Run(m, tool, job, calls="pread64,futex,clock_nanosleep")
     reads = run.on_files("pread64")
-    reader = next(
-        text
-        for path in m.dir.glob("calls.*")
-        if re.search(r"pread64\(\d+<[^>]*/f0>", text := path.read_text())
-    )
-    sleeps = [int(ns) / 1e6 for ns in re.findall(r"tv_sec=0, tv_nsec=(\d+)", reader)]
-    assert len(reads) == 40 and max(sleeps) > 12
-    assert statistics.mean(sleeps) < 25
+    sleeps = [int(ns) / 1e6 for ns in re.findall(r"tv_sec=0, tv_nsec=(\d+)", thread_calls(m, 0))]
+    assert len(reads) == 24 and max(sleeps) > 25 and sum(sleeps) < 2 * 24 * 25
 
 
 def thread_calls(m, n):
