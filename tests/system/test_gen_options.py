@@ -81,7 +81,8 @@ def traced_blocks(m, tool):
     """For each distribution, how often each of its 512 blocks was read. fio's ranks collide unless
     that number is a power of two."""
     dev = m.loop("16M", scheduler="none", nomerges=2)
-    lines = f"[global] filename={dev} direct=1 rw=randread size=2m io_size=8m".split()
+    m.run(f"ln -sf {dev} disk")  # fio's seed comes from the name
+    lines = ["[global]", "filename=disk", "direct=1", "rw=randread", "size=2m", "io_size=16m"]
     for n, distribution in enumerate(DISTRIBUTIONS):
         lines += [f"[j{n}]", f"offset={2 * n}m", f"random_distribution={distribution}"]
     (m.dir / "job.fio").write_text("\n".join(lines) + "\n")
@@ -107,7 +108,7 @@ def test_skewed_distributions_are_like_fios(m):
 
     ours, fios = traced_blocks(m, "iolat"), traced_blocks(m, "fio")
     for name, our, their in zip(DISTRIBUTIONS, ours, fios, strict=True):
-        assert min(our.total(), their.total()) > 2000, name
+        assert min(our.total(), their.total()) > 4000, name
         assert top_shares(our) == pytest.approx(top_shares(their), abs=0.04), name
         if name.startswith("zoned"):
             assert place_shares(our) == pytest.approx(place_shares(their), abs=0.04), name

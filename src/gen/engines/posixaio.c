@@ -12,10 +12,16 @@ struct request {
 	uint64_t cookie;
 };
 
+/* aio_suspend() takes some of the thread's small stack for each request that it waits for. */
+#define MAX_AWAITED 1024
+
 struct posix {
 	struct request *requests; /* one for each slot */
 	struct aiocb **in_flight; /* oldest first */
 	unsigned int nr_in_flight;
+	/* Those that may finish next, as take_finished() found them. */
+	const struct aiocb *awaited[MAX_AWAITED];
+	unsigned int nr_awaited;
 };
 
 /* The default is 20 threads for the whole process. Each of fio's jobs has that many of its own. */
@@ -74,15 +80,25 @@ static int posix_submit(void *state, struct slot *const *slots, unsigned int cou
 	return count;
 }
 
+/*
+ * Asking about a request takes a lock that all jobs share. The library does a descriptor's requests
+ * in order, so there is no need to ask about those behind an unfinished one.
+ */
 static unsigned int take_finished(struct posix *posix, unsigned int max, struct completion *out)
 {
 	unsigned int count = 0, kept = 0;
+	int busy_fd = -1;
 
+	posix->nr_awaited = 0;
 	for (unsigned int i = 0; i < posix->nr_in_flight; i++) {
 		struct aiocb *control = posix->in_flight[i];
-		int code = count < max ? aio_error(control) : EINPROGRESS;
+		bool asks = count < max && control->aio_fildes != busy_fd;
+		int code = asks ? aio_error(control) : EINPROGRESS;
 
 		if (code == EINPROGRESS) {
+			if (asks && posix->nr_awaited < MAX_AWAITED)
+				posix->awaited[posix->nr_awaited++] = control;
+			busy_fd = control->aio_fildes;
 			posix->in_flight[kept++] = control;
 			continue;
 		}
@@ -96,9 +112,6 @@ static unsigned int take_finished(struct posix *posix, unsigned int max, struct 
 	return count;
 }
 
-/* aio_suspend() takes about 48 bytes of the thread's small stack for each request. */
-#define MAX_AWAITED 1024
-
 static int posix_reap(void *state, unsigned int min, unsigned int max, uint64_t timeout_ns,
 		      struct completion *out)
 {
@@ -108,8 +121,7 @@ static int posix_reap(void *state, unsigned int min, unsigned int max, uint64_t 
 
 	if (count || !min)
 		return count;
-	if (aio_suspend((const struct aiocb *const *)posix->in_flight,
-			MIN(posix->nr_in_flight, MAX_AWAITED),
+	if (aio_suspend(posix->awaited, posix->nr_awaited,
 			timeout_ns == FOREVER ? NULL : &timeout) &&
 	    errno != EAGAIN && errno != EINTR)
 		return -errno;
