@@ -25,6 +25,8 @@ enum trait {
 	/* A sleep for this kind of lock, straight from the start of a write, is for a freeze. */
 	PERCPU_LOCK = BIT(9),
 	STARTS_WRITE = BIT(10),
+	/* A wake-up from this function ends a wait for writeback, whatever the means. */
+	ENDS_WRITEBACK = BIT(11),
 };
 
 /* Each has shell patterns, separated by spaces. The first row that gives a cause counts. */
@@ -108,6 +110,7 @@ static const struct rule {
 				      "xfs_log_worker xlog_ioend_work" },
 	{ RELEASES_LOCK, .patterns = "rwsem_wake rwsem_downgrade_wake __mutex_unlock_slowpath "
 				     "up_write up_read mutex_unlock __up up" },
+	{ ENDS_WRITEBACK, .patterns = "ext4_release_io_end *_end_writeback end_page_writeback" },
 	{ STORAGE,
 	  .patterns = "ext[24]_* __ext4_* jbd2_* xfs* xlog_* *btrfs_* f2fs_* blk* __blk* *bio_* "
 		      "iomap_* __iomap_* *filemap_* *writeback* *writepage* *_fsync* dm_* md_* "
@@ -216,9 +219,11 @@ static enum wait_cause find_cause(const struct sleep_evidence *evidence, size_t 
 			    evidence->frames[i]->traits & DECIDES)
 				return CAUSE_LOCK;
 	}
-	if (cause == CAUSE_OTHER &&
-	    traits_of(evidence->waker_frames, evidence->nr_waker_frames) & RELEASES_LOCK)
-		return CAUSE_LOCK;
+
+	uint16_t waker = traits_of(evidence->waker_frames, evidence->nr_waker_frames);
+
+	if (cause == CAUSE_OTHER && waker & (ENDS_WRITEBACK | RELEASES_LOCK))
+		return waker & ENDS_WRITEBACK ? CAUSE_WRITEBACK : CAUSE_LOCK;
 	return cause;
 }
 

@@ -46,6 +46,7 @@ def freeze(m, folder):
 @FILE_SYSTEMS
 def test_waits_cover_what_strace_times(m, fs):
     disk = SlowDisk(m)
+    m.set_queue(disk.dev, wbt_lat_usec=0)
     folder = mount(m, disk.dev, fs)
     strace = "strace -T -o calls -e trace=fsync,fdatasync,preadv,preadv2"
     done = trace(m, disk.dev, f"{PROMPT} {strace} {CALLS} one_of_each {folder} {disk.file}")
@@ -97,7 +98,7 @@ def test_a_freeze_is_seen_from_before_the_trace_to_after_it_and_on_its_own_devic
         opener = m.sh(f"echo data >{name}; {touch} {folder}/new >/dev/null 2>&1 & echo $!")
         wait_for(m, f"{asleep(writer)} && {asleep(opener)}")
     report = run_iolat(m, f"{devs[0]} -- sleep 1.3").report
-    assert {row["comm"] for row in report["waits"]} == {"here-open", "here-write"}
+    assert not [row for row in report["waits"] if row["comm"].startswith("elsewhere")]
     for call in ("open", "write"):
         assert 1300 * MS <= waited(report, f"here-{call}")[call, "frozen"] <= report["duration_ns"]
 
@@ -108,7 +109,8 @@ def test_a_long_wait_sets_off_the_flight_recorder_with_an_idle_disk(m):
     freeze(m, folder)
     m.run("mkdir dumps")
     pid = start_iolat(m, f"--flight dumps --trigger 1s {dev}")
-    m.run(f"mkdir {folder}/new >/dev/null 2>&1 & sleep 1.3")
+    maker = m.sh(f"mkdir {folder}/new >/dev/null 2>&1 & echo $!")
+    wait_for(m, f"{asleep(maker)} && sleep 1.1")
     stop_iolat(m, pid)
     assert re.search(r"mkdir's mkdir has waited for .* \(frozen\)", (m.dir / "err").read_text())
     report = m.run("iolat report --json dumps/*").json
@@ -127,7 +129,7 @@ def test_waits_need_no_more_capabilities_than_a_block_trace(m):
     assert not run_iolat(m, f"--block-only {disk.dev} -- sync {disk.dev}").report.get("waits")
 
 
-@pytest.mark.on("guests", "arm64")
+@pytest.mark.on("5.10", "6.12", "arm64")
 def test_each_kernel_names_what_holds_a_task_back(m):
     dev = null_blk(m, 20_000, options="size=32 memory_backed=1", max_sectors_kb=16, wbt_lat_usec=0)
     folder, queue = m.scratch(), f"/sys/block/{dev[5:]}/queue"

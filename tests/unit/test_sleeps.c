@@ -103,6 +103,8 @@ static void an_unknown_sleep_keeps_its_function_and_no_address(void **state)
 	assert_string_equal(sleep.frame, "newfs_wait");
 	classify("newfs_wait do_fsync", "try_to_wake_up wake_up_q rwsem_wake", 0, &sleep);
 	assert_int_equal(sleep.cause, CAUSE_LOCK);
+	classify("ext4_do_writepages", "wake_up_q up ext4_release_io_end", 0, &sleep);
+	assert_int_equal(sleep.cause, CAUSE_WRITEBACK);
 	classify("0xffffffffc0123456 do_fsync", "", 0, &sleep);
 	assert_string_equal(sleep.frame, "unknown");
 }
