@@ -47,12 +47,12 @@ const volatile struct wire_config config;
 		else                                                                               \
 			asm volatile("%0 = *(u64 *)(%1 + %2)"                                      \
 				     : "=r"(arg_)                                                  \
-				     : "r"(ctx), "i"((n)*8));                                      \
+				     : "r"(ctx), "i"(8 * (n)));                                    \
 		arg_;                                                                              \
 	})
 
 /* 5.11 dropped a leading queue argument, and 5.10.137 did so for the request tracepoints only. */
-#define ARG(ctx, type, n) ARG_IF(ctx, n, 1, config.queue_first &(1U << (type)))
+#define ARG(ctx, type, n) ARG_IF(ctx, n, 1, (config.queue_first >> (type)) % 2)
 
 /* Until 5.11 the merge tracepoints passed the queue and the request too. */
 #define MERGED_BIO(ctx) ((struct bio *)ARG_IF(ctx, 0, 2, config.merge_bio_third))

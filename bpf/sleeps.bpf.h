@@ -296,9 +296,11 @@ static __always_inline struct inode *real_inode(struct file *file)
 
 	struct file *real = BPF_CORE_READ(file, private_data);
 
-	return inode_of_mapping((__u64)BPF_CORE_READ(real, f_mapping)) ?:
-									 inode_of_mapping(
-										 (__u64)BPF_CORE_READ((struct file *)peek((__u64)real), f_mapping));
+	inode = inode_of_mapping((__u64)BPF_CORE_READ(real, f_mapping));
+	if (inode)
+		return inode;
+	real = (struct file *)peek((__u64)real);
+	return inode_of_mapping((__u64)BPF_CORE_READ(real, f_mapping));
 }
 
 /*

@@ -135,7 +135,7 @@ static void on_damage(struct matcher *m, uint64_t length_ns)
 
 /* The categories that tell a record's operation and flags, and not its action. */
 #define KIND_CATEGORIES                                                                            \
-	((uint16_t) ~(BLK_TC_QUEUE | BLK_TC_REQUEUE | BLK_TC_ISSUE | BLK_TC_COMPLETE | BLK_TC_FS))
+	(UINT16_MAX ^ (BLK_TC_QUEUE | BLK_TC_REQUEUE | BLK_TC_ISSUE | BLK_TC_COMPLETE | BLK_TC_FS))
 
 static __always_inline void handle(struct matcher *m, const struct blk_record *record,
 				   enum io_op op, uint8_t flags, uint64_t sector)

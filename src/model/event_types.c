@@ -10,15 +10,13 @@
 #include "util/hist.h"
 
 #define MEMBER(type, name) (((struct type *)0)->name)
-#define ONE(type, name, kind)                                                                      \
-	{                                                                                          \
-		offsetof(struct type, name), 1, sizeof(MEMBER(type, name)), FIELD_##kind           \
-	}
-#define MANY(type, name, kind)                                                                     \
-	{                                                                                          \
-		offsetof(struct type, name), ARRAY_SIZE(MEMBER(type, name)),                       \
-			sizeof(MEMBER(type, name)[0]), FIELD_##kind                                \
-	}
+/* clang-format off */
+#define ONE(type, name, kind) \
+	{ offsetof(struct type, name), 1, sizeof(MEMBER(type, name)), FIELD_##kind }
+#define MANY(type, name, kind) \
+	{ offsetof(struct type, name), ARRAY_SIZE(MEMBER(type, name)), \
+	  sizeof(MEMBER(type, name)[0]), FIELD_##kind }
+/* clang-format on */
 
 static const struct field_def device_info_fields[] = {
 	MANY(device_info, name, TEXT),		MANY(device_info, alias, TEXT),

@@ -201,7 +201,8 @@ static void join_namesakes(struct owners_table *files)
 	struct path_uses {
 		struct table_entry entry;
 		size_t count;
-	} * uses;
+	};
+	struct path_uses *uses;
 	CLEANUP(table_destroy) struct table paths;
 	size_t kept = 0;
 

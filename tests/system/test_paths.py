@@ -93,7 +93,7 @@ def test_a_write_between_two_queued_writes_joins_them(m):
         done.near(counts[key], value)
 
 
-@everywhere
+@pytest.mark.on("host", "guests", "newest")
 @together
 def test_a_request_absorbed_as_it_is_inserted(m):
     dev = scheduled(m, "mq-deadline", nomerges=0)
@@ -124,7 +124,8 @@ def test_a_partial_completion_is_one_request(m):
 @everywhere
 @together
 def test_a_request_of_many_bios(m):
-    dev, most = (m.loop(), 128) if m.name == "host" else (scsi_debug(m), 512)
+    # Debian's arm64 kernel has no scsi_debug.
+    dev, most = (m.loop(), 128) if m.name in ("host", "arm64") else (scsi_debug(m), 512)
     done = yield Load(dev, gen(dev, f"read,bs=512,size=1m,{batches(512)}"))
     done.assert_equals_stat(dev)
     done.near(done[dev]["phases"]["q2c"]["count"], 2048)
@@ -197,7 +198,7 @@ def odd_operations(dev):
         dd if={dev} of=/dev/null bs=4k count=1 status=none; {dd_read(dev, "4k")}"""
 
 
-@guests
+@pytest.mark.on("guests")  # the newest kernel hides FUA writes from this blktrace
 def test_labels_are_those_of_blkparse(m):
     dev = scsi_debug(m, "ndelay=100000 lbpu=1 lbpws=1 lbprz=1")
     with blktrace(m, dev) as out:

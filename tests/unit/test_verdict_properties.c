@@ -262,10 +262,9 @@ static struct want tail(struct simulation *sim)
 	return (struct want){ .id = "device-tail" };
 }
 
-#define KIND(plant)                                                                                \
-	{                                                                                          \
-#plant, plant                                                                      \
-	}
+/* clang-format off */
+#define KIND(plant) { #plant, plant }
+/* clang-format on */
 
 static const struct kind {
 	const char *name;

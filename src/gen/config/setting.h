@@ -30,6 +30,11 @@ enum value_form {
 	VALUE_FLAG,
 };
 
+struct choice {
+	const char *names;
+	uint64_t value;
+};
+
 struct option_def {
 	const char *names; /* each followed by a space */
 	int (*parse)(struct setting_input *in);
@@ -38,10 +43,7 @@ struct option_def {
 	uint64_t unit_ns;  /* of a bare time */
 	enum value_form form;
 	bool fixed;
-	const struct choice {
-		const char *names;
-		uint64_t value;
-	} * choices;
+	const struct choice *choices;
 };
 
 #define AT(field) .offset = offsetof(struct job_options, field)
