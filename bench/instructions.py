@@ -14,7 +14,8 @@ from tracers import judge
 IOS = 30_000
 DEVICE = "/dev/nullb0"
 MAKE_DEVICE = (
-    "modprobe null_blk irqmode=0 queue_mode=2 gb=4 && echo none >/sys/block/nullb0/queue/scheduler"
+    "modprobe null_blk irqmode=0 queue_mode=2 gb=4 nr_devices=2 && "
+    "echo none >/sys/block/nullb0/queue/scheduler"
 )
 # The eighth field is the IOPS of reads.
 LOAD = (
@@ -41,6 +42,7 @@ def main() -> None:
         "iolat": f"{iolat} {DEVICE}",
         "iolat --block-only": f"{iolat} --block-only {DEVICE}",
         f"iolat --block-only{IN_PATH}": f"{iolat} --block-only --buffer 16m {DEVICE}",
+        "iolat --block-only, on another disk": f"{iolat} --block-only /dev/nullb1",
         "iolat --block-only -w": f"{iolat} --block-only -w $tmp/recording {DEVICE}",
         "iolat --light": f"{iolat} --light {DEVICE}",
         f"iolat{IDLE}": f"{iolat} {DEVICE}",
