@@ -163,8 +163,10 @@ static __always_inline bool order_accesses(void)
 
 	__u32 cpu = bpf_get_smp_processor_id();
 
-	return (int)bpf_map_delete_elem(&light_locks, &cpu) == -ENOENT &&
-	       (int)bpf_map_delete_elem(&light_locks, &cpu) == -ENOENT;
+	for (int i = 0; i < 2; i++)
+		if ((int)bpf_map_delete_elem(&light_locks, &cpu) != -ENOENT)
+			return false;
+	return true;
 }
 
 /* A way that cannot be released now stays with its request, until that next ends. */

@@ -285,23 +285,23 @@ static void open_buffered(struct session *session, const struct flight_options *
 			     });
 }
 
-int flight_open(struct session *session, const struct flight_options *given, struct error *err)
+int flight_open(struct session *session, const struct flight_options *options, struct error *err)
 {
-	struct flight_options options = *given;
+	struct flight_options settings = *options;
 
-	if (!options.dir)
+	if (!settings.dir)
 		return 0;
-	options.trigger_ns = options.trigger_ns ?: DEFAULT_TRIGGER_NS;
-	options.max_files = options.max_files ?: DEFAULT_FILES;
-	options.max_bytes = options.max_bytes ?: DEFAULT_BYTES;
-	if (options.max_bytes < MIN_BYTES)
+	settings.trigger_ns = settings.trigger_ns ?: DEFAULT_TRIGGER_NS;
+	settings.max_files = settings.max_files ?: DEFAULT_FILES;
+	settings.max_bytes = settings.max_bytes ?: DEFAULT_BYTES;
+	if (settings.max_bytes < MIN_BYTES)
 		return fail(err, EINVAL, "--flight-size must be 1m or more");
 
-	int ret = flight_folder_check(options.dir, err);
+	int ret = flight_folder_check(settings.dir, err);
 
 	if (!ret && session->live->options.loader.light)
-		light_flight_open(session, &options);
+		light_flight_open(session, &settings);
 	else if (!ret)
-		open_buffered(session, &options);
+		open_buffered(session, &settings);
 	return ret;
 }
