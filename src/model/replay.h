@@ -92,7 +92,7 @@ struct replay_io {
 	uint64_t start_ns;   /* when it was issued */
 	uint64_t latency_ns; /* from then until it was reaped, with any flush before it */
 	uint64_t late_ns;    /* from when it was due until start_ns */
-	uint64_t held_ns;    /* the part of late_ns in which the stream waited for the target */
+	uint64_t held_ns;    /* above REPLAY_LATE_NS, the target's part of late_ns */
 };
 
 extern const struct omission_def {

@@ -2,6 +2,7 @@
 """iolat replay, read_iolog and sweep --replay, against stat, fio and planted delays."""
 
 import json
+import re
 
 import pytest
 from checks import MS, run_iolat, start_iolat, stop_iolat, trace
@@ -88,7 +89,10 @@ def test_a_bursty_load(m):
     assert issued["flush"][0] >= 50
 
     # Each owner has a thread, and no I/O comes early.
-    assert len(replay["streams"]) == len(report["devices"][0]["who"]["processes"]) == 3
+    threads = m.sh("iolat events -a queue -f '%a %p %C\\n' again.iolat").splitlines()
+    assert (
+        len(replay["streams"]) == len({q for q in threads if re.fullmatch(r"Q \d+ re:fio", q)}) == 3
+    )
     late_ns = replay["lateness"]["max_ns"]
     assert abs(replay["replayed"]["length_ns"] - replay["original"]["length_ns"]) <= late_ns
     assert m.run("iolat report --json again.iolat").json == report

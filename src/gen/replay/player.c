@@ -9,6 +9,7 @@
 
 #include "gen/data.h"
 #include "gen/replay/replay.h"
+#include "os/cpu.h"
 
 /* The first I/O is due this long after the first thread has begun, so that all are ready. */
 #define LEAD_NS (5 * NS_PER_MS)
@@ -19,6 +20,8 @@
 #define MAX_PLUG_NS (50 * NS_PER_US)
 /* A submit call that takes longer may have slept, waiting for a tag. */
 #define SLOW_SUBMIT_NS (100 * NS_PER_US)
+/* Reading how long the thread has waited for a CPU takes several microseconds. */
+#define CPU_WAIT_EVERY_NS NS_PER_MS
 #define RETRY_NS (100 * NS_PER_US)
 /* An I/O leaves a record of itself, one of its operation, and one of any flush before that. */
 #define RECORDS_PER_IO 3
@@ -46,6 +49,16 @@ struct entry {
 	struct buffer *buffer;
 };
 
+/* How a stream has spent its time since it was last ahead of its trace. */
+struct backlog {
+	uint64_t since_ns;
+	/* It waited, and the target had I/O of the stream to work on throughout. */
+	uint64_t busy_ns;
+	/* It slept until the target was done, and may then have waited for a CPU. */
+	uint64_t blocked_ns;
+	uint64_t cpu_wait_before_ns; /* the thread's total at since_ns */
+};
+
 struct player {
 	struct worker *w;
 	struct replay *replay;
@@ -61,8 +74,8 @@ struct player {
 	struct completion *completions;
 	struct buffer *spare[CLASS_WRITE + 1][NR_BUFFER_ORDERS];
 
-	/* For how long the stream has waited for the target since it was last on time. */
-	uint64_t held_ns;
+	struct backlog backlog;
+	uint64_t cpu_wait_ns, cpu_wait_read_ns;
 };
 
 static void advance(struct player *p)
@@ -122,13 +135,10 @@ static bool prepare_buffers(struct player *p, const struct trace_stream *stream)
 	return true;
 }
 
-/* A name such as "postgres@812" lets the report's tables tell the original processes apart. */
+/* The report's tables and findings then tell the original's programs apart. */
 static void name_thread(const struct replay_stream *stream)
 {
-	const char *program = stream->shared ? "others" : *stream->comm ? stream->comm : "unknown";
-	AUTO_FREE char *tail = stream->pid ? xasprintf("@%u", stream->pid) : xstrdup("@");
-	AUTO_FREE char *name =
-		xasprintf("%.*s%s", (int)(sizeof(stream->comm) - 1 - strlen(tail)), program, tail);
+	AUTO_FREE char *name = xasprintf("re:%s", stream->shared ? "others" : stream->comm);
 
 	prctl(PR_SET_NAME, name);
 }
@@ -289,6 +299,37 @@ static void reap(struct player *p, uint64_t timeout_ns)
 			      p->completions[i].result);
 }
 
+static uint64_t cpu_wait_ns(struct player *p)
+{
+	if (p->w->now - p->cpu_wait_read_ns >= CPU_WAIT_EVERY_NS) {
+		p->cpu_wait_ns = cpu_thread_wait_ns();
+		p->cpu_wait_read_ns = p->w->now;
+	}
+	return p->cpu_wait_ns;
+}
+
+static void clear_backlog(struct player *p, uint64_t due_ns)
+{
+	p->backlog = (struct backlog){ .since_ns = due_ns, .cpu_wait_before_ns = cpu_wait_ns(p) };
+}
+
+/* The lateness is divided as the time has been since the stream was last ahead. */
+static uint64_t held_by_target_ns(struct player *p, uint64_t late_ns)
+{
+	const struct backlog *backlog = &p->backlog;
+
+	if (late_ns <= REPLAY_LATE_NS)
+		return 0;
+
+	uint64_t now_wait_ns = cpu_wait_ns(p);
+	uint64_t for_cpu_ns = now_wait_ns - MIN(now_wait_ns, backlog->cpu_wait_before_ns);
+	uint64_t target_ns =
+		backlog->busy_ns + backlog->blocked_ns - MIN(backlog->blocked_ns, for_cpu_ns);
+
+	return (unsigned __int128)late_ns * target_ns /
+	       MAX(p->w->now - backlog->since_ns, MAX(target_ns, 1));
+}
+
 static long nr_sleeps(void)
 {
 	struct rusage usage;
@@ -309,7 +350,7 @@ static void submit(struct player *p)
 
 		w->now = clock_now_ns();
 		if (w->now - from_ns > SLOW_SUBMIT_NS && nr_sleeps() != slept)
-			p->held_ns += w->now - from_ns;
+			p->backlog.blocked_ns += w->now - from_ns;
 		if ((!taken || taken == -EAGAIN) && !worker_must_end(w)) {
 			worker_sleep(w, w->now + RETRY_NS);
 			continue;
@@ -337,7 +378,8 @@ static void await_target(struct player *p, unsigned int count)
 		uint64_t from_ns = p->w->now;
 
 		reap(p, FOREVER);
-		p->held_ns += p->w->now - from_ns;
+		*(p->nr_in_flight ? &p->backlog.busy_ns : &p->backlog.blocked_ns) +=
+			p->w->now - from_ns;
 	}
 }
 
@@ -353,9 +395,10 @@ static void await_time(struct player *p, uint64_t due_ns)
 	if (w->now >= due_ns)
 		return;
 	for (submit(p); w->now < due_ns && !worker_must_end(w); submit(p)) {
-		p->held_ns = 0;
+		clear_backlog(p, due_ns);
+		w->now = clock_now_ns();
 		if (p->nr_in_flight)
-			reap(p, due_ns - w->now);
+			reap(p, due_ns - MIN(due_ns, w->now));
 		else
 			worker_sleep(w, due_ns);
 	}
@@ -410,7 +453,7 @@ static void call_and_wait(struct player *p, struct entry *entry, enum io_op op)
 	int64_t result = failed ? -errno : (int64_t)entry->slot.io.bytes;
 
 	p->w->now = clock_now_ns();
-	p->held_ns += p->w->now - from_ns;
+	p->backlog.blocked_ns += p->w->now - from_ns;
 	end_operation(p, entry, result);
 }
 
@@ -444,7 +487,6 @@ static void issue(struct player *p, const struct stored_io *io, uint64_t due_ns)
 	struct entry *entry = p->idle[--p->nr_idle];
 	uint64_t late_ns = p->replay->info.timed ? w->now - due_ns : 0;
 
-	p->held_ns = MIN(p->held_ns, late_ns);
 	entry->original = *io;
 	entry->place = place;
 	entry->buffer = buffer;
@@ -458,7 +500,7 @@ static void issue(struct player *p, const struct stored_io *io, uint64_t due_ns)
 		.bytes = place.bytes,
 		.start_ns = w->now,
 		.late_ns = late_ns,
-		.held_ns = p->held_ns,
+		.held_ns = held_by_target_ns(p, late_ns),
 	};
 	start_entry(p, entry);
 }
@@ -481,10 +523,10 @@ static void await_room(struct player *p)
 		return;
 
 	/* This wait is iolat's own fault, and not the target's. */
-	uint64_t held_ns = p->held_ns;
+	struct backlog before = p->backlog;
 
 	await_target(p, 0);
-	p->held_ns = held_ns;
+	p->backlog = before;
 	worker_await_room(w);
 }
 
@@ -494,6 +536,7 @@ void player_run(struct worker *w)
 	uint64_t origin_ns = agree_on_origin(p->replay, w->now = clock_now_ns());
 	uint64_t deadline_ns = w->job->runtime_ns ? origin_ns + w->job->runtime_ns : FOREVER;
 
+	clear_backlog(p, origin_ns);
 	worker_sleep(w, origin_ns);
 	w->end.start_ns = w->now;
 	while (p->has_next && !worker_must_end(w)) {
