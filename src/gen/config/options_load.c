@@ -140,15 +140,15 @@ static const struct distribution_def {
 	const char *name, *expected;
 	double parameter, least, below, centre;
 } distribution_defs[] = {
-	[DISTRIBUTION_EVEN] = { "random" },
+	[DISTRIBUTION_EVEN] = { .name = "random" },
 	[DISTRIBUTION_ZIPF] = { "zipf", "a theta from 0 to below 100, as in zipf:1.2", 1.1, 0, 100,
 				-1 },
 	[DISTRIBUTION_PARETO] = { "pareto", "a share between 0 and 1, as in pareto:0.2", 0.2, 1e-9,
 				  1, -1 },
 	[DISTRIBUTION_NORMAL] = { "normal", "a deviation from 0 to below 100, as in normal:10", 0,
 				  0, 100, 0.5 },
-	[DISTRIBUTION_ZONED] = { "zoned" },
-	[DISTRIBUTION_ZONED_ABS] = { "zoned_abs" },
+	[DISTRIBUTION_ZONED] = { .name = "zoned" },
+	[DISTRIBUTION_ZONED_ABS] = { .name = "zoned_abs" },
 };
 
 static int parse_distribution(struct setting_input *in)
