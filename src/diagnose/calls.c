@@ -205,6 +205,13 @@ static double lost_to_neighbour_ns(const struct subject *s, const struct wait_ro
 	return adds_up || call->slept_ns >= LONG_WAIT_NS ? lost_ns : 0;
 }
 
+bool neighbour_delays_calls(const struct subject *s, uint64_t from_ns, uint64_t until_ns)
+{
+	const struct wait_row *row = worst_row(s, lost_to_neighbour_ns);
+
+	return row && row->first_delayed_ns < until_ns && row->last_delayed_ns > from_ns;
+}
+
 bool find_neighbour_of_calls(const struct subject *s, struct finding *f, const struct owner *victim,
 			     double lost_ns)
 {

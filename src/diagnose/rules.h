@@ -108,6 +108,9 @@ rule_fn find_controller;
 bool find_neighbour_of_calls(const struct subject *s, struct finding *f, const struct owner *victim,
 			     double lost_ns);
 
+/* Whether that form finds a neighbour at some time between the two. */
+bool neighbour_delays_calls(const struct subject *s, uint64_t from_ns, uint64_t until_ns);
+
 /* Each program's calls of one kind on one device, the longest first. */
 #define FOR_EACH_PROGRAM(each, summary)                                                            \
 	for (const struct wait_row *(each) = (summary)->waits.programs.row;                        \

@@ -288,6 +288,10 @@ bool rule_degraded(const struct subject *s, struct finding *f)
 
 	if (!slow->lost_ns)
 		return false;
+	/* A queue that a known program has made deeper does not show a slower device. */
+	if (slow->depth >= 2 * slow->usual_depth &&
+	    neighbour_delays_calls(s, slow->from_ns, slow->until_ns))
+		return false;
 	f->cost_ns = slow->lost_ns;
 	f->op_class = slow->op_class;
 	f->from_ns = slow->from_ns;

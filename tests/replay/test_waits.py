@@ -15,6 +15,8 @@ HUNT = HERE / "recordings/fsync-hunt.iolat"
     [
         # The kernel writes back what bulk has dirtied, while db commits.
         ("journal-stall", "noisy-neighbour", "bulk", "db", None),
+        # PostgreSQL's checkpointer fills the queue, in which like writes then take longer.
+        ("checkpoint", "noisy-neighbour", "postgres", "postgres", None),
         ("dirty-throttled", "dirty-throttled", None, "bulk", "vm.dirty_bytes"),
         # Both cgroups are held, and batch has a tenth of db's weight.
         ("iocost", "throttled", None, "batch", "io.cost.model"),
