@@ -99,7 +99,11 @@ def test_postgresql(m, cluster, mkfs):
     assert busy.report["verdict"].startswith(
         f"postgres's fdatasync of {server.folder}/data/pg_wal/"
     )
-    assert first["victim"]["title"] == "postgres: postgres postgres [local]"
+    # Whichever of them synced the log in the longest stall.
+    assert first["victim"]["title"] in (
+        "postgres: postgres postgres [local]",
+        "postgres: walwriter",
+    )
     assert first["victim"]["comm"] == "postgres"
     assert first["victim"]["pid"] != checkpointer
     assert first["from_ns"] > 1000 * MS
