@@ -362,6 +362,7 @@ static void a_line_is_found_behind_its_prompt_and_typography(void **state)
 {
 	static const char *const lines[] = {
 		"$ fio --bs=8k --name=a",
+		"--bs 8k --name a # fio --bs 4k",
 		"`fio --bs=8k --time_based 0 --name=\u201ca\u201d;`",
 		"# sudo time ./fio --bs=8k --name=a # 8 KiB, --bs=4k",
 		"[root@db-1 ~]# fio -bs=8k -name=a \\",

@@ -54,10 +54,10 @@ static const char *skip_program(const char *text)
 /* The same, after any prompt such as "$", "me@host:~$" or "[root@host ~]#". */
 static const char *skip_prompt_and_program(const char *text)
 {
-	size_t len = strcspn(text, "$#%>=\n");
+	const char *sign = text + strcspn(text, "$#%>=\n");
+	bool may_be_prompt = *text != '-' && *sign && strchr("$#%>", *sign);
 
-	return skip_program(text) ?:
-		       (text[len] && text[len] != '=' ? skip_program(text + len + 1) : NULL);
+	return skip_program(text) ?: (may_be_prompt ? skip_program(sign + 1) : NULL);
 }
 
 static const char *skip_backticks(const char *text)
