@@ -55,8 +55,7 @@ static const struct rule {
 	  "wait_log_commit wait_for_writer wait_current_trans wait_for_commit "
 	  "btrfs_wait_for_commit start_log_trans" },
 
-	{ DECIDES, CAUSE_FLUSH,
-	  "blkdev_issue_flush blkdev_fsync barrier_all_devices wait_dev_flush" },
+	{ DECIDES, CAUSE_FLUSH, "blkdev_issue_flush barrier_all_devices wait_dev_flush" },
 	{ DECIDES_INNERMOST, CAUSE_FLUSH, "write_all_supers" },
 
 	{ DECIDES, CAUSE_WRITEBACK,

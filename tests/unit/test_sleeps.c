@@ -1,7 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* From a stack to a cause, and from sleeps to calls. */
+#include <fcntl.h>
+#include <sys/stat.h>
+
 #include "loader/calls.h"
 #include "loader/causes.h"
+#include "loader/tunables.h"
 #include "unit.h"
 
 enum {
@@ -197,6 +201,42 @@ static void the_pieces_of_a_sleep_never_overlap(void **state)
 	assert_int_equal(place(&tracker, 1, CALL_OPEN, asleep, 10, 36).call_id, 0);
 }
 
+static void a_cgroups_settings_are_those_of_the_disks_that_use_them(void **state)
+{
+	static const char *const files[][2] = {
+		{ "io.cost.qos", "8:0 enable=0 ctrl=auto\n8:16 enable=1 min=50.00\n" },
+		{ "io.cost.model", "8:16 ctrl=user rbps=100\n" },
+		{ "a/io.weight", "default 100\n8:0 7\n8:16 300\n" },
+		{ "a/b/io.weight", "default 20\n8:160 9\n" },
+		{ "a/b/io.latency", "8:0 target=500\n" },
+	};
+	char root[] = "/tmp/iolat-test.XXXXXX", text[256] = "";
+	AUTO_CLOSE int fd = open(mkdtemp(root) ?: "", O_RDONLY | O_DIRECTORY);
+	struct found_tunables found = { 0 };
+
+	mkdirat(fd, "a", 0700);
+	mkdirat(fd, "a/b", 0700);
+	for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
+		AUTO_CLOSE int file = openat(fd, files[i][0], O_WRONLY | O_CREAT, 0600);
+
+		dprintf(file, "%s", files[i][1]);
+	}
+	tunables_read_cgroup(&found, fd, "/a/b");
+	for (size_t i = 0; i < ARRAY_SIZE(files); i++)
+		unlinkat(fd, files[i][0], 0);
+	unlinkat(fd, "a/b", AT_REMOVEDIR);
+	unlinkat(fd, "a", AT_REMOVEDIR);
+	rmdir(root);
+	for (const struct found_tunable *at = found.items; found.count--; at++)
+		snprintf(text + strlen(text), sizeof(text) - strlen(text), "%u %.9s/%s %.40s;",
+			 at->minor, at->tunable.cgroup, at->tunable.name, at->tunable.value);
+	free(found.items);
+	assert_string_equal(text, "16 /io.cost.qos enable=1 min=50.00;"
+				  "16 /io.cost.model ctrl=user rbps=100;"
+				  "16 /a/b/io.weight 20;0 /a/b/io.latency target=500;"
+				  "16 /a/io.weight 300;");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -206,6 +246,7 @@ int main(void)
 		cmocka_unit_test(the_journals_own_thread_does_not_wait_for_the_journal),
 		cmocka_unit_test(sleeps_are_one_call_until_something_shows_another),
 		cmocka_unit_test(the_pieces_of_a_sleep_never_overlap),
+		cmocka_unit_test(a_cgroups_settings_are_those_of_the_disks_that_use_them),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
