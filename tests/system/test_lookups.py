@@ -10,7 +10,7 @@ from devices import cgroup
 
 @pytest.mark.on("host")
 def test_a_slow_search_for_a_cgroups_name_costs_no_event(m):
-    """strace delays the look-up until the load has ended. The load is several times what the
+    """strace delays the look-up until the load has ended. The load is twice what the
     rings hold, so a reader that waited would lose most of it."""
     dev, name = m.loop(), f"iolat-test-{m.dir.name}"
     load = gen(dev, "randread,rate_iops=3000,number_ios=3000")
@@ -19,7 +19,7 @@ def test_a_slow_search_for_a_cgroups_name_costs_no_event(m):
         "strace -f --seccomp-bpf -o calls -e trace=open_by_handle_at "
         "-e inject=open_by_handle_at:delay_exit=1200000:when=1"
     )
-    done = run_iolat(m, f"--buffer 256k -w r --cgroup /{name} {dev} -- sh load", prefix=delay)
+    done = run_iolat(m, f"--buffer 128k -w r --cgroup /{name} {dev} -- sh load", prefix=delay)
     assert "DELAYED" in (m.dir / "calls").read_text()
     done.near(done[dev]["counts"]["bios"], 3000)
     done.near(m.sh("iolat ios --csv r").count(f"/{name}"), 3000)
