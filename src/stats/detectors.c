@@ -21,8 +21,7 @@ void detectors_free(struct detectors *detectors)
 }
 
 /* A fault in a mapped file reads a window around the page. A sequential reader's windows join. */
-static __attribute_noinline__ void add_read_ahead(struct detectors *detectors,
-						  const struct io_request *rq)
+static void add_read_ahead(struct detectors *detectors, const struct io_request *rq)
 {
 	if (rq->sector != detectors->run_end) {
 		detectors->read_ahead_runs++;

@@ -34,6 +34,10 @@ static inline uint64_t kind_requests(const struct kind_stats *kind, size_t slot)
 }
 
 struct device_stats {
+	struct log2_hist bio_sizes, request_sizes;
+	struct log2_hist seeks; /* in bytes, without sequential I/O */
+	struct owners owners;
+
 	struct device_info info;
 	uint64_t removed_ns;
 	struct noted_change *changes;		/* the first MAX_NOTED_CHANGES */
@@ -44,7 +48,6 @@ struct device_stats {
 	uint64_t counters[NR_COUNTERS];
 	struct device_counters raw;
 	uint64_t *errors; /* by errno; NULL until the first */
-	struct log2_hist bio_sizes, request_sizes;
 
 	/* Where the time of synchronous bios went, and that of the others, by enum share. */
 	struct breakdown_hist synchronous_shares, background_shares;
@@ -53,15 +56,13 @@ struct device_stats {
 	size_t nr_samples;
 	struct series_stats series;
 	struct detectors detectors;
-	struct owners owners;
 	struct command_sender senders[NR_COMMAND_SENDERS];
 	struct file_names *slow_files; /* keeps the names of the slowest I/Os' files; may be NULL */
 	struct io_limit *limits;       /* the first MAX_LIMITS */
 	size_t nr_limits;
 	bool limits_left_out;
 
-	uint64_t next_sector;	/* where the last read or write ended, plus 1; 0 before the first */
-	struct log2_hist seeks; /* in bytes, without sequential I/O */
+	uint64_t next_sector; /* where the last read or write ended, plus 1; 0 before the first */
 	uint64_t region_sectors;
 
 	struct slow_io *slowest; /* at most NR_SLOWEST, slowest first */

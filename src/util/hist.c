@@ -84,7 +84,7 @@ static inline void add_at(struct hist *hist, size_t index, uint64_t count)
 
 	size_t at = find_listed(hist, index), nr = hist->nr_listed;
 
-	if (at == nr || hist->listed[at].index != index) {
+	if (at >= nr || hist->listed[at].index != index) {
 		/* The list's room is the next power of two. */
 		if (!(nr & (nr - 1)))
 			hist->listed =

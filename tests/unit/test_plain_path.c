@@ -59,7 +59,7 @@ static void trio_begin(struct trio *trio)
 	analysis_init(&trio->plain, NULL);
 	analysis_init(&trio->followed, NULL);
 	analysis_follow(&trio->followed, &(struct follower){ .io = { trio, .bio = count_bio } });
-	for (uint16_t dev = 0; dev < NR_DEVICES; dev++) {
+	for (int dev = 0; dev < NR_DEVICES; dev++) {
 		struct device_info info = {
 			.name = { (char)('a' + dev) },
 			.nr_sectors = 4096,
