@@ -203,7 +203,9 @@ def test_unreadable_text_is_quoted_with_what_to_capture(line, cause):
 
 def test_a_broken_line_among_good_ones_is_quoted_as_text():
     lines = tracepoints(LAYOUTS[0][0]).splitlines(True)
-    for harmed in (lines[6][:-15] + b"\x1b\xff\n", lines[6][:-1] + lines[7], story("D R 0 + 8")):
+    ends, starts = lines[6][:-15] + b"\x1b\xff\n", lines[6][-20:]
+    assert report("-", stdin=starts + b"".join(lines))["exact"]
+    for harmed in (ends, starts, lines[6][:-1] + lines[7], story("D R 0 + 8")):
         done = iolat("report", "-", stdin=b"".join([*lines[:6], harmed, *lines[7:]]), status=3)
         assert "line 7 " in done.err and harmed.split()[0].decode() in done.err
         assert "\x1b" not in done.err + done.out

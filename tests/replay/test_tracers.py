@@ -68,6 +68,14 @@ def test_a_version_1_capture_of_linux_7_2_lacks_only_fua_writes_and_write_zeroes
     assert writes(LACKS_WRITES) == plain and len(all_writes) == len(plain) + 4
 
 
+def test_device_mapper_over_a_partition_is_linked_to_its_disk():
+    whole = report(OTHER / "stack.txt.zst")
+    assert_counts(whole, OTHER / "stack.json")
+    upper, disk = whole["devices"]
+    assert upper["phases"]["layer"]["count"] == upper["counts"]["bios"]
+    assert [error["count"] for error in disk["errors"]] == [1]
+
+
 def test_threads_belong_to_their_process_if_the_text_names_it():
     for name, known in (("ftrace-tgid", True), ("perf-pid-ns", True), ("ftrace", False)):
         rows = [io for io in ios(TRACERS / f"7.2/{name}.txt.zst") if io["comm"] == "iolat-gen"]

@@ -112,6 +112,16 @@ static bool take_margin(struct scan *s)
 	       (s->at == start || at_end(rest) || take(&rest, " ") || take_device(&rest, &device));
 }
 
+/* "2048 + 8 [fio]" with no time before it: the line has lost its start, or was wrapped. */
+static bool is_end_of_event(struct scan s)
+{
+	struct scan whole = s;
+	uint64_t blocks;
+
+	return skip_past(&s, " + ") && take_number(&s, UINT32_MAX, &blocks) && skip_past(&s, "[") &&
+	       !skip_past(&whole, ": ");
+}
+
 static enum line_kind parse_line(const struct blk_file *file, struct scan s, struct line *line)
 {
 	enum syntax known = file->text->syntax;
@@ -130,9 +140,10 @@ static enum line_kind parse_line(const struct blk_file *file, struct scan s, str
 
 	if (other == LINE_EVENT || kind == LINE_OTHER) {
 		*line = second;
-		return other;
+		kind = other;
 	}
-	return kind;
+	/* A paste may well start in the middle of a line. */
+	return kind == LINE_OTHER && known && is_end_of_event(s) ? LINE_BROKEN : kind;
 }
 
 /* "12 00 24 00 ..": the dots stand for zeroes. */
