@@ -57,7 +57,9 @@ void text_waits(struct text_writer *writer)
 	size_t shown = 0, left_out = 0;
 	uint64_t first_ns = 0, left_out_ns = 0;
 
-	for (const struct wait_row *row = rows->row; row < rows->row + rows->count; row++) {
+	for (size_t i = 0; i < rows->count; i++) {
+		const struct wait_row *row = &rows->row[i];
+
 		if (!waits_row_is_shown(row))
 			continue;
 		if (!shown) {
