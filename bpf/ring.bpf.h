@@ -127,7 +127,7 @@ static __always_inline bool ring_put_owner(struct writer *w, struct bio *bio,
 /*
  * Returns a zeroed event, or NULL if it was dropped. If a bio is given, a record of its owner is
  * written first: the current task and the bio's cgroup, or else `other`. The numbers in `other` are
- * those of the loader's PID namespace.
+ * those of the loader's PID namespace. An I or a D has no bio to give, and may give `other` alone.
  */
 static __always_inline struct wire_event *ring_begin_as(struct writer *w, enum wire_type type,
 							__u16 dev, struct bio *owned,
@@ -136,7 +136,9 @@ static __always_inline struct wire_event *ring_begin_as(struct writer *w, enum w
 	if (dev == WIRE_NO_DEVICE || !ring_claim(w, type))
 		return NULL;
 
-	bool needs_owner = owned || unlikely(config.every_owner);
+	/* `type` is constant, so this tests one pointer. 5.10 refuses the OR of two. */
+	bool of_request = type == WIRE_INSERT || type == WIRE_ISSUE;
+	bool needs_owner = (of_request ? !!other : !!owned) || unlikely(config.every_owner);
 	union wire_slot *slot =
 		!needs_owner || ring_put_owner(w, owned, other) ? ring_next_slot(w->ring) : NULL;
 
