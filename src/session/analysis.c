@@ -273,7 +273,7 @@ static void warn_of_absent_cgroups(const struct analysis *analysis)
 {
 	if (analysis->filter && filter_lacks_cgroups(analysis->filter))
 		notice(analysis->stats->input.by_range ?
-			       "--cgroup chose nothing: blktrace's files hold no cgroup paths" :
+			       "--cgroup chose nothing: a capture holds no cgroup paths" :
 			       "--cgroup chose nothing: no I/O was charged to such a cgroup; "
 			       "one without the io controller is charged none");
 	if (analysis->stats->unnamed_bios && !analysis->stats->input.by_range)

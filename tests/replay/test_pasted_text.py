@@ -211,12 +211,17 @@ def test_a_broken_line_among_good_ones_is_quoted_as_text():
         assert "\x1b" not in done.err + done.out
 
 
-def test_a_custom_format_is_suggested_and_read():
+def test_a_custom_format_is_suggested_and_read(tmp_path):
     path = PASTED / "custom-format.txt"
     err = iolat("report", path, status=1).err
     assert "--input-format" in err and '"0.000000000 D R 2048 8"' in err
     assert reads(report("--input-format", CUSTOM, path)) == (25, 300 * US, 300 * US)
     assert len(ios("--input-format", CUSTOM + r"\n", path)) == 25
+    target = tmp_path / "target"
+    target.write_bytes(bytes(2 << 20))
+    assert (
+        " 25 of 100 KiB" in iolat("replay", "--dry-run", "--input-format", CUSTOM, path, target).out
+    )
     assert "does not fit" in iolat("report", "--input-format", CUSTOM + " %p", path, status=1).err
 
 
