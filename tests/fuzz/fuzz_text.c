@@ -9,8 +9,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	const uint8_t *end = size && *data == '%' ? memchr(data, '\n', size) : NULL;
 	size_t skipped = end ? end - data + 1 : 0;
-	AUTO_FREE char *format = end ? strndup((const char *)data, end - data) : NULL;
+	char *format = end ? strndup((const char *)data, end - data) : NULL;
 
 	read_input(data + skipped, size - skipped, size, format);
+	free(format);
 	return 0;
 }

@@ -279,7 +279,7 @@ static void quote(char out[BLK_QUOTE_BYTES], struct scan s)
 	for (; s.at < s.end && size < BLK_QUOTE_BYTES - sizeof("..."); s.at++)
 		if (*s.at != ' ' || !size || out[size - 1] != ' ')
 			out[size++] = *s.at ?: '?';
-	strcpy(out + size, s.at < s.end ? "..." : "");
+	snprintf(out + size, sizeof("..."), "%s", s.at < s.end ? "..." : "");
 }
 
 static void note_broken(struct blk_file *file, struct scan s, const char *fault)
