@@ -14,7 +14,7 @@
 #   make install         honours PREFIX and DESTDIR; so does uninstall
 #   make deb             build/iolat.deb
 #
-# lint, unit, system and guests are the steps of the checks, without installing anything.
+# lint, unit, replay, system and guests are the steps of the checks, without installing anything.
 
 B := build
 CLANG ?= clang
@@ -53,7 +53,7 @@ BENCHMARKS = $(filter-out bench/soak.py,$(shell grep -l '^def main' bench/*.py))
 SKELETON := $(B)/skel/iolat.skel.h
 
 .PHONY: all static arm64 install uninstall deb demo check check-kernels check-distros bench soak \
-	lint format unit witness golden tsan system guests check-programs clean
+	lint format unit witness golden tsan replay system guests check-programs clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -144,8 +144,7 @@ demo:
 
 check:
 	scripts/install-deps build test
-	$(MAKE) WERROR=1 all lint unit
-	$(MAKE) fuzz FUZZ_SECONDS=3
+	$(MAKE) WERROR=1 FUZZ_SECONDS=3 all lint unit fuzz replay
 	$(MAKE) system
 	$(MAKE) tsan
 
@@ -237,8 +236,12 @@ golden: all $(LIVE_OUTPUTS) $(VENV)/ready
 
 PYTEST = $(if $(SUDO),sudo --preserve-env=CI) $(VENV)/bin/python -B -m pytest $(PYTEST_FLAGS)
 
+replay: all $(LIVE_OUTPUTS) $(VENV)/ready
+	$(PYTEST) tests/replay
+
+# These time real I/O, so nothing else runs beside them.
 system: all $(LIVE_OUTPUTS) $(SLOW_DISK) static deb witness $(VENV)/ready
-	$(PYTEST) --machines=host
+	$(PYTEST) --machines=host tests/system
 
 # gcc warns that the sanitizer ignores fences. The generator's fences only order its wake-ups.
 $(B)/tsan/%.o: %.c

@@ -85,7 +85,7 @@ struct unit {
 
 _Static_assert(sizeof(struct unit) == VERIFY_UNIT_BYTES, "a unit has no padding");
 
-static const char magic[8] = "iolat-v1";
+static const char magic[8] = { 'i', 'o', 'l', 'a', 't', '-', 'v', '1' };
 
 static void store(uint8_t sum[16], uint64_t crc)
 {
