@@ -315,9 +315,10 @@ static void *copy_fact(const struct event *ev)
 			continue;
 
 		char **string = (char **)(copy + field->offset);
+		size_t bytes = strlen(*string) + 1;
 
-		*string = strcpy(next, *string);
-		next += strlen(next) + 1;
+		*string = memcpy(next, *string, bytes);
+		next += bytes;
 	}
 	return copy;
 }

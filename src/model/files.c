@@ -17,11 +17,12 @@ static uint64_t id_of_path(const struct file_name *name)
 
 static struct file *file_new(const struct file_name *name)
 {
-	struct file *file = xcalloc(1, sizeof(*file) + strlen(name->path) + 1);
+	size_t size = strlen(name->path) + 1;
+	struct file *file = xcalloc(1, sizeof(*file) + size);
 
 	file->references = 1;
 	file->name = *name;
-	file->name.path = strcpy(file->path, name->path);
+	file->name.path = memcpy(file->path, name->path, size);
 	file->path_id = *name->path ? id_of_path(name) : 0;
 	return file;
 }

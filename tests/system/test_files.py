@@ -7,8 +7,10 @@ import os
 from collections import Counter
 
 import pytest
+from browser import opened
 from checks import gen, run_iolat, trace
 from devices import cgroup, device_mapper, raid
+from test_top import Terminal
 
 MIB = 1 << 20
 MKFS = {
@@ -124,6 +126,34 @@ def test_a_reused_inode_number_is_another_file(m):
     files = [row for row in done[dev]["who"]["files"] if row["kind"] == "data"]
     assert len({row["inode"] for row in files}) == 1
     assert_bytes(done, tally(files, "path", "write"), {f"{top}/{n}": n for n in (1, 2, 3)}, True)
+
+
+def test_long_paths_and_paths_that_no_longer_hold(m):
+    dev, top = mounted(m)
+    deep, long = "x/" * 70, f"{'y' * 250}/" * 10
+    m.run(f"cd {top}; mkdir -p {deep} {long} folder")
+    script = f"""cd {top}; {write(deep + "f", 1)}; {write(long + "f", 2)}
+        {write("folder/f", 3, "")}; mv folder moved
+        {write("first", 4, "")}; ln first second; exec 3<first; rm first; sync -f ."""
+    done = trace(m, dev, script)
+    files = [row for row in done[dev]["who"]["files"] if row["kind"] == "data"]
+    expected = {None: 1, f"{top}/{long}f": 2, f"{top}/moved/f": 3, f"{top}/second": 4}
+    assert_bytes(done, tally(files, "path", "write"), expected, only=True)
+
+
+def test_top_and_the_page_show_files(m):
+    _, top = mounted(m)
+    name = f"{top}/<b>{'long' * 10}.db"
+    m.run(write(f"'{name}'", 1))
+    load = "--gen randread,rate_iops=200"
+    m.run(f"iolat --html page.html {load},runtime=200ms '{name}'")
+    with opened(m.dir / "page.html") as page:
+        assert name in page.locator("td.path").all_inner_texts()
+    m.run(f"ln -s '{name}' link")
+    terminal = Terminal(m, f"{load},runtime=60 link")
+    terminal.shows(r" file\n.*  \.\.\..*longlong\.db$")
+    terminal.do("send-keys q")
+    terminal.shows("^status")
 
 
 @pytest.mark.on("host", "5.10")
