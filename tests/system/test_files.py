@@ -70,14 +70,15 @@ def test_every_way_to_read_and_write_is_charged_to_its_file(m, name):
     m.run(
         f"""ln -s $(command -v dd) dirtier; cd {top}; mkdir a
         xfs_io -f -c 'pwrite -q -b 1m 0 3m' -c fsync -c 'fadvise -d 0 3m' old
-        ln old a/linked; rm old"""
+        ln old a/linked; rm old; sync -f ."""
     )
+    # The fsync comes first, in a new transaction, so that btrfs has no cause to commit instead.
     script = f"""
+        {write(f"{top}/a/direct", 2, "oflag=direct conv=fsync", block="64k")}
         {write(f"{top}/a/before", 4, "", "./dirtier")}
         cd {top}
         mv a/before renamed
         xfs_io -f -c 'truncate 5m' -c 'mmap -w 0 5m' -c 'madvise -r' -c mwrite mapped
-        {write("a/direct", 2, "oflag=direct conv=fsync", block="64k")}
         exec 3>gone; rm gone; {write("/proc/self/fd/3", 1)}
         dd if=a/linked of=/dev/null bs=1M status=none
         xfs_io -dr -c 'pread -q -b 64k 0 2m' a/direct
