@@ -9,7 +9,7 @@ from collections import Counter
 import pytest
 from browser import opened
 from checks import gen, run_iolat, trace
-from devices import cgroup, device_mapper, raid
+from devices import cgroup, device_mapper, null_blk, raid
 from test_top import Terminal
 
 MIB = 1 << 20
@@ -281,7 +281,8 @@ def test_raw_io_and_its_dirtier(m):
 
 @pytest.mark.on("6.1")
 def test_swap(m):
-    dev, group = m.loop("64M"), cgroup(m, "swapping")
+    # A loop device would charge its own pages to the cgroup, and swap those too.
+    dev, group = null_blk(m, options="memory_backed=1"), cgroup(m, "swapping")
     m.run(f"mkswap -q {dev}; swapon {dev}; echo 8M >{group}/memory.max")
     m.later(f"swapoff {dev}")
     script = f"""echo $$ >{group}/cgroup.procs
