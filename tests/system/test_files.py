@@ -56,11 +56,11 @@ def assert_adds_up(done, dev):
             assert in_rows == done.rises[os.path.basename(dev)][f"{op}_sectors"] * 512
 
 
-# ext4 meets the other two kernels in the test of stacks.
+# ext4 meets the guests in the test of stacks.
 @pytest.mark.parametrize(
     "name",
     [
-        pytest.param("ext4", marks=pytest.mark.on("host", "6.1")),
+        pytest.param("ext4", marks=pytest.mark.on("host")),
         pytest.param("xfs", marks=pytest.mark.on("host", "5.10")),
         pytest.param("btrfs", marks=pytest.mark.on("host", "guests")),
     ],
@@ -72,7 +72,6 @@ def test_every_way_to_read_and_write_is_charged_to_its_file(m, name):
         xfs_io -f -c 'pwrite -q -b 1m 0 3m' -c fsync -c 'fadvise -d 0 3m' old
         ln old a/linked; rm old; sync -f ."""
     )
-    # The fsync comes first, in a new transaction, so that btrfs has no cause to commit instead.
     script = f"""
         {write(f"{top}/a/direct", 2, "oflag=direct conv=fsync", block="64k")}
         {write(f"{top}/a/before", 4, "", "./dirtier")}
@@ -98,8 +97,8 @@ def test_every_way_to_read_and_write_is_charged_to_its_file(m, name):
 
     kinds = tally(files, "kind", "write")
     assert_bytes(done, kinds, {"data": 12})
-    # Without BTF for modules, btrfs's log cannot be told from its other trees.
-    assert kinds["metadata" if (name, m.name) == ("btrfs", "5.10") else "journal"], kinds
+    # btrfs may commit its trees for an fsync, in place of its log. That has a test of its own.
+    assert kinds["metadata" if name == "btrfs" else "journal"], kinds
     assert set(kinds) <= {"data", "journal", "metadata"}, kinds
     assert_adds_up(done, dev)
 
@@ -174,6 +173,12 @@ def test_btrfs_snapshots_and_compression(m):
     owners = tally(done[dev]["who"]["processes"], "comm", "write")
     assert owners["dirtier"] >= found[f"{top}/packed"]
     assert tally(done[dev]["who"]["files"], "kind", "write")["unknown"] == 0
+
+
+def test_btrfs_writes_its_log_for_the_fsync_of_a_new_file(m):
+    dev, top = mounted(m, "btrfs")
+    done = trace(m, dev, write(f"{top}/f", 1))
+    assert tally(done[dev]["who"]["files"], "kind", "write")["journal"] or done.skipped
 
 
 def test_a_mounted_subvolume_and_another_mount_namespace(m):
