@@ -429,7 +429,9 @@ static struct buffer *take_buffer(struct player *p, enum op_class op_class, uint
 	while (!*list && nr_open(p) && p->replay->buffer_bytes > MAX_BUFFER_BYTES &&
 	       !worker_must_end(p->w))
 		await_target(p, nr_open(p) - 1);
-	if (!*list && !add_buffer(p, op_class, order))
+	if (!*list)
+		add_buffer(p, op_class, order);
+	if (!*list)
 		return NULL;
 
 	struct buffer *buffer = *list;
