@@ -217,6 +217,10 @@ def test_the_trace_is_never_the_target(m):
         assert "holds the trace itself" in m.run(f"iolat replay --destroy-data {operands}", 2).err
     assert log in m.run(f"iolat replay -o {log} {log} {m.loop()}", 2).err
     assert "exists" in m.run(f"iolat replay {log} missing", 2).err
+    jobs = f"--name=a --read_iolog={log} --replay_redirect={m.loop()} --name=b --rw=write"
+    for target in ("link", dev):
+        line = f"iolat --no-trace --destroy-data --gen '{jobs} --filename={target}'"
+        assert "holds the trace of job a" in m.run(line, 2).err
     assert m.sh(f"md5sum {log}") == before
     assert not (m.dir / "missing").exists()
 

@@ -408,7 +408,7 @@ int plan_build(struct plan *plan, const struct job_config *config, const char *t
 			return ret;
 		plan_summarize(job, config, section);
 	}
-	return 0;
+	return replay_check_traces(plan, err);
 }
 
 void plan_free(struct plan *plan)

@@ -98,6 +98,29 @@ static int check_target(const struct job *job, const char *target, struct error 
 	return 0;
 }
 
+int replay_check_traces(const struct plan *plan, struct error *err)
+{
+	CLEANUP(layers_free) struct layers layers = { 0 };
+	bool have_layers = false;
+
+	for (const struct job *job = plan->jobs; job < plan->jobs + plan->nr_jobs; job++) {
+		for (size_t i = 0; job->replay && i < plan->targets.count; i++) {
+			const struct target *target = plan->targets.all[i];
+
+			if (target->kind == TARGET_NEW || !target_changes(target))
+				continue;
+			if (!have_layers)
+				layers_read(&layers);
+			have_layers = true;
+			if (holds_trace(job->replay->trace, &layers, target_store(target), 0))
+				return fail(err, EINVAL,
+					    "%s holds the trace of job %s, so no job may change it",
+					    target->path, job->options.name);
+		}
+	}
+	return 0;
+}
+
 static int load_for_job(struct job *job, const struct replay_inputs *inputs, struct notes *notes,
 			struct error *err)
 {

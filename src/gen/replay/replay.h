@@ -52,6 +52,9 @@ int replay_open(struct job *job, const struct replay_inputs *inputs, const char 
 /* Once the job is planned and summarized: refuses a trace that does not suit the target. */
 int replay_fit_target(struct job *job, struct notes *notes, struct error *err);
 
+/* Once all jobs are planned: refuses a job that would change the trace of another. */
+int replay_check_traces(const struct plan *plan, struct error *err);
+
 void replay_free(struct replay *replay); /* accepts NULL */
 
 /* For --dry-run. */
