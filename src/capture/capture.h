@@ -18,6 +18,7 @@
 struct unread_line {
 	uint64_t number; /* 0 if it has only comments and empty lines */
 	bool has_figures;
+	bool in_iolog;		    /* the text has the header of a fio iolog */
 	char text[BLK_QUOTE_BYTES]; /* its start */
 };
 

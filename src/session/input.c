@@ -326,6 +326,11 @@ static int fail_with_text(const struct input *input, struct error *err)
 	if (!file->unread.number)
 		return fail(err, ENODATA, "%s holds no events, only comments and empty lines. %s",
 			    file->src->name, WHAT_TO_CAPTURE);
+	if (file->unread.in_iolog)
+		return fail(err, ENODATA,
+			    "%s is a fio iolog, which has no latencies; iolat replay FILE TARGET "
+			    "takes one that begins with its \"fio version\" line",
+			    file->src->name);
 	if (input->text_format)
 		return fail(err, ENODATA,
 			    "no line of %s fits --input-format; line %" PRIu64 " is \"%s\"",

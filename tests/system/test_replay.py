@@ -259,6 +259,30 @@ def test_logs_as_people_save_them(m):
         assert "iolat: log:6: " in m.run(f"iolat replay log {dev}", 2).err
 
 
+def test_a_pasted_log_is_read_like_a_clean_one(m):
+    dev = m.loop()
+    path = m.dir / iolog(m, [(0, "read", 0, 4096), (9, "write", 8192, 512)])
+    clean, dry_run = path.read_text(), f"iolat replay --dry-run log {dev}"
+    expected = m.sh(dry_run)
+    for pasted in (
+        f"\n{clean}\n",
+        f"root@db1:~# cat log\n{clean}root@db1:~# ",
+        f"[me@db1 tmp]$ tail -f log\n{clean}^C\n[me@db1 tmp]$\n",
+        f"\ufeff```text\n# last night\n{clean}```",
+        "".join(f"    {line}\r\n" for line in clean.splitlines()),
+    ):
+        path.write_text(pasted)
+        assert m.sh(dry_run) == expected, pasted
+    assert "is a fio iolog" in m.run("iolat report log", 1).err
+
+    path.write_text("fio version 2 iolog\nf read 0 512\n#f write 0 512\n")
+    assert "opened read-only" in m.sh(dry_run)
+
+    # The end of an earlier log is not passed over in silence.
+    path.write_text(f"5 f write 0 512\n{clean}")
+    assert "begins with" in m.run(dry_run, 2).err
+
+
 def test_what_is_left_out_is_said(m):
     image = f"{m.mount(m.loop('64M'))}/image"
     log = iolog(m, [(0, "write", 0, 4096), (1, "trim", 0, 4096)])

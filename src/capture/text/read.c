@@ -297,12 +297,14 @@ static void note_broken(struct blk_file *file, struct scan s, const char *fault)
 static void note_other(struct blk_file *file, struct scan s)
 {
 	struct unread_line *unread = file->unread;
+	struct scan rest = s;
 	size_t nr_digits = 0;
 
 	if (take(&(struct scan){ s.at, s.end }, "cpus="))
 		file->input->tracer = TRACER_TRACE_CMD;
 	if (file->text->syntax || unread->has_figures || at_end(s))
 		return;
+	unread->in_iolog |= skip_past(&rest, "fio version ") && skip_past(&rest, " iolog");
 	for (const char *at = s.at; at < s.end; at++)
 		nr_digits += is_digit(*at);
 	/* A title or a prompt is less to the point than the first line of figures. */

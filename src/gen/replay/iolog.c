@@ -3,7 +3,6 @@
 
 #include <ctype.h>
 
-#define FIRST_WORDS "fio version "
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define BLANKS " \t\r"
 #define MAX_WORDS 5
@@ -16,35 +15,77 @@ struct line {
 	size_t nr_words;
 };
 
+/* Returns the bytes that the first line takes, or 0 if it is too long or is not text. */
+static size_t split_line(const uint8_t *text, size_t size, struct line *line)
+{
+	const uint8_t *newline = memchr(text, '\n', MIN(size, sizeof(line->text)));
+	size_t len = newline ? (size_t)(newline - text) : size;
+	char *rest = line->text;
+
+	if (len > MAX_IOLOG_LINE || memchr(text, 0, len))
+		return 0;
+	memcpy(line->text, text, len);
+	line->text[len] = '\0';
+	line->ended = newline;
+	line->nr_words = 0;
+	if (!strncmp(rest, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)))
+		rest += strlen(BYTE_ORDER_MARK);
+	for (char *word = strtok_r(rest, BLANKS, &rest); word && line->nr_words <= MAX_WORDS;
+	     word = strtok_r(NULL, BLANKS, &rest))
+		line->words[line->nr_words++] = word;
+	return len + line->ended;
+}
+
+static bool is_header(const struct line *line)
+{
+	return line->nr_words == 4 && !strcmp(line->words[0], "fio") &&
+	       !strcmp(line->words[1], "version") && !strcmp(line->words[3], "iolog");
+}
+
+static bool ends_prompt(const char *word)
+{
+	return strchr("$#%", word[strlen(word) - 1]);
+}
+
+/* What a paste brings along: an empty line, a comment, a code fence, ^C, or a shell's prompt. */
+static bool is_surrounding(const struct line *line)
+{
+	if (!line->nr_words)
+		return true;
+
+	const char *first = line->words[0];
+
+	return strchr("#`", *first) || !strcmp(first, "^C") || ends_prompt(first) ||
+	       (*first == '[' && line->nr_words > 1 && ends_prompt(line->words[1]));
+}
+
 bool iolog_recognise(struct source *src)
 {
-	return source_starts_with(src, FIRST_WORDS, strlen(FIRST_WORDS)) ||
-	       source_starts_with(src, BYTE_ORDER_MARK FIRST_WORDS,
-				  strlen(BYTE_ORDER_MARK FIRST_WORDS));
+	AUTO_FREE struct line *line = xcalloc(1, sizeof(*line));
+	size_t size = MIN(source_fill(src, MAX_IOLOG_LINE), MAX_IOLOG_LINE);
+
+	for (size_t at = 0, len; at < size && (len = split_line(src->at + at, size - at, line));
+	     at += len)
+		if (!is_surrounding(line))
+			return is_header(line);
+	return false;
 }
 
 /* Returns 1 for a line, 0 at the end, or a negative errno. */
 static int read_line(struct source *src, struct line *line, struct error *err)
 {
-	size_t at_hand = MIN(source_fill(src, sizeof(line->text)), sizeof(line->text));
-	const uint8_t *newline = at_hand ? memchr(src->at, '\n', at_hand) : NULL;
-	size_t len = newline ? (size_t)(newline - src->at) : at_hand;
-	char *rest;
+	size_t at_hand = source_fill(src, sizeof(line->text));
 
 	if (!at_hand)
 		return 0;
+
+	size_t len = split_line(src->at, at_hand, line);
+
 	line->number++;
-	if (len > MAX_IOLOG_LINE || memchr(src->at, 0, len))
+	if (!len)
 		return fail(err, EINVAL, "%s:%" PRIu64 ": not a line of text of up to %d bytes",
 			    src->name, line->number, MAX_IOLOG_LINE);
-	memcpy(line->text, src->at, len);
-	line->text[len] = '\0';
-	line->ended = newline;
-	src->at += len + line->ended;
-	line->nr_words = 0;
-	for (char *word = strtok_r(line->text, BLANKS, &rest); word && line->nr_words <= MAX_WORDS;
-	     word = strtok_r(NULL, BLANKS, &rest))
-		line->words[line->nr_words++] = word;
+	src->at += len;
 	return 1;
 }
 
@@ -114,25 +155,22 @@ static const char *take_line(const struct line *line, struct iolog *log, uint64_
 	return NULL;
 }
 
-static bool is_header(const struct line *line)
-{
-	return line->nr_words == 4 && !strcmp(line->words[1], "version") &&
-	       !strcmp(line->words[3], "iolog");
-}
-
 int iolog_read(struct source *src, struct iolog *log, struct error *err)
 {
 	AUTO_FREE struct line *line = xcalloc(1, sizeof(*line));
 	uint64_t now_us = 0, version;
-	int ret = read_line(src, line, err);
+	int ret;
 
+	do
+		ret = read_line(src, line, err);
+	while (ret > 0 && is_surrounding(line));
 	if (ret < 0)
 		return ret;
 	if (!is_header(line) || !parse_number(line->words[2], 3, &version) || version < 2)
 		return fail(err, EINVAL, "%s is not a fio iolog of version 2 or 3", src->name);
 	log->timed = version == 3;
 	while ((ret = read_line(src, line, err)) > 0) {
-		if (!line->nr_words)
+		if (!line->nr_words || *line->words[0] == '#')
 			continue;
 		/* fio appends to a log that exists. */
 		if (is_header(line))
@@ -144,6 +182,8 @@ int iolog_read(struct source *src, struct iolog *log, struct error *err)
 		bool broken_off = !line->ended && src->fault != SOURCE_INTACT;
 		const char *fault = broken_off ? "" : take_line(line, log, &now_us);
 
+		if (fault && is_surrounding(line))
+			continue;
 		log->cut = fault && !line->ended;
 		if (fault && line->ended)
 			return fail(err, EINVAL, "%s:%" PRIu64 ": %s", src->name, line->number,

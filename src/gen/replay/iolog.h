@@ -16,6 +16,7 @@ struct iolog {
 	bool cut;   /* the last line was incomplete, and was left out */
 };
 
+/* The header must be within the first MAX_IOLOG_LINE bytes. This takes none of them. */
 bool iolog_recognise(struct source *src);
 
 /* Fails at the first line that is not understood, since a misread offset would be written to. */
