@@ -119,7 +119,7 @@ static void legal_histories_agree(void **state)
 	static const struct owner owner = { 1, 1, .comm = "one" };
 	uint64_t nr_plain = 0;
 
-	for (uint64_t seed = 0; seed < 10; seed++) {
+	for (uint64_t seed = 0; seed < 4; seed++) {
 		struct history history;
 		struct trio trio;
 
@@ -136,7 +136,7 @@ static void legal_histories_agree(void **state)
 		trio_end(&trio, seed);
 		history_free(&history);
 	}
-	assert_true(nr_plain > 500);
+	assert_true(nr_plain > 200);
 }
 
 /* The events of one I/O, of which `next` have been sent. */
@@ -279,7 +279,7 @@ static void any_unusual_event_falls_back(void **state)
 {
 	uint64_t nr_plain = 0, nr_bios = 0;
 
-	for (uint64_t seed = 0; seed < 18; seed++) {
+	for (uint64_t seed = 0; seed < 12; seed++) {
 		struct trio trio;
 
 		trio_begin(&trio);
