@@ -318,6 +318,7 @@ static void a_bad_spec_names_its_cause(void **state)
 		{ "--name='a", "never closed" },
 		{ "fio job.fio", "as a job file it cannot be read" },
 		{ "fio --bs=4k | tee log", "is for a shell" },
+		{ "fio --bs=4k \\\n> log", "is for a shell" },
 		{ "fio --bs=4k --output", "--output needs a value" },
 		{ "fio --section=a", "no job file on the line" },
 		{ "read:-4k", "the bytes to skip forwards" },
@@ -362,6 +363,7 @@ static void a_line_is_found_behind_its_prompt_and_typography(void **state)
 {
 	static const char *const lines[] = {
 		"$ fio --bs=8k --name=a",
+		"$ fio \\\n> --bs=8k\\\r\n  >   --name=a",
 		"--bs 8k --name a # fio --bs 4k",
 		"`fio --bs=8k --time_based 0 --name=\u201ca\u201d;`",
 		"# sudo time ./fio --bs=8k --name=a # 8 KiB, --bs=4k",

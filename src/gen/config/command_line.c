@@ -100,7 +100,15 @@ static size_t continuation_length(const char *text)
 
 	size_t blanks = strspn(text + 1, " \t\r");
 
-	return text[1 + blanks] == '\n' ? blanks + 2 : 0;
+	if (text[1 + blanks] != '\n')
+		return 0;
+
+	const char *next = text + blanks + 2, *sign = skip_blanks(next);
+
+	/* A shell prompts for a continued line with "> ". Before a file's name, that redirects. */
+	if (starts_with(sign, "> ") && *skip_blanks(sign + 1) == '-')
+		next = sign + 1;
+	return next - text;
 }
 
 static bool is_shell_syntax(const char *word)
