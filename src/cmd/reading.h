@@ -20,7 +20,7 @@ void reading_free(struct reading *reading);
 /* Where the command prints. An existing file is replaced only if this has been called. */
 FILE *reading_output(struct reading *reading);
 
-int reading_send_events(struct reading *reading, struct event_sink sink, struct error *err);
+int reading_send_events(struct reading *reading, struct event_sink next, struct error *err);
 
 /* Sends the records that the selection takes, and ends the command. */
 enum exit_status reading_send_records(struct reading *reading,

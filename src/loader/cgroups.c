@@ -235,9 +235,10 @@ static void finish_lookup(struct resolver *resolver, struct lookup *lookup, uint
 		const struct disk_limit *on = &lookup->limits.on[i];
 		struct event ev = { .type = EV_LIMIT, .time_ns = time_ns, .limit = &on->limit };
 
-		for (; ev.dev < resolver->nr_devices_sent; ev.dev++) {
-			const struct device_info *info = &resolver->topo->devices[ev.dev].info;
+		for (size_t dev = 0; dev < resolver->nr_devices_sent; dev++) {
+			const struct device_info *info = &resolver->topo->devices[dev].info;
 
+			ev.dev = dev;
 			if (on->major == info->major && on->minor == info->minor)
 				event_send(&resolver->output, &ev);
 		}
