@@ -11,6 +11,9 @@
 #define MUCH_DEEPER 4
 #define SAME_RATE 0.15
 #define MIN_DEEP_PACE_SLOWDOWN 2.5
+/* Of the rise over its standard error. It is high, because the stretch was chosen for being slow.
+ */
+#define MIN_SIGNIFICANCE 5
 #define MIN_GROUP 5	/* samples of one load, on each side of a comparison */
 #define MIN_MATCHED 0.5 /* of the slow samples, whose load occurs on the other side too */
 #define MIN_STRETCH_NS (200 * NS_PER_MS)
@@ -72,15 +75,36 @@ static unsigned int *list_groups(const struct samples *set, const struct measure
 	return groups;
 }
 
+static double log_quartile_range(const struct samples *set, const struct measure *by)
+{
+	return log1p(SAMPLES_QUANTILE(set, by->ns(io), 0.75)) -
+	       log1p(SAMPLES_QUANTILE(set, by->ns(io), 0.25));
+}
+
+/*
+ * The variance that chance gives to the logarithm of the ratio of two medians. The median of n
+ * normal values has a standard error of 0.93 times their interquartile range, over the root of n.
+ */
+static double ratio_variance(const struct samples *a, const struct samples *b,
+			     const struct measure *by)
+{
+	double range =
+		(a->count * log_quartile_range(a, by) + b->count * log_quartile_range(b, by)) /
+		(a->count + b->count);
+
+	return pow(0.93 * range, 2) * (1.0 / a->count + 1.0 / b->count);
+}
+
 /*
  * Compares each group of `slow` with the same group of `usual`, by their medians. Returns whether
- * the geometric mean of those ratios shows a slowdown, and if so fills in the two times.
+ * the geometric mean of those ratios shows a slowdown that chance does not explain, and if so
+ * fills in the two times.
  */
 static bool is_slower(const struct samples *slow, const struct samples *usual,
 		      const struct measure *by, double min_pace_slowdown, struct slowdown *out)
 {
 	AUTO_FREE unsigned int *groups = list_groups(slow, by);
-	double matched = 0, log_slow = 0, log_usual = 0, log_pace = 0;
+	double matched = 0, log_slow = 0, log_usual = 0, log_pace = 0, variance = 0;
 
 	for (size_t i = 0; i < slow->count; i++) {
 		if (!is_first_of_group(slow, i, groups))
@@ -92,6 +116,7 @@ static bool is_slower(const struct samples *slow, const struct samples *usual,
 		if (a.count < MIN_GROUP || b.count < MIN_GROUP)
 			continue;
 		matched += a.count;
+		variance += pow(a.count, 2) * ratio_variance(&a, &b, by);
 		log_slow += a.count * log1p(SAMPLES_MEDIAN(&a, by->ns(io)));
 		log_usual += a.count * log1p(SAMPLES_MEDIAN(&b, by->ns(io)));
 		log_pace += a.count * (log1p(SAMPLES_MEDIAN(&a, pace_ns(by, io))) -
@@ -104,6 +129,7 @@ static bool is_slower(const struct samples *slow, const struct samples *usual,
 	out->lost_ns = SAMPLES_SUM(slow, by->ns(io)) * (1 - out->usual_ns / out->slow_ns);
 	return out->slow_ns >= MIN_SLOWDOWN * out->usual_ns &&
 	       out->slow_ns >= out->usual_ns + MIN_RISE_NS &&
+	       log_slow - log_usual >= MIN_SIGNIFICANCE * sqrt(variance) &&
 	       exp(log_pace / matched) >= min_pace_slowdown;
 }
 

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The findings, from blktrace's files and from recordings of faults as production has them."""
 
+import random
 import re
 
 import pytest
@@ -115,3 +116,24 @@ def test_completions_alone_show_growing_appends(lines):
     finding = report("-", stdin=b"".join(text[:lines]))["findings"][0]
     assert finding["id"] == "write-amplification"
     assert "written 8 times, growing from 4 KiB to 32 KiB" in finding["evidence"]
+
+
+def test_chance_makes_none_of_many_quiet_disks_degraded(tmp_path):
+    """Each has few I/Os, whose latencies vary widely and are drawn alike throughout."""
+    rng, lines = random.Random(1), []
+    for minor in range(300):
+        for n in range(100):
+            start, op = n / 10 + rng.random() / 100, rng.choice("RW")
+            end = start + min(0.08, rng.lognormvariate(-8.5, 1.3))
+            for at, action in (
+                (start, "Q"),
+                (start + 1e-6, "G"),
+                (start + 2e-6, "D"),
+                (end + 3e-6, "C"),
+            ):
+                who = 0 if action == "C" else "app"
+                lines.append((at, f"8,{minor} 0 0 {at:.9f} 7 {action} {op} {n * 800} + 8 [{who}]"))
+    (tmp_path / "disks.txt").write_text("".join(f"{line}\n" for _, line in sorted(lines)))
+    found = report(tmp_path / "disks.txt")
+    assert len(found["devices"]) == 300
+    assert [f for f in found["findings"] if f["id"] == "degraded"] == []
