@@ -25,7 +25,6 @@
 #define JOURNAL_STALL_OVER_USUAL 10
 #define SLOW_COMMIT_NS (25 * NS_PER_MS)
 #define SLOW_COMMIT_OVER_DISK 10
-#define OWN_NS_PER_BYTE 100 /* a call that moved its own data at 10 MB/s was not kept waiting */
 
 #define MIN_TOLD_SHARE                                                                             \
 	0.05 /* of the run, for a healthy verdict to begin with a program's calls                  \

@@ -59,10 +59,22 @@ static bool belongs(const struct owner *owner, const struct side *side)
 	       (owner->pid == side->owner.pid) == (side->extent == ONE_PROCESS);
 }
 
+/* No program waits for these kernel threads, though their I/O may be in a program's way. */
+static bool is_housekeeper(const struct owner *owner)
+{
+	static const char *const prefixes[] = { "ext4lazyinit", "kmmpd-", "btrfs-cleaner" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
+		if (!strncmp(owner->comm, prefixes[i], strlen(prefixes[i])))
+			return true;
+	return false;
+}
+
 static bool can_be_victim(const struct sample *io)
 {
 	return io->synchronous && io->op_class != CLASS_DISCARD && io->op_class != CLASS_OTHER &&
-	       io->owner.pid && !owner_is_kworker(&io->owner) && !owner_works_for_all(&io->owner);
+	       io->owner.pid && !owner_is_kworker(&io->owner) && !owner_works_for_all(&io->owner) &&
+	       !is_housekeeper(&io->owner);
 }
 
 static int by_waiting(const void *a, const void *b)

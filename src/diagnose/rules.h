@@ -17,6 +17,7 @@
 
 /* The CPU's wake-ups and power states move a latency by less than this, whatever the device. */
 #define MIN_RISE_NS (50 * NS_PER_US)
+#define OWN_NS_PER_BYTE 100 /* whoever moved its own data at 10 MB/s was not kept waiting */
 
 /* Findings are listed in this order, since a cause looks like the symptoms that follow from it. */
 enum rank {

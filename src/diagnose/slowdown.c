@@ -20,6 +20,9 @@
 #define MIN_TOTAL_NS (500 * NS_PER_MS) /* of all the stretches */
 #define STRETCH_END 10 /* a stretch has ended once its score has fallen by this much */
 #define MAX_THROUGHPUT_RISE 2
+/* The time lost must reach one of these shares. */
+#define MIN_IO_TIME_SHARE 0.1  /* of the time of all I/O in the stretches */
+#define MIN_STRETCH_SHARE 0.05 /* of their length */
 /* The slowest member of an array takes all the queueing, however little slower it is. */
 #define MIN_MEMBER_PACE_SLOWDOWN 2.5
 #define MIN_LAG_PACE_SLOWDOWN 1.3
@@ -273,10 +276,16 @@ static struct slowdown find_in_class(const struct samples *all, enum op_class op
 	bool much_deeper = by == &in_device_at_like_load && !same_rate &&
 			   found.depth >= MUCH_DEEPER * found.usual_depth;
 
-	return is_slower(&inside, &outside, by,
-			 much_deeper ? MIN_DEEP_PACE_SLOWDOWN : MIN_PACE_SLOWDOWN, &found) ?
-		       found :
-		       (struct slowdown){ 0 };
+	if (!is_slower(&inside, &outside, by,
+		       much_deeper ? MIN_DEEP_PACE_SLOWDOWN : MIN_PACE_SLOWDOWN, &found))
+		return (struct slowdown){ 0 };
+
+	/* A flush that takes 150 us instead of 40, after a write of 2 ms, holds nobody up. */
+	double min_lost_ns = MIN(MIN_IO_TIME_SHARE * SAMPLES_SUM(&during, by->ns(io)),
+				 MIN_STRETCH_SHARE * found.total_ns);
+	double typical_lost_ns = SAMPLES_SUM(&inside, 1) * (found.slow_ns - found.usual_ns);
+
+	return typical_lost_ns >= min_lost_ns ? found : (struct slowdown){ 0 };
 }
 
 static struct slowdown find(const struct samples *all, const struct measure *by)

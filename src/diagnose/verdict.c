@@ -55,6 +55,16 @@ static uint64_t nr_timed(const struct device_summary *dev)
 	return MAX(dev->phases[PHASE_Q2C].count, dev->phases[PHASE_D2C].count);
 }
 
+/* A copy has small I/Os too, such as its last one, and they wait for all that it sent before. */
+static bool is_part_of_copy(const struct sample *io)
+{
+	uint64_t wait_ns = sample_wait_ns(io);
+
+	return io->bytes > LARGE_IO_BYTES || (io->bytes_ahead * OWN_NS_PER_BYTE >= wait_ns &&
+					      io->nr_overtaking * 8 <= io->nr_ahead &&
+					      (io->others_ns - io->siblings_ns) * 2 < wait_ns);
+}
+
 static char *describe_stall(const struct subject *s)
 {
 	const struct device_summary *dev = s->dev;
@@ -71,8 +81,7 @@ static char *describe_stall(const struct subject *s)
 			SAMPLES_WHERE(&s->all_samples, io->synchronous || !s->is_waited_for);
 
 		longest_ns = SAMPLES_QUANTILE(
-			&waited, io->bytes > LARGE_IO_BYTES ? io->silent_ns : sample_wait_ns(io),
-			1);
+			&waited, is_part_of_copy(io) ? io->silent_ns : sample_wait_ns(io), 1);
 		usual_ns = SAMPLES_MEDIAN(&waited, sample_wait_ns(io));
 	}
 	if (nr_timed(dev) < MIN_SAMPLES ||

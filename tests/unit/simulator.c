@@ -255,7 +255,7 @@ static double service_ns(struct world *world, const struct leg *leg, uint64_t st
 	}
 	ns *= exp(model->noise * random_normal(&world->seed));
 	if (model->slowdown && start_ns >= model->slow_from_ns &&
-	    start_ns < (model->slow_until_ns ?: NEVER))
+	    start_ns < (model->slow_until_ns ?: NEVER) && !(model->slows_only_flushes && io->bytes))
 		ns *= model->slowdown;
 	if (leg->dev == world->nr_disks - 1 && world->sim->last_member)
 		ns *= world->sim->last_member;

@@ -57,6 +57,15 @@ static const struct load loads[] = {
 	{ "one stall", .says = "No finding, but a stall",
 	  MODEL(MS, .slowdown = 300, .slow_from_ns = 100 * MS, .slow_until_ns = 110 * MS) },
 
+	{ "the small end of a large copy", .says = "Healthy",
+	  MODEL(200 * US, .ns_per_byte = 25, .servers = 1),
+	  PROGRAM(SYNC_WRITES, .until_ns = 500 * MS),
+	  OTHER("dd", SYNC_WRITES, .bytes = 1 << 20, .depth = 40, .from_ns = 600 * MS,
+		.until_ns = 610 * MS),
+	  .sim.programs[2] = { .name = "dd",
+			       SYNC_WRITES,
+			       .from_ns = 605 * MS,
+			       .until_ns = 610 * MS } },
 	{ "one stall behind a deep queue", .says = "answered nothing for 80",
 	  MODEL(MS, .servers = 1, .stall_ns = 800 * MS, .stall_every_ns = 1500 * MS),
 	  PROGRAM(.depth = 32) },
@@ -93,6 +102,14 @@ static const struct load loads[] = {
 	{ "a step beside another program", "degraded",
 	  MODEL(MS, .slowdown = 15, .slow_from_ns = 500 * MS), OTHER("backup", .depth = 16),
 	  .sim.run_ns = 5000 * MS },
+	{ "flushes that are slower, and still cost nothing", .says = "Healthy",
+	  MODEL(4 * MS, .flush_ns = 40 * US, .slowdown = 4, .slow_from_ns = 2000 * MS,
+		.slows_only_flushes = true),
+	  PROGRAM(SYNC_WRITES, .flush_every = 1, .think_ns = 10 * MS), .sim.run_ns = 4000 * MS },
+	{ "flushes that are slower, and now take as long as writes", "degraded",
+	  MODEL(4 * MS, .flush_ns = 40 * US, .slowdown = 100, .slow_from_ns = 2000 * MS,
+		.slows_only_flushes = true),
+	  PROGRAM(SYNC_WRITES, .flush_every = 1, .think_ns = 10 * MS), .sim.run_ns = 4000 * MS },
 	{ "a slow start", .says = "No finding, but a slowdown",
 	  MODEL(MS, .slowdown = 6, .slow_until_ns = 1000 * MS), .sim.run_ns = 3000 * MS },
 
@@ -105,6 +122,12 @@ static const struct load loads[] = {
 	  OTHER("backup", .depth = 8, .from_ns = 500 * MS) },
 	{ "a neighbour of background writes", MODEL(MS, .servers = 1), PROGRAM(.op = OP_WRITE),
 	  OTHER("backup", .depth = 32, .from_ns = 500 * MS) },
+
+	{ "a neighbour of the kernel's housekeeping", MODEL(MS, .servers = 1),
+	  PROGRAM(.name = "ext4lazyinit"), OTHER("backup", .depth = 32, .from_ns = 500 * MS) },
+	{ "the kernel's housekeeping as the neighbour", "noisy-neighbour",
+	  .says = "ext4lazyinit (PID 2000) delays db", MODEL(MS, .servers = 1),
+	  OTHER("ext4lazyinit", .depth = 32, .from_ns = 500 * MS) },
 
 	{ "two neighbours", "noisy-neighbour", .says = "and others delay db",
 	  MODEL(MS, .servers = 1), OTHER("backup", .depth = 16, .from_ns = 500 * MS),
@@ -235,7 +258,7 @@ static void check_load(void **state)
 	struct simulation sim = load->sim;
 	struct event_sink sink = analysis_sink(&analysis);
 
-	sim.programs[0].name = "db";
+	sim.programs[0].name = sim.programs[0].name ?: "db";
 	sim.ios = sim.ios ?: sim.run_ns ? 0 : 2000;
 	simulate(&sim, &sink);
 
