@@ -150,7 +150,7 @@ check:
 
 check-kernels:
 	scripts/install-deps build test guests
-	$(MAKE) guests
+	$(MAKE) guests PYTEST_FLAGS="--every-kernel $(PYTEST_FLAGS)"
 
 check-distros:
 	scripts/install-deps distros

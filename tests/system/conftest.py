@@ -10,12 +10,16 @@ from guest import SETUPS, Guest
 from machine import Machine, run_here
 
 GUESTS = ("5.10", "6.1", "6.12")  # what "guests" means in an `on` mark
+# "any guest" marks a test of something that those kernels do alike. It runs on this one, and on the
+# others too with --every-kernel.
+USUAL_GUEST = "6.1"
 # The only reasons for which a test may skip in CI.
 EXPECTED_SKIPS = ("../shared is absent",)
 
 
 def pytest_addoption(parser):
     parser.addoption("--machines", default="host", help=f"of host,{','.join(SETUPS)}")
+    parser.addoption("--every-kernel", action="store_true", help="for tests on 'any guest' too")
 
 
 def pytest_generate_tests(metafunc):
@@ -29,12 +33,16 @@ def site_of(item):
 
 def pytest_collection_modifyitems(config, items):
     machines = config.getoption("machines").split(",")
+    groups = {
+        "guests": GUESTS,
+        "any guest": GUESTS if config.getoption("every_kernel") else (USUAL_GUEST,),
+    }
 
     def wanted(item):
         mark = item.get_closest_marker("on")
         names = mark.args if mark else ("host",)
         site = site_of(item)
-        return site in machines and (site in names or (site in GUESTS and "guests" in names))
+        return site in machines and any(site in groups.get(name, (name,)) for name in names)
 
     items[:] = filter(wanted, items)
 

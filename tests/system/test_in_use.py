@@ -178,7 +178,7 @@ def test_each_signature_is_found_among_many_devices(m):
     assert re.findall(r"(/dev/\w+) holds a signature", notes) == [devs[1], devs[5]]
 
 
-@pytest.mark.on("guests")
+@pytest.mark.on("any guest")
 def test_dm_and_md_are_followed_by_their_bytes(m):
     """The mounted file system is the image's first 16 MiB, which are 32768 sectors."""
     image = image_of(m, m.loop("64M"))
@@ -191,7 +191,7 @@ def test_dm_and_md_are_followed_by_their_bytes(m):
     in_use(m, raid(m, 0, [attach(m, image), m.loop("64M")]), folder)
 
 
-@pytest.mark.on("guests")
+@pytest.mark.on("any guest")
 def test_volumes_on_one_disk_do_not_hinder_each_other(m):
     disk = partitioned(m)
     m.mount(device_mapper(m, "home", f"0 32768 linear {disk} 0"))
@@ -201,7 +201,7 @@ def test_volumes_on_one_disk_do_not_hinder_each_other(m):
     in_use(m, disk, "is built on it")
 
 
-@pytest.mark.on("guests")
+@pytest.mark.on("any guest")
 def test_a_thin_volume_may_be_written_beside_a_mounted_one(m):
     m.run("modprobe dm_thin_pool")
     pool = device_mapper(m, "pool", f"0 131072 thin-pool {m.loop('8M')} {m.loop('64M')} 128 0")

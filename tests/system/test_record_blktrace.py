@@ -10,7 +10,7 @@ from checks import gen, trace
 from devices import blktrace, null_blk, scsi_debug
 from samples import blkparse, dump, iolat, report, run
 
-pytestmark = pytest.mark.on("guests")
+pytestmark = pytest.mark.on("any guest")
 
 
 def trace_with_both(m, dev, script):

@@ -6,7 +6,7 @@ from checks import MS, fio, gen, run_iolat, trace
 from devices import SCSI_DEBUG, cgroup, device_mapper, null_blk, scsi_debug, unload
 from together import Load, together
 
-pytestmark = pytest.mark.on("guests")
+pytestmark = pytest.mark.on("any guest")
 TIMED = "--time_based --runtime=1 --group_reporting"
 
 

@@ -45,7 +45,7 @@ def test_a_slow_member_of_raid_5(m):
     assert "read-modify-write" in done.report["findings"][0]["evidence"]
 
 
-@pytest.mark.on("guests")
+@pytest.mark.on("any guest")
 def test_parity_and_old_data_are_the_members_time(m):
     dev = raid5(m, disks(m, 5000, 5000, 5000, 5000))
     done = trace(m, dev, gen(dev, "randwrite,number_ios=60"))

@@ -8,7 +8,7 @@ from checks import MS, run_iolat
 from devices import freezable_loop, scsi_debug, wait_for
 from machine import Machine
 
-pytestmark = pytest.mark.on("host", "guests")
+pytestmark = pytest.mark.on("host", "any guest")
 
 
 def hang_a_write(dev):
