@@ -55,14 +55,21 @@ static uint64_t nr_timed(const struct device_summary *dev)
 	return MAX(dev->phases[PHASE_Q2C].count, dev->phases[PHASE_D2C].count);
 }
 
-/* A copy has small I/Os too, such as its last one, and they wait for all that it sent before. */
+/*
+ * A copy has small I/Os too, which wait for all that it sent before: its last one, and the writes
+ * of the journal and of metadata. A program that waits for those is judged by its calls.
+ */
 static bool is_part_of_copy(const struct sample *io)
 {
+	enum file_kind kind = file_kind_of(io->owner.file);
 	uint64_t wait_ns = sample_wait_ns(io);
 
-	return io->bytes > LARGE_IO_BYTES || (io->bytes_ahead * OWN_NS_PER_BYTE >= wait_ns &&
-					      io->nr_overtaking * 8 <= io->nr_ahead &&
-					      (io->others_ns - io->siblings_ns) * 2 < wait_ns);
+	if (io->bytes > LARGE_IO_BYTES)
+		return true;
+	if (io->bytes_ahead * OWN_NS_PER_BYTE < wait_ns || io->nr_overtaking * 8 > io->nr_ahead)
+		return false;
+	return (io->others_ns - io->siblings_ns) * 2 < wait_ns ||
+	       (io->op_class == CLASS_WRITE && (kind == FILE_JOURNAL || kind == FILE_METADATA));
 }
 
 static char *describe_stall(const struct subject *s)

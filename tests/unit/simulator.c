@@ -385,6 +385,7 @@ static void add_client(struct world *world, const struct sim_program *program, u
 		.owner = { .pid = pid, .tid = pid, .cgroup = SIM_CGROUP },
 		.legs = &world->legs[(size_t)world->nr_clients++ * world->nr_disks],
 	};
+	client->owner.file = program->file;
 	snprintf(client->owner.comm, sizeof(client->owner.comm), "%s", program->name);
 	for (uint32_t dev = 0; dev < world->nr_disks; dev++)
 		client->legs[dev] = (struct leg){

@@ -42,6 +42,7 @@ struct sim_disk {
 struct sim_program {
 	const char *name;
 	uint8_t op, flags;
+	uint64_t file;
 	uint32_t bytes;	   /* 4 KiB if 0 */
 	uint32_t depth;	   /* I/Os that it keeps going; 1 if 0 */
 	bool many_pids;	   /* each of those is a process of its own */
