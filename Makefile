@@ -68,7 +68,7 @@ $(B)/static/iolat: $(SOURCES:%.c=$(B)/obj/%.o) $(B)/obj/packaging/static_libelf.
 		$(B)/obj/packaging/static_libnuma.o
 	@mkdir -p $(@D)
 	$(CC) -static -s -Wl,--gc-sections -pthread $(WARNINGS) $(CFLAGS) -g0 $(LTO) $(LDFLAGS) \
-		-o $@ $^ $(LDLIBS) -lcom_err
+		-fno-asynchronous-unwind-tables -o $@ $^ $(LDLIBS) -lcom_err
 
 # The libraries come with the arm64 guest's kernel.
 ARM64_ROOT = $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/iolat-kernels/arm64/root
@@ -87,19 +87,28 @@ $(B)/libraries-checked:
 	@mkdir -p $(@D)
 	@touch $@
 
+# These folders do no work for each I/O, so they are built for size.
+$(foreach dir,cmd compare diagnose gen/config gen/plan report/html report/json report/text report/top, \
+	$(B)/obj/src/$(dir)/%.o): SMALL := $(if $(filter -O2,$(CFLAGS)),-Os)
+
 $(B)/obj/%.o: %.c | $(B)/libraries-checked
 	@mkdir -p $(@D)
-	$(COMPILE) $(LTO) -c -o $@ $<
+	$(COMPILE) $(SMALL) $(LTO) -c -o $@ $<
 
-# Linking through bpftool drops the DWARF and keeps the BTF.
-$(SKELETON): bpf/iolat.bpf.c $(wildcard bpf/*.h) vmlinux.h | $(B)/libraries-checked
+# Linking through bpftool drops the DWARF and keeps the BTF. The skeleton's copy of the object is cut
+# out of it, and src/loader/object.c has a compressed one.
+$(SKELETON): bpf/iolat.bpf.c $(wildcard bpf/*.h) vmlinux.h Makefile | $(B)/libraries-checked
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_FLAGS) -c -o $(@D)/unlinked.o $<
 	scripts/check-bpf-object $(@D)/unlinked.o
 	$(BPFTOOL) gen object $(@D)/iolat.bpf.o $(@D)/unlinked.o
-	$(BPFTOOL) gen skeleton $(@D)/iolat.bpf.o name iolat_bpf >$@
+	$(BPFTOOL) gen skeleton $(@D)/iolat.bpf.o name iolat_bpf >$(@D)/whole.h
+	{ echo "#define BPF_OBJECT_BYTES $$(wc -c <$(@D)/iolat.bpf.o)"; \
+		gzip -9n <$(@D)/iolat.bpf.o | od -An -v -tu1 | sed 's/[0-9]\+/&,/g'; } >$(@D)/iolat.bpf.gz.h
+	sed '/^static.*__elf_bytes(.*)$$/,/^}/d' $(@D)/whole.h >$@
 
-$(foreach dir,obj/src san/src tsan/src tidy/src,$(B)/$(dir)/loader.o $(B)/$(dir)/loader/programs.o): $(SKELETON)
+$(foreach dir,obj/src san/src tsan/src tidy/src,$(B)/$(dir)/loader.o $(B)/$(dir)/loader/programs.o \
+	$(B)/$(dir)/loader/object.o): $(SKELETON)
 
 # The compiler does not list what .incbin embeds.
 $(foreach dir,obj san tsan tidy,$(patsubst %.c,$(B)/$(dir)/%.o,$(wildcard src/report/html/*.c))): \

@@ -15,6 +15,7 @@
 void bpf_object__destroy_skeleton(struct bpf_object_skeleton *s);
 
 #include "iolat.skel.h"
+#include "loader/object.h"
 #include "model/event_types.h"
 
 #define MAX_LATE_HIDDEN_DISKS 1024
@@ -87,6 +88,12 @@ struct programs {
 		uint64_t misses;
 	} attached[NR_PROGRAMS];
 };
+
+/* The skeleton calls this. */
+static inline const void *iolat_bpf__elf_bytes(size_t *sz)
+{
+	return object_bytes(sz);
+}
 
 static bool is_hidden(const struct device_info *info)
 {

@@ -12,7 +12,7 @@ F := $(B)/fuzz
 
 .PHONY: fuzz
 
-$(F)/obj/src/loader.o $(F)/obj/src/loader/programs.o: $(SKELETON)
+$(F)/obj/src/loader.o $(F)/obj/src/loader/programs.o $(F)/obj/src/loader/object.o: $(SKELETON)
 
 $(F)/obj/%.o: %.c
 	@mkdir -p $(@D)
