@@ -68,6 +68,18 @@ void bio_end(struct timeline *tl, struct bio *origin, const struct io_request *r
 	bio_put(tl, origin);
 }
 
+static void report_piece(struct timeline *tl, const struct bio *bio, const struct io_request *rq)
+{
+	struct io_bio piece = bio->origin->io;
+
+	piece.sector = bio->sector;
+	piece.bytes = bio->bytes;
+	piece.nr_pieces = 1;
+	piece.end_ns = tl->now_ns;
+	piece.completeness = rq->completeness;
+	tl->pieces.bio(tl->pieces.ctx, &piece, rq);
+}
+
 /* The piece must be in no request's list. */
 void bio_end_piece(struct timeline *tl, struct bio *bio, const struct io_request *rq, int error)
 {
@@ -81,6 +93,8 @@ void bio_end_piece(struct timeline *tl, struct bio *bio, const struct io_request
 	origin->io.error = origin->io.error ?: error;
 	origin->io.had_request |= rq != NULL;
 	origin->broken |= rq && rq->completeness == IO_INCOMPLETE;
+	if (unlikely(origin->io.nr_pieces > 1) && rq && tl->pieces.bio)
+		report_piece(tl, bio, rq);
 	if (bio != origin)
 		table_release(&tl->bios, &bio->entry);
 	if (!--origin->open_pieces)

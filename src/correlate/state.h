@@ -109,6 +109,7 @@ struct disk_state {
 
 struct timeline {
 	struct io_observer out;
+	struct io_observer pieces; /* only its `bio`, which may be NULL */
 	struct plain_observer plain;
 	struct table bios, requests, held, senders;
 	uint64_t now_ns;

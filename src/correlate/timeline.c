@@ -303,3 +303,11 @@ void timeline_feed(struct timeline *tl, const struct event *ev)
 		timeline_list_open(tl, tl->out.unfinished, tl->out.ctx);
 	}
 }
+
+void timeline_watch_pieces(struct timeline *tl,
+			   void (*take)(void *ctx, const struct io_bio *piece,
+					const struct io_request *last),
+			   void *ctx)
+{
+	tl->pieces = (struct io_observer){ .ctx = ctx, .bio = take };
+}

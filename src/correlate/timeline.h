@@ -34,3 +34,9 @@ size_t timeline_size(const struct timeline *tl);
 
 /* Whether it knows a bio or a request by this identity. */
 bool timeline_holds(const struct timeline *tl, uint64_t key);
+
+/* Also reports each piece of a split bio as it ends, as if it were a bio of that size. */
+void timeline_watch_pieces(struct timeline *tl,
+			   void (*take)(void *ctx, const struct io_bio *piece,
+					const struct io_request *last),
+			   void *ctx);

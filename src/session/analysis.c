@@ -78,6 +78,13 @@ static void count_left_out(void *ctx, const struct io_bio *bio, const struct io_
 		device_add_neighbour(disk, bio, &stats->cgroups);
 }
 
+static void count_piece(void *ctx, const struct io_bio *piece, const struct io_request *last)
+{
+	struct stats *stats = ((struct analysis *)ctx)->stats;
+
+	call_stats_add_bio(&stats->calls, piece, last, &stats->devices[piece->dev]->info);
+}
+
 static bool takes_call(const void *filter, const struct call *call)
 {
 	return filter_takes_call(filter, call);
@@ -98,6 +105,7 @@ static void connect_stages(struct analysis *analysis)
 	analysis->first = observer;
 	timeline_free(analysis->timeline);
 	analysis->timeline = timeline_new(&observer);
+	timeline_watch_pieces(analysis->timeline, count_piece, analysis);
 	if (!analysis->nr_followers && !analysis->stats->selection) {
 		struct plain_observer plain = stats_plain_observer(analysis->stats);
 

@@ -29,12 +29,15 @@ struct call_stats {
 void call_stats_start(struct call_stats *stats);
 void call_stats_free(struct call_stats *stats);
 
-/* Takes every bio as it ends, whether or not a filter chooses it. */
+/*
+ * Takes every bio as it ends, whether or not a filter chooses it. A split bio counts by its pieces,
+ * since it may outlast a sleep that the first of them caused.
+ */
 static inline void call_stats_add_bio(struct call_stats *stats, const struct io_bio *bio,
 				      const struct io_request *last,
 				      const struct device_info *device)
 {
-	if (stats->activity && device->role == ROLE_TARGET)
+	if (stats->activity && device->role == ROLE_TARGET && bio->nr_pieces <= 1)
 		activity_add(stats->activity, device->disk, bio, last);
 }
 

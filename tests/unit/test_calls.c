@@ -171,6 +171,44 @@ static void a_commit_is_followed_to_the_file_that_it_was_behind(void **state)
 		"jbd2/sda-8 (PID 30) committed the journal, after waiting 2.32 s for writeback");
 }
 
+static void a_call_is_behind_the_first_piece_of_a_bio_that_outlasts_it(void **state)
+{
+	WORLD(0);
+	struct device_info disk = { .name = "sdb", .disk = 1 };
+	struct event ev = { .type = EV_QUEUE,
+			    .dev = 1,
+			    .op = OP_WRITE,
+			    .bytes = 8 * MIB,
+			    .bio = 1,
+			    .owner = &bulk };
+	struct sleep sleep = { .task = db, .call = CALL_FDATASYNC, .cause = CAUSE_WRITEBACK };
+	const uint64_t front = 2;
+
+	tell(w, (struct event){ .type = EV_DEVICE, .dev = 1, .device = &disk });
+	tell(w, ev);
+	ev.parent = ev.bio;
+	ev.bio = ev.rq = front;
+	ev.bytes = ev.done_bytes = 6 * MIB;
+	ev.type = EV_SPLIT;
+	tell(w, ev);
+	ev.type = EV_GETRQ;
+	tell(w, ev);
+
+	struct event issue = ev;
+
+	issue.type = EV_ISSUE;
+	issue.bios = &front;
+	issue.nr_bios = 1;
+	tell(w, issue);
+	sleep.call_since_ns = sleep.began_ns = sleep.since_ns = w->now_ns;
+	sleep.until_ns = w->now_ns += NS_PER_S;
+	ev.type = EV_COMPLETE;
+	tell(w, ev);
+	tell(w, (struct event){ .type = EV_SLEEP, .dev = 1, .sleep = &sleep });
+	assert_string_equal(finish(w), "noisy-neighbour");
+	assert_says(w->diagnosis.verdict, "behind 6 MiB that bulk (PID 812) had written");
+}
+
 static void a_filter_chooses_calls_and_keeps_their_chains(void **state)
 {
 	WORLD(.comms = { "db" }, .nr_comms = 1, .text = "--comm db");
@@ -476,6 +514,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_commit_is_followed_to_the_file_that_it_was_behind),
+		cmocka_unit_test(a_call_is_behind_the_first_piece_of_a_bio_that_outlasts_it),
 		cmocka_unit_test(a_filter_chooses_calls_and_keeps_their_chains),
 		cmocka_unit_test(a_window_cuts_the_sleeps_at_its_edges),
 		cmocka_unit_test(one_huge_bio_counts_for_all_the_pieces_of_a_sleep),
