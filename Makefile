@@ -67,8 +67,8 @@ static: $(B)/static/iolat
 $(B)/static/iolat: $(SOURCES:%.c=$(B)/obj/%.o) $(B)/obj/packaging/static_libelf.o \
 		$(B)/obj/packaging/static_libnuma.o
 	@mkdir -p $(@D)
-	$(CC) -static -s -Wl,--gc-sections -pthread $(WARNINGS) $(CFLAGS) -g0 $(LTO) $(LDFLAGS) \
-		-o $@ $^ $(LDLIBS) -lcom_err
+	$(CC) -static -s -Wl,--gc-sections,-T,packaging/static.ld -pthread $(WARNINGS) $(CFLAGS) -g0 \
+		$(LTO) $(LDFLAGS) -o $@ $^ $(LDLIBS) -lcom_err
 
 # The libraries come with the arm64 guest's kernel.
 ARM64_ROOT = $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/iolat-kernels/arm64/root
