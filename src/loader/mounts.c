@@ -69,13 +69,8 @@ static void add_line(struct topology *topo, const char *line)
 
 void topology_read_mounts(struct topology *topo)
 {
-	FILE *file = fopen("/proc/self/mountinfo", "re");
-	AUTO_FREE char *line = NULL;
-	size_t size = 0;
+	AUTO_CLOSE_LINES struct line_reader mounts = line_reader_open("/proc/self/mountinfo");
 
-	if (!file)
-		return;
-	while (getline(&line, &size, file) > 0)
-		add_line(topo, line);
-	fclose(file);
+	while (line_reader_next(&mounts))
+		add_line(topo, mounts.line);
 }
