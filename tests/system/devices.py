@@ -113,7 +113,9 @@ def replay(m, dev, ios, options=""):
     lines = ["fio version 2 iolog", f"{dev} add", f"{dev} open"]
     lines += [f"{dev} {op} {offset} {length}" for op, offset, length in ios]
     (m.dir / "iolog").write_text("\n".join([*lines, f"{dev} close", ""]))
-    return f"fio --name=j --read_iolog=iolog --direct=1 --ioengine=libaio --iodepth=64 {options}"
+    # On one CPU, since the kernel cuts a batch where its thread moves to another.
+    engine = "--direct=1 --ioengine=libaio --iodepth=64 --cpus_allowed=0"
+    return f"fio --name=j --read_iolog=iolog {engine} {options}"
 
 
 def freezable_loop(m):

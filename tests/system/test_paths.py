@@ -93,7 +93,7 @@ def test_a_write_between_two_queued_writes_joins_them(m):
         done.near(counts[key], value)
 
 
-@pytest.mark.on("host", "guests", "newest")
+@everywhere
 @together
 def test_a_request_absorbed_as_it_is_inserted(m):
     dev = scheduled(m, "mq-deadline", nomerges=0)
@@ -320,7 +320,8 @@ def test_writeback_belongs_to_the_cgroup_that_dirtied_it(m):
 @everywhere
 def test_plugs_are_counted_on_request(m):
     dev = scheduled(m, "mq-deadline")
-    load = gen(dev, f"randread,number_ios=64,{batches(8)}")
+    # A batch whose thread moves to another CPU is unplugged in two parts.
+    load = gen(dev, f"randread,number_ios=64,cpus_allowed=0,{batches(8)}")
     assert m.name != "host" or trace(m, dev, load)[dev]["plugs"] is None
     done = trace(m, dev, load, options="--plugs")
     done.near(done[dev]["plugs"]["plugs"], 8)

@@ -183,6 +183,10 @@ static void paths_follow_the_mounts(void **state)
 				    "nonsense\n";
 	CLEANUP(mount_table_free) struct mount_table table = { .changes_fd = -1 };
 	FILE *file = tmpfile();
+
+	if (!file)
+		abort();
+
 	AUTO_FREE char *mountinfo = xasprintf("/proc/self/fd/%d", fileno(file));
 
 	fputs(lines, file);
