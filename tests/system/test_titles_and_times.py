@@ -91,6 +91,6 @@ def test_a_flight_recording_starts_with_the_io_that_set_it_off(m, finishes):
     opening = " ".join(m.sh(f"TZ=UTC iolat report {saved}/*").split("\n\n")[0].split())
     verb = "took" if io["finished"] else "had not finished after"
     assert opening.startswith(f"Saved because an I/O on {dev[5:]} {verb} ")
-    assert f": write 4 KiB at sector 16, by shop: writer ({writer})" in opening
+    assert f": write 4 KiB at sector 16 (raw), by shop: writer ({writer})" in opening
     shown = datetime.fromisoformat(re.search(r"at (\S+ \S+) UTC", opening)[1] + "Z")
     assert round(shown.timestamp() * 1000) == io["unix_ms"]
