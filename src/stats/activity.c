@@ -50,7 +50,12 @@ struct activity {
 
 struct activity *activity_new(void)
 {
-	return xcalloc(1, sizeof(struct activity));
+	struct activity *activity = xcalloc(1, sizeof(*activity));
+
+	/* Takes the pages now, so that memory does not grow for as long as the runs take to wrap.
+	 */
+	explicit_bzero(activity->runs, sizeof(activity->runs));
+	return activity;
 }
 
 void activity_free(struct activity *activity)
