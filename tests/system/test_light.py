@@ -10,7 +10,7 @@ from checks import MS, gen, run_iolat, start_iolat, stop_iolat, trace
 from devices import cgroup, freezable_loop, full_loop, null_blk, wait_for
 
 
-@pytest.mark.on("host", "guests", "newest", "arm64")
+@pytest.mark.on("host", "guests", "arm64")
 def test_it_agrees_with_stat_and_with_a_full_trace(m):
     if m.name == "host":
         dev = m.loop(scheduler="mq-deadline")
