@@ -109,6 +109,7 @@ void match_split(struct matcher *m, const struct blk_record *record)
 {
 	struct item *rest = find_longer(m, record);
 
+	m->device->has_splits = true;
 	if (rest) {
 		match_cut_front(m, rest, m->ev.bytes);
 		return;

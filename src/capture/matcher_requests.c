@@ -3,7 +3,7 @@
 #include "capture/matcher_state.h"
 
 #define MAX_DISCARD_STEPS 1024
-#define MAX_APPEND_STEPS 1024
+#define MAX_SEARCH_STEPS 1024
 
 void match_send_request(struct matcher *m, struct event *ev, const struct item *rq)
 {
@@ -250,12 +250,26 @@ static struct item *find_issued_append(const struct matcher *m)
 {
 	struct item *best = NULL, *rq = TAILQ_FIRST(&m->open.by_age);
 
-	for (int steps = 0; rq && steps < MAX_APPEND_STEPS; steps++, rq = TAILQ_NEXT(rq, by_age))
+	for (int steps = 0; rq && steps < MAX_SEARCH_STEPS; steps++, rq = TAILQ_NEXT(rq, by_age))
 		if (rq->place == AT_ISSUED && rq->dev == m->ev.dev && rq->op == OP_ZONE_APPEND &&
 		    rq->bytes == m->ev.bytes && rq->sector <= m->ev.sector &&
 		    (!best || rq->sector > best->sector))
 			best = rq;
 	return best;
+}
+
+/* blkparse 1.3 prints the C of a piece of a split bio as if it began where the whole bio did. */
+static struct item *find_issued_piece(const struct matcher *m)
+{
+	uint64_t end = sector_after(m->ev.sector, m->ev.bytes);
+	struct item *rq = m->device->has_splits ? TAILQ_FIRST(&m->open.by_age) : NULL;
+
+	for (int steps = 0; rq && steps < MAX_SEARCH_STEPS; steps++, rq = TAILQ_NEXT(rq, by_age))
+		if (rq->place == AT_ISSUED && rq->dev == m->ev.dev && rq->op == m->ev.op &&
+		    rq->bytes && rq->sector > m->ev.sector &&
+		    sector_after(rq->sector, rq->bytes) == end)
+			return rq;
+	return NULL;
 }
 
 static struct item *find_issued(const struct matcher *m, const struct blk_record *record)
@@ -402,6 +416,8 @@ void match_complete(struct matcher *m, const struct blk_record *record)
 	} else if (record->bytes &&
 		   (rq = match_find(m, record, AT_ISSUED, m->ev.sector, m->ev.bytes, UINT32_MAX))) {
 		complete(m, rq, record->bytes, true);
+	} else if ((rq = find_issued_piece(m))) {
+		complete(m, rq, rq->bytes, true);
 	} else if (record->error && (rq = match_exact(m, record, AT_QUEUED))) {
 		match_send_bio(m, EV_BIO_DONE, rq->id);
 		item_free(&m->open, rq);

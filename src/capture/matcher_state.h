@@ -14,7 +14,7 @@ struct match_device {
 	uint16_t index;
 	bool bio_based;
 	/* What the capture shows of commands that move no data. */
-	bool empty_commands_end, has_bare_getrq;
+	bool empty_commands_end, has_bare_getrq, has_splits;
 	uint32_t nr_empty_commands; /* issued, among the surveyed records */
 	uint16_t nr_lower;
 	uint16_t lower[MAX_LOWER];

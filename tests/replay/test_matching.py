@@ -106,3 +106,18 @@ def test_a_request_that_hangs_is_listed():
         ("read", "whole"),
         ("write", "unfinished"),
     ]
+
+
+def test_blkparse_1_3_widens_the_completions_of_a_split_bio():
+    issued = ["Q R 0 + 24", "X R 0 / 8", "G R 0 + 8", "D R 0 + 8", "X R 8 / 16", "G R 8 + 8",
+              "D R 8 + 8", "G R 16 + 8", "D R 16 + 8"]  # fmt: skip
+    for order in ((0, 8, 16), (16, 0, 8)):
+        widened = disk(*issued, *(f"C R 0 + {start + 8}" for start in order))
+        assert widened == disk(*issued, *(f"C R {start} + 8" for start in order))
+        assert widened["phases"]["d2c"]["count"] == 3
+
+
+def test_blkparse_1_3_gives_a_message_its_cgroup():
+    message = b"8,0    0        0     0.000000000   173 4711,0  m   N bfq [bfq_limit_depth] 24\n"
+    whole = report("-", stdin=message + story("Q R 0 + 8", "G R 0 + 8", "D R 0 + 8", "C R 0 + 8"))
+    assert whole["exact"] and whole["devices"][0]["counts"]["requests"] == 1

@@ -139,6 +139,14 @@ enum line_kind parse_blkparse(struct scan s, struct line *line)
 	record->cpu = cpu;
 	record->pid = pid;
 
+	/* blkparse 1.3 puts the cgroup of a scheduler's message before it, as two numbers. */
+	struct scan after_cgroup = s;
+	uint64_t cgroup;
+
+	if (take_number(&after_cgroup, UINT64_MAX, &cgroup) && take_sign(&after_cgroup, ',') &&
+	    take_number(&after_cgroup, UINT64_MAX, &cgroup))
+		s = after_cgroup;
+
 	struct scan details = s;
 
 	if (!take_blkparse_event(&s, line))
