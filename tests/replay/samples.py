@@ -83,6 +83,14 @@ def blkparse(base, *options) -> str:
     return run("blkparse", "-i", base.name, *options, cwd=base.parent).out
 
 
+def need_faithful_blkparse():
+    version = run("blkparse", "-V").out.split()[-1]
+    if version >= "1.3":
+        pytest.skip(
+            f"blkparse {version} alters the C of a split bio, and garbles its lines with -t"
+        )
+
+
 def dump(base) -> Path:
     blkparse(base, "-O", "-d", "dump.bin")
     return base.parent / "dump.bin"

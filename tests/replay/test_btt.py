@@ -5,7 +5,19 @@ import statistics
 
 import pytest
 from btt_tables import SEEKS, averages, first_row, phases, sections
-from samples import CAPTURES, dump, event_lines, iolat, report, rise, run, story, text, unpack
+from samples import (
+    CAPTURES,
+    dump,
+    event_lines,
+    iolat,
+    need_faithful_blkparse,
+    report,
+    rise,
+    run,
+    story,
+    text,
+    unpack,
+)
 
 
 def both(name, folder):
@@ -48,6 +60,7 @@ def test_counts_equal_stat(name, tmp_path):
 
 
 def test_split_bios_have_the_times_that_btt_lacks(tmp_path):
+    need_faithful_blkparse()
     ours, theirs = both("splits", tmp_path)
     assert "D2C" not in phases(theirs) and phases(ours)["Q2G"] == phases(theirs)["Q2G"]
     assert (phases(ours)["D2C"][3], phases(ours)["Q2C"][3]) == ("320", "20")

@@ -20,6 +20,7 @@ from samples import (
     figures,
     iolat,
     join,
+    need_faithful_blkparse,
     records,
     report,
     story,
@@ -46,8 +47,10 @@ def test_every_form_gives_the_same_report(name, tmp_path):
     in_two_members = gzip.compress(lines[:999]) + gzip.compress(lines[999:])
     for data in (merged, join(records(merged), ">"), one_after_another, lines, in_two_members,
                  gzip.compress(merged), zstd(lines), zstd(gzip.compress(merged)),
-                 blkparse(base, "-t").encode()):  # fmt: skip
+                 blkparse(base).encode()):  # fmt: skip
         assert figures(report("-", stdin=data)) == expected
+    need_faithful_blkparse()
+    assert figures(report("-", stdin=blkparse(base, "-t").encode())) == expected
 
 
 SAVED_AS = {

@@ -16,6 +16,7 @@ from samples import (
     figures,
     iolat,
     ios,
+    need_faithful_blkparse,
     report,
     run,
     story,
@@ -45,6 +46,7 @@ def test_events_are_blkparses_lines(name, tmp_path):
     ids=range(9),
 )  # fmt: skip
 def test_formats_and_masks_are_blkparses(options, tmp_path):
+    need_faithful_blkparse()
     seen = 0
     for name in ("flush", "splits", "requeue"):
         base = unpack(name, tmp_path)
@@ -115,6 +117,7 @@ def test_names_stay_text_in_every_output():
 
 @pytest.mark.parametrize("name", CAPTURES)
 def test_an_export_of_text_is_the_capture_again(name, tmp_path):
+    need_faithful_blkparse()
     base, out = unpack(name, tmp_path), tmp_path / "out.bin"
     iolat("export", "--to", "blktrace", "-o", out, "-", stdin=text(name).encode())
     again = run("blkparse", "-i", "-", stdin=out.read_bytes()).out
@@ -125,6 +128,7 @@ def test_an_export_of_text_is_the_capture_again(name, tmp_path):
 
 
 def test_an_export_of_a_recording_suits_blkparse_and_fio(tmp_path):
+    need_faithful_blkparse()
     export = ["export", "--to", "blktrace", "-o", tmp_path / "out.blktrace.0", RECORDING]
     iolat(*export)
     assert "--overwrite" in iolat(*export, status=2).err

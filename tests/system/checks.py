@@ -6,6 +6,7 @@ import shlex
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import pytest
 from devices import wait_for
 from machine import EXIT_LOSSY
 from witness import GROUPS, Skipped
@@ -15,6 +16,12 @@ MS = 1_000_000
 
 def fio(dev, options, engine="libaio"):
     return f"fio --name=j --filename={dev} --direct=1 --ioengine={engine} --thread {options}"
+
+
+def need_fio_3_33(m, reason):
+    """For the few comparisons in which later releases differ from the one that iolat follows."""
+    if (version := m.sh("fio --version")) != "fio-3.33":
+        pytest.skip(f"{version} {reason}")
 
 
 def gen(dev, *specs, output="/dev/null"):

@@ -139,8 +139,9 @@ def test_verify_gives_each_direction_its_own_time(m, tool):
 )
 def test_libaio_queues_a_sync_like_any_io(m, option, opcode):
     job = f"[a] rw=write size=128k create_on_open=1 ioengine=libaio iodepth=8 {option}=1"
-    run = Run(m, "iolat", job, "io_submit,io_getevents,fsync,fdatasync")
+    run = Run(m, "iolat", job, "io_submit,io_getevents,io_pgetevents,fsync,fdatasync")
     steps = [(re.findall(r"IOCB_CMD_\w+", c.text) or [c.name])[0] for c in run.calls]
+    steps = [step.replace("io_pget", "io_get") for step in steps]  # as newer libaio calls it
     assert steps[:9] == ["IOCB_CMD_PWRITE", opcode] * 4 + ["io_getevents"]
     submitted = [step for step in steps if step != "io_getevents"]
     assert submitted == ["IOCB_CMD_PWRITE", opcode] * 31 + ["IOCB_CMD_PWRITE"]

@@ -7,7 +7,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from checks import run_iolat
+from checks import need_fio_3_33, run_iolat
 from machine import ROOT
 
 SHARED = Path(os.environ.get("IOLAT_SHARED", ROOT.parent / "shared"))
@@ -132,6 +132,8 @@ def test_the_load_equals_fios(m, options):
 
 @pytest.mark.parametrize("options", DRAWN_JOBS)
 def test_a_drawn_load_is_like_fios(m, options):
+    if "randwrite bsrange" in options:
+        need_fio_3_33(m, "may issue about 5% fewer of these writes")
     ours, fios = Load(m, "iolat", options), Load(m, "fio", options)
     total = sum(fios.ops("requests").values())
     assert sum(ours.whole_bytes().values()) == pytest.approx(16 << 20, rel=0.002)
@@ -157,6 +159,7 @@ def test_syncs_leave_the_depth_as_it_is_in_fio(m, engine):
 
 
 def test_fio_json_has_fios_fields_and_types(m):
+    need_fio_3_33(m, "may list options that have no value")
     dev = m.loop("16M")
     (m.dir / "job.fio").write_text(
         f"[global]\nfilename={dev}\ndirect=1\nioengine=libaio\nsize=1m\ngroup_reporting\n"

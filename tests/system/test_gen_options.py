@@ -9,6 +9,7 @@ from itertools import pairwise
 from pathlib import Path
 
 import pytest
+from checks import need_fio_3_33
 from devices import null_blk
 from test_gen_calls import TOOLS, Run, both_tools
 
@@ -205,6 +206,7 @@ def assert_same_form(ours, fios, path=""):
 
 def test_steady_state_idleness_and_the_json_are_fios(m):
     """Two jobs are steady as soon as they can be. Nothing is below the third one's limit."""
+    need_fio_3_33(m, "may refuse a steadystate_duration of 1 s")
     jobs = [
         "runtime=50 steadystate=iops:1000 steadystate_duration=1 steadystate_ramp_time=1",
         "runtime=50 steadystate=bw_slope:1g steadystate_duration=2 new_group",
