@@ -50,6 +50,12 @@ def scheduled(m, scheduler, **queue):
     return m.loop(**queue) if m.name == "host" else null_blk(m, **queue)
 
 
+def add_partitions(m, disk, *extents):
+    """Each extent is a start and a length, in sectors."""
+    words = " ".join(f"{start}+{length}" for start, length in extents)
+    m.run(f"python3 -I -S {ROOT}/tests/system/addpart.py {disk} {words}")
+
+
 def scsi_debug(m, options="ndelay=1000000", **queue):
     _in_guest(m)
     m.run(f"modprobe sd_mod; modprobe scsi_debug dev_size_mb=64 {options}")

@@ -6,7 +6,7 @@ import re
 
 import pytest
 from checks import start_iolat, stop_iolat
-from devices import configure, full_loop, null_blk, wait_for
+from devices import add_partitions, configure, full_loop, null_blk, wait_for
 
 
 def diff(m, before, after, status):
@@ -45,7 +45,7 @@ def test_diff_says_that_the_loads_differ(m):
 
 def test_diff_names_changed_mount_options(m):
     disk = m.loop(flags="--partscan")
-    m.run(f"addpart {disk} 1 2048 400000")
+    add_partitions(m, disk, (2048, 400000))
     wait_for(m, f"test -b {disk}p1")
     folder = m.mount(f"{disk}p1", options="noatime,nobarrier")
     m.run(f"iolat -w a -d 0.1 {disk}; mount -o remount,barrier {folder}")

@@ -6,7 +6,7 @@ import re
 
 import pytest
 from checks import MS, run_iolat, start_iolat, stop_iolat, trace
-from devices import SlowDisk, null_blk
+from devices import SlowDisk, add_partitions, null_blk
 from machine import ROOT
 
 CAPTURES = ROOT / "tests/replay/captures"
@@ -157,7 +157,8 @@ def test_several_devices_need_a_choice(m):
 
 def test_a_partition_counts_from_its_own_start(m):
     disk = m.loop("64M", "--partscan")
-    m.run(f"addpart {disk} 1 32768 32768; udevadm settle 2>/dev/null || true")
+    add_partitions(m, disk, (32768, 32768))
+    m.run("udevadm settle 2>/dev/null || true")
     m.later(f"delpart {disk} 1")
     node = f"{m.scratch()}/part"
     m.run(f"mknod {node} b $(tr : ' ' </sys/class/block/{disk.removeprefix('/dev/')}p1/dev)")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from checks import MS, gen, run_iolat, trace
-from devices import device_mapper, null_blk, nvme, raid, unload
+from devices import add_partitions, device_mapper, null_blk, nvme, raid, unload
 from together import Load, together
 
 everywhere = pytest.mark.on("host", "guests")
@@ -16,7 +16,7 @@ MIXED = "randrw,qd=4,size=32m,number_ios=200"
 
 def partitioned(m, dev, size_mb):
     sectors = size_mb * 2048
-    m.run(f"addpart {dev} 1 2048 {sectors}; addpart {dev} 2 {2048 + sectors} {sectors}")
+    add_partitions(m, dev, (2048, sectors), (2048 + sectors, sectors))
     m.later(f"delpart {dev} 1; delpart {dev} 2")
     return f"{dev}p1", f"{dev}p2"
 
