@@ -13,6 +13,8 @@
 #define KEEPS_UP_SHARE 0.98
 /* Under a rate limit, a disk that has changed shows only in the latency. */
 #define DRIFT_LATENCY_FACTOR 1.5
+/* One pause in a short run lowers its IOPS too, but leaves its median latency as it is. */
+#define DRIFT_MEDIAN_FACTOR 1.05
 
 const char *const sweep_key_names[NR_SWEEP_KEYS] = {
 	"scheduler", "rw", "rwmixread", "bs", "numjobs", "qd", "rate_iops",
@@ -173,9 +175,9 @@ static double total_ns(const struct run_latency *latency)
 	return latency->count * latency->value_ns[STAT_MEAN];
 }
 
-static void add_jobs(double *figures, const struct run_subjects *jobs)
+static void add_jobs(struct sweep_point *point, const struct run_subjects *jobs)
 {
-	double ios = 0, lat_ns = 0;
+	double *figures = point->figures, ios = 0, lat_ns = 0, median_ns = 0;
 
 	for (size_t i = 0; i < jobs->count; i++) {
 		figures[FIGURE_OUTSTANDING] += jobs->item[i].outstanding;
@@ -186,9 +188,11 @@ static void add_jobs(double *figures, const struct run_subjects *jobs)
 			figures[FIGURE_BANDWIDTH] += op->bytes_per_s;
 			ios += op->lat.count;
 			lat_ns += total_ns(&op->lat);
+			median_ns += op->lat.count * op->lat.value_ns[STAT_P50];
 		}
 	}
 	figures[FIGURE_LAT] = ios ? lat_ns / ios : NAN;
+	point->median_ns = ios ? median_ns / ios : NAN;
 }
 
 /* Q2C is the busiest target's. The requests are those of the disks at the bottom of the stack. */
@@ -229,7 +233,7 @@ void sweep_add(struct sweep *sweep, const struct run *run)
 	struct sweep_point *point =
 		sweep->has_repeat ? &sweep->repeat : &sweep->points[sweep->nr_measured++];
 
-	add_jobs(point->figures, &run->jobs);
+	add_jobs(point, &run->jobs);
 	add_devices(point->figures, &run->devices);
 	point->exact = run->exact;
 	if (run->nr_findings)
@@ -245,8 +249,12 @@ bool sweep_has_drifted(const struct sweep *sweep)
 {
 	const double *first = sweep->points[0].figures, *again = sweep->repeat.figures;
 
+	bool median_moved =
+		differ_by(DRIFT_MEDIAN_FACTOR, sweep->points[0].median_ns, sweep->repeat.median_ns);
+
 	return sweep->has_repeat &&
-	       (differ_by(1 / KNEE_SHARE, first[FIGURE_IOPS], again[FIGURE_IOPS]) ||
+	       ((median_moved &&
+		 differ_by(1 / KNEE_SHARE, first[FIGURE_IOPS], again[FIGURE_IOPS])) ||
 		differ_by(DRIFT_LATENCY_FACTOR, first[FIGURE_LAT], again[FIGURE_LAT]));
 }
 

@@ -64,6 +64,7 @@ enum sweep_figure {
 struct sweep_point {
 	/* NAN where a figure was not measured. */
 	double figures[NR_SWEEP_FIGURES];
+	double median_ns; /* of the jobs' latencies; their mean if there are several */
 	/* The id of the run's first finding, or "". */
 	char finding[32];
 	bool exact;

@@ -22,6 +22,7 @@ static struct sweep *swept(const char *vary, const struct measured *results)
 		job.ops[CLASS_READ].iops = results[i].iops;
 		job.ops[CLASS_READ].lat.count = 1000;
 		job.ops[CLASS_READ].lat.value_ns[STAT_MEAN] = results[i].lat_ns;
+		job.ops[CLASS_READ].lat.value_ns[STAT_P50] = results[i].lat_ns;
 		sweep_add(sweep, &(struct run){ .exact = true, .jobs = { &job, 1 } });
 	}
 	return sweep;
@@ -55,6 +56,10 @@ static void a_disk_that_tired_has_no_knee(void **state)
 	assert_true(says(tired, "qd=1 gave 850 IOPS") && says(tired, "The speed changed"));
 	assert_false(says(tired, "The knee") || says(tired, "<- knee") || says(tired, "T_issue"));
 	assert_int_equal(tired->nr_measured, 4);
+
+	/* The same loss of IOPS from one pause. */
+	tired->repeat.median_ns = tired->points[0].median_ns;
+	assert_true(says(tired, "The knee is at qd=2"));
 }
 
 static void under_a_rate_limit_the_latency_shows_a_change(void **state)
