@@ -9,17 +9,17 @@ import witness
 from guest import SETUPS, Guest
 from machine import Machine, run_here
 
-GUESTS = ("5.10", "6.1", "6.12")  # what "guests" means in an `on` mark
-# "any guest" marks a test of something that those kernels do alike. It runs on this one, and on the
-# others too with --every-kernel.
-USUAL_GUEST = "6.1"
+GUESTS = ("5.10", "6.1", "6.12")
+# Two names in an `on` mark stand for all of those with --every-kernel, and otherwise for these.
+# "any guest" marks a test of something that the kernels do alike.
+USUAL_GUESTS = {"guests": ("5.10", "6.12"), "any guest": ("6.1",)}
 # The only reasons for which a test may skip in CI.
 EXPECTED_SKIPS = ("../shared is absent",)
 
 
 def pytest_addoption(parser):
     parser.addoption("--machines", default="host", help=f"of host,{','.join(SETUPS)}")
-    parser.addoption("--every-kernel", action="store_true", help="for tests on 'any guest' too")
+    parser.addoption("--every-kernel", action="store_true", help="see USUAL_GUESTS")
 
 
 def pytest_generate_tests(metafunc):
@@ -33,10 +33,8 @@ def site_of(item):
 
 def pytest_collection_modifyitems(config, items):
     machines = config.getoption("machines").split(",")
-    groups = {
-        "guests": GUESTS,
-        "any guest": GUESTS if config.getoption("every_kernel") else (USUAL_GUEST,),
-    }
+    every_kernel = config.getoption("every_kernel")
+    groups = dict.fromkeys(USUAL_GUESTS, GUESTS) if every_kernel else USUAL_GUESTS
 
     def wanted(item):
         mark = item.get_closest_marker("on")

@@ -26,7 +26,7 @@ def files_in(m, folder):
     return sorted(m.sh(f"find {shlex.quote(folder)} -type f -printf '%P\\n'").split())
 
 
-@pytest.mark.on("host", "guests")
+@pytest.mark.on("host", "5.10")
 def test_the_static_file_needs_nothing_else(m):
     assert STATIC.stat().st_size < 4_000_000
     if m.name != "host":

@@ -51,6 +51,7 @@ def test_a_medium_error_is_one_request(m):
     assert disk["driver"]["errors"] == (1 if has_module_btf(m) else None)
 
 
+@pytest.mark.on("guests")
 def test_scsi_timeouts_are_counted(m):
     dev = scsi_debug(m)
     m.run(f"echo 1 >/sys/block/{dev[5:]}/device/timeout")
@@ -122,6 +123,7 @@ def test_d2c_agrees_with_btt_and_with_littles_law(m):
     assert disk["in_flight"]["mean"] == pytest.approx(little, rel=0.01 if done.skipped else 1e-9)
 
 
+@pytest.mark.on("guests", "6.1", "newest")
 @pytest.mark.order(1)
 def test_no_program_has_faulted_since_boot(m):
     """A fault can crash 5.10. There, the commands of a SCSI scan name no disk."""
