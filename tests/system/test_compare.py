@@ -80,7 +80,8 @@ def test_each_point_runs_the_job_with_its_values(m):
 @pytest.mark.on("6.1")
 def test_the_knee_is_the_depth_of_the_device(m):
     dev = null_blk(m, delay_us=20_000, options="hw_queue_depth=4")
-    (curve,) = sweep(m, f"--vary qd=1,2,4,16 --gen randread,runtime=1 {dev}")["curves"]
+    # The mean depth includes the idle moments at each end of a run, which a guest makes long.
+    (curve,) = sweep(m, f"--vary qd=1,2,4,16 --gen randread,runtime=3 {dev}")["curves"]
     assert curve["knee"] == 4 and not curve["still_rising"]
     assert [round(p["in_flight_mean"]) for p in curve["points"]] == [1, 2, 4, 4]
 
