@@ -64,11 +64,12 @@ $(B)/iolat: $(SOURCES:%.c=$(B)/obj/%.o)
 
 static: $(B)/static/iolat
 
+# zlib goes first, because the newest libelf.a has a crc32() of its own.
 $(B)/static/iolat: $(SOURCES:%.c=$(B)/obj/%.o) $(B)/obj/packaging/static_libelf.o \
 		$(B)/obj/packaging/static_libnuma.o
 	@mkdir -p $(@D)
 	$(CC) -static -s -Wl,--gc-sections,-T,packaging/static.ld -pthread $(WARNINGS) $(CFLAGS) -g0 \
-		$(LTO) $(LDFLAGS) -o $@ $^ $(LDLIBS) -lcom_err
+		$(LTO) $(LDFLAGS) -o $@ $^ -lz $(LDLIBS) -lcom_err
 
 # The libraries come with the arm64 guest's kernel.
 ARM64_ROOT = $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/iolat-kernels/arm64/root
