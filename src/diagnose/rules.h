@@ -31,6 +31,8 @@ enum rank {
 };
 
 #define MAX_STRETCHES 64
+/* An I/O that takes this many times a slow stretch's median is slow for another reason. */
+#define BEYOND_SLOWDOWN 4
 
 /* Stretches of time, or a member of an array, in which one operation is slower than usual. */
 struct slowdown {
@@ -50,6 +52,7 @@ struct slowdown {
 	uint64_t from_ns, until_ns, total_ns;
 	bool from_the_start, recovered;
 	bool more_load; /* the device moved far more bytes a second, or new processes filled it */
+	double share;	/* the lost time's, of the time of all I/O in the stretches */
 	double depth, usual_depth;
 	double iops_before, iops_during;
 };

@@ -23,6 +23,8 @@
 /* The time lost must reach one of these shares. */
 #define MIN_IO_TIME_SHARE 0.1  /* of the time of all I/O in the stretches */
 #define MIN_STRETCH_SHARE 0.05 /* of their length */
+/* Below this share of the I/O's time in its own stretches, other causes may matter more. */
+#define LEADING_SHARE 0.25
 /* The slowest member of an array takes all the queueing, however little slower it is. */
 #define MIN_MEMBER_PACE_SLOWDOWN 2.5
 #define MIN_LAG_PACE_SLOWDOWN 1.3
@@ -129,7 +131,8 @@ static bool is_slower(const struct samples *slow, const struct samples *usual,
 		return false;
 	out->slow_ns = exp(log_slow / matched);
 	out->usual_ns = exp(log_usual / matched);
-	out->lost_ns = SAMPLES_SUM(slow, by->ns(io)) * (1 - out->usual_ns / out->slow_ns);
+	out->lost_ns = SAMPLES_SUM(slow, MIN(by->ns(io), BEYOND_SLOWDOWN * out->slow_ns)) *
+		       (1 - out->usual_ns / out->slow_ns);
 	return out->slow_ns >= MIN_SLOWDOWN * out->usual_ns &&
 	       out->slow_ns >= out->usual_ns + MIN_RISE_NS &&
 	       log_slow - log_usual >= MIN_SIGNIFICANCE * sqrt(variance) &&
@@ -281,10 +284,11 @@ static struct slowdown find_in_class(const struct samples *all, enum op_class op
 		return (struct slowdown){ 0 };
 
 	/* A flush that takes 150 us instead of 40, after a write of 2 ms, holds nobody up. */
-	double min_lost_ns = MIN(MIN_IO_TIME_SHARE * SAMPLES_SUM(&during, by->ns(io)),
-				 MIN_STRETCH_SHARE * found.total_ns);
+	double during_ns = SAMPLES_SUM(&during, by->ns(io));
+	double min_lost_ns = MIN(MIN_IO_TIME_SHARE * during_ns, MIN_STRETCH_SHARE * found.total_ns);
 	double typical_lost_ns = SAMPLES_SUM(&inside, 1) * (found.slow_ns - found.usual_ns);
 
+	found.share = found.lost_ns / during_ns;
 	return typical_lost_ns >= min_lost_ns ? found : (struct slowdown){ 0 };
 }
 
@@ -327,6 +331,8 @@ bool rule_degraded(const struct subject *s, struct finding *f)
 	if (slow->depth >= 2 * slow->usual_depth &&
 	    neighbour_delays_calls(s, slow->from_ns, slow->until_ns))
 		return false;
+	if (slow->share < LEADING_SHARE)
+		f->rank = RANK_CAUSE;
 	f->cost_ns = slow->lost_ns;
 	f->op_class = slow->op_class;
 	f->from_ns = slow->from_ns;

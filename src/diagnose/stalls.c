@@ -24,6 +24,7 @@
 #define MIN_SHORT_TAIL_NS NS_PER_MS
 #define COMMON_TAIL 0.005      /* of the I/Os */
 #define COMMON_TAIL_SHARE 0.25 /* of the time in the device */
+#define MIN_TAIL_OUTSIDE 0.3   /* of its frequency in the whole run, outside degraded stretches */
 #define SLOW_RATIO 4
 #define MIN_SILENCE_NS (50 * NS_PER_MS)
 #define SILENT_SHARE 0.1 /* of the run, if each silence is too short to count by itself */
@@ -279,6 +280,7 @@ bool rule_periodic_stall(const struct subject *s, struct finding *f)
 struct tail {
 	enum op_class op_class;
 	double count, device_ns, depth; /* sums over its I/Os */
+	double count_outside;		/* the degraded stretches */
 	double all_count, all_device_ns, usual_ns;
 	double least_ns, longest_ns, silent_ns;
 	size_t nr_episodes, nr_overtaken;
@@ -288,10 +290,13 @@ struct tail {
 static struct tail measure_tail(const struct subject *s, const struct samples *set, double ratio,
 				double min_ns)
 {
-	SAMPLES slow = SAMPLES_WHERE(set, is_slow(s, io, ratio, min_ns));
+	double degraded_ns = BEYOND_SLOWDOWN * s->degradation.slow_ns;
+	SAMPLES slow =
+		SAMPLES_WHERE(set, io->device_ns > degraded_ns && is_slow(s, io, ratio, min_ns));
 	CLEANUP(episodes_free) struct episodes episodes = list_episodes(&slow, false);
 	struct tail tail = {
 		.count = SAMPLES_SUM(&slow, 1),
+		.count_outside = SAMPLES_SUM(&slow, !slowdown_covers(&s->degradation, io)),
 		.device_ns = SAMPLES_SUM(&slow, io->device_ns),
 		.depth = SAMPLES_SUM(&slow, io->depth),
 		.all_count = SAMPLES_SUM(set, 1),
@@ -352,16 +357,28 @@ static struct tail find_tail(const struct subject *s, const struct samples *set)
 	return measure_tail(s, set, SHORT_TAIL_RATIO, LONG_STALL_NS);
 }
 
+/* A tail that comes mostly while the device is degraded is a part of that. */
+static bool is_part_of_degradation(const struct subject *s, const struct samples *set,
+				   const struct tail *tail)
+{
+	double all_outside = SAMPLES_SUM(set, !slowdown_covers(&s->degradation, io));
+
+	return tail->count_outside * tail->all_count <=
+	       MIN_TAIL_OUTSIDE * tail->count * all_outside;
+}
+
 bool rule_device_tail(const struct subject *s, struct finding *f)
 {
 	struct tail worst = { 0 };
 
 	for (int op_class = CLASS_READ; op_class <= CLASS_WRITE && !s->dev->info.nr_lower;
 	     op_class++) {
-		SAMPLES set = SAMPLES_WHERE(&s->samples, io->issue_ns && io->op_class == op_class);
+		SAMPLES set =
+			SAMPLES_WHERE(&s->all_samples, io->issue_ns && io->op_class == op_class);
 		struct tail tail = find_tail(s, &set);
 
-		if (tail.all_count < MIN_TAIL_SAMPLES || tail.device_ns <= worst.device_ns)
+		if (tail.all_count < MIN_TAIL_SAMPLES || tail.device_ns <= worst.device_ns ||
+		    is_part_of_degradation(s, &set, &tail))
 			continue;
 		worst = tail;
 		worst.op_class = op_class;
@@ -375,7 +392,9 @@ bool rule_device_tail(const struct subject *s, struct finding *f)
 	f->until_ns = worst.until_ns;
 	f->next = xasprintf("iolat ios --slower-than %.0fms %s",
 			    MAX(floor(worst.least_ns / NS_PER_MS), 1), s->node);
-	if (worst.silent_ns >= LONG_STALL_NS)
+	/* Beside a degraded stretch, whichever cost more comes first. */
+	if (worst.silent_ns >= LONG_STALL_NS ||
+	    (s->degradation.lost_ns && worst.device_ns > s->degradation.lost_ns))
 		f->rank = RANK_CULPRIT;
 	if (worst.nr_episodes < MIN_TAIL_EPISODES) {
 		f->summary = xasprintf("The device stalled: a %s took it %s, and most take %s.",

@@ -1,5 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Planted faults. In each, the counts equal the disk's stat, and the first finding names it."""
+"""Planted faults. In each, the counts equal the disk's stat, and the first finding names it.
+
+An emulated CPU adds up to a few milliseconds to each I/O, and more at some times than at others.
+A disk that is used for long must be slower than that, or it would truly be `degraded` at times.
+"""
 
 import pytest
 from checks import MS, fio, gen, run_iolat, trace
@@ -27,9 +31,9 @@ def parts(done, dev):
 
 
 def test_healthy(m):
-    dev = null_blk(m, delay_us=200)
+    dev = null_blk(m, delay_us=2000)
     done, disk = run(m, dev, fio(dev, f"{TIMED} --rw=randread"), None)
-    assert disk["phases"]["d2c"]["min_ns"] >= 0.2 * MS
+    assert disk["phases"]["d2c"]["min_ns"] >= 2 * MS
     assert disk["phases"]["i2c"] == {"count": 0}
     done.near(disk["phases"]["g2d"]["count"], disk["counts"]["requests"])
 
@@ -65,10 +69,10 @@ def test_bfq(m, strict):
 
 
 def test_device_tail(m):
-    null_blk(m, delay_us=500)
+    null_blk(m, delay_us=3000)
     m.run("modprobe dm_delay; modprobe loop")
     table = "\n".join(
-        f"{o} 194560 linear /dev/nullb0 {o}\n{o + 194560} 10240 delay /dev/nullb0 {o + 194560} 50"
+        f"{o} 194560 linear /dev/nullb0 {o}\n{o + 194560} 10240 delay /dev/nullb0 {o + 194560} 250"
         for o in range(0, 2048000, 204800)
     )
     dev = m.sh(f"losetup --find --show --direct-io=on {device_mapper(m, 'media', table)}")
@@ -76,7 +80,7 @@ def test_device_tail(m):
     m.set_queue(dev, scheduler="none")
     _, disk = run(m, dev, fio(dev, "--number_ios=400 --rw=randread --iodepth=2"), "device-tail")
     d2c = disk["phases"]["d2c"]
-    assert d2c["p50_ns"] < 25 * MS < 45 * MS < d2c["p99_ns"]
+    assert d2c["p50_ns"] < 25 * MS < 245 * MS < d2c["p99_ns"]
     assert all(io["sector"] % 204800 >= 194560 for io in disk["slowest"][:1])
 
 

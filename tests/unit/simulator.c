@@ -255,7 +255,8 @@ static double service_ns(struct world *world, const struct leg *leg, uint64_t st
 	}
 	ns *= exp(model->noise * random_normal(&world->seed));
 	if (model->slowdown && start_ns >= model->slow_from_ns &&
-	    start_ns < (model->slow_until_ns ?: NEVER) && !(model->slows_only_flushes && io->bytes))
+	    start_ns < (model->slow_until_ns ?: NEVER) &&
+	    !(io->bytes ? model->slows_only_flushes : model->spares_flushes))
 		ns *= model->slowdown;
 	if (leg->dev == world->nr_disks - 1 && world->sim->last_member)
 		ns *= world->sim->last_member;

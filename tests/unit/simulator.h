@@ -31,7 +31,7 @@ struct sim_disk {
 	/* Faults. */
 	double slowdown; /* multiplies the service time between these two times */
 	uint64_t slow_from_ns, slow_until_ns;
-	bool slows_only_flushes;
+	bool slows_only_flushes, spares_flushes;
 	uint64_t stall_ns, stall_every_ns; /* it serves nothing meanwhile */
 	double late_share;		   /* of the I/Os, which take late_ns longer */
 	uint64_t late_ns;
