@@ -7,10 +7,8 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
-#include "os/sysfs.h"
+#include "os/mountinfo.h"
 #include "util/clock.h"
-
-#define OWN_MOUNTS "/proc/self/mountinfo"
 
 /* Each kind of reading may take 2% of the thread's time, after a first 20 ms. */
 #define TIME_SHARE 50
@@ -32,29 +30,10 @@ static void spend_time(uint64_t *until_ns, uint64_t since_ns)
 	*until_ns = MAX(*until_ns, since_ns) + (clock_now_ns() - since_ns) * TIME_SHARE;
 }
 
-/* mountinfo writes blanks and backslashes as \ooo. "/" becomes empty, so that paths concatenate. */
-static char *parse_path(const char *text)
+/* "/" becomes empty, so that paths concatenate. */
+static const char *as_prefix(const char *path)
 {
-	char *path = xstrdup(strcmp(text, "/") ? text : ""), *out = path;
-
-	for (const char *in = path; *in; out++) {
-		bool escaped = in[0] == '\\' && strspn(in + 1, "01234567") >= 3;
-
-		*out = escaped ? (in[1] - '0') * 64 + (in[2] - '0') * 8 + (in[3] - '0') : *in;
-		in += escaped ? 4 : 1;
-	}
-	*out = '\0';
-	return path;
-}
-
-static dev_t source_of(const char *line_end)
-{
-	AUTO_FREE char *source = NULL;
-	struct stat st;
-
-	if (sscanf(line_end, " - %*s %ms", &source) != 1 || strncmp(source, "/dev/", 5) != 0)
-		return 0;
-	return stat(source, &st) ? 0 : st.st_rdev;
+	return strcmp(path, "/") ? path : "";
 }
 
 static void remove_mount(struct mount_table *table, size_t index)
@@ -71,30 +50,24 @@ void mount_table_read(struct mount_table *table, const char *mountinfo, uint32_t
 	AUTO_CLOSE_LINES struct line_reader lines = line_reader_open(mountinfo);
 	uint64_t stale_ns = seen_by ? clock_now_ns() : 0;
 	size_t first = table->count;
+	struct mount_line line;
 
-	while (line_reader_next(&lines)) {
-		AUTO_FREE char *root = NULL, *point = NULL;
-		const char *btrfs = strstr(lines.line, " - btrfs ");
-		unsigned int high, low;
-
-		if (sscanf(lines.line, "%*s %*s %u:%u %m[^ ] %m[^ ]", &high, &low, &root, &point) !=
-		    4)
-			continue;
-
-		AUTO_FREE char *place = parse_path(point);
+	while (mountinfo_next(&lines, &line)) {
+		const char *place = as_prefix(line.point);
+		bool btrfs = !strcmp(line.type, "btrfs");
 
 		/* A later mount in the same place hides an earlier one. */
 		for (size_t i = table->count; i-- > first;)
 			if (!strcmp(table->mounts[i].point, place))
 				remove_mount(table, i);
-		if (!high && !btrfs)
+		if (!major(line.file_system) && !btrfs)
 			continue;
 		table->mounts =
 			xreallocarray(table->mounts, table->count + 1, sizeof(struct mount));
 		table->mounts[table->count++] = (struct mount){
-			makedev(high, low),
-			btrfs && !seen_by ? source_of(btrfs) : 0,
-			parse_path(root),
+			line.file_system,
+			btrfs && !seen_by ? mountinfo_device(&line) : 0,
+			xstrdup(as_prefix(line.root)),
 			xstrdup(place),
 			seen_by,
 			stale_ns,
@@ -130,7 +103,7 @@ static void read_own_mounts(struct mount_table *table)
 
 	for (size_t i = 0; i < table->count; i++)
 		table->mounts[i].stale_ns = table->mounts[i].stale_ns ?: now_ns;
-	mount_table_read(table, OWN_MOUNTS, 0);
+	mount_table_read(table, OWN_MOUNTINFO, 0);
 	forget_stale_mounts(table, now_ns);
 	spend_time(&table->own_until_ns, now_ns);
 	table->changed = false;
@@ -138,7 +111,7 @@ static void read_own_mounts(struct mount_table *table)
 
 void mount_table_open(struct mount_table *table)
 {
-	*table = (struct mount_table){ .changes_fd = open(OWN_MOUNTS, O_RDONLY | O_CLOEXEC) };
+	*table = (struct mount_table){ .changes_fd = open(OWN_MOUNTINFO, O_RDONLY | O_CLOEXEC) };
 	read_own_mounts(table);
 }
 

@@ -11,7 +11,7 @@
 #include <sys/sysmacros.h>
 
 #include "os/layers.h"
-#include "os/sysfs.h"
+#include "os/mountinfo.h"
 #include "util/clock.h"
 
 static void add_devt(struct paths *devices, dev_t dev)
@@ -19,31 +19,23 @@ static void add_devt(struct paths *devices, dev_t dev)
 	paths_add(devices, xstrdup(device_folder(dev).s));
 }
 
-/* "TYPE SOURCE OPTIONS" of the file system with this device number; empty if it is not mounted. */
-static char *describe_mount(dev_t dev)
+static bool find_mount(struct line_reader *lines, dev_t file_system, struct mount_line *mount)
 {
-	AUTO_CLOSE_LINES struct line_reader mounts = line_reader_open("/proc/self/mountinfo");
-
-	while (line_reader_next(&mounts)) {
-		const char *tail = strstr(mounts.line, " - ");
-		unsigned int maj, min;
-
-		if (tail && sscanf(mounts.line, "%*u %*u %u:%u", &maj, &min) == 2 &&
-		    makedev(maj, min) == dev)
-			return xstrdup(tail + 3);
-	}
-	return xstrdup("");
+	while (mountinfo_next(lines, mount))
+		if (mount->file_system == file_system)
+			return true;
+	return false;
 }
 
 /* XFS can keep its log and its real-time section on devices of their own. */
-static void add_side_devices(struct paths *devices, char *mount)
+static void add_side_devices(struct paths *devices, char *options)
 {
-	for (char *option; (option = strsep(&mount, ",\n"));) {
+	for (char *option; (option = strsep(&options, ","));) {
 		struct stat st;
 
 		if (strncmp(option, "logdev=", 7) != 0 && strncmp(option, "rtdev=", 6) != 0)
 			continue;
-		if (!stat(strchr(option, '=') + 1, &st) && S_ISBLK(st.st_mode))
+		if (!stat(proc_unescape(strchr(option, '=') + 1), &st) && S_ISBLK(st.st_mode))
 			add_devt(devices, st.st_rdev);
 	}
 }
@@ -76,15 +68,16 @@ static int add_file_devices(const char *target, dev_t dev, struct paths *devices
 	if (!statfs(target, &fs) && (uint32_t)fs.f_type == BTRFS_SUPER_MAGIC)
 		return add_btrfs_devices(target, devices, err);
 
-	AUTO_FREE char *mount = describe_mount(dev);
+	AUTO_CLOSE_LINES struct line_reader lines = line_reader_open(OWN_MOUNTINFO);
+	struct mount_line mount;
+	bool mounted = find_mount(&lines, dev, &mount);
 
-	if (!major(dev)) {
-		mount[strcspn(mount, " ")] = '\0';
+	if (!major(dev))
 		return fail(err, ENOTBLK, "%s is on %s, which has no block device to trace", target,
-			    *mount ? mount : "a file system");
-	}
+			    mounted ? mount.type : "a file system");
 	add_devt(devices, dev);
-	add_side_devices(devices, mount);
+	if (mounted)
+		add_side_devices(devices, mount.file_system_options);
 	return 0;
 }
 

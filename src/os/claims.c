@@ -9,7 +9,7 @@
 #include <sys/file.h>
 #include <sys/sysmacros.h>
 
-#include "os/sysfs.h"
+#include "os/mountinfo.h"
 #include "util/clock.h"
 
 #define UDEV_WAIT_NS (2 * NS_PER_S)
@@ -52,21 +52,6 @@ static void add(struct claims *claims, enum claim_kind kind, struct store store,
 	claims->all[claims->count++] = (struct claim){ kind, store, pid, xstrdup(text) };
 }
 
-/* /proc writes a space in a path as \040. */
-static char *unescape(char *text)
-{
-	char *out = text;
-
-	for (const char *in = text; *in; out++) {
-		bool octal = *in == '\\' && strspn(in + 1, "01234567") >= 3;
-
-		*out = octal ? (in[1] - '0') << 6 | (in[2] - '0') << 3 | (in[3] - '0') : *in;
-		in += octal ? 4 : 1;
-	}
-	*out = '\0';
-	return text;
-}
-
 /* Uses cached attributes, so that another program's file on a dead server does not stop us. */
 static bool identify(const char *path, struct store *store)
 {
@@ -88,29 +73,16 @@ static bool leads_to(const char *path, struct store store)
 	return identify(path, &found) && store_equal(found, store);
 }
 
-/*
- * Matches a mount by its device number, and also by its source's device node, because btrfs gives
- * its mounts numbers of their own.
- */
 static void read_mounts(struct claims *claims)
 {
-	AUTO_CLOSE_LINES struct line_reader lines = line_reader_open("/proc/self/mountinfo");
+	AUTO_CLOSE_LINES struct line_reader lines = line_reader_open(OWN_MOUNTINFO);
+	struct mount_line mount;
 
-	while (line_reader_next(&lines)) {
-		AUTO_FREE char *point = NULL, *source = NULL;
-		const char *tail = strstr(lines.line, " - ");
-		unsigned int high, low;
+	while (mountinfo_next(&lines, &mount)) {
+		struct store store = { mountinfo_device(&mount), 0 };
 
-		if (!tail ||
-		    sscanf(lines.line, "%*s %*s %u:%u %*s %ms", &high, &low, &point) != 3 ||
-		    sscanf(tail, " - %*s %ms", &source) != 1)
-			continue;
-
-		struct store store = { makedev(high, low), 0 };
-
-		if (high || (!strncmp(source, "/dev/", 5) && identify(unescape(source), &store) &&
-			     !store.ino))
-			add(claims, CLAIM_MOUNT, store, 0, unescape(point));
+		if (store.dev)
+			add(claims, CLAIM_MOUNT, store, 0, mount.point);
 	}
 }
 
@@ -121,7 +93,7 @@ static void read_swaps(struct claims *claims)
 
 	while (line_reader_next(&lines)) {
 		lines.line[strcspn(lines.line, " \t")] = '\0';
-		if (*lines.line == '/' && identify(unescape(lines.line), &store))
+		if (*lines.line == '/' && identify(proc_unescape(lines.line), &store))
 			add(claims, CLAIM_SWAP, store, 0, "");
 	}
 }
