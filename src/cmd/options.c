@@ -229,61 +229,6 @@ static int check_long_run(const struct options *options, struct error *err)
 	return 0;
 }
 
-/* Makes a path absolute, and removes its ".", ".." and spare slashes. The root becomes empty. */
-static char *tidy_path(const char *typed)
-{
-	AUTO_FREE char *folder = *typed == '/' ? NULL : getcwd(NULL, 0);
-	AUTO_FREE char *whole = xasprintf("%s/%s", folder ?: "", typed);
-	char *path = xcalloc(strlen(whole) + 2, 1), *end = path, *rest = whole;
-
-	for (const char *name; (name = strsep(&rest, "/"));) {
-		if (!strcmp(name, ".."))
-			*(end = strrchr(path, '/') ?: path) = '\0';
-		else if (*name && strcmp(name, ".") != 0)
-			end = stpcpy(stpcpy(end, "/"), name);
-	}
-	return path;
-}
-
-/* Follows the symbolic links in as much of a tidy path as exists. */
-static char *resolve_path(const char *path)
-{
-	for (const char *cut = path + strlen(path); cut > path;
-	     cut = memrchr(path, '/', cut - path)) {
-		AUTO_FREE char *start = xasprintf("%.*s", (int)(cut - path), path);
-		AUTO_FREE char *real = realpath(start, NULL);
-
-		if (real)
-			return xasprintf("%s%s", strcmp(real, "/") ? real : "", cut);
-	}
-	return xstrdup(path);
-}
-
-/* A recording may be another machine's, so a path counts both with and without its links followed.
- */
-static int resolve_files(struct options *options, struct error *err)
-{
-	struct words *files = &options->files;
-
-	if (files->count && (options->block_only || options->no_paths))
-		return fail(err, EINVAL, "--file needs the paths that --%s leaves out",
-			    options->no_paths ? "no-paths" : "block-only");
-	for (size_t i = 0, typed = files->count; i < typed; i++) {
-		if (!*files->word[i])
-			return fail(err, EINVAL, "--file needs the path of a file or a folder");
-
-		char *tidy = tidy_path(files->word[i]), *real = resolve_path(tidy);
-
-		free((char *)files->word[i]);
-		files->word[i] = tidy;
-		if (strcmp(real, tidy) != 0)
-			add_word(files, real);
-		else
-			free(real);
-	}
-	return 0;
-}
-
 static int choose_format(struct options *options, struct error *err)
 {
 	const char *format = options->output_format ?: "text";
@@ -325,7 +270,7 @@ int options_parse(struct options *options, int argc, char **argv, struct error *
 	ret = check_replay(options, err)	      ?:
 		      check_combination(options, err) ?:
 							check_tracing_mode(options, err);
-	ret = ret ?: resolve_files(options, err);
+	ret = ret ?: selection_resolve_files(options, err);
 	return ret ?: check_long_run(options, err);
 }
 
@@ -333,6 +278,7 @@ void options_free(struct options *options)
 {
 	free(options->pasted_output);
 	free(options->operands.word);
+	paths_free(&options->file_paths);
 	for (const struct option_def *def = option_defs; def < option_defs + nr_option_defs;
 	     def++) {
 		if (def->kind != VALUE_WORDS && def->kind != VALUE_NAMES)

@@ -2,6 +2,7 @@
 /* The command line. */
 #pragma once
 
+#include "os/sysfs.h"
 #include "session/outputs.h"
 
 enum command {
@@ -63,6 +64,7 @@ struct options {
 	const char *export_to;
 	const char *since, *until, *slower_than;
 	struct words ops, pids, comms, cgroups, files;
+	struct paths file_paths; /* each of `files`, and the other paths that lead to it */
 	const char *line_format, *hex_mask;
 	struct words action_formats, masks;
 	bool overwrite;
@@ -91,6 +93,9 @@ int options_take_pasted(struct options *options, struct error *err);
 
 struct live_options options_for_live(const struct options *options);
 struct results_options options_for_results(const struct options *options);
+
+/* Makes the paths of --file absolute, and fills in file_paths. */
+int selection_resolve_files(struct options *options, struct error *err);
 
 /* Makes a filter's spec from the options that choose I/O. The spec points into the options. */
 int selection_parse(const struct options *options, struct filter_spec *spec, struct error *err);

@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "cmd/options.h"
+#include "loader/mount_table.h"
 #include "os/cgroup.h"
 #include "util/text.h"
 
@@ -162,6 +163,72 @@ void selection_warn_of_cgroups(const struct filter_spec *spec)
 	}
 }
 
+/* Makes a path absolute, and removes its ".", ".." and spare slashes. The root becomes empty. */
+static char *tidy_path(const char *typed)
+{
+	AUTO_FREE char *folder = *typed == '/' ? NULL : getcwd(NULL, 0);
+	AUTO_FREE char *whole = xasprintf("%s/%s", folder ?: "", typed);
+	char *path = xcalloc(strlen(whole) + 2, 1), *end = path, *rest = whole;
+
+	for (const char *name; (name = strsep(&rest, "/"));) {
+		if (!strcmp(name, ".."))
+			*(end = strrchr(path, '/') ?: path) = '\0';
+		else if (*name && strcmp(name, ".") != 0)
+			end = stpcpy(stpcpy(end, "/"), name);
+	}
+	return path;
+}
+
+/* Follows the symbolic links in as much of a tidy path as exists. */
+static char *resolve_path(const char *path)
+{
+	for (const char *cut = path + strlen(path); cut > path;
+	     cut = memrchr(path, '/', cut - path)) {
+		AUTO_FREE char *start = xasprintf("%.*s", (int)(cut - path), path);
+		AUTO_FREE char *real = realpath(start, NULL);
+
+		if (real)
+			return xasprintf("%s%s", strcmp(real, "/") ? real : "", cut);
+	}
+	return xstrdup(path);
+}
+
+/* A recording may be another machine's, so the path counts as typed too. */
+static void add_file_paths(struct paths *paths, const char *tidy)
+{
+	CLEANUP(mount_table_free) struct mount_table mounts;
+
+	mount_table_open(&mounts);
+
+	char *real = resolve_path(tidy);
+	CLEANUP(paths_free) struct paths others = mount_table_other_paths(&mounts, real);
+
+	paths_add(paths, xstrdup(tidy));
+	paths_add(paths, real);
+	for (size_t i = 0; i < others.count; i++)
+		paths_add(paths, xstrdup(others.path[i]));
+}
+
+int selection_resolve_files(struct options *options, struct error *err)
+{
+	struct words *files = &options->files;
+
+	if (files->count && (options->block_only || options->no_paths))
+		return fail(err, EINVAL, "--file needs the paths that --%s leaves out",
+			    options->no_paths ? "no-paths" : "block-only");
+	for (size_t i = 0; i < files->count; i++) {
+		if (!*files->word[i])
+			return fail(err, EINVAL, "--file needs the path of a file or a folder");
+
+		char *tidy = tidy_path(files->word[i]);
+
+		free((char *)files->word[i]);
+		files->word[i] = tidy;
+		add_file_paths(&options->file_paths, tidy);
+	}
+	return 0;
+}
+
 int selection_parse(const struct options *options, struct filter_spec *spec, struct error *err)
 {
 	*spec = (struct filter_spec){ 0 };
@@ -171,10 +238,10 @@ int selection_parse(const struct options *options, struct filter_spec *spec, str
 		spec->comms[spec->nr_comms++] = options->comms.word[i];
 		describe(spec, "comm", options->comms.word[i]);
 	}
-	spec->files = options->files.word;
-	spec->nr_files = options->files.count;
-	for (size_t i = 0; i < spec->nr_files; i++)
-		describe(spec, "file", *spec->files[i] ? spec->files[i] : "/");
+	spec->files = (const char *const *)options->file_paths.path;
+	spec->nr_files = options->file_paths.count;
+	for (size_t i = 0; i < options->files.count; i++)
+		describe(spec, "file", *options->files.word[i] ? options->files.word[i] : "/");
 
 	int ret = take_lists(spec, "op", &options->ops, take_op, err);
 

@@ -134,6 +134,52 @@ bool mount_table_update(struct mount_table *table)
 	return true;
 }
 
+static bool is_within(const char *path, const char *folder)
+{
+	size_t length = strlen(folder);
+
+	return !strncmp(path, folder, length) && (!path[length] || path[length] == '/');
+}
+
+/* `part` is a file or a folder of the file system that `known` mounts. */
+static void add_other_paths(const struct mount_table *table, const struct mount *known,
+			    const char *part, struct paths *paths)
+{
+	for (const struct mount *mount = table->mounts; mount < table->mounts + table->count;
+	     mount++) {
+		if (mount == known || mount->file_system != known->file_system)
+			continue;
+		if (is_within(part, mount->root))
+			paths_add(paths,
+				  xasprintf("%s%s", mount->point, part + strlen(mount->root)));
+		else if (is_within(mount->root, part))
+			paths_add(paths, xstrdup(mount->point));
+	}
+}
+
+struct paths mount_table_other_paths(const struct mount_table *table, const char *path)
+{
+	const struct mount *holder = NULL;
+	struct paths paths = { 0 };
+
+	for (const struct mount *mount = table->mounts; mount < table->mounts + table->count;
+	     mount++) {
+		if (!is_within(path, mount->point)) {
+			if (is_within(mount->point, path))
+				add_other_paths(table, mount, mount->root, &paths);
+		} else if (!holder || strlen(mount->point) > strlen(holder->point)) {
+			holder = mount;
+		}
+	}
+	if (holder) {
+		AUTO_FREE char *part =
+			xasprintf("%s%s", holder->root, path + strlen(holder->point));
+
+		add_other_paths(table, holder, part, &paths);
+	}
+	return paths;
+}
+
 enum mounts_wanted {
 	CURRENT,
 	OF_OTHERS,
@@ -151,10 +197,7 @@ static const struct mount *find_mount(const struct mount_table *table, size_t fi
 								    mount->stale_ns ? UNMOUNTED :
 										      CURRENT))
 			continue;
-
-		size_t length = strlen(mount->root);
-
-		if (!strncmp(path, mount->root, length) && (!path[length] || path[length] == '/'))
+		if (is_within(path, mount->root))
 			return mount;
 	}
 	return NULL;

@@ -4,7 +4,7 @@
 
 #include <sys/types.h>
 
-#include "util/base.h"
+#include "os/sysfs.h"
 
 struct mount {
 	dev_t file_system;
@@ -36,6 +36,9 @@ bool mount_table_update(struct mount_table *table);
 
 /* Adds the mounts of block devices in a file of the form of /proc/PID/mountinfo. */
 void mount_table_read(struct mount_table *table, const char *mountinfo, uint32_t seen_by);
+
+/* The paths by which other mounts, such as bind mounts, lead to this file or to this folder's. */
+struct paths mount_table_other_paths(const struct mount_table *table, const char *path);
 
 /*
  * Returns the absolute path, which the caller frees, or NULL. If none of our mounts leads to the

@@ -222,6 +222,11 @@ def test_filters_and_recordings_know_files_and_dirtiers(m):
     for options in ("--comm dd", in_group, "--file link/", f"--file '{odd_path}'"):
         assert_bytes(live, chosen(options), {odd_path: 2}, only=True)
     assert_bytes(live, chosen(f"--file {top}/x/../secret2/b"), {f"{top}/secret2/b": 3}, only=True)
+    volume = m.dir / "volumes/one"
+    m.run(f"mkdir -p {volume}; mount --bind {top}/secret2 {volume}")
+    m.later(f"umount {volume}")
+    for path in (volume / "b", volume, volume.parent):
+        assert_bytes(live, chosen(f"--file {path}"), {f"{top}/secret2/b": 3}, only=True)
     assert "--file chose nothing" in m.run(f"iolat report --file {top}/secre r").err
 
     text = m.sh("iolat report r")

@@ -171,6 +171,16 @@ static void assert_path(struct mount_table *table, dev_t dev, const char *within
 	assert_int_equal(seen_by, 0);
 }
 
+static void assert_other_path(const struct mount_table *table, const char *path,
+			      const char *expected)
+{
+	CLEANUP(paths_free) struct paths others = mount_table_other_paths(table, path);
+
+	assert_int_equal(others.count, expected != NULL);
+	if (expected && others.count)
+		assert_string_equal(others.path[0], expected);
+}
+
 static void paths_follow_the_mounts(void **state)
 {
 	static const char lines[] = "1 0 4000:1 / / rw - ext4 /dev/a rw\n"
@@ -199,6 +209,10 @@ static void paths_follow_the_mounts(void **state)
 	assert_path(&table, makedev(0, 999990), "/@home2/x", NULL);
 	assert_path(&table, makedev(4000, 3), "/x", NULL);
 	assert_path(&table, makedev(4000, 4), "/hosts", "/etc/hosts");
+	assert_other_path(&table, "/srv/x", "/my data\\/app/x");
+	assert_other_path(&table, "/my data\\", "/srv");
+	assert_other_path(&table, "/my data\\/application", NULL);
+	assert_other_path(&table, "/srv2", NULL);
 }
 
 int main(void)
