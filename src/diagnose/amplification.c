@@ -61,6 +61,22 @@ static bool file_system_amplifies(const struct subject *s, const struct rewrites
 			   rewrites->written_bytes >= MIN_REWRITES * rewrites->covered_bytes);
 }
 
+/* Whether programs write to the device's own node, so that no file system of this machine does. */
+static bool is_written_raw(const struct subject *s)
+{
+	const struct owners_rows *files = &s->dev->owners[OWNERS_BY_FILE];
+	const struct jobs_summary *jobs = &s->summary->jobs;
+	uint64_t by_kind = 0, by_jobs = 0;
+
+	for (size_t i = 0; i < files->count; i++)
+		if (file_kind_of(files->row[i].owner.file) == FILE_RAW)
+			by_kind += files->row[i].totals.bytes[CLASS_WRITE];
+	for (size_t i = 0; i < jobs->count && s->dev == s->summary->busiest; i++)
+		if (jobs->jobs[i].info.on_devices)
+			by_jobs += jobs->jobs[i].directions[CLASS_WRITE].bytes;
+	return 2 * MAX(by_kind, by_jobs) > s->dev->ops[CLASS_WRITE].bytes;
+}
+
 static bool appends_are_amplified(const struct subject *s, struct finding *f)
 {
 	struct rewrites rewrites = s->dev->rewrites;
@@ -80,8 +96,6 @@ static bool appends_are_amplified(const struct subject *s, struct finding *f)
 				  text_bytes(repeat->most_bytes).s);
 
 	f->cost_ns = write->phases[PHASE_Q2C].mean * rewrites.writes * (1 - 1 / factor);
-	f->summary = xasprintf("The file system amplifies small synchronous appends %.1f times.",
-			       factor);
 	add_evidence(f,
 		     "The disk sees the same sectors again and again: %" PRIu64
 		     " writes put %s onto %s. Sector %" PRIu64
@@ -89,6 +103,18 @@ static bool appends_are_amplified(const struct subject *s, struct finding *f)
 		     rewrites.writes, text_bytes(rewrites.written_bytes).s,
 		     text_bytes(rewrites.covered_bytes).s, repeat->sector, repeat->times, sizes,
 		     text_bytes(write->bytes).s);
+	if (is_written_raw(s)) {
+		f->summary =
+			xasprintf("Small synchronous appends are written %.1f times over.", factor);
+		add_evidence(
+			f,
+			"They are written to the device itself, so the cause is in the program, or in "
+			"the file system of a virtual machine or of a trace that it replays.");
+		f->next = xasprintf("iolat ios --op write %s", s->node);
+		return true;
+	}
+	f->summary = xasprintf("The file system amplifies small synchronous appends %.1f times.",
+			       factor);
 	if (bytes_asked(s, CLASS_WRITE))
 		add_evidence(f, "The generator asked for %s.",
 			     text_bytes(bytes_asked(s, CLASS_WRITE)).s);

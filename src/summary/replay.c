@@ -4,6 +4,9 @@
 #include "stats/replay.h"
 
 #define MAX_LATE_SHARE 0.01
+/* In a short replay, a few late I/Os are forgiven unless they are a large share of it. */
+#define FEW_LATE_IOS 5
+#define LARGE_LATE_SHARE 0.25
 
 static struct replay_side side_of(const uint64_t *ios, const uint64_t *bytes, uint64_t in_flight_ns,
 				  uint64_t end_ns)
@@ -16,6 +19,11 @@ static struct replay_side side_of(const uint64_t *ios, const uint64_t *bytes, ui
 		side.all_ios += ios[op_class];
 	}
 	return side;
+}
+
+static bool fell_behind(uint64_t late_ios, uint64_t all_ios)
+{
+	return late_ios > (late_ios > FEW_LATE_IOS ? MAX_LATE_SHARE : LARGE_LATE_SHARE) * all_ios;
 }
 
 static int compare_streams(const void *left, const void *right)
@@ -77,7 +85,7 @@ struct replay_summary *replay_summarize(const struct replay_stats *stats)
 	summary->realigned_ios = stats->realigned_ios;
 	summary->late_ios = stats->late_ios;
 	summary->lateness = hist_dist(&stats->lateness);
-	if (stats->late_ios > MAX_LATE_SHARE * summary->replayed.all_ios)
+	if (fell_behind(stats->late_ios, summary->replayed.all_ios))
 		summary->delay = stats->late_for_target_ns >= stats->late_for_cpu_ns ?
 					 DELAYED_BY_TARGET :
 					 DELAYED_BY_CPU;

@@ -309,6 +309,26 @@ def test_speed_pauses_and_ctrl_c(m):
     assert "see --max-idle" in (m.dir / "err").read_text()
 
 
+@pytest.mark.parametrize("options", ["", "--block-only"])
+def test_replayed_appends_are_not_blamed_on_a_file_system(m, options):
+    dev = m.loop()
+    sizes = [(32 * KIB * (n // 8), 4 * KIB * (n % 8 + 1)) for n in range(128)]
+    log = iolog(m, [(n, "write", at, size) for n, (at, size) in enumerate(sizes)])
+    report = run_replay(m, f"{options} --speed max --iodepth 1 {log}", dev)[0]
+    (finding,) = (f for f in report["findings"] if f["id"] == "write-amplification")
+    assert finding["summary"].startswith("Small synchronous appends are written 4.")
+
+
+def test_one_late_io_is_no_failure_to_keep_up(m):
+    """The second I/O waits for the first, and the others have time to spare."""
+    dev = SlowDisk(m, io_ns=20 * MS).dev
+    times = [0, 1, *range(100_000, 1_100_000, 50_000)]
+    log = iolog(m, [(us, "read", 8192 * n, 4096) for n, us in enumerate(times)])
+    replay, _ = untraced(m, f"--iodepth 1 {log}", dev)
+    assert replay["lateness"]["max_ns"] > 19 * MS
+    assert replay["delayed_by"] is None
+
+
 def test_a_slow_target_is_blamed(m):
     dev = SlowDisk(m, io_ns=4 * MS).dev
     log = iolog(m, [(100 * n, "read", 8192 * n, 4096) for n in range(150)])
