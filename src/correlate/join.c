@@ -170,8 +170,9 @@ static inline struct waiting *append(struct join *join, uint64_t key, uint64_t q
 	return waiting;
 }
 
-void join_add_bio(struct join *join, const struct io_bio *bio, const struct io_request *last,
-		  const struct device_info *device)
+__attribute_noinline__ void join_add_bio(struct join *join, const struct io_bio *bio,
+					 const struct io_request *last,
+					 const struct device_info *device)
 {
 	uint64_t key = bio->queue_ns ? key_of(bio, device) : 0;
 

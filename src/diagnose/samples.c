@@ -87,7 +87,7 @@ unsigned int size_class(uint64_t bytes)
 /* Sizes within a factor of two, so that size alone cannot make an I/O three times as slow. */
 static unsigned int size_step(uint64_t bytes)
 {
-	return 63 - __builtin_clzll(bytes | 4096);
+	return top_bit(bytes | 4096);
 }
 
 unsigned int sample_shape(const struct sample *io)

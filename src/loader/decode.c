@@ -43,58 +43,71 @@ static uint16_t partition_at(const struct topology *topo, const struct event *ev
 	return ev->dev;
 }
 
+/* The last event of one type. Most records differ from the last of their type in few fields. */
+struct last_event {
+	uint64_t
+		header; /* of its record, if the next may reuse what that says; see wire_header() */
+	struct event ev;
+};
+
 /* What lasts from one record to the next. */
 struct decoder {
 	struct loader *loader;
 	struct merge *merge;
-	/* The op and flags of ev, as wire_kind() gives them. Most records repeat them. */
-	uint32_t kind;
-	uint32_t kind_mask; /* leaves out the flags that have no name */
-	bool adjusts;	    /* events need more than their own record */
-	struct event ev;
+	const struct event_sink *sink;
+	uint64_t header_mask; /* leaves out the flags that have no name */
+	bool adjusts;	      /* events need more than their own record */
+	struct last_event last[WIRE_COMPLETE + 1];
+	struct event other;
 };
 
-static inline uint32_t wire_kind(const struct wire_event *wire)
+#define NO_HEADER UINT64_MAX
+
+/* The record's type, marks, device, op, status and flags, as one number. */
+static inline uint64_t wire_header(const struct wire_event *wire)
 {
-	return wire->op | wire->status << 8 | (uint32_t)wire->flags << 16;
+	uint64_t header;
+
+	memcpy(&header, (const char *)wire + offsetof(struct wire_event, type), sizeof(header));
+	return header;
 }
 
-static __attribute_noinline__ void decode_kind(struct decoder *decoder,
-					       const struct wire_event *wire)
+static __always_inline void decode_position(struct event *ev, const struct ring_cursor *ring,
+					    const struct wire_event *wire, uint64_t time_ns)
 {
-	const struct kernel *kernel = &decoder->loader->kernel;
-
-	decoder->kind = wire_kind(wire) & decoder->kind_mask;
-	decoder->ev.op = kernel->op[wire->op];
-	decoder->ev.flags = decode_flags(kernel, wire->op, wire->flags);
+	ev->time_ns = time_ns;
+	ev->cpu = ring->cpu;
+	ev->sector = wire->sector;
+	ev->bytes = wire->bytes;
+	ev->bio = wire->bio;
 }
 
-static __attribute_noinline__ void adjust(struct decoder *decoder, const struct ring_cursor *ring)
+static __always_inline void decode_bios(struct merge *merge, struct event *ev,
+					struct ring_cursor *ring, const struct wire_event *wire)
 {
-	if (decoder->loader->kernel.config.every_owner)
-		decoder->ev.owner = &ring->owner;
-	if (decoder->loader->partition_by_sector)
-		decoder->ev.dev = partition_at(decoder->loader->topo, &decoder->ev);
-}
-
-static __always_inline void decode_bios(struct decoder *decoder, struct ring_cursor *ring,
-					const struct wire_event *wire)
-{
-	struct event *ev = &decoder->ev;
-
 	ev->nr_bios = wire->bio != 0;
 	ev->bios = &ev->bio;
 	if (unlikely(wire->nr_more) && wire->bio) {
-		ev->nr_bios = merge_read_bios(decoder->merge, ring, wire);
-		ev->bios = decoder->merge->bios;
+		ev->nr_bios = merge_read_bios(merge, ring, wire);
+		ev->bios = merge->bios;
 	}
 }
 
 /* For an event at which a bio arrives, whose owner is always known. */
-static __always_inline void decode_owner(struct decoder *decoder, const struct ring_cursor *ring)
+static __always_inline void decode_owner(struct loader *loader, struct event *ev,
+					 const struct ring_cursor *ring)
 {
-	decoder->ev.owner = &ring->owner;
-	resolver_note_owner(decoder->loader->resolver, &ring->owner, decoder->ev.time_ns);
+	ev->owner = &ring->owner;
+	resolver_note_owner(loader->resolver, &ring->owner, ev->time_ns);
+}
+
+static __always_inline void decode_new_bio(struct loader *loader, struct event *ev,
+					   struct ring_cursor *ring, const struct wire_event *wire)
+{
+	ev->cookie = wire->cookie;
+	title_finder_note(&loader->titles, ring->owner.pid, ev->time_ns);
+	ring->owner.file = file_finder_id(&loader->files, wire->file, ring->owner.pid, ev->time_ns);
+	decode_owner(loader, ev, ring);
 }
 
 static __attribute__((noinline)) void decode_sleep(struct loader *loader, struct ring_cursor *ring,
@@ -110,36 +123,35 @@ static __attribute__((noinline)) void decode_sleep(struct loader *loader, struct
 	sleep_reader_decode(loader->sleeps, wire, &copy.sleep, time_ns);
 }
 
-static __always_inline void decode_record(void *ctx, struct ring_cursor *ring,
-					  const struct wire_event *wire, uint64_t time_ns)
+static __attribute_noinline__ HOT void decode_any(struct decoder *decoder, struct ring_cursor *ring,
+						  const struct wire_event *wire, uint64_t time_ns)
 {
-	struct decoder *decoder = ctx;
 	struct loader *loader = decoder->loader;
 	const struct kernel *kernel = &loader->kernel;
-	struct event *ev = &decoder->ev;
+	struct event *ev = &decoder->other;
 
-	if (unlikely((wire_kind(wire) & decoder->kind_mask) != decoder->kind))
-		decode_kind(decoder, wire);
-	memset(&ev->done_bytes, 0, sizeof(*ev) - offsetof(struct event, done_bytes));
-	ev->time_ns = time_ns;
+	if (wire->type <= WIRE_COMPLETE) {
+		struct last_event *last = &decoder->last[wire->type];
+		bool is_usual = !decoder->adjusts && !(wire->marks & WIRE_NEVER_ISSUED) &&
+				kernel->op[wire->op] != OP_PASSTHROUGH;
+
+		last->header = is_usual ? wire_header(wire) & decoder->header_mask : NO_HEADER;
+		ev = &last->ev;
+	}
+	event_clear(ev);
 	ev->type = wire->type;
+	ev->op = kernel->op[wire->op];
+	ev->flags = decode_flags(kernel, wire->op, wire->flags);
 	ev->marks = wire->marks;
 	ev->dev = wire->dev;
-	ev->cpu = ring->cpu;
-	ev->sector = wire->sector;
-	ev->bytes = wire->bytes;
-	ev->bio = wire->bio;
 	ev->rq = wire->rq;
+	decode_position(ev, ring, wire, time_ns);
 
 	switch (wire->type) {
 	case WIRE_QUEUE:
 	case WIRE_THROTTLE:
-		ev->cookie = wire->cookie;
 		ev->rq = 0;
-		title_finder_note(&loader->titles, ring->owner.pid, time_ns);
-		ring->owner.file =
-			file_finder_id(&loader->files, wire->file, ring->owner.pid, time_ns);
-		decode_owner(decoder, ring);
+		decode_new_bio(loader, ev, ring, wire);
 		break;
 	case WIRE_INSERT:
 	case WIRE_ISSUE:
@@ -147,17 +159,17 @@ static __always_inline void decode_record(void *ctx, struct ring_cursor *ring,
 			ring->owner.file = 0;
 			ev->owner = &ring->owner;
 		}
-		decode_bios(decoder, ring, wire);
+		decode_bios(decoder->merge, ev, ring, wire);
 		break;
 	case WIRE_REQUEUE:
 	case WIRE_RQ_MERGE:
-		decode_bios(decoder, ring, wire);
+		decode_bios(decoder->merge, ev, ring, wire);
 		break;
 	case WIRE_COMPLETE:
 		ev->done_bytes = MIN(wire->done_bytes, wire->bytes);
 		if (unlikely(wire->marks & WIRE_NEVER_ISSUED)) {
 			ev->done_bytes = wire->bytes;
-			decode_bios(decoder, ring, wire);
+			decode_bios(decoder->merge, ev, ring, wire);
 		}
 		if (unlikely(wire->status))
 			ev->error = decode_completion_error(kernel, wire->status);
@@ -186,24 +198,79 @@ static __always_inline void decode_record(void *ctx, struct ring_cursor *ring,
 		ev->from_dev = wire->from_dev;
 		ev->rq = 0;
 		ring->owner.file = 0; /* the correlator knows the bio from above */
-		decode_owner(decoder, ring);
+		decode_owner(loader, ev, ring);
 		break;
 	}
-	if (unlikely(decoder->adjusts))
-		adjust(decoder, ring);
-	event_send(&loader->resolver->input, ev);
+	if (kernel->config.every_owner)
+		ev->owner = &ring->owner;
+	if (loader->partition_by_sector)
+		ev->dev = partition_at(loader->topo, ev);
+	event_send(decoder->sink, ev);
+}
+
+/*
+ * Brings the last event of the type up to date and sends it, if the record has the same header.
+ * `type` is a constant, so that each call is left with its own fields.
+ */
+static __always_inline bool decode_repeat(struct decoder *decoder, enum wire_type type,
+					  struct ring_cursor *ring, const struct wire_event *wire,
+					  uint64_t time_ns)
+{
+	struct event *ev = &decoder->last[type].ev;
+
+	if (unlikely((wire_header(wire) & decoder->header_mask) != decoder->last[type].header))
+		return false;
+	decode_position(ev, ring, wire, time_ns);
+	if (type == WIRE_QUEUE)
+		decode_new_bio(decoder->loader, ev, ring, wire);
+	else if (type != WIRE_GETRQ)
+		ev->rq = wire->rq;
+	if (type == WIRE_INSERT || type == WIRE_ISSUE)
+		decode_bios(decoder->merge, ev, ring, wire);
+	if (type == WIRE_COMPLETE)
+		ev->done_bytes = MIN(wire->done_bytes, wire->bytes);
+	event_send(decoder->sink, ev);
+	return true;
+}
+
+static __always_inline void decode_record(void *ctx, struct ring_cursor *ring,
+					  const struct wire_event *wire, uint64_t time_ns)
+{
+	bool is_done = false;
+
+	if (wire->type == WIRE_QUEUE)
+		is_done = decode_repeat(ctx, WIRE_QUEUE, ring, wire, time_ns);
+	else if (wire->type == WIRE_GETRQ)
+		is_done = decode_repeat(ctx, WIRE_GETRQ, ring, wire, time_ns);
+	else if (wire->type == WIRE_ISSUE)
+		is_done = decode_repeat(ctx, WIRE_ISSUE, ring, wire, time_ns);
+	else if (wire->type == WIRE_COMPLETE)
+		is_done = decode_repeat(ctx, WIRE_COMPLETE, ring, wire, time_ns);
+	else if (wire->type == WIRE_INSERT)
+		is_done = decode_repeat(ctx, WIRE_INSERT, ring, wire, time_ns);
+	if (unlikely(!is_done))
+		decode_any(ctx, ring, wire, time_ns);
 }
 
 HOT void decode_records(struct loader *loader, struct merge *merge)
 {
-	uint16_t flags = OPF_NAMED >> WIRE_FLAGS_SHIFT | loader->kernel.polled_flag;
+	struct wire_event named = {
+		.type = UINT8_MAX,
+		.marks = UINT8_MAX,
+		.dev = UINT16_MAX,
+		.op = UINT8_MAX,
+		.status = UINT8_MAX,
+		.flags = OPF_NAMED >> WIRE_FLAGS_SHIFT | loader->kernel.polled_flag,
+	};
 	struct decoder decoder = {
 		.loader = loader,
 		.merge = merge,
-		.kind = UINT32_MAX,
-		.kind_mask = wire_kind(&(struct wire_event){ .op = UINT8_MAX, .flags = flags }),
+		.sink = &loader->resolver->input,
+		.header_mask = wire_header(&named),
 		.adjusts = loader->kernel.config.every_owner || loader->partition_by_sector,
 	};
 
+	for (size_t type = 0; type < ARRAY_SIZE(decoder.last); type++)
+		decoder.last[type].header = NO_HEADER;
 	merge_run(merge, decode_record, &decoder);
 }

@@ -69,7 +69,8 @@ static inline bool owner_works_for_all(const struct owner *owner)
 /* A program is a name in a cgroup. The kernel's workers have many names, and count as one. */
 static inline bool owner_same_program(const struct owner *a, const struct owner *b)
 {
-	return a->cgroup == b->cgroup && (!strncmp(a->comm, b->comm, sizeof(a->comm)) ||
+	return a->cgroup == b->cgroup && (!memcmp(a->comm, b->comm, sizeof(a->comm)) ||
+					  !strncmp(a->comm, b->comm, sizeof(a->comm)) ||
 					  (owner_is_kworker(a) && owner_is_kworker(b)));
 }
 

@@ -29,10 +29,15 @@ static bool same_owner(const struct owner *a, const struct owner *b)
 	       !memcmp(a->comm, b->comm, sizeof(a->comm));
 }
 
+_Static_assert(offsetof(struct event, marks) == offsetof(struct event, type) + 3, "see kind_of()");
+
 /* The event's type, op, flags and marks, as one number. */
 static inline uint32_t kind_of(const struct event *ev)
 {
-	return ev->type | ev->op << 8 | ev->flags << 16 | (uint32_t)ev->marks << 24;
+	uint32_t kind;
+
+	memcpy(&kind, (const char *)ev + offsetof(struct event, type), sizeof(kind));
+	return kind;
 }
 
 /* A quick test that is true for every event with a field from NEW_KIND up, and for few others. */

@@ -68,6 +68,13 @@ static struct run *run_at(struct activity *activity, uint64_t age)
 	return &activity->runs[(activity->nr_runs - 1 - age) % NR_RUNS];
 }
 
+static inline bool run_is_for(const struct run *run, uint16_t disk, const struct owner *owner,
+			      enum run_kind kind)
+{
+	return run->owner.pid == owner->pid && run->kind == kind && run->disk == disk &&
+	       !memcmp(run->owner.comm, owner->comm, sizeof(owner->comm));
+}
+
 static struct run *run_for(struct activity *activity, uint16_t disk, const struct owner *owner,
 			   enum run_kind kind, uint64_t end_ns)
 {
@@ -76,8 +83,7 @@ static struct run *run_for(struct activity *activity, uint16_t disk, const struc
 
 		if (run->first_ns + RUN_NS < end_ns)
 			break;
-		if (run->owner.pid == owner->pid && run->kind == kind && run->disk == disk &&
-		    !memcmp(run->owner.comm, owner->comm, sizeof(owner->comm)))
+		if (run_is_for(run, disk, owner, kind))
 			return run;
 	}
 	activity->nr_runs++;
@@ -115,6 +121,8 @@ static void vote_for_writer(struct disk_state *state, const struct io_bio *bio)
 
 static uint64_t plausible_ns(uint64_t busy_ns, uint64_t bytes)
 {
+	if (likely(busy_ns <= SLOWEST_IO_NS))
+		return busy_ns;
 	return MIN(busy_ns, SLOWEST_IO_NS + bytes * SLOWEST_NS_PER_BYTE);
 }
 
@@ -143,31 +151,63 @@ static uint64_t charge_flush(struct activity *activity, uint16_t disk, const str
 	return busy_ns;
 }
 
-HOT void activity_add(struct activity *activity, uint16_t disk, const struct io_bio *bio,
-		      const struct io_request *last)
+static inline enum run_kind run_kind_of(const struct io_bio *bio)
+{
+	if (unlikely(file_kind_of(bio->owner.file) == FILE_JOURNAL))
+		return RUN_JOURNAL;
+	return bio->op == OP_READ ? RUN_READS : RUN_WRITES;
+}
+
+/* Returns the time since the disk's last completion, as far as the bio was there. */
+static __always_inline uint64_t add_to_disk(struct activity *activity, uint16_t disk,
+					    const struct io_bio *bio, enum run_kind kind)
+{
+	struct disk_state *state = &activity->disks[disk];
+	uint64_t busy_ns = bio->end_ns - MIN(MAX(state->last_end_ns, bio->queue_ns), bio->end_ns);
+
+	activity->nr_bios++;
+	state->last_end_ns = bio->end_ns;
+	if (kind == RUN_WRITES && bio->op == OP_WRITE && !(bio->flags & IO_PREFLUSH))
+		vote_for_writer(state, bio);
+	return busy_ns;
+}
+
+static __always_inline void add_to_run(struct run *run, const struct io_bio *bio, uint64_t busy_ns)
+{
+	note_end(run, bio, busy_ns);
+	run->bios++;
+	run->bytes += bio->bytes;
+	count_file(&run->owner, &run->file_bytes, &bio->owner, bio->bytes);
+}
+
+HOT __attribute_noinline__ void activity_add(struct activity *activity, uint16_t disk,
+					     const struct io_bio *bio,
+					     const struct io_request *last)
 {
 	if (unlikely(bio->completeness != IO_WHOLE || !bio->queue_ns || !bio->end_ns))
 		return;
 
-	struct disk_state *state = &activity->disks[disk];
-	uint64_t busy_ns = bio->end_ns - MIN(MAX(state->last_end_ns, bio->queue_ns), bio->end_ns);
-	enum run_kind kind = file_kind_of(bio->owner.file) == FILE_JOURNAL ? RUN_JOURNAL :
-			     bio->op == OP_READ				   ? RUN_READS :
-									     RUN_WRITES;
+	enum run_kind kind = run_kind_of(bio);
+	uint64_t busy_ns = add_to_disk(activity, disk, bio, kind);
 
-	activity->nr_bios++;
-	state->last_end_ns = bio->end_ns;
 	if (unlikely(bio->flags & IO_PREFLUSH))
 		busy_ns = charge_flush(activity, disk, bio, busy_ns);
-	else if (kind == RUN_WRITES && bio->op == OP_WRITE)
-		vote_for_writer(state, bio);
+	add_to_run(run_for(activity, disk, &bio->owner, kind, bio->end_ns), bio,
+		   plausible_ns(busy_ns, MAX(last ? last->bytes : 0, bio->bytes)));
+}
 
-	struct run *run = run_for(activity, disk, &bio->owner, kind, bio->end_ns);
+HOT void activity_add_plain(struct activity *activity, uint16_t disk, const struct io_bio *bio)
+{
+	enum run_kind kind = run_kind_of(bio);
+	struct run *run = run_at(activity, 0);
 
-	note_end(run, bio, plausible_ns(busy_ns, MAX(last ? last->bytes : 0, bio->bytes)));
-	run->bios++;
-	run->bytes += bio->bytes;
-	count_file(&run->owner, &run->file_bytes, &bio->owner, bio->bytes);
+	/* Most I/O continues the latest run. One that is not in use has a first_ns of 0. */
+	if (likely(run->first_ns && run->first_ns + RUN_NS >= bio->end_ns &&
+		   run_is_for(run, disk, &bio->owner, kind)))
+		add_to_run(run, bio,
+			   plausible_ns(add_to_disk(activity, disk, bio, kind), bio->bytes));
+	else
+		activity_add(activity, disk, bio, NULL);
 }
 
 void load_ahead_add(struct load_ahead *into, const struct load_ahead *from)

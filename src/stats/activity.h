@@ -18,6 +18,8 @@ void activity_free(struct activity *activity); /* accepts NULL */
 /* Takes each bio as it ends. `last` is the request that ended it, or NULL. */
 void activity_add(struct activity *activity, uint16_t disk, const struct io_bio *bio,
 		  const struct io_request *last);
+/* The same in fewer instructions, for a plain I/O. */
+void activity_add_plain(struct activity *activity, uint16_t disk, const struct io_bio *bio);
 
 struct meanwhile {
 	struct load_ahead ahead;

@@ -41,6 +41,14 @@ static inline void call_stats_add_bio(struct call_stats *stats, const struct io_
 		activity_add(stats->activity, device->disk, bio, last);
 }
 
+/* The same for a plain I/O, as model/io.h defines it. */
+static inline void call_stats_add_plain(struct call_stats *stats, const struct io_bio *bio,
+					const struct device_info *device)
+{
+	if (stats->activity && device->role == ROLE_TARGET)
+		activity_add_plain(stats->activity, device->disk, bio);
+}
+
 /* `disk` is the whole disk of the device `dev`. */
 void call_stats_add_sleep(struct call_stats *stats, const struct sleep *sleep, uint16_t dev,
 			  uint16_t disk);

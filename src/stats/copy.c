@@ -74,12 +74,20 @@ static void unshare_depths(struct depth_hist *depths, uint64_t now_ns)
 	depth_hist_move(depths, now_ns, 0);
 }
 
+static void settle_plain_sizes(struct device_stats *dev)
+{
+	log2_hist_merge(&dev->bio_sizes, &dev->plain_sizes);
+	log2_hist_merge(&dev->request_sizes, &dev->plain_sizes);
+	dev->plain_sizes = (struct log2_hist){ 0 };
+}
+
 struct device_stats *device_stats_copy(const struct device_stats *dev, uint64_t now_ns,
 				       struct device_copy_parts parts)
 {
 	struct device_stats *copy = xmemdup(dev, sizeof(*dev));
 
 	copy_kinds(copy, dev);
+	settle_plain_sizes(copy);
 	if (dev->errors)
 		copy->errors = xmemdup(dev->errors, NR_ERRNOS * sizeof(*dev->errors));
 	unshare_depths(&copy->queued, now_ns);
@@ -114,6 +122,7 @@ void device_stats_finish(struct device_stats *dev, const struct cgroup_names *cg
 
 	owners_free(&dev->owners);
 	dev->owners = owners;
+	settle_plain_sizes(dev);
 	dev->samples = sampler_finish(dev->sampler, &dev->nr_samples);
 	dev->sampler = NULL;
 }

@@ -371,8 +371,7 @@ HOT void device_add_plain(struct device_stats *dev, const struct io_bio *bio,
 	add_plain_phases(kind, rq);
 	hist_add(&kind->phases[PHASE_Q2C], q2c_ns(bio));
 	count_ios(dev, kind, rq->op ? OP_WRITE : OP_READ, rq->flags, 1, rq->bytes);
-	log2_hist_add(&dev->request_sizes, rq->bytes);
-	log2_hist_add(&dev->bio_sizes, rq->bytes);
+	log2_hist_add(&dev->plain_sizes, rq->bytes);
 	dev->raw.inserted += rq->at[STAGE_INSERT] != 0;
 	dev->raw.bios++;
 

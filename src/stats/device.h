@@ -35,6 +35,8 @@ static inline uint64_t kind_requests(const struct kind_stats *kind, size_t slot)
 
 struct device_stats {
 	struct log2_hist bio_sizes, request_sizes;
+	/* Plain I/Os belong to both of those, and are added to them when a summary is taken. */
+	struct log2_hist plain_sizes;
 	struct log2_hist seeks; /* in bytes, without sequential I/O */
 	struct owners owners;
 

@@ -101,13 +101,20 @@ static const struct completion *recent_at(const struct sampler *sampler, size_t 
 	return &sampler->recent[(sampler->nr_completions - 1 - age) & sampler->recent_mask];
 }
 
+/* Completions are remembered in the order of their ends. */
 static size_t count_since(const struct sampler *sampler, uint64_t time_ns)
 {
-	size_t known = MIN(sampler->nr_completions, (uint64_t)NR_RECENT - 1), count = 0;
+	size_t low = 0, high = MIN(sampler->nr_completions, (uint64_t)NR_RECENT - 1);
 
-	while (count < known && recent_at(sampler, count)->end_ns > time_ns)
-		count++;
-	return count;
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (recent_at(sampler, middle)->end_ns > time_ns)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
 }
 
 /*
@@ -124,7 +131,6 @@ static uint64_t busy_ns_at(const struct sampler *sampler, size_t age, uint64_t s
 
 static void count_others_in_device(const struct sampler *sampler, struct sample *sample)
 {
-
 	for (size_t age = count_since(sampler, sample->issue_ns); age-- > 0;) {
 		const struct completion *done = recent_at(sampler, age);
 
@@ -280,25 +286,43 @@ static void make_room(struct sampler *sampler)
 	}
 }
 
-static __attribute_noinline__ void keep(struct sampler *sampler, struct finished io,
-					const struct kept *draft)
+/* The last part of an I/O's time in the device, in which the device answered nothing else. */
+static inline uint64_t silent_ns_of(const struct sampler *sampler, const struct finished *io)
 {
+	uint64_t from_ns = MAX(io->issue_ns, sampler->last_end_ns);
+
+	return likely(io->issue_ns) ? io->answer_ns - MIN(io->answer_ns, from_ns) : 0;
+}
+
+static __attribute_noinline__ void keep(struct sampler *sampler, struct finished io,
+					float importance_ns, float chance)
+{
+	float priority_ns = importance_ns / chance;
+
 	if (sampler->count == sampler->capacity)
 		make_room(sampler);
-	if (draft->priority_ns <= sampler->threshold_ns)
+	if (priority_ns <= sampler->threshold_ns)
 		return;
 
 	struct kept *kept = &sampler->kept[sampler->count++];
 	struct sample *sample = &kept->sample;
 
-	*kept = *draft;
-	sample->queue_ns = io.queue_ns;
-	sample->end_ns = io.end_ns;
-	sample->issue_ns = io.issue_ns;
-	sample->bytes = io.bytes;
-	sample->depth = io.depth;
-	sample->owner = *io.owner;
-	sample->weight = MAX(sampler->threshold_ns / kept->importance_ns, 1);
+	kept->importance_ns = importance_ns;
+	kept->priority_ns = priority_ns;
+	*sample = (struct sample){
+		.queue_ns = io.queue_ns,
+		.end_ns = io.end_ns,
+		.issue_ns = io.issue_ns,
+		.device_ns = io.issue_ns ? io.answer_ns - io.issue_ns : 0,
+		.silent_ns = silent_ns_of(sampler, &io),
+		.bytes = io.bytes,
+		.depth = io.depth,
+		.op_class = op_classify(io.op, io.flags, io.bytes),
+		.synchronous = op_is_synchronous(io.op, io.flags),
+		.sequential = io.sector == sampler->next_sector,
+		.weight = MAX(sampler->threshold_ns / importance_ns, 1),
+		.owner = *io.owner,
+	};
 	if (sample->issue_ns)
 		count_others_in_device(sampler, sample);
 	if (io.op == OP_FLUSH)
@@ -325,24 +349,15 @@ static inline float with_outlier_gain(uint64_t ns, uint64_t usual_ns)
 	return (float)ns * MIN((float)ns / MAX(OUTLIER_RATIO * usual_ns, 1U), MAX_OUTLIER_GAIN);
 }
 
-static __always_inline void consider(struct sampler *sampler, const struct finished *io,
-				     enum op_class op_class)
+static __always_inline float weigh(struct sampler *sampler, const struct finished *io)
 {
 	bool synchronous = op_is_synchronous(io->op, io->flags);
 	uint64_t *last_ns = &sampler->group_last_ns[(io->owner->pid * 2 + synchronous) % NR_GROUPS];
-	uint64_t device_ns = 0, silent_ns = 0;
+	uint64_t silent_ns = silent_ns_of(sampler, io);
 	/* Each process gets its share of every moment, however little I/O it does. */
 	float importance_ns = (int64_t)(io->end_ns - MIN(io->end_ns, *last_ns)) + 1;
-	bool sequential = io->sector == sampler->next_sector;
 
 	*last_ns = io->end_ns;
-	if (likely(io->bytes))
-		sampler->next_sector = io->sector + io->bytes / SECTOR_BYTES;
-	if (likely(io->issue_ns)) {
-		device_ns = io->answer_ns - io->issue_ns;
-		silent_ns =
-			io->answer_ns - MIN(io->answer_ns, MAX(io->issue_ns, sampler->last_end_ns));
-	}
 	if (unlikely(!sampler->until_usual--)) {
 		sampler->until_usual = USUAL_EVERY - 1;
 		update_usual(&sampler->usual_wait_ns, io->end_ns - io->queue_ns);
@@ -357,24 +372,15 @@ static __always_inline void consider(struct sampler *sampler, const struct finis
 		importance_ns += (int64_t)(io->end_ns - MIN(io->end_ns, sampler->last_alone_ns));
 		sampler->last_alone_ns = io->end_ns;
 	}
+	return importance_ns;
+}
 
+/* A number above 0 and up to 1. */
+static __always_inline float draw_chance(struct sampler *sampler)
+{
 	/* Knuth's 64-bit linear congruential generator, whose upper bits are the good ones. */
 	sampler->random = sampler->random * 6364136223846793005ULL + 1442695040888963407ULL;
-
-	float chance = ((int32_t)(sampler->random >> 40) + 1) * 0x1p-24F;
-
-	if (likely(importance_ns <= chance * sampler->threshold_ns))
-		return;
-	keep(sampler, *io,
-	     &(struct kept){
-		     .sample = { .device_ns = device_ns,
-				 .silent_ns = silent_ns,
-				 .op_class = op_class,
-				 .synchronous = synchronous,
-				 .sequential = sequential },
-		     .importance_ns = importance_ns,
-		     .priority_ns = importance_ns / chance,
-	     });
+	return ((int32_t)(sampler->random >> 40) + 1) * 0x1p-24F;
 }
 
 static __attribute_noinline__ void grow_recent(struct sampler *sampler)
@@ -396,7 +402,11 @@ static __always_inline void remember(struct sampler *sampler, const struct finis
 	struct completion *done =
 		&sampler->recent[sampler->nr_completions++ & sampler->recent_mask];
 
-	*done = (struct completion){ io->issue_ns, io->end_ns, io->bytes, op_class, *io->owner };
+	done->issue_ns = io->issue_ns;
+	done->end_ns = io->end_ns;
+	done->bytes = io->bytes;
+	done->op_class = op_class;
+	done->owner = *io->owner;
 	sampler->last_end_ns = io->end_ns;
 	if (op_class == CLASS_WRITE) {
 		sampler->unflushed_bytes += io->bytes;
@@ -417,8 +427,14 @@ static __always_inline void add(struct sampler *sampler, const struct finished *
 {
 	enum op_class op_class = op_classify(io->op, io->flags, io->bytes);
 
-	if (likely(io->whole))
-		consider(sampler, io, op_class);
+	if (likely(io->whole)) {
+		float importance_ns = weigh(sampler, io), chance = draw_chance(sampler);
+
+		if (unlikely(importance_ns > chance * sampler->threshold_ns))
+			keep(sampler, *io, importance_ns, chance);
+		if (likely(io->bytes))
+			sampler->next_sector = io->sector + io->bytes / SECTOR_BYTES;
+	}
 	/* An empty write only waits for a flush command, which is a request of its own. */
 	if (likely(!op_is_empty_flush(io->op, io->flags, io->bytes) || io->issue_ns))
 		remember(sampler, io, op_class);
@@ -446,10 +462,9 @@ HOT void sampler_add_request(struct sampler *sampler, const struct io_request *r
 		     });
 }
 
-HOT void sampler_add_plain(struct sampler *sampler, const struct io_request *rq)
+static __always_inline struct finished finished_plain(const struct io_request *rq)
 {
-	enum op_class op_class = rq->op == OP_READ ? CLASS_READ : CLASS_WRITE;
-	struct finished io = {
+	return (struct finished){
 		.queue_ns = rq->at[STAGE_QUEUE],
 		.issue_ns = rq->at[STAGE_ISSUE],
 		.answer_ns = rq->at[STAGE_COMPLETE],
@@ -461,9 +476,19 @@ HOT void sampler_add_plain(struct sampler *sampler, const struct io_request *rq)
 		.flags = rq->flags,
 		.owner = rq->owner,
 	};
+}
 
-	consider(sampler, &io, op_class);
-	remember(sampler, &io, op_class);
+/* Each step reads the request anew, which costs less than keeping all its fields in registers. */
+HOT void sampler_add_plain(struct sampler *sampler, const struct io_request *rq)
+{
+	struct finished io = finished_plain(rq);
+	float importance_ns = weigh(sampler, &io), chance = draw_chance(sampler);
+
+	if (unlikely(importance_ns > chance * sampler->threshold_ns))
+		keep(sampler, finished_plain(rq), importance_ns, chance);
+	sampler->next_sector = rq->sector + rq->bytes / SECTOR_BYTES;
+	io = finished_plain(rq);
+	remember(sampler, &io, rq->op == OP_READ ? CLASS_READ : CLASS_WRITE);
 }
 
 static struct finished finished_bio(const struct io_bio *bio)

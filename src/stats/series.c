@@ -290,8 +290,9 @@ static uint64_t since_last_ns(const struct series_stats *series, uint64_t time_n
 	return time_ns - MIN(time_ns, reached_ns(series));
 }
 
-void series_advance(struct series_stats *series, const struct device_stats *dev,
-		    struct series_frame *frame, uint64_t time_ns)
+__attribute_noinline__ void series_advance(struct series_stats *series,
+					   const struct device_stats *dev,
+					   struct series_frame *frame, uint64_t time_ns)
 {
 	if (!series->capacity)
 		begin(series, frame);

@@ -65,24 +65,16 @@ static HOT void on_request(void *stats, const struct io_request *rq)
 		device_add_request(row, rq);
 }
 
-/* What a bio counts for besides its device. */
-static __always_inline void add_bio_to_run(struct stats *stats, const struct io_bio *bio,
-					   const struct io_request *last)
-{
-	const struct device_info *info = &stats->devices[bio->dev]->info;
-
-	if (info->role == ROLE_TARGET)
-		budget_stats_add_bio(stats->budgets, bio, last, info);
-	call_stats_add_bio(&stats->calls, bio, last, info);
-}
-
 static HOT void on_bio(void *ctx, const struct io_bio *bio, const struct io_request *last)
 {
 	struct stats *stats = ctx;
+	const struct device_info *info = &stats->devices[bio->dev]->info;
 
 	FOR_EACH_ROW(row, stats, bio->dev)
 		device_add_bio(row, bio, last, &stats->cgroups);
-	add_bio_to_run(stats, bio, last);
+	if (info->role == ROLE_TARGET)
+		budget_stats_add_bio(stats->budgets, bio, last, info);
+	call_stats_add_bio(&stats->calls, bio, last, info);
 }
 
 static __always_inline void change_depth(struct stats *stats, struct device_stats *row,
@@ -103,7 +95,7 @@ static HOT void on_depth(void *stats, uint16_t dev, uint64_t time_ns, int queued
 		change_depth(stats, row, time_ns, queued, in_flight);
 }
 
-static HOT void on_plain_issue(void *stats, const struct io_request *rq)
+static HOT_PATH void on_plain_issue(void *stats, const struct io_request *rq)
 {
 	FOR_EACH_ROW(row, stats, rq->dev) {
 		change_depth(stats, row, rq->at[STAGE_ISSUE], rq->at[STAGE_INSERT] ? -1 : 0, 1);
@@ -111,7 +103,7 @@ static HOT void on_plain_issue(void *stats, const struct io_request *rq)
 	}
 }
 
-static HOT void on_plain_end(void *ctx, const struct io_bio *bio, const struct io_request *rq)
+static HOT_PATH void on_plain_end(void *ctx, const struct io_bio *bio, const struct io_request *rq)
 {
 	struct stats *stats = ctx;
 
@@ -119,7 +111,12 @@ static HOT void on_plain_end(void *ctx, const struct io_bio *bio, const struct i
 		change_depth(stats, row, bio->end_ns, 0, -1);
 		device_add_plain(row, bio, rq, &stats->cgroups);
 	}
-	add_bio_to_run(stats, bio, rq);
+
+	const struct device_info *info = &stats->devices[bio->dev]->info;
+
+	if (info->role == ROLE_TARGET)
+		budget_stats_add_bio(stats->budgets, bio, rq, info);
+	call_stats_add_plain(&stats->calls, bio, info);
 }
 
 struct plain_observer stats_plain_observer(struct stats *stats)

@@ -91,7 +91,7 @@ static struct wait_row *find_row(const struct wait_rows *rows, uint64_t key, siz
 
 static void add_to_bin(struct wait_sums *sums, uint64_t count, uint64_t ns)
 {
-	int bin = MIN(63 - __builtin_clzll(ns / count / NS_PER_US | 1), NR_CALL_BINS - 1);
+	int bin = MIN(top_bit(ns / count / NS_PER_US | 1), NR_CALL_BINS - 1);
 
 	sums->bin_count[bin] += count;
 	sums->bin_ns[bin] += ns;

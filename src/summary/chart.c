@@ -23,7 +23,7 @@ static void add_row(struct chart *chart, uint64_t low, uint64_t high)
 /* The width of the row that holds the value, with 2^fineness rows for each power of two. */
 static uint64_t row_width(uint64_t value, int fineness)
 {
-	return MAX((1ULL << (63 - __builtin_clzll(value | 1))) >> fineness, 1);
+	return MAX((1ULL << top_bit(value | 1)) >> fineness, 1);
 }
 
 static void cut_rows(struct chart *chart, uint64_t min, uint64_t max, int fineness)

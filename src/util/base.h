@@ -22,6 +22,30 @@
 #define PRINTF(fmt, args) __attribute__((format(printf, fmt, args)))
 /* Marks a function that runs for every I/O. The linker keeps these on the same pages. */
 #define HOT __attribute__((hot))
+/* The same for one whose callees are all to be inlined, but for those marked otherwise. */
+#define HOT_PATH __attribute__((hot, flatten))
+
+/* The position of the highest bit that is set. The value must not be 0. */
+static inline uint64_t top_bit(uint64_t value)
+{
+	return 63 ^ (unsigned int)__builtin_clzll(value);
+}
+
+/* A sum of 128 bits, whose halves are also named, for wide_add(). */
+#define WIDE_SUM(name)                                                                             \
+	union {                                                                                    \
+		unsigned __int128 name;                                                            \
+		uint64_t name##_halves[2];                                                         \
+	}
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the low half of a sum comes first");
+
+/* gcc takes three times as many instructions to add to an __int128. */
+static inline void wide_add(uint64_t halves[2], uint64_t value)
+{
+	if (unlikely(__builtin_add_overflow(halves[0], value, &halves[0])))
+		halves[1]++;
+}
 #define CLEANUP(fn) __attribute__((cleanup(fn)))
 
 /*

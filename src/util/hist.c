@@ -97,6 +97,16 @@ static inline void add_at(struct hist *hist, size_t index, uint64_t count)
 	hist->listed[at].count += count;
 }
 
+static void widen_usual_range(struct hist *hist)
+{
+	uint64_t from = MAX(hist->min, HIST_ROW_BUCKETS), to = MIN(hist->max, UINT32_MAX);
+
+	for (size_t row = hist_place(from).row; row <= hist_place(to).row; row++)
+		use_row(hist, row);
+	hist->usual_from = from;
+	hist->usual_width = to - from + 1;
+}
+
 __attribute_noinline__ void hist_add_any(struct hist *hist, uint64_t value)
 {
 	if (unlikely(value < hist->min || !hist->count))
@@ -105,10 +115,8 @@ __attribute_noinline__ void hist_add_any(struct hist *hist, uint64_t value)
 	hist->sum += value;
 	hist->sum_of_squares += (unsigned __int128)value * value;
 	add_at(hist, index_of(value), 1);
-	if (hist->rows && hist->max >= HIST_ROW_BUCKETS) {
-		hist->usual_from = MAX(hist->min, HIST_ROW_BUCKETS);
-		hist->usual_width = hist->max - hist->usual_from + 1;
-	}
+	if (hist->rows && value >= HIST_ROW_BUCKETS && value <= UINT32_MAX)
+		widen_usual_range(hist);
 }
 
 /* Returns the count of the next bucket in use, and sets *index to that bucket; 0 at the end. */

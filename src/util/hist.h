@@ -21,11 +21,14 @@ struct listed_bucket {
 
 struct hist {
 	uint64_t count, min, max;
-	/* Values in this range change neither min nor max, and are counted in `rows`, past the
-	 * first. */
+	/*
+	 * A value in this range changes neither min nor max, has a square that fits in 64 bits, and
+	 * belongs to a row that is allocated and is not the first.
+	 */
 	uint64_t usual_from, usual_width;
 	uint64_t **rows; /* HIST_ROWS of them, each allocated when first used; NULL while listed */
-	unsigned __int128 sum, sum_of_squares;
+	WIDE_SUM(sum);
+	WIDE_SUM(sum_of_squares);
 	struct listed_bucket *listed; /* rising */
 	size_t nr_listed;
 };
@@ -45,30 +48,28 @@ struct hist_place {
 
 static inline struct hist_place hist_place(uint64_t value)
 {
-	unsigned int shift = 63 - HIST_ROW_BITS - __builtin_clzll(value | HIST_ROW_BUCKETS);
+	unsigned int shift = top_bit(value | HIST_ROW_BUCKETS) - HIST_ROW_BITS;
 
 	return (struct hist_place){ shift + (value >= HIST_ROW_BUCKETS),
 				    (value >> shift) % HIST_ROW_BUCKETS };
 }
 
-/* Adds any value. hist_add() leaves to it those that are very small, or need more than counting. */
+/* Adds any value. hist_add() leaves to it those that need more than counting. */
 void hist_add_any(struct hist *hist, uint64_t value);
 
 static __always_inline void hist_add(struct hist *hist, uint64_t value)
 {
-	if (likely(value - hist->usual_from < hist->usual_width)) {
-		uint64_t top_bit = 63 ^ __builtin_clzll(value);
-		uint64_t *row = hist->rows[top_bit - HIST_ROW_BITS + 1];
-
-		if (likely(row)) {
-			row[(value >> (top_bit - HIST_ROW_BITS)) - HIST_ROW_BUCKETS]++;
-			hist->count++;
-			hist->sum += value;
-			hist->sum_of_squares += (unsigned __int128)value * value;
-			return;
-		}
+	if (unlikely(value - hist->usual_from >= hist->usual_width)) {
+		hist_add_any(hist, value);
+		return;
 	}
-	hist_add_any(hist, value);
+
+	uint64_t shift = top_bit(value) - HIST_ROW_BITS;
+
+	hist->rows[shift + 1][(value >> shift) - HIST_ROW_BUCKETS]++;
+	hist->count++;
+	wide_add(hist->sum_halves, value);
+	wide_add(hist->sum_of_squares_halves, value * value);
 }
 
 /* Adds the counts to coarser bins, of which each row has HIST_ROW_BINS. */

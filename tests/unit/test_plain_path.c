@@ -73,8 +73,10 @@ static void trio_begin(struct trio *trio)
 
 		feed(trio, (struct event){ .type = EV_DEVICE, .dev = dev, .device = &info });
 	}
-	feed(trio,
-	     (struct event){ .type = EV_START, .trace = &(struct trace_info){ .features = 0 } });
+
+	struct trace_info trace = { .features = FEATURE_FILES | FEATURE_WAITS };
+
+	feed(trio, (struct event){ .type = EV_START, .trace = &trace });
 }
 
 /* The report has the samples and the detectors only by way of the findings. */
@@ -156,9 +158,10 @@ static struct event *add_step(struct script *script, struct event ev, enum event
 
 static void write_plain_io(struct script *script, uint64_t slot, uint64_t *random)
 {
-	static const struct owner owners[] = { { 1, 1, 7, .comm = "one" },
-					       { 2, 2, 7, .comm = "two" },
-					       { 2, 3, 8, .comm = "two" } };
+	static const struct owner owners[] = { { 1, 1, 7, "one", FILE_RAW },
+					       { 1, 1, 7, "one", FILE_JOURNAL },
+					       { 2, 2, 7, "two", FILE_RAW },
+					       { 2, 3, 8, "two", FILE_METADATA } };
 	static const uint8_t flags[] = {
 		0, 0, IO_SYNC, IO_META, IO_READAHEAD, IO_FUA, IO_PREFLUSH
 	};
@@ -245,6 +248,24 @@ static void spoil(struct event *ev, uint64_t *random)
 	}
 }
 
+/* What a task that has just slept is told that the disk did meanwhile. */
+static void assert_same_activity(const struct trio *trio, uint64_t *random)
+{
+	uint64_t since_ns = trio->now_ns - random_below(random, MIN(trio->now_ns, 5 * NS_PER_MS));
+	struct sleep sleep = { since_ns, trio->now_ns, since_ns, .task = { 1, 1, 7, "one" } };
+	struct meanwhile a = activity_between(trio->general.stats->calls.activity, DISK, &sleep);
+	struct meanwhile b = activity_between(trio->plain.stats->calls.activity, DISK, &sleep);
+
+	assert_int_equal(a.awaited_ns, b.awaited_ns);
+	assert_int_equal(a.journal_ns, b.journal_ns);
+	assert_int_equal(a.own_bytes, b.own_bytes);
+	assert_int_equal(a.own_flushed_bytes, b.own_flushed_bytes);
+	assert_int_equal(a.ahead.owner.pid, b.ahead.owner.pid);
+	assert_int_equal(a.ahead.busy_ns, b.ahead.busy_ns);
+	assert_int_equal(a.ahead.bytes, b.ahead.bytes);
+	assert_int_equal(a.ahead.file_bytes, b.ahead.file_bytes);
+}
+
 /* Plays plain I/O in which one event in `odds` is spoilt, lost or repeated. */
 static void play_spoilt(struct trio *trio, uint64_t random, uint64_t odds)
 {
@@ -267,6 +288,8 @@ static void play_spoilt(struct trio *trio, uint64_t random, uint64_t odds)
 		ev.bios = (uint64_t[]){ ev.bio, 1 + random_below(&random, NR_SLOTS) };
 		trio->now_ns += random_below(&random, 4) * random_below(&random, 5000);
 		feed(trio, ev);
+		if (n % 100 == 0)
+			assert_same_activity(trio, &random);
 		if (one_in(&random, 100 * odds)) {
 			struct loss loss = { trio->now_ns + 10000, .types = random_u64(&random) };
 
