@@ -131,7 +131,8 @@ def test_wbt_is_named_if_the_disk_cannot_meet_its_target(m):
     programs(m)
     limit_dirty_pages(m, 4 * MIB)
     reads = gen(dev, "randread,runtime=3")
-    writes = f"./bulk if=/dev/zero of={dev} bs=1M count=20 conv=fsync"
+    # wbt cuts the depth by one step in each window of 100 ms, so the writer runs for a set time.
+    writes = f"timeout 1.5 ./bulk if=/dev/zero of={dev} bs=1M || [ $? = 124 ]"
     finding = first(trace(m, dev, f"{reads} & sleep 1; {writes}; wait"))
     assert finding["id"] == "throttled"
     assert finding["setting"] == {"name": "wbt_lat_usec", "value": "1000"}
