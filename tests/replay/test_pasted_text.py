@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The text that people paste: every tracer's columns, lines out of order, and lines with faults."""
 
+import json
 import random
 import subprocess
 
@@ -209,6 +210,27 @@ def test_a_broken_line_among_good_ones_is_quoted_as_text():
         done = iolat("report", "-", stdin=b"".join([*lines[:6], harmed, *lines[7:]]), status=3)
         assert "line 7 " in done.err and harmed.split()[0].decode() in done.err
         assert "\x1b" not in done.err + done.out
+
+
+def lines_of(*devices):
+    """A read on each device in turn."""
+    steps = [(device, action) for device in devices for action in "QDC"]
+    return "".join(
+        f"{device:>5}    0 {n + 1:8}     0.{n * 1000:09}   700  {action}   R 8 + 8 [0]\n"
+        for n, (device, action) in enumerate(steps)
+    )
+
+
+@pytest.mark.parametrize("lost", [1, 2])
+def test_a_paste_that_starts_inside_a_major_number_has_no_second_device(lost):
+    run = iolat("report", "--json", "-", stdin=lines_of("259,0", "259,0")[lost:].encode(), status=3)
+    assert len(json.loads(run.out)["devices"]) == 1
+    assert "line 1 seems to have lost the first digits of its device" in run.err
+
+
+def test_a_short_major_number_without_its_blanks_is_a_device():
+    whole = report("-", stdin=lines_of("9,0", "259,0").lstrip().encode())
+    assert [disk["counts"]["requests"] for disk in whole["devices"]] == [1, 1]
 
 
 def test_a_custom_format_is_suggested_and_read(tmp_path):

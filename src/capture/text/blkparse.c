@@ -116,6 +116,30 @@ static bool take_start(struct scan *s, uint32_t *device)
 	}
 }
 
+/*
+ * Whether a paste starts with the "9,0" of "259,0". blkparse would have put blanks before so short
+ * a number, but a paste may lose those too, so the lines that follow must never have it whole.
+ */
+bool starts_inside_major(struct scan text)
+{
+	struct scan rest = text;
+	uint32_t device;
+	bool is_end_of_another = false;
+
+	if (!at_digit(&rest) || !take_device(&rest, &device) || !take(&rest, " "))
+		return false;
+
+	size_t size = rest.at - text.at;
+
+	for (const char *at; (at = memmem(rest.at, scan_size(rest), text.at, size));
+	     rest.at = at + size) {
+		if (!is_digit(at[-1]))
+			return false;
+		is_end_of_another = true;
+	}
+	return is_end_of_another;
+}
+
 enum line_kind parse_blkparse(struct scan s, struct line *line)
 {
 	struct blk_record *record = &line->record;

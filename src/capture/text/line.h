@@ -60,6 +60,7 @@ void set_command(struct blk_record *record, uint32_t bytes);
 /* blkparse.c */
 enum line_kind parse_blkparse(struct scan s, struct line *line);
 bool take_blkparse_event(struct scan *s, struct line *line); /* from the action on */
+bool starts_inside_major(struct scan text);
 
 /* tracers.c: ftrace, perf script and trace-cmd report. */
 enum line_kind parse_tracer(struct scan s, struct line *line);

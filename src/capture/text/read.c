@@ -16,6 +16,7 @@ struct text_state {
 	struct table names; /* of struct blk_name */
 	uint64_t nr_lines;
 	bool after_cr;
+	bool starts_inside_major;
 	enum syntax syntax; /* of its first event */
 	bool has_short_lines;
 	uint64_t first_ns, last_ns;
@@ -62,6 +63,9 @@ static bool next_line(struct blk_file *file, struct scan *line, bool *whole)
 	size_t size = MIN(source_fill(src, BLK_MAX_LINE_BYTES), BLK_MAX_LINE_BYTES);
 	const char *text = (const char *)src->at, *end = find_line_end(text, size);
 
+	if (unlikely(file->text->nr_lines == 1))
+		file->text->starts_inside_major =
+			starts_inside_major((struct scan){ text, text + size });
 	*line = (struct scan){ text, end ?: text + size };
 	*whole = end || size == BLK_MAX_LINE_BYTES;
 	src->at = (const uint8_t *)line->end + !!end;
@@ -337,6 +341,8 @@ static size_t read_line(struct blk_file *file, struct scan s, bool whole,
 	    (kind == LINE_BROKEN || (line.is_short && !text->has_short_lines))) {
 		file->input->cut = true;
 		line.fault = "is cut off";
+	} else if (unlikely(text->starts_inside_major) && text->nr_lines == 1) {
+		line.fault = "seems to have lost the first digits of its device";
 	} else if (likely(kind == LINE_EVENT)) {
 		if (likely(line.syntax == text->syntax) || !text->syntax)
 			return add_event(file, &line, records);
