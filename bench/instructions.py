@@ -11,7 +11,7 @@ from pathlib import Path
 from counting import counter
 from tracers import judge
 
-IOS = 30_000
+IOS = 50_000
 DEVICE = "/dev/nullb0"
 MAKE_DEVICE = (
     "modprobe null_blk irqmode=0 queue_mode=2 gb=4 nr_devices=2 && "

@@ -78,13 +78,17 @@ __noinline int add_count(__u64 key, __u32 bank, __u64 bytes, __u64 sum)
 	return 0;
 }
 
-/* BPF cannot count leading zeroes. This has no branch to mispredict. */
+/* BPF cannot count leading zeroes. A value of up to 16 bits meets no branch to mispredict. */
 static __always_inline __u32 bit_length(__u64 value)
 {
 	__u32 length = 0;
 
+	if (unlikely(value >> 16)) {
+		length = value >> 48 ? 48 : value >> 32 ? 32 : 16;
+		value >>= length;
+	}
 #pragma unroll
-	for (__u32 log = 5; log < 6; log--) {
+	for (__u32 log = 3; log < 4; log--) {
 		__u64 negated = -(value >> (1 << log));
 
 		barrier_var(negated);
