@@ -24,6 +24,7 @@
 #define HOT __attribute__((hot))
 /* The same for one whose callees are all to be inlined, but for those marked otherwise. */
 #define HOT_PATH __attribute__((hot, flatten))
+#define CLEANUP(fn) __attribute__((cleanup(fn)))
 
 /* The position of the highest bit that is set. The value must not be 0. */
 static inline uint64_t top_bit(uint64_t value)
@@ -31,22 +32,17 @@ static inline uint64_t top_bit(uint64_t value)
 	return 63 ^ (unsigned int)__builtin_clzll(value);
 }
 
-/* A sum of 128 bits, whose halves are also named, for wide_add(). */
-#define WIDE_SUM(name)                                                                             \
-	union {                                                                                    \
-		unsigned __int128 name;                                                            \
-		uint64_t name##_halves[2];                                                         \
-	}
-
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the low half of a sum comes first");
 
-/* gcc takes three times as many instructions to add to an __int128. */
-static inline void wide_add(uint64_t halves[2], uint64_t value)
+/* gcc takes three times as many instructions for `*sum += value`. */
+static inline void wide_add(unsigned __int128 *sum, uint64_t value)
 {
+	typedef uint64_t __attribute__((may_alias)) half;
+	half *halves = (half *)sum;
+
 	if (unlikely(__builtin_add_overflow(halves[0], value, &halves[0])))
 		halves[1]++;
 }
-#define CLEANUP(fn) __attribute__((cleanup(fn)))
 
 /*
  * The MIN and MAX of sys/param.h evaluate an argument twice. __COUNTER__ lets these versions nest.

@@ -27,8 +27,8 @@ struct hist {
 	 */
 	uint64_t usual_from, usual_width;
 	uint64_t **rows; /* HIST_ROWS of them, each allocated when first used; NULL while listed */
-	WIDE_SUM(sum);
-	WIDE_SUM(sum_of_squares);
+	unsigned __int128 sum;
+	unsigned __int128 sum_of_squares;
 	struct listed_bucket *listed; /* rising */
 	size_t nr_listed;
 };
@@ -68,8 +68,8 @@ static __always_inline void hist_add(struct hist *hist, uint64_t value)
 
 	hist->rows[shift + 1][(value >> shift) - HIST_ROW_BUCKETS]++;
 	hist->count++;
-	wide_add(hist->sum_halves, value);
-	wide_add(hist->sum_of_squares_halves, value * value);
+	wide_add(&hist->sum, value);
+	wide_add(&hist->sum_of_squares, value * value);
 }
 
 /* Adds the counts to coarser bins, of which each row has HIST_ROW_BINS. */

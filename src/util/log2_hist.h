@@ -8,7 +8,7 @@
 
 struct log2_hist {
 	uint64_t count, min, max;
-	WIDE_SUM(sum);
+	unsigned __int128 sum;
 	uint64_t bin[LOG2_HIST_BINS]; /* bin n: above 2^(n-1), up to 2^n; bin 0 takes 0 as well */
 };
 
@@ -25,7 +25,7 @@ static inline void log2_hist_add(struct log2_hist *log2_hist, uint64_t value)
 	} else if (unlikely(value < log2_hist->min)) {
 		log2_hist->min = value;
 	}
-	wide_add(log2_hist->sum_halves, value);
+	wide_add(&log2_hist->sum, value);
 	log2_hist->count++;
 }
 

@@ -177,12 +177,23 @@ static void parts_add_up_in_either_form(void **state)
 	}
 }
 
+static void squares_carry_into_their_high_half(void **state)
+{
+	CLEANUP(hist_free) struct hist hist = { 0 };
+	uint64_t value = UINT32_MAX;
+
+	for (int i = 0; i < MAX_SAMPLES; i++)
+		hist_add(&hist, value);
+	assert_true(hist.sum_of_squares == (unsigned __int128)value * value * MAX_SAMPLES);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(parts_add_up_in_either_form),
 		cmocka_unit_test(figures_match_the_samples),
 		cmocka_unit_test(the_extremes_have_buckets),
+		cmocka_unit_test(squares_carry_into_their_high_half),
 		cmocka_unit_test(depth_is_weighted_by_time),
 	};
 
