@@ -252,7 +252,8 @@ static void spoil(struct event *ev, uint64_t *random)
 static void assert_same_activity(const struct trio *trio, uint64_t *random)
 {
 	uint64_t since_ns = trio->now_ns - random_below(random, MIN(trio->now_ns, 5 * NS_PER_MS));
-	struct sleep sleep = { since_ns, trio->now_ns, since_ns, .task = { 1, 1, 7, "one" } };
+	struct sleep sleep = { since_ns, trio->now_ns, since_ns,
+			       .task = { 1, 1, 7, .comm = "one" } };
 	struct meanwhile a = activity_between(trio->general.stats->calls.activity, DISK, &sleep);
 	struct meanwhile b = activity_between(trio->plain.stats->calls.activity, DISK, &sleep);
 
