@@ -25,7 +25,7 @@ def test_the_first_finding_is_the_planted_cause(tmp_path, capture, cause):
     base = unpack(capture, tmp_path)
     whole = report(base)
     assert [finding["id"] for finding in whole["findings"]][:1] == ([cause] if cause else [])
-    assert " ".join(iolat("report", base).out.split()).startswith(whole["verdict"])
+    assert iolat("report", base).words.startswith(whole["verdict"])
 
 
 @pytest.mark.parametrize("capture", ["baseline", "merges", "public-nvme", "bfq", "requeue"])

@@ -301,7 +301,7 @@ def test_old_kernels_do_not_end_a_command_without_data(actions):
 
 def test_only_the_first_programs_that_send_commands_are_named():
     data = story(*(event for n in range(10) for event in (f"D N 0 [p{n}]", "C N")))
-    assert "1 by p7, 2 by others" in " ".join(iolat("report", "-", stdin=data).out.split())
+    assert "1 by p7, 2 by others" in iolat("report", "-", stdin=data).words
 
 
 def test_a_command_that_hangs_on_a_recent_kernel_is_unfinished():

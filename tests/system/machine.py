@@ -34,6 +34,11 @@ class Result:
         assert self.out, f"no output, and exit {self.status}: {self.err}"
         return json.loads(self.out)
 
+    @property
+    def words(self) -> str:
+        """The output on one line. Where a report wraps depends on the width of its numbers."""
+        return " ".join(self.out.split())
+
 
 def run_here(script: bytes, timeout: float) -> tuple[int, bytes, bytes]:
     # Files and not pipes, so that what the script leaves in the background holds up nothing.

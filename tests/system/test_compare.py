@@ -157,7 +157,7 @@ def test_the_scheduler_is_restored_after_an_error(m):
     dev = full_loop(m)
     m.set_queue(dev, scheduler="mq-deadline")
     result = m.run(f"iolat sweep --vary scheduler=none --gen write,size=1m {dev}", status=1)
-    assert "stopped after 0 of its 1 points" in result.out
+    assert "stopped after 0 of its 1 points" in result.words
     assert "[mq-deadline]" in m.sh(f"cat /sys/block/{dev[5:]}/queue/scheduler")
 
 

@@ -230,7 +230,8 @@ def test_filters_and_recordings_know_files_and_dirtiers(m):
     assert "--file chose nothing" in m.run(f"iolat report --file {top}/secre r").err
 
     text = m.sh("iolat report r")
-    assert "By file" in text and f", in {top}/secret" in m.sh(f"iolat report --file {top} r")
+    assert "By file" in text
+    assert f", in {top}/secret" in m.run(f"iolat report --file {top} r").words
     rows = list(csv.DictReader(io.StringIO(m.sh("iolat ios --csv r"))))
     assert list(rows[0])[-3:] == ["file_kind", "inode", "path"]
     assert {row["path"] for row in rows if row["file_kind"] == "data"} <= {

@@ -92,7 +92,7 @@ def test_the_first_line_of_a_cached_job_gives_the_jobs_mean(m):
     report = run_iolat(m, f"-w run.iolat --gen read,direct=0,size=48m {file}", status=None).report
     read = report["jobs"][0]["read"]
     assert read["ios"] == 12288 and read["cached"] > 12288 // 2
-    text = " ".join(m.run("iolat report run.iolat", status=None).out.split())
+    text = m.run("iolat report run.iolat", status=None).words
     verdict = report["verdict"]
     assert text.startswith(verdict) and " uncached " in text
     said = re.search(

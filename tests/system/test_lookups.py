@@ -53,6 +53,6 @@ def test_a_scheduler_switch_and_a_resize_are_noted_with_their_time(m, mode):
     assert disk["settings"]["scheduler"] == scheduler and disk["size_bytes"] == 64 << 20
 
     assert m.run("iolat report --json r").json["devices"][0]["changes"] == disk["changes"]
-    text = m.sh("iolat report r")
+    text = m.run("iolat report r").words
     assert f"scheduler changed from {scheduler} to {other} between" in text
     assert "size changed from 64 MiB to 128 MiB between" in text

@@ -176,7 +176,7 @@ def test_offsets_and_blocks_that_the_target_cannot_take(m):
         replay, rise = untraced(m, f"--fit {fit} {log}", dev)
         assert (replay["fit"], replay["realigned_ios"]) == (fit, 1)
         assert bios(rise, "read") == (11, 84 * KIB)
-    text = m.sh(f"iolat replay --no-trace --fit wrap {log} {dev}")
+    text = m.run(f"iolat replay --no-trace --fit wrap {log} {dev}").words
     assert "1 I/Os were moved or resized" in text and "Offsets were wrapped" in text
 
 
@@ -191,7 +191,7 @@ def test_the_guard_applies(m, action):
         "--destroy-data" in m.run(f"iolat sweep --replay {log} --vary scheduler=none {dev}", 2).err
     )
     dry = m.run(f"iolat replay --dry-run {log} {dev}")
-    assert f"1 of 1 MiB in all, between offsets 0 and {MIB}" in dry.out
+    assert f"1 of 1 MiB in all, between offsets 0 and {MIB}" in dry.words
     assert "would need --destroy-data" in dry.err
 
     assert m.sh(f"md5sum {dev}") == before

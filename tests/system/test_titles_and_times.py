@@ -38,7 +38,7 @@ def test_a_title_is_shown_and_recorded_and_arguments_are_not(m):
     assert title in [io["owner"]["title"] for io in done[dev]["slowest"]]
     assert m.run("iolat report --json r").json == done.report
     assert f"  {title} (" in m.run("iolat report r").out
-    assert f", by {title} (" in m.run(r"iolat report --comm 'shop: nightly\x1b[' r").out
+    assert f", by {title} (" in m.run(r"iolat report --comm 'shop: nightly\x1b[' r").words
     m.run("iolat report --html page r")
     data = re.search(r'<script id="data"[^>]*>(.*?)</script>', (m.dir / "page").read_text())[1]
     page = json.loads(data)
