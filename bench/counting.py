@@ -80,8 +80,14 @@ class Counter:
 
 
 @contextmanager
-def counter() -> Iterator[Counter]:
+def guest_on_6_12(setup: str) -> Iterator[Guest]:
     """The guest sees this machine's files, read-only, at their usual paths."""
     subprocess.run([sys.executable, "-B", kernels.__file__, "6.12"], check=True)
-    with tempfile.TemporaryDirectory() as share, Guest("counting", Path(share)) as guest:
+    with tempfile.TemporaryDirectory() as share, Guest(setup, Path(share)) as guest:
+        yield guest
+
+
+@contextmanager
+def counter() -> Iterator[Counter]:
+    with guest_on_6_12("counting") as guest:
         yield Counter(guest)
