@@ -49,7 +49,7 @@ PYTHON_SCRIPTS := scripts/check-includes
 SCRIPTS := .ci/run $(filter-out $(PYTHON_SCRIPTS), \
 	$(wildcard scripts/* packaging/*.bash tests/*/*.sh tests/*/*/*.sh))
 # A benchmark is a script with a main(); the other files there are what they share.
-BENCHMARKS = $(filter-out bench/soak.py,$(shell grep -l '^def main' bench/*.py))
+BENCHMARKS = $(filter-out bench/soak.py bench/many_files.py,$(shell grep -l '^def main' bench/*.py))
 SKELETON := $(B)/skel/iolat.skel.h
 
 .PHONY: all static arm64 install uninstall deb demo check check-kernels check-distros bench soak \
@@ -174,9 +174,10 @@ bench:
 	done; exit $$status
 
 soak:
-	scripts/install-deps build bench
+	scripts/install-deps build bench guests
 	$(MAKE) all
 	$(SUDO) python3 -B bench/soak.py $(B)/iolat
+	python3 -B bench/many_files.py $(B)/iolat
 
 $(VENV)/ready: tests/requirements.txt
 	python3 -m venv $(VENV)
