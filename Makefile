@@ -6,7 +6,7 @@
 #   make check-kernels   the system tests on Debian's kernels from 5.10 to the newest, in QEMU
 #   make check-distros   `make demo` and `make check` in fresh trees of Debian's releases
 #   make bench           cost beside other tools
-#   make soak            100 million I/Os, for flat memory and exact counts
+#   make soak            100 million I/Os and a million files, for flat memory and exact counts
 #   make tsan            the threaded parts under ThreadSanitizer; `make check` includes it
 #   make golden          rewrite tests/replay/golden after a change of output that is meant
 #   make static          build/static/iolat: one file to copy to other machines

@@ -13,7 +13,9 @@
 #include "util/clock.h"
 
 #define UDEV_WAIT_NS (2 * NS_PER_S)
-#define UDEV_POLL_NS (10 * NS_PER_MS)
+#define PROBE_WAIT_NS (300 * NS_PER_MS)
+#define QUIET_NS (100 * NS_PER_MS)
+#define POLL_NS (10 * NS_PER_MS)
 #define MAX_ANCESTORS 64
 
 enum claim_kind {
@@ -42,6 +44,7 @@ struct claims {
 enum lock {
 	LOCK_NONE,
 	LOCK_SHARED_FLOCK,
+	LOCK_FLOCK,
 	LOCK_OTHER,
 };
 
@@ -115,6 +118,20 @@ static void read_locks(struct claims *claims)
 			add(claims, CLAIM_LOCK, (struct store){ makedev(high, low), ino }, pid,
 			    type);
 	}
+}
+
+static void reread_locks(struct claims *claims)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < claims->count; i++) {
+		if (claims->all[i].kind == CLAIM_LOCK)
+			free(claims->all[i].text);
+		else
+			claims->all[kept++] = claims->all[i];
+	}
+	claims->count = kept;
+	read_locks(claims);
 }
 
 static int compare_stores(const void *a, const void *b)
@@ -250,10 +267,12 @@ static struct descriptor read_descriptor(const struct claim *claim)
 			descriptor.writes = (flags & O_ACCMODE) != O_RDONLY;
 		if (strncmp(lines.line, "lock:", 5) != 0)
 			continue;
-		if (!strstr(lines.line, " FLOCK ") || !strstr(lines.line, " READ "))
-			descriptor.lock = LOCK_OTHER;
-		else if (!descriptor.lock)
-			descriptor.lock = LOCK_SHARED_FLOCK;
+
+		enum lock lock = strstr(lines.line, " READ ") ? LOCK_SHARED_FLOCK : LOCK_FLOCK;
+
+		if (!strstr(lines.line, " FLOCK "))
+			lock = LOCK_OTHER;
+		descriptor.lock = MAX(descriptor.lock, lock);
 	}
 	return descriptor;
 }
@@ -282,45 +301,8 @@ static enum lock probe_lock(struct store store, const char *path)
 	if (!fcntl(fd, F_OFD_GETLK, &lock) && lock.l_type != F_UNLCK)
 		return LOCK_OTHER;
 	if (flock(fd, LOCK_SH | LOCK_NB) && errno == EWOULDBLOCK)
-		return LOCK_OTHER;
+		return LOCK_FLOCK;
 	return flock(fd, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK ? LOCK_SHARED_FLOCK : LOCK_NONE;
-}
-
-/* A lock belongs to one node of a device, so the node that the holder has open is tested too. */
-static enum lock find_lock(const struct claims *claims, struct store store, const char *path,
-			   int *pid)
-{
-	enum lock strongest = LOCK_NONE;
-
-	*pid = 0;
-	for (size_t i = 0; i < claims->count; i++) {
-		const struct claim *claim = &claims->all[i];
-
-		if (claim->kind != CLAIM_DESCRIPTOR || !store_equal(claim->store, store))
-			continue;
-
-		enum lock lock = read_descriptor(claim).lock;
-
-		if (lock > strongest) {
-			strongest = lock;
-			*pid = claim->pid;
-		}
-	}
-	return strongest ?: probe_lock(store, path);
-}
-
-/* udev holds a shared flock on a disk while it probes it, as it does after every write. */
-static char *find_lasting_lock(struct claims *claims, struct store store, const char *path)
-{
-	enum lock lock;
-	int pid;
-
-	while ((lock = find_lock(claims, store, path, &pid)) == LOCK_SHARED_FLOCK && !store.ino &&
-	       claims->wait_left_ns) {
-		clock_sleep_ns(UDEV_POLL_NS);
-		claims->wait_left_ns -= UDEV_POLL_NS;
-	}
-	return lock ? by_process(path, "locked", pid) : NULL;
 }
 
 static bool has_open(int pid, struct store store)
@@ -345,6 +327,55 @@ static bool concerns(const struct claim *claim, struct store store)
 		(claim->kind == CLAIM_LOCK && has_open(claim->pid, store)));
 }
 
+static enum lock lock_of(const struct claim *claim, struct store store)
+{
+	if (claim->kind == CLAIM_LOCK && concerns(claim, store))
+		return strcmp(claim->text, "FLOCK") ? LOCK_OTHER : LOCK_FLOCK;
+	if (claim->kind == CLAIM_DESCRIPTOR && store_equal(claim->store, store))
+		return read_descriptor(claim).lock;
+	return LOCK_NONE;
+}
+
+/* A lock belongs to one node of a device, so the node that the holder has open is tested too. */
+static enum lock find_lock(const struct claims *claims, struct store store, const char *path,
+			   int *pid)
+{
+	enum lock strongest = LOCK_NONE;
+
+	for (size_t i = 0; i < claims->count; i++) {
+		enum lock lock = lock_of(&claims->all[i], store);
+
+		if (lock > strongest) {
+			strongest = lock;
+			*pid = claims->all[i].pid;
+		}
+	}
+	return strongest ?: probe_lock(store, path);
+}
+
+/*
+ * udev holds a shared flock on a disk while it probes it, as it does after every write, and another
+ * iolat holds one for an instant in probe_lock(). A flock that goes and stays away is no claim.
+ */
+static char *find_lasting_lock(struct claims *claims, struct store store, const char *path)
+{
+	int pid = 0;
+	enum lock lock = find_lock(claims, store, path, &pid);
+	uint64_t quiet_ns = lock ? 0 : QUIET_NS;
+
+	for (uint64_t waited_ns = 0; quiet_ns < QUIET_NS; waited_ns += POLL_NS) {
+		if (lock == LOCK_SHARED_FLOCK && !store.ino && claims->wait_left_ns)
+			claims->wait_left_ns -= POLL_NS;
+		else if (lock == LOCK_OTHER || (lock && waited_ns >= PROBE_WAIT_NS))
+			return by_process(path, "locked", pid);
+		clock_sleep_ns(POLL_NS);
+		reread_locks(claims);
+		lock = find_lock(claims, store, path, &pid);
+		quiet_ns = lock ? 0 : quiet_ns + POLL_NS;
+	}
+	return NULL;
+}
+
 char *claims_find(struct claims *claims, struct store store, const char *path)
 {
 	for (size_t i = 0; i < claims->count; i++) {
@@ -358,9 +389,8 @@ char *claims_find(struct claims *claims, struct store store, const char *path)
 			return xasprintf("%s is active swap", path);
 		if (claim->kind == CLAIM_MAPPING)
 			return by_process(path, "run or mapped into memory", claim->pid);
-		if (claim->kind == CLAIM_LOCK)
-			return by_process(path, strcmp(claim->text, "LEASE") ? "locked" : "leased",
-					  claim->pid);
+		if (claim->kind == CLAIM_LOCK && !strcmp(claim->text, "LEASE"))
+			return by_process(path, "leased", claim->pid);
 	}
 	if (!store.ino)
 		need_descriptors(claims);

@@ -98,6 +98,30 @@ def test_udevs_brief_lock_is_waited_for_and_a_lasting_one_is_refused(m):
     refused(m, f"--gen {WRITE} {dev}", "locked")
 
 
+def with_a_flock(target, mode, then):
+    """Starts iolat under a lock. Its sleeps are made longer, and `slept N` waits for the Nth."""
+    slowly = "-e trace=clock_nanosleep -e inject=clock_nanosleep:delay_exit=100000"
+    return f"""
+        exec 3<{target}; flock {mode} 3; : >calls
+        strace -o calls {slowly} iolat --no-trace --destroy-data --gen {WRITE} {target} 3<&- &
+        slept() {{ until (($(grep -c nanosleep calls) >= $1)); do kill -0 $!; sleep 0.01; done; }}
+        {then}; wait $!
+    """
+
+
+@pytest.mark.parametrize(("locked", "mode"), [("device", "-x"), ("file", "-x"), ("file", "-s")])
+def test_the_flock_with_which_another_iolat_probes_is_waited_for(m, locked, mode):
+    m.run("seq 20000 >file")
+    target = m.loop("16M") if locked == "device" else "file"
+    m.run(with_a_flock(target, mode, "slept 1; flock -u 3"))
+
+
+def test_a_flock_that_comes_back_is_a_claim(m):
+    m.run("seq 20000 >file")
+    script = with_a_flock("file", "-x", "slept 1; flock -u 3; slept 4; flock -x 3")
+    assert "is locked" in m.run(script, 2).err
+
+
 def test_a_device_that_another_program_writes_needs_consent(m):
     dev = m.loop("16M")
     hold(m, dev, "reader")
