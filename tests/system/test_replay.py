@@ -159,7 +159,7 @@ def test_a_partition_counts_from_its_own_start(m):
     disk = m.loop("64M", "--partscan")
     add_partitions(m, disk, (32768, 32768))
     m.run("udevadm settle 2>/dev/null || true")
-    m.later(f"delpart {disk} 1")
+    m.later(f"partx --delete --nr 1 {disk}")
     node = f"{m.scratch()}/part"
     m.run(f"mknod {node} b $(tr : ' ' </sys/class/block/{disk.removeprefix('/dev/')}p1/dev)")
     m.run(f"iolat -w part.iolat --gen write,offset=1m,size=64k {node}")

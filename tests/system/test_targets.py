@@ -17,7 +17,7 @@ MIXED = "randrw,qd=4,size=32m,number_ios=200"
 def partitioned(m, dev, size_mb):
     sectors = size_mb * 2048
     add_partitions(m, dev, (2048, sectors), (2048 + sectors, sectors))
-    m.later(f"delpart {dev} 1; delpart {dev} 2")
+    m.later(f"partx --delete --nr 1:2 {dev}")
     return f"{dev}p1", f"{dev}p2"
 
 
