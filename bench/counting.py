@@ -79,6 +79,20 @@ class Counter:
         return self.beside(tracer, "ns=$(cpu_ns); sleep 10; echo $(( ($(cpu_ns) - ns) / 10 ))")
 
 
+def ext4_in_memory(folder: str, **settings: int) -> str:
+    """A script for a guest. It makes /dev/nullb0 with these null_blk settings, and mounts it."""
+    writes = "; ".join(f"echo {value} >{name}" for name, value in settings.items())
+    return f"""
+modprobe -a crc32c_generic ext4 configfs
+modprobe null_blk nr_devices=0
+mountpoint -q /sys/kernel/config || mount -t configfs configfs /sys/kernel/config
+mkdir /sys/kernel/config/nullb/nullb0 && cd /sys/kernel/config/nullb/nullb0
+{writes}; echo 1 >memory_backed; echo 1 >power
+mkfs.ext4 -q -b 4096 -E lazy_itable_init=0 /dev/nullb0
+mkdir -p {folder} && mount /dev/nullb0 {folder}
+"""
+
+
 @contextmanager
 def guest_on_6_12(setup: str) -> Iterator[Guest]:
     """The guest sees this machine's files, read-only, at their usual paths."""

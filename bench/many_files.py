@@ -8,7 +8,7 @@ import json
 import sys
 from pathlib import Path
 
-from counting import guest_on_6_12
+from counting import ext4_in_memory, guest_on_6_12
 from tracers import judge
 
 MIB = 1 << 20
@@ -20,13 +20,8 @@ DEVICE = "/dev/nullb0"
 # written after each tenth of the batches, and iolat's peak memory is noted then.
 SCRIPT = f"""
 set -e
-modprobe -a crc32c_generic ext4 configfs
-modprobe null_blk nr_devices=0
-mountpoint -q /sys/kernel/config || mount -t configfs configfs /sys/kernel/config
-mkdir /sys/kernel/config/nullb/nullb0 && cd /sys/kernel/config/nullb/nullb0
-echo 512 >size; echo 1 >memory_backed; echo 1 >power
-mkfs.ext4 -q -b 4096 -E lazy_itable_init=0 {DEVICE}
-mkdir -p /mnt/many && mount {DEVICE} /mnt/many && cd /mnt/many && sync -f .
+{ext4_in_memory("/mnt/many", size=512)}
+cd /mnt/many && sync -f .
 cat >/tmp/load <<'END'
 for ((batch = 1; batch <= $1; batch++)); do
 	mkdir $batch

@@ -7,21 +7,15 @@ docs/performance.md gives the method. Exits with 1 if a target is missed.
 import sys
 from pathlib import Path
 
-from counting import counter
+from counting import counter, ext4_in_memory
 from tracers import judge
 
 DEVICE = "/dev/nullb0"
 FILE = "/mnt/waits/file"
 # The reader must sleep for each read, so the disk answers from a timer.
 MAKE_FILE = f"""
-modprobe -a crc32c_generic ext4 configfs
-modprobe null_blk nr_devices=0
-mountpoint -q /sys/kernel/config || mount -t configfs configfs /sys/kernel/config
-mkdir /sys/kernel/config/nullb/nullb0 && cd /sys/kernel/config/nullb/nullb0
-echo 64 >size; echo 1 >memory_backed; echo 2 >irqmode; echo 100000 >completion_nsec; echo 1 >power
+{ext4_in_memory("/mnt/waits", size=64, irqmode=2, completion_nsec=100_000)}
 echo none >/sys/block/nullb0/queue/scheduler
-mkfs.ext4 -q -b 4096 -E lazy_itable_init=0 {DEVICE}
-mkdir -p /mnt/waits && mount {DEVICE} /mnt/waits
 dd if=/dev/zero of={FILE} bs=1M count=16 conv=fsync status=none
 """
 # With this many readers the CPU is never idle. The eighth field is the IOPS of reads.
